@@ -1,0 +1,1 @@
+"""The plimsoll command, a module for each subcommand."""

@@ -1,0 +1,1 @@
+"""The one decision that every interface shares."""

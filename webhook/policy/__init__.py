@@ -1,0 +1,1 @@
+"""The policy document: its fields, its presets, and what it asks of one container."""
