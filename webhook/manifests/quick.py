@@ -1,0 +1,126 @@
+"""A short cut for ordinary documents, about ten times as fast as nodes.py: rapidyaml, then JSON.
+
+It declines whatever it might read differently, errors included, so it never decides a doubtful
+case. A property test holds the two to the same values and lines.
+"""
+
+import ctypes
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+import ryml
+
+from webhook.manifests import limits
+from webhook.manifests.scalars import WORDS, resolve
+from webhook.text import FieldPath
+
+_UNUSUAL_CHARACTER = re.compile("[\x00-\t\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+# Tags, anchors, aliases, merges and reserved signs, where a value could begin.
+_SIGN = re.compile(r"[!&*?@`<%](?:(?<=[-:,\[{ \n] .)|(?<=[\[{,\n].))")
+# Text in the JSON that may have been an unquoted number, boolean or null in the YAML.
+_DOUBTFUL = re.compile(
+    rf'"({"|".join(sorted(WORDS.keys() - {"", "true", "false", "null"}))}'
+    r'|\.inf|-\.inf|\.nan|[-+.0-9][-+.0-9_a-fA-FoOxX]*)"'
+)
+_USUAL_NUMBER = re.compile(r"(?:0|-?[1-9][0-9]{0,17})(?:\.[0-9]+)?")
+_PARSE_ERRORS = (ryml.ExceptionBasic, ryml.ExceptionParse, ryml.ExceptionVisit)
+
+
+def read(text: str) -> dict[str, Any] | None:
+    """The mapping in `text`, or None to decline."""
+    text = "\n" + text.replace("\r\n", "\n")
+    if _UNUSUAL_CHARACTER.search(text) or _SIGN.search(text) or _is_dense(text):
+        return None
+    try:
+        with _silenced():
+            emitted = ryml.emit_json(ryml.parse_in_arena(text.encode())) or ""
+        value = msgspec.json.decode(emitted)
+    except (*_PARSE_ERRORS, ValueError):
+        return None
+    if not isinstance(value, dict) or any(map(_is_doubtful, _DOUBTFUL.findall(emitted))):
+        return None
+    return value
+
+
+def _is_doubtful(text: str) -> bool:
+    if _USUAL_NUMBER.fullmatch(text):
+        return False
+    return text.endswith(("inf", "nan")) or resolve(text) != text
+
+
+def _is_dense(text: str) -> bool:
+    """rapidyaml spends 150 bytes on a value and cannot be stopped, so bound their number first."""
+    if len(text) < 100_000:
+        return False
+    values = sum(map(text.count, (",", ":", "- ", "-\n", "[", "{")))
+    return values > min(len(text) // 5, limits.MOST_VALUES // 2)
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """rapidyaml prints each error to the C standard error before raising it."""
+    saved, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+        os.close(null)
+
+
+class Lines:
+    """Finds the lines of fields, in text that `read` accepted."""
+
+    def __init__(self, text: str) -> None:
+        source = text.replace("\r\n", "\n").encode()
+        self._ends = list(accumulate([len(line) + 1 for line in source.split(b"\n")]))
+        self._buffer = bytearray(source)
+        self._tree = ryml.parse_in_place(self._buffer)
+        self._base = _address(self._buffer)
+        self._items: dict[int, list[int]] = {}
+
+    def line(self, path: FieldPath) -> int:
+        tree = self._tree
+        nodes = [tree.root_id()]
+        for step in path:
+            if (child := self._child(nodes[-1], step)) == ryml.NONE:
+                break
+            nodes.append(child)
+        for node in reversed(nodes):
+            while not tree.has_key(node) and tree.has_children(node):
+                node = tree.first_child(node)
+            if tree.has_key(node) or tree.has_val(node):
+                written = tree.key(node) if tree.has_key(node) else tree.val(node)
+                if written and 0 <= (offset := _address(written) - self._base) < self._ends[-1]:
+                    return bisect_right(self._ends, offset) + 1
+        return 1
+
+    def _child(self, node: int, step: str | int) -> int:
+        tree = self._tree
+        if isinstance(step, int):
+            if node not in self._items:
+                self._items[node] = list(ryml.children(tree, node)) if tree.is_seq(node) else []
+            items = self._items[node]
+            return items[step] if step < len(items) else int(ryml.NONE)
+        # From the end, because the last of two equal keys is the one that counts.
+        child: int = tree.last_child(node) if tree.is_map(node) else ryml.NONE
+        wanted = step.encode()
+        while child != ryml.NONE and tree.key(child) != wanted:
+            child = tree.prev_sibling(child)
+        return child
+
+
+def _address(view: Any) -> int:
+    """Where a buffer starts. rapidyaml gives Python no positions, but its keys view the source."""
+    buffer = (ctypes.c_size_t * 16)()  # Room for a Py_buffer, whose first field is the address.
+    ctypes.pythonapi.PyObject_GetBuffer(ctypes.py_object(view), buffer, 0)
+    address: int = buffer[0]
+    ctypes.pythonapi.PyBuffer_Release(buffer)
+    return address

@@ -1,0 +1,158 @@
+"""Files into documents: the bytes, their encoding, and where one document ends."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from webhook.errors import InputError, TooLargeError
+from webhook.manifests import limits, quick
+from webhook.text import FieldPath, quoted
+
+_SEPARATOR = re.compile(r"\n---(.*)")
+_CONTENT = re.compile(r"^[ \t\r]*[^#\s]", re.MULTILINE)
+_NOT_SPACE = re.compile(r"\S")
+
+
+class Document:
+    """One YAML document or JSON value. Positions cost time, so they are found when asked for."""
+
+    __slots__ = ("first_line", "name", "quick", "start", "text", "value")
+
+    def __init__(self, name: str, text: str, start: int, first_line: int) -> None:
+        self.name = name
+        self.text = text
+        self.start = start
+        """Where `text` begins in the file, in characters."""
+        self.first_line = first_line
+        self.value: Any = None
+        """Plain data. Parts that come from one YAML anchor are one object, so do not change it."""
+        self.quick = False
+
+    def line(self, path: FieldPath) -> int:
+        """The line of a field, or else of its nearest ancestor that is written in place."""
+        return self.first_line + _locator(self)(path) - 1
+
+
+def read_file(path: str, *, most: int = limits.MOST_BYTES) -> bytes:
+    """The bytes of a file, or of standard input for `-`."""
+    data = bytearray()
+    try:
+        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
+            while len(data) <= most and (piece := file.read(1 << 16)):
+                data += piece
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", display_name(path)) from error
+    if len(data) > most:
+        raise TooLargeError(f"larger than the limit of {most >> 20} MiB", display_name(path))
+    return bytes(data)
+
+
+def display_name(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
+def decode(data: bytes) -> str:
+    """As in kubectl, a byte order mark names the encoding and stray bytes are replaced."""
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def read_documents(data: bytes, name: str, *, unique_keys: bool = False) -> list[Document]:
+    """Every document that is not empty. With `unique_keys`, a repeated key is an error."""
+    text = decode(data)
+    try:
+        if text.lstrip().startswith("{"):
+            try:
+                return _kept(_json_documents(text, name, unique_keys))
+            except json.JSONDecodeError as error:
+                # YAML in flow style begins the same way.
+                if not text.lstrip("{ \t\r\n").startswith('"'):
+                    return _kept(_yaml_documents(text, name, unique_keys))
+                with suppress(InputError):
+                    return _kept(_yaml_documents(text, name, unique_keys))
+                raise InputError(f"invalid JSON: {error.msg}", line=error.lineno) from error
+        return _kept(_yaml_documents(text, name, unique_keys))
+    except InputError as error:
+        raise type(error)(error.cause, name, error.line) from error
+
+
+def _kept(documents: Iterator[Document]) -> list[Document]:
+    return [document for document in documents if document.value is not None]
+
+
+def _yaml_documents(text: str, name: str, unique_keys: bool) -> Iterator[Document]:
+    """kubectl cuts at lines of `---` before it parses, so an anchor ends with its document."""
+    start, line = 0, 1
+    for separator in _SEPARATOR.finditer(f"\n{text}\n---"):
+        document = Document(name, text[start : separator.start()], start, line)
+        if _CONTENT.search(document.text):
+            _read_yaml(document, unique_keys)
+            yield document
+        line += document.text.count("\n")
+        if (rest := separator[1].strip()) and not rest.startswith("#"):
+            raise InputError(f"only a comment may follow ---, not {quoted(rest)}", line=line)
+        start, line = separator.end(), line + 1
+
+
+def _read_yaml(document: Document, unique_keys: bool) -> None:
+    document.value = None if unique_keys else quick.read(document.text)
+    document.quick = document.value is not None
+    if not document.quick:
+        from webhook.manifests.nodes import compose
+
+        try:
+            root = compose(document.text, unique_keys=unique_keys)
+        except InputError as error:
+            line = document.first_line + (error.line or 1) - 1
+            raise type(error)(error.cause, line=line) from error
+        document.value = root and root.value
+
+
+def _json_documents(text: str, name: str, unique_keys: bool) -> Iterator[Document]:
+    """One value after another, as jq prints them."""
+    decoder = json.JSONDecoder(parse_int=_json_number, parse_constant=str)
+    start = end = 0
+    line = 1
+    while found := _NOT_SPACE.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except RecursionError:
+            raise limits.too_deep(line) from None
+        if _depth(value) > limits.MOST_DEPTH:
+            raise limits.too_deep(line)
+        document = Document(name, text[start:end], start, line)
+        document.value = value
+        if unique_keys:
+            _read_yaml(document, unique_keys)
+        yield document
+
+
+def _json_number(digits: str) -> int | str:
+    return int(digits) if len(digits) < 100 else digits
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [each for each in level if type(each) in (dict, list)]:
+        depth += 1
+        level = [v for each in level for v in (each.values() if type(each) is dict else each)]
+    return depth
+
+
+@lru_cache(maxsize=1)
+def _locator(document: Document) -> Callable[[FieldPath], int]:
+    if document.quick or quick.read(document.text) is not None:
+        return quick.Lines(document.text).line
+    from webhook.manifests.nodes import compose
+
+    try:
+        root = compose(document.text)
+    except InputError:  # JSON that YAML cannot express.
+        root = None
+    return lambda path: document.text.count("\n", 0, root.offset(path) if root else 0) + 1
