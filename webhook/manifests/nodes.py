@@ -4,6 +4,7 @@ kubectl's parser is a port of libyaml, so this decides what is valid. The events
 here because PyYAML's composer recurses without limit, in C, and does not say where aliases stand.
 """
 
+import re
 from typing import Any
 
 import yaml
@@ -14,12 +15,14 @@ from webhook.manifests.scalars import resolve, resolve_key
 from webhook.text import FieldPath, quoted
 
 _TYPED = tuple(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))
+# What JSON allows in a string and YAML does not.
+_JSON_ONLY = re.compile(r"\\(?:\\|u[dD][89a-fA-F])|[\x7f-\x84\x86-\x9f\ufffe\uffff]")
 
 
 class Node:
     """A value and the characters that it was written in."""
 
-    __slots__ = ("children", "end", "event", "height", "key", "size", "start", "value")
+    __slots__ = ("children", "end", "event", "height", "key", "last", "size", "start", "value")
 
     def __init__(self, event: Any, value: Any) -> None:
         self.event = event
@@ -29,6 +32,8 @@ class Node:
         self.key: Node | None = None
         self.children: dict[str | int, Node] = {}
         """Only what is written in place: nothing that an alias or a merge brings."""
+        self.last: Node | None = None
+        """The value written last in a collection, be it a merge."""
         self.size = 1
         self.height = 0
 
@@ -36,22 +41,20 @@ class Node:
     def is_alias(self) -> bool:
         return isinstance(self.event, yaml.AliasEvent)
 
-    def along(self, path: FieldPath) -> list["Node"]:
-        """This node and those on the way to a field, as far as they are written in place."""
-        nodes = [self]
-        for step in path:
-            if step not in nodes[-1].children:
-                break
-            nodes.append(nodes[-1].children[step])
-        return nodes
+    @property
+    def entry_start(self) -> int:
+        return (self.key or self).start
 
-    def offset(self, path: FieldPath) -> int:
-        node = self.along(path)[-1]
-        return (node.key or node).start
+    def nearest(self, path: FieldPath) -> "Node":
+        """The field, or else its nearest ancestor that is written in place."""
+        if path and path[0] in self.children:
+            return self.children[path[0]].nearest(path[1:])
+        return self
 
 
 def compose(text: str, *, unique_keys: bool = False) -> Node | None:
     """The document in `text`, if there is one. An error's line counts from the start of `text`."""
+    text = text.removesuffix("\n") + "\n"  # kubectl ends the last line, so a block scalar has it.
     try:
         return _Composer(text, unique_keys).document()
     except yaml.reader.ReaderError as error:
@@ -60,6 +63,13 @@ def compose(text: str, *, unique_keys: bool = False) -> Node | None:
         raise InputError(cause, line=line) from error
     except yaml.MarkedYAMLError as error:
         raise _explain(text, error) from error
+
+
+def outline(text: str) -> Node:
+    """The spans in a document that has been read. Its values are not to be used."""
+    root = compose(_JSON_ONLY.sub(lambda found: "_" * len(found[0]), text))
+    assert root is not None
+    return root
 
 
 class _Composer:
@@ -129,7 +139,7 @@ class _Composer:
                 self._enter(node, key, child)
             node.size += child.size
             node.height = max(node.height, child.height)
-            node.end = child.end
+            node.end, node.last = child.end, child
         node.height += 1
         # A block's end event stands at whatever comes next, past comments and blank lines.
         if event.flow_style:

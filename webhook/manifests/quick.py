@@ -1,7 +1,7 @@
 """A short cut for ordinary documents, about ten times as fast as nodes.py: rapidyaml, then JSON.
 
-It declines whatever it might read differently, errors included, so it never decides a doubtful
-case. A property test holds the two to the same values and lines.
+It declines whatever it might read differently, and leaves every error to nodes.py. A property
+test holds the two to the same values and lines.
 """
 
 import ctypes
@@ -17,25 +17,32 @@ import msgspec
 import ryml
 
 from webhook.manifests import limits
-from webhook.manifests.scalars import WORDS, resolve
+from webhook.manifests.scalars import resolve
 from webhook.text import FieldPath
 
 _UNUSUAL_CHARACTER = re.compile("[\x00-\t\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-# Tags, anchors, aliases, merges and reserved signs, where a value could begin.
-_SIGN = re.compile(r"[!&*?@`<%](?:(?<=[-:,\[{ \n] .)|(?<=[\[{,\n].))")
-# Text in the JSON that may have been an unquoted number, boolean or null in the YAML.
-_DOUBTFUL = re.compile(
-    rf'"({"|".join(sorted(WORDS.keys() - {"", "true", "false", "null"}))}'
-    r'|\.inf|-\.inf|\.nan|[-+.0-9][-+.0-9_a-fA-FoOxX]*)"'
+# Where a value could begin: tags, anchors, aliases, merges, and what only rapidyaml lets pass.
+_SIGN = re.compile(
+    r"""[!&*?@`<%|>\]}]
+    (?: (?<=[!&*?@`<%]) (?: (?<=[-:,\[{ \n][ ].) | (?<=[\[{,:\n].) )
+      | (?<=[-:][ ][\]}])
+      | (?<=[-:][ ][|>]) (?![-+]?\n) )""",
+    re.VERBOSE,
 )
+# rapidyaml folds a blank line wrongly after a backslash, and before the end of a flow mapping.
+_BLANK_LINE = re.compile(r"\n(?:(?<=\\\n) *+\n| *+\n *+\})")
+# Text in the JSON that may have been an unquoted number, boolean or null in the YAML.
+_DOUBTFUL = re.compile(r'"([yYnNoOTF~][a-zA-Z]{0,4}+|[-+.0-9][-+.0-9_a-zA-Z]*+)"')
 _USUAL_NUMBER = re.compile(r"(?:0|-?[1-9][0-9]{0,17})(?:\.[0-9]+)?")
 _PARSE_ERRORS = (ryml.ExceptionBasic, ryml.ExceptionParse, ryml.ExceptionVisit)
 
 
 def read(text: str) -> dict[str, Any] | None:
     """The mapping in `text`, or None to decline."""
-    text = "\n" + text.replace("\r\n", "\n")
-    if _UNUSUAL_CHARACTER.search(text) or _SIGN.search(text) or _is_dense(text):
+    text = "\n" + text.replace("\r\n", "\n").removesuffix("\n") + "\n"
+    if _UNUSUAL_CHARACTER.search(text) or _SIGN.search(text) or _BLANK_LINE.search(text):
+        return None
+    if _is_dense(text):
         return None
     try:
         with _silenced():
@@ -43,15 +50,15 @@ def read(text: str) -> dict[str, Any] | None:
         value = msgspec.json.decode(emitted)
     except (*_PARSE_ERRORS, ValueError):
         return None
-    if not isinstance(value, dict) or any(map(_is_doubtful, _DOUBTFUL.findall(emitted))):
+    if not isinstance(value, dict) or any(map(_is_doubtful, set(_DOUBTFUL.findall(emitted)))):
         return None
     return value
 
 
 def _is_doubtful(text: str) -> bool:
-    if _USUAL_NUMBER.fullmatch(text):
+    if text == "null" or _USUAL_NUMBER.fullmatch(text):
         return False
-    return text.endswith(("inf", "nan")) or resolve(text) != text
+    return text.endswith((".inf", ".nan")) or resolve(text) != text
 
 
 def _is_dense(text: str) -> bool:

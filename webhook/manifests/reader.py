@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from functools import lru_cache
@@ -149,10 +150,11 @@ def _depth(value: Any) -> int:
 def _locator(document: Document) -> Callable[[FieldPath], int]:
     if document.quick or quick.read(document.text) is not None:
         return quick.Lines(document.text).line
-    from webhook.manifests.nodes import compose
+    from webhook.manifests.nodes import outline
 
     try:
-        root = compose(document.text)
-    except InputError:  # JSON that YAML cannot express.
-        root = None
-    return lambda path: document.text.count("\n", 0, root.offset(path) if root else 0) + 1
+        root = outline(document.text)
+    except InputError:  # JSON that YAML cannot express, such as a key of over 1,024 characters.
+        return lambda _: 1
+    breaks = [found.start() for found in re.finditer("\n", document.text)]
+    return lambda path: bisect_left(breaks, root.nearest(path).entry_start) + 1

@@ -5,8 +5,8 @@ import re
 
 Scalar = str | int | float | bool | None
 
-WORDS: dict[str, Scalar] = {"": None}
-WORDS |= {
+_WORDS: dict[str, Scalar] = {"": None}
+_WORDS |= {
     spelling: meaning
     for meaning, words in ((True, "y yes on true"), (False, "n no off false"), (None, "~ null"))
     for word in words.split()
@@ -19,15 +19,13 @@ _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"
 
 def resolve(text: str) -> Scalar:
     """The value of an unquoted scalar. Dates, `1:30` and `.inf` stay text."""
-    if text in WORDS:
-        return WORDS[text]
+    if text in _WORDS:
+        return _WORDS[text]
     if text[0] not in "0123456789+-.":
         return text
     digits = text if text[0] == "." else text.replace("_", "")
     if len(digits) < 70 and (integer := _INTEGER.fullmatch(digits)):
-        number = int(digits, 8 if integer[1] else 0)
-        if -(2**63) <= number < 2**64:
-            return number
+        return int(digits, 8 if integer[1] else 0)
     if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)):
         return float(digits)
     return text

@@ -1,0 +1,153 @@
+import contextlib
+import json
+import subprocess
+
+import pytest
+from hypothesis import given
+
+from tests.manifests.texts import SAMPLE, paths, texts
+from tests.support.programs import require
+from webhook.errors import InputError, TooLargeError
+from webhook.manifests import nodes, quick
+from webhook.manifests.reader import read_documents, read_file
+
+CONTAINERS = ("spec", "template", "spec", "containers")
+SCALARS = {
+    **{"1e3": 1000, "08": 8, "010": 8, "0o10": 8, "0x10": 16, "1_000": 1000, "-0b11": -3},
+    **{".5": 0.5, "1.": 1, "+1": 1, "0.1": 0.1, "129e6": 129_000_000, "._5": "._5"},
+    **{"yes": True, "N": False, "Off": False, "TRUE": True, "~": None, "Null": None, "": None},
+    **{"1:30": "1:30", "2027-06-30": "2027-06-30", "nan": "nan", "1.2.3": "1.2.3", "=": "="},
+    **{"'010'": "010", '"yes"': "yes", "!!str 1": "1", '!!int "1"': 1, "128Mi": "128Mi"},
+    "{b: c\n\n  }": {"b": "c"},
+    "[\n1,\n]": [1],
+    "\t1": 1,
+    "{b: 1, b: 2}": {"b": 2},
+    "{on: 1, 0x10: 2}": {"true": 1, "16": 2},
+    "{b: 1, <<: [{b: 2}, {b: 3, c: 3}], c: 4}": {"b": 2, "c": 4},
+    "|\n  no final line break": "no final line break\n",
+}
+
+
+def values(text, **options):
+    data = text if isinstance(text, bytes) else text.encode()
+    return [document.value for document in read_documents(data, "f.yaml", **options)]
+
+
+@pytest.mark.parametrize("written", SCALARS)
+def test_values_mean_what_they_do_to_kubectl(written):
+    assert values(f"a: {written}") == [{"a": SCALARS[written]}]
+
+
+def test_kubectl_agrees_with_that_table():
+    kubectl = require("kubectl", "conda-forge has it as kubernetes-client")
+    fields = "\n".join(f"a{index}: {written}" for index, written in enumerate(SCALARS))
+    text = f"apiVersion: v1\nkind: Anything\nmetadata: {{name: a, labels: {{a: b}}}}\n{fields}"
+    command = [kubectl, "label", "--local", "--overwrite", "-f", "-", "a=b", "-o", "json"]
+
+    printed = subprocess.run(command, input=text, capture_output=True, text=True, check=True)
+
+    assert values(text) == [json.loads(printed.stdout)]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("head", ["", "anchored: &a 1\n"], ids=["quick", "full"])
+def test_saved_forms_give_the_same_values_and_lines(line_end, encoding, head):
+    text = f"---\n# Only é\n--- # comment\n\n---\n{SAMPLE}{head}---\n"
+
+    [document] = read_documents(text.replace("\n", line_end).encode(encoding), "f")
+
+    assert document.value["spec"] == values(SAMPLE)[0]["spec"]
+    assert document.line(()) == 7
+    assert document.line((*CONTAINERS, 0, "resources", "limits", "memory")) == 30
+    assert document.line((*CONTAINERS, 1)) == 31
+    assert document.line((*CONTAINERS, 1, "resources", "limits", "memory")) == 34
+
+
+def test_json_values_follow_one_another():
+    text = '{"a": 1}\n{\n\t"b": "\\ud83d\\ude00",\n\t"c": [1,\n2]\n}'
+
+    first, second = read_documents(text.encode(), "f")
+
+    assert (first.value, second.value) == ({"a": 1}, {"b": "😀", "c": [1, 2]})
+    assert second.line(("c", 1)) == 5
+
+
+@pytest.mark.parametrize("text", ["{a: 1}\n---\n{a: 2}", '{"a": 1}\n---\n{"a": 2,}'])
+def test_yaml_may_begin_like_json(text):
+    assert values(text) == [{"a": 1}, {"a": 2}]
+
+
+def test_a_field_that_an_alias_brings_is_placed_at_the_alias():
+    [document] = read_documents(b"a: &x\n  b: 1\nc: 1\nd: *x\n", "f")
+
+    assert document.line(("d", "b")) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        ("a: 1\n---\nb:\n\tc: 1\n", 4, "a tab is used for indentation"),
+        ("b:\n  c: 1\n\td: 1\n", 3, "a tab is used for indentation"),
+        ("a: 1\nb: {{ .Values.b }}\n", 2, "helm template"),
+        ("{{- if .Values.on }}\na: 1\n", 1, "helm template"),
+        ("a: 1\nb:\n  {{- toYaml .Values.b | nindent 2 }}\nc: 1\n", 3, "helm template"),
+        ('a: "open\nb: 1\nc: 1\n', 1, "quoted scalar"),
+        ("a:\n  b: 1\n c: 2\n", 3, "invalid YAML"),
+        ("a: &x 1\n---\nb: *x\n", 3, '"*x" names no anchor'),
+        ("a: &x [*x]\n", 1, '"*x" names no anchor'),
+        ("a: 1\n--- b: 2\n", 2, "only a comment may follow ---"),
+        ("a: 1\n...\nb: 2\n", 3, "invalid YAML"),
+        ("a: 1\nb: \x01\n", 2, "U+0001"),
+        ('{\n"a": 1\n"b": 2}', 3, "invalid JSON"),
+    ],
+)
+def test_errors_name_file_line_and_cause(text, line, cause, capfd):
+    with pytest.raises(InputError) as raised:
+        values(text)
+
+    assert (raised.value.file, raised.value.line) == ("f.yaml", line)
+    assert cause in raised.value.cause
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("text", ["a: 1\nb: 2\na: 3\n", '{"a": 1,\n"b": 2,\n"a": 3}'])
+def test_a_repeated_key_can_be_refused(text):
+    assert values(text) == [{"a": 3, "b": 2}]
+    with pytest.raises(InputError, match=r'f\.yaml:3: .*"a" is given twice'):
+        values(text, unique_keys=True)
+
+
+def test_files_that_cannot_be_read(tmp_path):
+    (tmp_path / "big").write_bytes(b" " * (2**20 + 1))
+
+    with pytest.raises(InputError, match="absent: cannot be read: No such file"):
+        read_file(str(tmp_path / "absent"))
+    with pytest.raises(TooLargeError, match="limit of 1 MiB"):
+        read_file(str(tmp_path / "big"), most=2**20)
+
+
+@given(texts)
+def test_any_text_gives_documents_or_an_input_error(text):
+    with contextlib.suppress(InputError):
+        for document in read_documents(text.encode(), "f"):
+            for path, _ in paths(document.value):
+                assert 1 <= document.line(path) <= text.count("\n") + 1
+
+
+@given(texts)
+def test_the_short_cut_changes_no_value_or_line(text):
+    value = quick.read(text)
+    if value is None or "\n---" in f"\n{text}":
+        return
+    with contextlib.suppress(InputError):
+        root = nodes.compose(text)
+        assert value == root.value
+        for path, _ in paths(value):
+            if path and isinstance(path[-1], str) and all(step != "" for step in path):
+                line = text.count("\n", 0, root.nearest(path).entry_start) + 1
+                assert quick.Lines(text).line(path) == line
+
+
+def test_ordinary_manifests_take_the_short_cut():
+    assert quick.read(SAMPLE) == nodes.compose(SAMPLE).value
