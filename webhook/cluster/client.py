@@ -36,6 +36,11 @@ class ApiError(ClusterError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def timed_out(self) -> bool:
+        """Nothing came, not even a refusal."""
+        return isinstance(_root(self), TimeoutError)
+
 
 class ListMeta(msgspec.Struct, rename="camel"):
     resource_version: str = ""
@@ -75,6 +80,15 @@ class Client:
         """One object, decoded into a msgspec type."""
         return self._decode(self.request("GET", path, timeout=timeout, **query), into)
 
+    def find(self, path: str, into: type[T], *, timeout: float = TIMEOUT) -> T | None:
+        """Like `get`, but None if there is no such object."""
+        try:
+            return self.get(path, into, timeout=timeout)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
     def pages(
         self, path: str, item: type[T], *, limit: int = 500, accept: str = JSON, **query: Any
     ) -> Iterator[Page[T]]:
@@ -104,12 +118,13 @@ class Client:
         with self._open(method, path, body, headers, timeout, query) as response:
             return response.data
 
+    @contextmanager
     def stream(
         self, path: str, *, accept: str = JSON, timeout: float, **query: Any
-    ) -> Iterator[bytes]:
+    ) -> Iterator[Iterator[bytes]]:
         """The lines of a watch as they come. `timeout` is the longest silence that is borne."""
         with self._open("GET", path, None, {"Accept": accept}, timeout, query) as response:
-            yield from response
+            yield iter(response)
 
     def _connect(self) -> None:
         self._api = client.ApiClient(_configuration(self._kubeconfig, self._context))
@@ -137,6 +152,8 @@ class Client:
                     raise self._refusal(response, path)
                 yield response
         except (urllib3.exceptions.HTTPError, config.ConfigException, OSError) as error:
+            # The other kept connections have probably died the same death.
+            self._api.rest_client.pool_manager.clear()
             raise ApiError(f"cannot reach the cluster at {self.server}: {_cause(error)}") from error
 
     def _send(
@@ -213,11 +230,14 @@ def _choose_context(paths: str, wanted: str | None) -> str:
     return str(name)
 
 
+def _root(error: BaseException) -> BaseException:
+    return error if error.__cause__ is None else _root(error.__cause__)
+
+
 def _cause(error: BaseException) -> str:
     """The innermost cause: the layers around it only repeat the address."""
-    while error.__cause__ is not None:
-        error = error.__cause__
-    return _one_line(getattr(error, "strerror", None) or str(error))
+    root = _root(error)
+    return _one_line(getattr(root, "strerror", None) or str(root))
 
 
 def _one_line(text: str) -> str:

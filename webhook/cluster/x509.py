@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from ipaddress import ip_address
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
@@ -56,6 +57,63 @@ def make_serving(authority: Pair, hosts: Sequence[str], now: datetime, lifetime:
 def expiry(certificate: bytes) -> datetime:
     """When the first certificate in this PEM ends. ValueError if there is none."""
     return x509.load_pem_x509_certificate(certificate).not_valid_after_utc
+
+
+def lifetime_of(certificate: bytes) -> timedelta:
+    """The lifetime that it was made with here."""
+    parsed = x509.load_pem_x509_certificate(certificate)
+    return parsed.not_valid_after_utc - parsed.not_valid_before_utc - BACKDATE
+
+
+def split(bundle: bytes) -> list[bytes]:
+    """Each certificate in a bundle, in one spelling. None if any is damaged."""
+    try:
+        certificates = x509.load_pem_x509_certificates(bundle)
+    except ValueError:
+        return []
+    return [each.public_bytes(serialization.Encoding.PEM) for each in certificates]
+
+
+def flaw(pair: Pair, now: datetime) -> Literal["corrupted", "expired"] | None:
+    """Why this pair is of no use, whatever it is for."""
+    try:
+        certificate = x509.load_pem_x509_certificate(pair.certificate)
+        key = serialization.load_pem_private_key(pair.key, None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        return "corrupted"
+    if key.public_key() != certificate.public_key():
+        return "corrupted"
+    valid = certificate.not_valid_before_utc <= now < certificate.not_valid_after_utc
+    return None if valid else "expired"
+
+
+def vouches(bundle: bytes, chain: bytes, host: str) -> bool:
+    """Whether a CA in the bundle stands behind this chain, and the chain names the host.
+
+    The library's verifier holds to the web's rules, which refuse much that an API server takes.
+    """
+    certificates = [x509.load_pem_x509_certificate(each) for each in split(chain)]
+    names = [
+        name
+        for leaf in certificates[:1]
+        for extension in leaf.extensions
+        if isinstance(extension.value, x509.SubjectAlternativeName)
+        for name in extension.value.get_values_for_type(x509.DNSName)
+    ]
+    authorities = [x509.load_pem_x509_certificate(each) for each in split(bundle)]
+    return (host in names or f"*.{host.partition('.')[2]}" in names) and any(
+        each == authority or _is_issued_by(each, authority)
+        for each in certificates
+        for authority in authorities
+    )
+
+
+def _is_issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True
 
 
 def _builder(

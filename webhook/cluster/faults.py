@@ -1,0 +1,83 @@
+"""What has gone wrong between a replica and its cluster, told by a log line and a metric."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from prometheus_client import Counter, Gauge
+
+from webhook.cluster.client import ApiError
+from webhook.errors import PlimsollError
+
+log = logging.getLogger("plimsoll.cluster")
+
+_LABELS = ("part", "cause")
+_ACTIVE = Gauge("plimsoll_fault", "1 while a fault lasts.", _LABELS)
+_BEGUN = Counter("plimsoll_faults", "Faults that have begun.", _LABELS)
+_REPAIRS = Counter("plimsoll_repairs", "Damage that this replica has mended.", _LABELS)
+
+_CAUSES = {0: "unreachable", 401: "unauthorized", 403: "forbidden", 410: "expired"}
+
+
+class Fault(PlimsollError):
+    """Something that a replica cannot mend, with one word for its cause."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class Part:
+    """One thing that can go wrong by itself. A fault is told once, however long it lasts."""
+
+    def __init__(self, name: str, repairs: tuple[str, ...] = ()) -> None:
+        self.name = name
+        self._cause: str | None = None
+        # Prometheus sees no increase in a counter that first appears at 1.
+        for cause in repairs:
+            _REPAIRS.labels(name, cause)
+
+    @property
+    def failing(self) -> bool:
+        return self._cause is not None
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Report a failure of the block instead of raising it: the caller will try again."""
+        try:
+            yield
+        except Fault as fault:
+            self._begin(fault.cause, fault)
+        except ApiError as error:
+            # A conflict means that another replica was quicker; the watch will bring its work.
+            if error.status != 409:
+                cause = "silent" if error.timed_out else _CAUSES.get(error.status, "refused")
+                self._begin(cause, error)
+        except Exception as error:  # A thread that died would leave its part stale for good.
+            self._begin("internal", error)
+        else:
+            self.recover()
+
+    def recover(self) -> None:
+        if self._cause is not None:
+            _ACTIVE.labels(self.name, self._cause).set(0)
+            log.info("recovered", extra={"part": self.name, "cause": self._cause})
+            self._cause = None
+
+    def repaired(self, cause: str, message: str) -> None:
+        _REPAIRS.labels(self.name, cause).inc()
+        log.warning(message, extra={"part": self.name, "cause": cause})
+
+    def _begin(self, cause: str, error: Exception) -> None:
+        if cause == self._cause:
+            return
+        if self._cause is not None:
+            _ACTIVE.labels(self.name, self._cause).set(0)
+        self._cause = cause
+        _ACTIVE.labels(self.name, cause).set(1)
+        _BEGUN.labels(self.name, cause).inc()
+        log.warning(
+            str(error),
+            extra={"part": self.name, "cause": cause},
+            exc_info=error if cause == "internal" else None,
+        )

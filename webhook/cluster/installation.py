@@ -1,0 +1,72 @@
+"""What is installed in a cluster, as read from outside by someone with read access."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from webhook.cluster import objects, routing
+from webhook.cluster.baseline import Baseline
+from webhook.cluster.client import Client
+from webhook.cluster.faults import Fault
+from webhook.cluster.live_policy import policy_in
+from webhook.cluster.namespaces import namespace_of
+from webhook.cluster.objects import NAME, ConfigMap, Meta, annotations_of, collection
+from webhook.errors import ClusterError
+from webhook.kube.limit_range import LimitRange
+from webhook.kube.namespace import NAME_LABEL, Namespace
+from webhook.policy.policy import Policy
+
+_BASELINE_SWITCH = "plimsoll.dev/baseline"
+
+
+@dataclass(frozen=True)
+class Installation:
+    policy: Policy
+    """The one in force."""
+    baseline: Baseline
+    excluded: frozenset[str]
+
+    def namespace(self, meta: Meta, limit_ranges: Iterable[LimitRange]) -> Namespace:
+        """The namespace as the replicas see it."""
+        return namespace_of(meta, limit_ranges, self.baseline, self.excluded)
+
+
+def read_installation(client: Client) -> Installation | None:
+    """None if Plimsoll is not installed.
+
+    The search starts at the webhook configuration, since any tenant can make a ConfigMap.
+    """
+    configuration = client.find(f"{objects.VALIDATING}/{NAME}", dict)
+    entries = configuration.get("webhooks", []) if configuration else []
+    entry = next((entry for entry in entries if entry["name"] == routing.CLOSED), None)
+    if configuration is None or entry is None:
+        return None
+    config_maps = collection(entry["clientConfig"]["service"]["namespace"], "configmaps")
+    has_baseline = annotations_of(configuration).get(_BASELINE_SWITCH) != "disabled"
+    excluded = frozenset(
+        name
+        for requirement in entry["namespaceSelector"].get("matchExpressions", [])
+        if (requirement["key"], requirement["operator"]) == (NAME_LABEL, "NotIn")
+        for name in requirement["values"]
+    )
+    baseline = _baseline(client, config_maps) if has_baseline else Baseline()
+    return Installation(_policy(client, config_maps), baseline, excluded)
+
+
+def _policy(client: Client, config_maps: str) -> Policy:
+    faults = []
+    for name in (objects.POLICY, objects.LAST_GOOD_POLICY):
+        try:
+            return policy_in(client.find(f"{config_maps}/{name}", ConfigMap), name)
+        except Fault as fault:
+            faults.append(fault)
+    raise ClusterError(f"Plimsoll has no policy in force: {faults[0]}")
+
+
+def _baseline(client: Client, config_maps: str) -> Baseline:
+    record = client.find(f"{config_maps}/{objects.BASELINE}", ConfigMap)
+    baseline = Baseline.from_data(record.data) if record else None
+    if baseline is None:
+        raise ClusterError(
+            f"the ConfigMap {objects.BASELINE} is missing or damaged; is a replica running?"
+        )
+    return baseline

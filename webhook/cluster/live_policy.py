@@ -1,0 +1,77 @@
+"""The policy in force: the ConfigMap's or, while that is broken or gone, the last good one."""
+
+from contextlib import suppress
+
+from webhook.cluster.faults import Fault, Part, log
+from webhook.cluster.objects import ConfigMap
+from webhook.cluster.store import Store
+from webhook.cluster.watch import Watched
+from webhook.errors import InputError
+from webhook.policy.load import CONFIG_MAP_KEY, parse_policy
+from webhook.policy.policy import Policy
+
+
+def policy_in(config_map: ConfigMap | None, name: str) -> Policy:
+    if config_map is None:
+        raise Fault("deleted", f"the ConfigMap {name} does not exist")
+    try:
+        return parse_policy(config_map.data.get(CONFIG_MAP_KEY, "").encode(), CONFIG_MAP_KEY)
+    except InputError as error:
+        raise Fault("invalid", f"the ConfigMap {name} is invalid: {error}") from error
+
+
+class LivePolicy:
+    def __init__(self, source: Watched[ConfigMap], copy: Watched[ConfigMap]) -> None:
+        self.part = Part("policy")
+        self.policy: Policy | None = None
+        self.text = ""
+        self.fault: Fault | None = None
+        """Why the policy in force is not the ConfigMap's."""
+        self._source = source
+        self._copy = copy
+        self._read: tuple[ConfigMap | None, ...] = ()
+
+    def tend(self) -> None:
+        if not (self._source.synced and self._copy.synced):
+            return
+        source, copy = self._source.value, self._copy.value
+        if (source, copy) != self._read:
+            self._read = source, copy
+            self._load(source, copy)
+        if self.fault is not None:
+            kept = "keeping the last good policy" if self.policy else "there is no policy yet"
+            raise Fault(self.fault.cause, f"{self.fault}; {kept}")
+
+    def _load(self, source: ConfigMap | None, copy: ConfigMap | None) -> None:
+        try:
+            self._adopt(source, self._source.name)
+            self.fault = None
+        except Fault as fault:
+            self.fault = fault
+            if self.policy is None:
+                with suppress(Fault):
+                    self._adopt(copy, self._copy.name)
+
+    def _adopt(self, config_map: ConfigMap | None, name: str) -> None:
+        text = config_map.data.get(CONFIG_MAP_KEY, "") if config_map else ""
+        if not text or text != self.text:
+            self.policy, self.text = policy_in(config_map, name), text
+            log.info("policy loaded", extra={"policy": self.policy.digest, "source": name})
+
+
+class LastGoodCopy:
+    """Lets a replica start while the policy is broken. Apart, so no write delays a new policy."""
+
+    def __init__(self, store: Store, live: LivePolicy, copy: Watched[ConfigMap]) -> None:
+        self.part = Part("last-good-policy")
+        self._store = store
+        self._live = live
+        self._copy = copy
+
+    def tend(self) -> None:
+        copy, data = self._copy.value, {CONFIG_MAP_KEY: self._live.text}
+        if not self._live.text or (copy and data.items() <= copy.data.items()):
+            return
+        # A replica that is too old to read the policy must not undo a newer one's copy.
+        if copy is None or self._live.fault is None:
+            self._store.put(self._copy.path, data, copy, kind="ConfigMap")

@@ -1,0 +1,37 @@
+"""What `helm test` runs, in a pod: `python -m webhook.cluster.selftest NAMESPACE`."""
+
+import sys
+import time
+
+from webhook.cluster.canary import send_canary
+from webhook.cluster.client import Client
+from webhook.cluster.objects import MUTATING, NAME, VALIDATING
+from webhook.cluster.registration import intercepts
+from webhook.errors import ClusterError, PlimsollError
+
+_PATIENCE_SECONDS = 60
+
+
+def _check(namespace: str) -> None:
+    client = Client()
+    send_canary(client, namespace)
+    if not all(intercepts(client.find(f"{path}/{NAME}", dict)) for path in (MUTATING, VALIDATING)):
+        raise ClusterError("the webhook configurations have no rules for pods")
+
+
+def main(namespace: str) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            _check(namespace)
+        except PlimsollError as error:
+            if time.monotonic() > deadline:
+                sys.exit(f"error: {error}")
+            time.sleep(1)
+        else:
+            print("The API server reaches Plimsoll, and sends it pods.")
+            return
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
