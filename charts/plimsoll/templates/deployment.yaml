@@ -1,0 +1,112 @@
+{{- if and .Values.hostNetwork (eq (int .Values.ports.admission) 10250) }}
+{{- fail "on the host's network the kubelet has port 10250: set ports.admission to a free one" }}
+{{- end }}
+{{- $noMesh := include "plimsoll.noMesh" . | fromYaml -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "plimsoll.metadata" (list . "plimsoll") | nindent 2 }}
+spec:
+  {{- if not .Values.autoscaling.enabled }}
+  replicas: {{ .Values.replicas }}
+  {{- end }}
+  # Time for every node to route to a new replica before an old one goes, and for the first to
+  # register the webhook before `--wait` returns.
+  minReadySeconds: 5
+  strategy:
+    rollingUpdate:
+      {{- if .Values.hostNetwork }}
+      # A further replica would need a further node, for its ports.
+      maxSurge: 0
+      maxUnavailable: 1
+      {{- else }}
+      maxSurge: 100%
+      maxUnavailable: 0
+      {{- end }}
+  selector:
+    matchLabels:
+      {{- include "plimsoll.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "plimsoll.selector" . | fromYaml) .Values.podLabels (include "plimsoll.labels" . | fromYaml) $noMesh.labels | toYaml | nindent 8 }}
+      annotations:
+        {{- merge (dict) .Values.podAnnotations $noMesh.annotations | toYaml | nindent 8 }}
+    spec:
+      {{- include "plimsoll.pod" . | nindent 6 }}
+      serviceAccountName: plimsoll
+      priorityClassName: {{ .Values.priorityClassName | default "plimsoll" | quote }}
+      terminationGracePeriodSeconds: 30
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      {{- with .Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "plimsoll.selector" $ | nindent 14 }}
+        {{- end }}
+        {{- end }}
+      containers:
+        - name: plimsoll
+          {{- include "plimsoll.container" . | nindent 10 }}
+          args:
+            - serve
+            - --cluster-namespace={{ .Release.Namespace }}
+            - --revision={{ include "plimsoll.revision" . }}
+            {{- range include "plimsoll.excluded" . | splitList "," }}
+            - --exclude-namespace={{ . }}
+            {{- end }}
+            {{- if not .Values.baseline.enabled }}
+            - --no-baseline
+            {{- end }}
+            {{- with include "plimsoll.foreignSecret" . }}
+            - --tls-secret={{ . }}
+            {{- else }}
+            - --certificate-lifetime={{ int64 .Values.certificates.lifetimeSeconds }}
+            {{- end }}
+            - --host=$(POD_IP)
+            - --port={{ .Values.ports.admission }}
+            - --ops-port={{ .Values.ports.ops }}
+            - --dry-run-port={{ .Values.ports.dryRun }}
+            {{- if .Values.dryRun.service.enabled }}
+            - --dry-run-host=0.0.0.0
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+          ports:
+            - {name: admission, containerPort: {{ .Values.ports.admission }}}
+            - {name: ops, containerPort: {{ .Values.ports.ops }}}
+            - {name: dry-run, containerPort: {{ .Values.ports.dryRun }}}
+          # Brisk, since a replica is of no use before it; patient, since readiness never lapses.
+          readinessProbe:
+            httpGet: {path: /readyz, port: ops}
+            periodSeconds: 1
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: ops}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        # Python's TLS loads keys only from files. In memory, they never reach a disk.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 8Mi}

@@ -1,0 +1,82 @@
+{{- /* A RoleBinding for the replicas, and the head of its Role. Takes (list $ NAME NAMESPACE). */}}
+{{- define "plimsoll.binding" -}}
+{{- $metadata := dict "name" (index . 1) "namespace" (index . 2) "labels" (include "plimsoll.labels" (first .) | fromYaml) -}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ index . 1 }}}
+subjects:
+  - {kind: ServiceAccount, name: plimsoll, namespace: {{ (first .).Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+{{- end }}
+
+{{- $foreignSecret := include "plimsoll.foreignSecret" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "plimsoll.metadata" (list . "plimsoll") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plimsoll
+  labels:
+    {{- include "plimsoll.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, limitranges]
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [plimsoll]
+    verbs: [get, list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: plimsoll
+  labels:
+    {{- include "plimsoll.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll}
+subjects:
+  - {kind: ServiceAccount, name: plimsoll, namespace: {{ .Release.Namespace | quote }}}
+{{ include "plimsoll.binding" (list . "plimsoll" .Release.Namespace) }}
+rules:
+  # Replicas create by server-side apply, which RBAC can hold to a name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [plimsoll-baseline, plimsoll-last-good-policy]
+    verbs: [list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [plimsoll-policy]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ $foreignSecret | default "plimsoll-tls" | quote }}]
+    verbs: [list, watch{{ if not $foreignSecret }}, create, patch{{ end }}]
+  # It owns what the replicas create, so that uninstalling removes that too.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [plimsoll]
+    verbs: [get]
+{{- if .Values.baseline.enabled }}
+{{ include "plimsoll.binding" (list . "plimsoll-baseline" "default") }}
+# To see, at first start, whether `default` is in use.
+rules:
+  - apiGroups: [""]
+    resources: [pods, replicationcontrollers, podtemplates]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [list]
+{{- end }}

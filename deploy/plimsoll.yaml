@@ -1,0 +1,445 @@
+# Generated from charts/plimsoll by `make generate`.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: plimsoll
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+# Source: plimsoll/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plimsoll
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, limitranges]
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [plimsoll]
+    verbs: [get, list, watch, update]
+---
+# Source: plimsoll/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: plimsoll
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll}
+subjects:
+  - {kind: ServiceAccount, name: plimsoll, namespace: "plimsoll"}
+---
+# Source: plimsoll/templates/policy.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: plimsoll-policy
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+data:
+  policy.yaml: |
+    apiVersion: plimsoll.dev/v1alpha1
+    kind: ResourcePolicy
+    spec: {}
+---
+# Source: plimsoll/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: plimsoll
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    plimsoll.dev/revision: "466f2e7ca500"
+    plimsoll.dev/baseline: enabled
+webhooks:
+  - name: closed.plimsoll.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        name: plimsoll
+        namespace: "plimsoll"
+        path: /mutate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","plimsoll"]
+  - name: open.plimsoll.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        name: plimsoll
+        namespace: "plimsoll"
+        path: /mutate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","plimsoll"]
+---
+# Source: plimsoll/templates/availability.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: plimsoll
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: plimsoll
+      app.kubernetes.io/component: webhook
+---
+# Source: plimsoll/templates/availability.yaml
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: plimsoll
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+value: 1000000000
+description: Other pods cannot be created while Plimsoll has no room to run.
+---
+# Source: plimsoll/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: plimsoll
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/version: 0.1.0
+  name: plimsoll
+  namespace: plimsoll
+rules:
+  # Replicas create by server-side apply, which RBAC can hold to a name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [plimsoll-baseline, plimsoll-last-good-policy]
+    verbs: [list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [plimsoll-policy]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: ["plimsoll-tls"]
+    verbs: [list, watch, create, patch]
+  # It owns what the replicas create, so that uninstalling removes that too.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [plimsoll]
+    verbs: [get]
+---
+# Source: plimsoll/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: plimsoll
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/version: 0.1.0
+  name: plimsoll-baseline
+  namespace: default
+# To see, at first start, whether `default` is in use.
+rules:
+  - apiGroups: [""]
+    resources: [pods, replicationcontrollers, podtemplates]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [list]
+---
+# Source: plimsoll/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: plimsoll
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/version: 0.1.0
+  name: plimsoll
+  namespace: plimsoll
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plimsoll}
+subjects:
+  - {kind: ServiceAccount, name: plimsoll, namespace: "plimsoll"}
+---
+# Source: plimsoll/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: plimsoll
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/version: 0.1.0
+  name: plimsoll-baseline
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plimsoll-baseline}
+subjects:
+  - {kind: ServiceAccount, name: plimsoll, namespace: "plimsoll"}
+---
+# Source: plimsoll/templates/services.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: plimsoll
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/component: webhook
+  ports:
+    - {name: https, port: 443, targetPort: admission}
+    - {name: http-metrics, port: 9090, targetPort: ops}
+---
+# Source: plimsoll/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: plimsoll
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: plimsoll/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: plimsoll
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    plimsoll.dev/revision: "466f2e7ca500"
+    plimsoll.dev/baseline: enabled
+webhooks:
+  - name: closed.plimsoll.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: plimsoll
+        namespace: "plimsoll"
+        path: /validate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","plimsoll"]
+  - name: open.plimsoll.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: plimsoll
+        namespace: "plimsoll"
+        path: /validate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","plimsoll"]
+  # Fails open, so that an upgrade or a rollback can mend an outage.
+  - name: policy.plimsoll.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: plimsoll
+        namespace: "plimsoll"
+        path: /validate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values: ["plimsoll"]
+    matchConditions:
+      - name: only
+        expression: "object.metadata.?name.orValue('') == 'plimsoll-policy'"
+  # Takes only the replicas' own dry run. Fails closed, so that they learn why a call failed.
+  - name: canary.plimsoll.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: plimsoll
+        namespace: "plimsoll"
+        path: /validate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values: ["plimsoll"]
+    matchConditions:
+      - name: only
+        expression: "object.metadata.?name.orValue('') == 'plimsoll-last-good-policy' && request.dryRun"
+---
+# Source: plimsoll/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: plimsoll
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  # Time for every node to route to a new replica before an old one goes, and for the first to
+  # register the webhook before `--wait` returns.
+  minReadySeconds: 5
+  strategy:
+    rollingUpdate:
+      maxSurge: 100%
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: plimsoll
+      app.kubernetes.io/component: webhook
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: webhook
+        app.kubernetes.io/instance: plimsoll
+        app.kubernetes.io/name: plimsoll
+        app.kubernetes.io/version: 0.1.0
+        istio.io/dataplane-mode: none
+        sidecar.istio.io/inject: "false"
+      annotations:
+        linkerd.io/inject: disabled
+    spec:
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      nodeSelector:
+        kubernetes.io/os: linux
+      serviceAccountName: plimsoll
+      priorityClassName: "plimsoll"
+      terminationGracePeriodSeconds: 30
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: plimsoll
+              app.kubernetes.io/component: webhook
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: plimsoll
+              app.kubernetes.io/component: webhook
+      containers:
+        - name: plimsoll
+          image: "plimsoll:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          resources:
+            limits:
+              ephemeral-storage: 100Mi
+              memory: 256Mi
+            requests:
+              cpu: 100m
+              ephemeral-storage: 100Mi
+              memory: 256Mi
+          args:
+            - serve
+            - --cluster-namespace=plimsoll
+            - --revision=466f2e7ca500
+            - --exclude-namespace=kube-system
+            - --exclude-namespace=plimsoll
+            - --certificate-lifetime=31536000
+            - --host=$(POD_IP)
+            - --port=10250
+            - --ops-port=9090
+            - --dry-run-port=8080
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+          ports:
+            - {name: admission, containerPort: 10250}
+            - {name: ops, containerPort: 9090}
+            - {name: dry-run, containerPort: 8080}
+          # Brisk, since a replica is of no use before it; patient, since readiness never lapses.
+          readinessProbe:
+            httpGet: {path: /readyz, port: ops}
+            periodSeconds: 1
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: ops}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        # Python's TLS loads keys only from files. In memory, they never reach a disk.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 8Mi}

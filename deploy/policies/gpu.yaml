@@ -1,0 +1,23 @@
+# GPUs only in namespaces labelled for them, where pods also get room for models and data.
+apiVersion: plimsoll.dev/v1alpha1
+kind: ResourcePolicy
+spec:
+  containers:
+    nvidia.com/gpu:
+      limit: {presence: forbidden}
+  overrides:
+    - name: gpu-teams
+      match:
+        namespaceSelector:
+          matchLabels: {gpu: allowed}
+      containers:
+        nvidia.com/gpu:
+          limit: {presence: optional, max: 8}
+        memory:
+          limit: {default: 4Gi}
+        ephemeral-storage:
+          request: {default: 5Gi}
+          limit: {default: 20Gi}
+      pod:
+        nvidia.com/gpu:
+          limit: {max: 8}
