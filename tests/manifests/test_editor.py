@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import re
 
 import pytest
 from hypothesis import given
@@ -8,8 +9,10 @@ from hypothesis import strategies as st
 
 from tests.manifests.texts import paths, texts, well_formed
 from webhook.errors import InputError
-from webhook.manifests.editor import Edit, edit_file, write_file
-from webhook.manifests.reader import read_documents
+from webhook.manifests import editor
+from webhook.manifests.diff import diff
+from webhook.manifests.editor import plan, write_file
+from webhook.manifests.reader import decode, read_documents
 
 
 def edited(text, *changes):
@@ -18,8 +21,8 @@ def edited(text, *changes):
     edits = []
     for path, _, value in (change.partition("=") for change in changes):
         steps = tuple(int(step) if step.isdigit() else step for step in path.split("."))
-        edits.append(Edit(steps, value or None))
-    after = edit_file(data, [(read_documents(data, "f")[-1], edits)])
+        edits.append((steps, value or None))
+    after = editor.edited(data, "f", plan(read_documents(data, "f")[-1], edits))
     return after if isinstance(text, bytes) else after.decode()
 
 
@@ -114,11 +117,11 @@ def test_the_encoding_and_its_mark_stay(encoding):
 @pytest.mark.parametrize(
     ("text", "change", "cause"),
     [
-        ("a: &r {m: 1}\nb: *r\n", "a.m=2Gi", "f:1: not fixed: a.m .* shares its YAML anchor"),
+        ("a: &r {m: 1}\nb: *r\n", "a.m=2Gi", "f:1: a.m .* shares its YAML anchor"),
         ("a: &m 1Gi\nb: *m\n", "a=2Gi", "shares its YAML anchor"),
-        ("a: &c [{m: 1}]\nb: *c\n", "b.0.m=2Gi", "f:2: not fixed"),
+        ("a: &c [{m: 1}]\nb: *c\n", "b.0.m=2Gi", "f:2: .* cannot be edited"),
         ("l: {a: 0, # why\n  b: 1}\n", "l.a", "cannot be edited safely as it is written"),
-        (b"a: 1 # caf\xe9\n", "a=x", "f: not fixed: .* save it as UTF-8"),
+        (b"a: 1 # caf\xe9\n", "a=x", "f: .* save it as UTF-8"),
     ],
 )
 def test_an_unsafe_edit_is_refused(text, change, cause):
@@ -160,6 +163,34 @@ def test_a_read_only_file_is_left_alone(tmp_path):
         write_file(str(file), b"new")
 
 
+def patched(text, patch):
+    """Apply a unified diff, holding it to its own line numbers."""
+    old, new, done = re.findall(r".*\n|.+", text), [], 0
+    for line in re.findall(r".*\n(?:\\ No newline at end of file\n)?", patch)[2:]:
+        line = line.removesuffix("\n\\ No newline at end of file\n")
+        if found := re.match(r"@@ -(\d+)\S* \+(\d+)", line):
+            new += old[done : (done := int(found[1]) - 1)]
+            assert len(new) == int(found[2]) - 1
+            continue
+        if line[0] != "+":
+            assert old[done] == line[1:]
+            done += 1
+        if line[0] != "-":
+            new.append(line[1:])
+    return "".join(new + old[done:])
+
+
+def test_a_diff_of_many_documents_applies():
+    text = "---\n".join(f"a: {n}\nl:\n  c: 0\n  m: 1\n" + "# pad\n" * n for n in range(14))
+    edits = [(("l", "c"), None), (("r", "m"), "1Gi")]
+    splices = [s for each in read_documents(text.encode(), "f") for s in plan(each, edits)]
+
+    patch = "".join(diff("f", text, splices))
+
+    assert patched(text, patch).encode() == editor.edited(text.encode(), "f", splices)
+    assert patch.count("@@ -") > 5
+
+
 def edit_at_random(text, data):
     """Make one edit, and hold the result to the same edit made on a copy with nothing shared."""
     documents = read_documents(text.encode(), "f")
@@ -172,16 +203,19 @@ def edit_at_random(text, data):
     scalars = [key for key, value in mapping.items() if not isinstance(value, dict | list)]
     key = data.draw(st.sampled_from(["added", *scalars]))
     if key == "added":
-        edit, mapping[key] = Edit((*path, key, "m"), "1Gi"), {"m": "1Gi"}
+        edit, mapping[key] = ((*path, key, "m"), "1Gi"), {"m": "1Gi"}
     elif path and isinstance(path[-1], str) and data.draw(st.booleans()):
-        edit = Edit((*path, key), None)
+        edit = ((*path, key), None)
         del mapping[key]
     else:
-        edit, mapping[key] = Edit((*path, key), "2"), "2"
+        edit, mapping[key] = ((*path, key), "2"), "2"
 
-    after = edit_file(text.encode(), [(documents[0], [edit])])
+    splices = plan(documents[0], [edit])
+    after = editor.edited(text.encode(), "f", splices)
 
     assert [document.value for document in read_documents(after, "f")] == expected
+    before = decode(text.encode())
+    assert patched(before, "".join(diff("f", before, splices))) == decode(after)
 
 
 @given(texts, st.data())

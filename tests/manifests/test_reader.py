@@ -13,11 +13,36 @@ from webhook.manifests.reader import read_documents, read_file
 
 CONTAINERS = ("spec", "template", "spec", "containers")
 SCALARS = {
-    **{"1e3": 1000, "08": 8, "010": 8, "0o10": 8, "0x10": 16, "1_000": 1000, "-0b11": -3},
-    **{".5": 0.5, "1.": 1, "+1": 1, "0.1": 0.1, "129e6": 129_000_000, "._5": "._5"},
-    **{"yes": True, "N": False, "Off": False, "TRUE": True, "~": None, "Null": None, "": None},
-    **{"1:30": "1:30", "2027-06-30": "2027-06-30", "nan": "nan", "1.2.3": "1.2.3", "=": "="},
-    **{"'010'": "010", '"yes"': "yes", "!!str 1": "1", '!!int "1"': 1, "128Mi": "128Mi"},
+    "1e3": 1000,
+    "08": 8,
+    "010": 8,
+    "0o10": 8,
+    "0x10": 16,
+    "1_000": 1000,
+    "-0b11": -3,
+    ".5": 0.5,
+    "1.": 1,
+    "+1": 1,
+    "0.1": 0.1,
+    "129e6": 129_000_000,
+    "._5": "._5",
+    "yes": True,
+    "N": False,
+    "Off": False,
+    "TRUE": True,
+    "~": None,
+    "Null": None,
+    "": None,
+    "1:30": "1:30",
+    "2027-06-30": "2027-06-30",
+    "nan": "nan",
+    "1.2.3": "1.2.3",
+    "=": "=",
+    "'010'": "010",
+    '"yes"': "yes",
+    "!!str 1": "1",
+    '!!int "1"': 1,
+    "128Mi": "128Mi",
     "{b: c\n\n  }": {"b": "c"},
     "[\n1,\n]": [1],
     "\t1": 1,
@@ -135,19 +160,25 @@ def test_any_text_gives_documents_or_an_input_error(text):
                 assert 1 <= document.line(path) <= text.count("\n") + 1
 
 
+def is_plain(step):
+    return step != "" and "\\" not in ascii(step)
+
+
 @given(texts)
 def test_the_short_cut_changes_no_value_or_line(text):
     value = quick.read(text)
     if value is None or "\n---" in f"\n{text}":
         return
     with contextlib.suppress(InputError):
-        root = nodes.compose(text)
-        assert value == root.value
+        assert value == nodes.read(text)
+        root = nodes.outline(text)
         for path, _ in paths(value):
-            if path and isinstance(path[-1], str) and all(step != "" for step in path):
+            if path and isinstance(path[-1], str) and all(map(is_plain, path)):
                 line = text.count("\n", 0, root.nearest(path).entry_start) + 1
                 assert quick.Lines(text).line(path) == line
 
 
 def test_ordinary_manifests_take_the_short_cut():
-    assert quick.read(SAMPLE) == nodes.compose(SAMPLE).value
+    exported = SAMPLE + 'status: {conditions: [{status: "True"}], hash: "012"}\n'
+
+    assert quick.read(exported) == nodes.read(exported)

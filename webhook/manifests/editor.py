@@ -7,34 +7,44 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from webhook.errors import InputError
 from webhook.manifests.nodes import outline
 from webhook.manifests.reader import Document, decode, read_documents
-from webhook.manifests.splices import Splicer
+from webhook.manifests.splices import Splice, Splicer, spliced
 from webhook.text import FieldPath, dotted
 
-
-class Edit(NamedTuple):
-    """Set a field, making the mappings above it; or, with a value of None, remove it."""
-
-    path: FieldPath
-    value: str | None
+Edit = tuple[FieldPath, Any]
+"""A field and its new value, or None to remove it. Missing mappings above it are made."""
 
 
-def edit_file(data: bytes, edits: Sequence[tuple[Document, Sequence[Edit]]]) -> bytes:
-    """The file with the edits made to its documents, which must come in order."""
+def plan(document: Document, edits: Sequence[Edit]) -> list[Splice]:
+    """What to replace in the document's file, to make these edits and change nothing else."""
+    wanted = _applied(document.value, edits)
+    with suppress(InputError):
+        root = outline(document.text)
+        for unshare in (False, True):
+            splices = Splicer(document.text, unshare=unshare).splices(root, document.value, wanted)
+            text = spliced(document.text, splices)
+            if text.count("#") == document.text.count("#") and _holds(text, wanted):
+                at = document.start
+                return [Splice(at + start, at + end, new) for start, end, new in splices]
+    shared = "&" in document.text and "*" in document.text
+    why = "without changing what shares its YAML anchor" if shared else "as it is written"
+    path = edits[0][0]
+    cause = f"{dotted(path)} cannot be edited safely {why}; mend it by hand"
+    raise InputError(cause, document.name, document.line(path))
+
+
+def edited(data: bytes, name: str, splices: Sequence[Splice]) -> bytes:
+    """The file with its splices made, in the encoding that it has."""
     text = decode(data)
-    pieces, done = [], 0
-    for document, its_edits in edits:
-        pieces += [text[done : document.start], _edit_document(document, its_edits)]
-        done = document.start + len(document.text)
     # Python's UTF-16 writes the machine's byte order, which need not be the file's.
     for mark, encoding in (("", json.detect_encoding(data)), ("\ufeff", "utf-16-be")):
         if (mark + text).encode(encoding) == data:
-            return "".join([mark, *pieces, text[done:]]).encode(encoding)
-    raise InputError("not fixed: some bytes are not valid text; save it as UTF-8", edits[0][0].name)
+            return (mark + spliced(text, splices)).encode(encoding)
+    raise InputError("some bytes are not valid text; save it as UTF-8", name)
 
 
 def write_file(path: str, data: bytes) -> None:
@@ -43,7 +53,7 @@ def write_file(path: str, data: bytes) -> None:
     try:
         status = target.stat()
         if not target.is_file() or not status.st_mode & 0o222:
-            raise InputError("not fixed: it is not a writable file", path)
+            raise InputError("it is not a writable file", path)
         with tempfile.TemporaryDirectory(prefix=".plimsoll-", dir=target.parent) as folder:
             draft = Path(folder, target.name)
             with draft.open("wb") as file:
@@ -55,31 +65,16 @@ def write_file(path: str, data: bytes) -> None:
             shutil.copymode(target, draft)
             draft.replace(target)
     except OSError as error:
-        raise InputError(f"not fixed: cannot be written: {error.strerror}", path) from error
-
-
-def _edit_document(document: Document, edits: Sequence[Edit]) -> str:
-    wanted = _applied(document.value, edits)
-    with suppress(InputError):
-        root = outline(document.text)
-        for unshare in (False, True):
-            text = Splicer(document.text, unshare=unshare).rewritten(root, document.value, wanted)
-            if text.count("#") == document.text.count("#") and _holds(text, wanted):
-                return text
-    shared = "&" in document.text and "*" in document.text
-    why = "without changing what shares its YAML anchor" if shared else "as it is written"
-    path = edits[0].path
-    cause = f"not fixed: {dotted(path)} cannot be edited safely {why}; mend it by hand"
-    raise InputError(cause, document.name, document.line(path))
+        raise InputError(f"cannot be written: {error.strerror}", path) from error
 
 
 def _applied(value: Any, edits: Sequence[Edit]) -> Any:
     """A copy with the edits made, in which whatever is unchanged is still the same object."""
-    if not edits[-1].path:
-        return edits[-1].value
+    if not edits[-1][0]:
+        return edits[-1][1]
     below: dict[Any, list[Edit]] = {}
     for path, new in edits:
-        below.setdefault(path[0], []).append(Edit(path[1:], new))
+        below.setdefault(path[0], []).append((path[1:], new))
     copy: Any = list(value) if isinstance(value, list) else dict(value or {})
     for step, its_edits in below.items():
         copy[step] = _applied(copy[step] if isinstance(step, int) else copy.get(step), its_edits)

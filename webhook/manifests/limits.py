@@ -1,7 +1,5 @@
 """How much the reader takes on. docs/check.md states these."""
 
-from webhook.errors import TooLargeError
-
 MOST_BYTES = 128 << 20
 MOST_DEPTH = 200
 MOST_VALUES = 5_000_000
@@ -11,6 +9,4 @@ MOST_EXPANSION = 100
 MOST_ALIASED = 400_000
 """How many values aliases may add to one document."""
 
-
-def too_deep(line: int) -> TooLargeError:
-    return TooLargeError(f"nested more than {MOST_DEPTH} levels deep", line=line)
+TOO_DEEP = f"nested more than {MOST_DEPTH} levels deep"

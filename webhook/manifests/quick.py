@@ -9,7 +9,7 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import accumulate
 from typing import Any
 
@@ -32,7 +32,11 @@ _SIGN = re.compile(
 # rapidyaml folds a blank line wrongly after a backslash, and before the end of a flow mapping.
 _BLANK_LINE = re.compile(r"\n(?:(?<=\\\n) *+\n| *+\n *+\})")
 # Text in the JSON that may have been an unquoted number, boolean or null in the YAML.
-_DOUBTFUL = re.compile(r'"([yYnNoOTF~][a-zA-Z]{0,4}+|[-+.0-9][-+.0-9_a-zA-Z]*+)"')
+_MAYBE_NOT_TEXT = r"([yYnNoOTF~][a-zA-Z]{0,4}+|[-+.0-9][-+.0-9_a-zA-Z]*+)"
+_QUOTED = re.compile(f'"{_MAYBE_NOT_TEXT}"')
+_UNQUOTED = re.compile(rf"[ \n\[{{,:]{_MAYBE_NOT_TEXT}(?= *+[\n,\]}}:#])")
+_RESPELT = (".inf", "-.inf", ".nan")
+"""What rapidyaml turns `inf`, `infinity` and `nan` into."""
 _USUAL_NUMBER = re.compile(r"(?:0|-?[1-9][0-9]{0,17})(?:\.[0-9]+)?")
 _PARSE_ERRORS = (ryml.ExceptionBasic, ryml.ExceptionParse, ryml.ExceptionVisit)
 
@@ -50,15 +54,23 @@ def read(text: str) -> dict[str, Any] | None:
         value = msgspec.json.decode(emitted)
     except (*_PARSE_ERRORS, ValueError):
         return None
-    if not isinstance(value, dict) or any(map(_is_doubtful, set(_DOUBTFUL.findall(emitted)))):
+    doubtful = set(filter(_is_doubtful, set(_QUOTED.findall(emitted))))
+    if doubtful and doubtful & {*_RESPELT, *_UNQUOTED.findall(text)}:
         return None
-    return value
+    return value if isinstance(value, dict) else None
+
+
+def lines(text: str) -> "Lines | None":
+    """For JSON, or for YAML that `read` accepted."""
+    with suppress(*_PARSE_ERRORS), _silenced():
+        return None if _is_dense(text) else Lines(text)
+    return None
 
 
 def _is_doubtful(text: str) -> bool:
     if text == "null" or _USUAL_NUMBER.fullmatch(text):
         return False
-    return text.endswith((".inf", ".nan")) or resolve(text) != text
+    return text in _RESPELT or resolve(text) != text
 
 
 def _is_dense(text: str) -> bool:
@@ -83,7 +95,7 @@ def _silenced() -> Iterator[None]:
 
 
 class Lines:
-    """Finds the lines of fields, in text that `read` accepted."""
+    """Finds the lines of fields."""
 
     def __init__(self, text: str) -> None:
         source = text.replace("\r\n", "\n").encode()

@@ -5,7 +5,7 @@ import re
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,10 @@ from webhook.text import FieldPath, quoted
 _SEPARATOR = re.compile(r"\n---(.*)")
 _CONTENT = re.compile(r"^[ \t\r]*[^#\s]", re.MULTILINE)
 _NOT_SPACE = re.compile(r"\S")
+JSON_START = re.compile(r'\s*\{\s*"')
+_JSON = json.JSONDecoder(
+    parse_int=lambda digits: int(digits) if len(digits) < 1000 else digits, parse_constant=str
+)
 
 
 class Document:
@@ -33,6 +37,7 @@ class Document:
         self.value: Any = None
         """Plain data. Parts that come from one YAML anchor are one object, so do not change it."""
         self.quick = False
+        """Whether rapidyaml can be trusted with its lines."""
 
     def line(self, path: FieldPath) -> int:
         """The line of a field, or else of its nearest ancestor that is written in place."""
@@ -64,78 +69,80 @@ def decode(data: bytes) -> str:
 
 def read_documents(data: bytes, name: str, *, unique_keys: bool = False) -> list[Document]:
     """Every document that is not empty. With `unique_keys`, a repeated key is an error."""
+    documents = []
+    for each in scan(data, name, unique_keys=unique_keys):
+        if isinstance(each, InputError):
+            raise each
+        documents.append(each)
+    return documents
+
+
+def scan(data: bytes, name: str, *, unique_keys: bool = False) -> Iterator[Document | InputError]:
+    """The same one at a time, with an error in place of each document that cannot be read."""
     text = decode(data)
+    if not JSON_START.match(text):
+        return _yaml_documents(text, name, unique_keys)
     try:
-        if text.lstrip().startswith("{"):
-            try:
-                return _kept(_json_documents(text, name, unique_keys))
-            except json.JSONDecodeError as error:
-                # YAML in flow style begins the same way.
-                if not text.lstrip("{ \t\r\n").startswith('"'):
-                    return _kept(_yaml_documents(text, name, unique_keys))
-                with suppress(InputError):
-                    return _kept(_yaml_documents(text, name, unique_keys))
-                raise InputError(f"invalid JSON: {error.msg}", line=error.lineno) from error
-        return _kept(_yaml_documents(text, name, unique_keys))
+        return iter(list(_json_documents(text, name, unique_keys)))
     except InputError as error:
-        raise type(error)(error.cause, name, error.line) from error
+        return iter([error])
+    except json.JSONDecodeError as error:
+        # YAML in flow style may begin the same way.
+        found = list(_yaml_documents(text, name, unique_keys))
+        if _SEPARATOR.search(text) or not any(isinstance(each, InputError) for each in found):
+            return iter(found)
+        return iter([InputError(f"invalid JSON: {error.msg}", name, error.lineno)])
 
 
-def _kept(documents: Iterator[Document]) -> list[Document]:
-    return [document for document in documents if document.value is not None]
-
-
-def _yaml_documents(text: str, name: str, unique_keys: bool) -> Iterator[Document]:
+def _yaml_documents(text: str, name: str, unique_keys: bool) -> Iterator[Document | InputError]:
     """kubectl cuts at lines of `---` before it parses, so an anchor ends with its document."""
     start, line = 0, 1
     for separator in _SEPARATOR.finditer(f"\n{text}\n---"):
         document = Document(name, text[start : separator.start()], start, line)
-        if _CONTENT.search(document.text):
-            _read_yaml(document, unique_keys)
-            yield document
+        try:
+            if _CONTENT.search(document.text) and _read_yaml(document, unique_keys) is not None:
+                yield document
+        except InputError as error:
+            yield error
         line += document.text.count("\n")
         if (rest := separator[1].strip()) and not rest.startswith("#"):
-            raise InputError(f"only a comment may follow ---, not {quoted(rest)}", line=line)
+            yield InputError(f"only a comment may follow ---, not {quoted(rest)}", name, line)
         start, line = separator.end(), line + 1
 
 
-def _read_yaml(document: Document, unique_keys: bool) -> None:
+def _read_yaml(document: Document, unique_keys: bool) -> Any:
     document.value = None if unique_keys else quick.read(document.text)
     document.quick = document.value is not None
     if not document.quick:
-        from webhook.manifests.nodes import compose
+        from webhook.manifests import nodes
 
         try:
-            root = compose(document.text, unique_keys=unique_keys)
+            document.value = nodes.read(document.text, unique_keys=unique_keys)
         except InputError as error:
             line = document.first_line + (error.line or 1) - 1
-            raise type(error)(error.cause, line=line) from error
-        document.value = root and root.value
+            raise type(error)(error.cause, document.name, line) from None
+    return document.value
 
 
 def _json_documents(text: str, name: str, unique_keys: bool) -> Iterator[Document]:
     """One value after another, as jq prints them."""
-    decoder = json.JSONDecoder(parse_int=_json_number, parse_constant=str)
     start = end = 0
     line = 1
     while found := _NOT_SPACE.search(text, end):
         line += text.count("\n", start, found.start())
         start = found.start()
         try:
-            value, end = decoder.raw_decode(text, start)
+            value, end = _JSON.raw_decode(text, start)
         except RecursionError:
-            raise limits.too_deep(line) from None
+            raise TooLargeError(limits.TOO_DEEP, name, line) from None
         if _depth(value) > limits.MOST_DEPTH:
-            raise limits.too_deep(line)
+            raise TooLargeError(limits.TOO_DEEP, name, line)
         document = Document(name, text[start:end], start, line)
-        document.value = value
+        document.value, document.quick = value, True
         if unique_keys:
             _read_yaml(document, unique_keys)
-        yield document
-
-
-def _json_number(digits: str) -> int | str:
-    return int(digits) if len(digits) < 100 else digits
+        if value is not None:
+            yield document
 
 
 def _depth(value: Any) -> int:
@@ -148,8 +155,8 @@ def _depth(value: Any) -> int:
 
 @lru_cache(maxsize=1)
 def _locator(document: Document) -> Callable[[FieldPath], int]:
-    if document.quick or quick.read(document.text) is not None:
-        return quick.Lines(document.text).line
+    if document.quick and (lines := quick.lines(document.text)):
+        return lines.line
     from webhook.manifests.nodes import outline
 
     try:

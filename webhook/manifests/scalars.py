@@ -24,7 +24,7 @@ def resolve(text: str) -> Scalar:
     if text[0] not in "0123456789+-.":
         return text
     digits = text if text[0] == "." else text.replace("_", "")
-    if len(digits) < 70 and (integer := _INTEGER.fullmatch(digits)):
+    if len(digits) < 1000 and (integer := _INTEGER.fullmatch(digits)):
         return int(digits, 8 if integer[1] else 0)
     if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)):
         return float(digits)

@@ -5,9 +5,11 @@ This aims at the right text and promises nothing: editor.py reads the result bac
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from webhook.manifests.nodes import Node
+from webhook.manifests.nodes import ALIAS, BLOCK, FLOW, Node
+from webhook.manifests.reader import JSON_START
 from webhook.manifests.scalars import resolve
 
 _PLAIN = re.compile(r"[A-Za-z0-9][A-Za-z0-9./_+-]*")
@@ -20,6 +22,14 @@ class Splice(NamedTuple):
     start: int
     end: int
     text: str
+
+
+def spliced(text: str, splices: Iterable[Splice]) -> str:
+    pieces, done = [], 0
+    for start, end, replacement in splices:
+        pieces += [text[done:start], replacement]
+        done = end
+    return "".join(pieces) + text[done:]
 
 
 class Splicer:
@@ -36,18 +46,19 @@ class Splicer:
         self._step = 2
         self._splices: list[Splice] = []
 
-    def rewritten(self, root: Node, old: Any, new: Any) -> str:
+    def splices(self, root: Node, old: Any, new: Any) -> list[Splice]:
         self._collection(root, old, new)
-        pieces, done = [], 0
         # The sort is stable, so at one place the deeper lines, which were added first, stay first.
-        for start, end, text in sorted(self._splices, key=lambda splice: splice[:2]):
-            pieces += [self._text[done:start], text]
-            done = end
-        return ("".join(pieces) + self._text[done:]).removesuffix(self._added)
+        splices = sorted(self._splices, key=lambda splice: splice[:2])
+        if self._added and splices and splices[-1].end == len(self._text):
+            # Take back the line break that was lent to the last line.
+            text = spliced(self._text, splices).removesuffix(self._added)
+            return [Splice(0, len(self._text) - len(self._added), text)]
+        return splices
 
     def _collection(self, node: Node, old: Any, new: Any) -> None:
         for key, child in node.children.items():
-            if (isinstance(new, list) or key in new) and new[key] is not old[key]:
+            if (isinstance(key, int) or key in new) and new[key] is not old[key]:
                 self._value(node, child, old[key], new[key])
         if isinstance(new, dict):
             gone = [child for key, child in node.children.items() if key not in new]
@@ -55,13 +66,13 @@ class Splicer:
             if self._unshare:
                 merged = [key for key in new if key in old and key not in node.children]
                 added |= {k: new[k] for k in merged if new[k] is not old[k] and _is_small(new[k])}
-            if node.event.flow_style:
+            if node.style == FLOW:
                 self._flow_entries(node, gone, added)
             else:
                 self._block_entries(node, gone, added)
 
     def _value(self, parent: Node, node: Node, old: Any, new: Any) -> None:
-        if node.is_alias:
+        if node.style == ALIAS:
             if self._unshare and _is_small(new):
                 self._replace(parent, node, new)
         elif node.last and type(old) is type(new) and not _all_new(node, old, new):
@@ -75,11 +86,11 @@ class Splicer:
         anchor = _ANCHOR.match(self._text, node.start, node.end)
         start = anchor.end() if anchor else node.start
         end = start + len(self._text[start : node.end].rstrip())
-        if isinstance(new, dict) and new and node.key and not parent.event.flow_style:
+        if isinstance(new, dict) and new and node.key and parent.style == BLOCK:
             self._splices.append(Splice(self._before_spaces(start), end, ""))
             self._insert_block(self._next_line(end), new, self._indent(node) + self._step)
             return
-        quote = getattr(node.event, "style", None)
+        quote = node.style
         if isinstance(new, str) and quote in ("'", '"') and _PLAIN.fullmatch(new):
             text = f"{quote}{new}{quote}"
         else:
@@ -144,7 +155,7 @@ class Splicer:
 
     def _flow(self, value: Any, beside: Node) -> str:
         """A value in flow style; as JSON, laid out alike, if the entry beside it is."""
-        if not self._text.startswith('"', beside.entry_start):
+        if not JSON_START.match(self._text) and not self._text.startswith('"', beside.entry_start):
             return _inline(value)
         if not self._starts_line(beside.entry_start):
             return json.dumps(value)
@@ -168,8 +179,7 @@ class Splicer:
         return at == 0 or self._text[at - 1] == "\n"
 
     def _indent(self, entry: Node) -> int:
-        column: int = (entry.key or entry).event.start_mark.column
-        return column
+        return (entry.key or entry).column
 
     def _margin(self, entry: Node) -> str:
         return self._text[self._before_spaces(entry.entry_start) : entry.entry_start]
@@ -191,4 +201,4 @@ def _is_small(value: Any) -> bool:
 
 
 def _all_new(node: Node, old: Any, new: Any) -> bool:
-    return bool(node.event.flow_style) and isinstance(old, dict) and not old.keys() & new.keys()
+    return node.style == FLOW and isinstance(old, dict) and not old.keys() & new.keys()
