@@ -1,0 +1,52 @@
+"""All that a decision needs to know of a namespace."""
+
+from collections.abc import Iterable, Mapping
+from typing import Self
+
+from msgspec import Struct
+
+from webhook.kube.limit_range import LimitRange
+
+NAME_LABEL = "kubernetes.io/metadata.name"
+MODE_LABEL = "plimsoll.dev/mode"
+
+
+class Namespace(Struct, frozen=True, eq=False):
+    """Compared by identity, as a key of caches: keep one object until the namespace changes."""
+
+    name: str
+    labels: Mapping[str, str]
+    limit_ranges: tuple[LimitRange, ...]
+    baseline: bool
+    """It was there before Plimsoll, so it only gets warnings until it is labelled."""
+    excluded: bool
+    """The webhooks are never called for it."""
+
+    @classmethod
+    def named(
+        cls,
+        name: str,
+        labels: Mapping[str, str] | None = None,
+        limit_ranges: Iterable[LimitRange] = (),
+        *,
+        baseline: bool = False,
+        excluded: bool = False,
+    ) -> Self:
+        """A namespace with the label that the API server gives every one."""
+        return cls(
+            name,
+            {**(labels or {}), NAME_LABEL: name},
+            tuple(sorted(limit_ranges, key=lambda limit_range: limit_range.name)),
+            baseline,
+            excluded or name == "kube-system",
+        )
+
+    @property
+    def in_baseline(self) -> bool:
+        """In the baseline and not yet switched on."""
+        return self.baseline and self.labels.get(MODE_LABEL) != "enforce"
+
+
+def enforce_command(namespace: str) -> str:
+    """The command that takes a namespace out of the baseline."""
+    return f"kubectl label --overwrite namespace {namespace} {MODE_LABEL}=enforce"
