@@ -1,0 +1,78 @@
+"""From bytes or plain data to a `Policy`, or to a list of what is wrong with it."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import islice
+
+import msgspec
+
+from webhook.errors import InputError, TooLargeError
+from webhook.manifests.reader import read_documents, read_file
+from webhook.policy.document import KIND, ResourcePolicy, Spec, decode_quantity
+from webhook.policy.policy import Policy
+from webhook.policy.sense import sense_problems
+from webhook.policy.shape import Problem, shape_problems
+from webhook.text import FieldPath, dotted, printable
+
+CONFIG_MAP_KEY = "policy.yaml"
+MAX_POLICY_BYTES = 1 << 20
+"""As much as a ConfigMap holds."""
+_MOST_PROBLEMS = 20
+
+
+class PolicyError(InputError):
+    """A policy that was refused. It prints a line for each problem."""
+
+    def __init__(self, *problems: InputError) -> None:
+        super().__init__(problems[0].cause, problems[0].file, problems[0].line)
+        self.args = self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+@cache
+def default_policy() -> Policy:
+    return Policy(Spec(), {})
+
+
+def load_policy(path: str | None) -> Policy:
+    """The policy in a file, or the `default` preset if none is named."""
+    return default_policy() if path is None else parse_policy(read_file(path), path)
+
+
+def parse_policy(data: bytes, name: str) -> Policy:
+    """The policy in YAML or JSON. `name` stands for it in messages."""
+    if len(data) > MAX_POLICY_BYTES:
+        raise TooLargeError("a policy may be at most 1 MiB", name)
+    documents = read_documents(data, name, unique_keys=True)
+    if len(documents) != 1:
+        raise InputError(f"holds {len(documents)} documents, but must hold one {KIND}", name)
+    return read_policy(documents[0].value, name, documents[0].line)
+
+
+def read_policy(
+    value: object, name: str, line_of: Callable[[FieldPath], int | None] = lambda _: None
+) -> Policy:
+    """The policy in a decoded document."""
+
+    def refusal(problems: Iterable[Problem]) -> list[InputError]:
+        return [
+            InputError(
+                f"{printable(dotted(path))[:200] or 'the policy'}: {cause}", name, line_of(path)
+            )
+            for path, cause in islice(problems, _MOST_PROBLEMS)
+        ]
+
+    if not isinstance(value, dict) or "kind" not in value:
+        cause = f"is not a {KIND}: it needs apiVersion, kind and, under spec, its settings"
+        raise InputError(cause, name, line_of(()))
+    try:
+        spec = msgspec.convert(value, ResourcePolicy, dec_hook=decode_quantity).spec or Spec()
+    except msgspec.ValidationError as error:
+        problems = refusal(shape_problems(value, ResourcePolicy)) or refusal([((), str(error))])
+        raise PolicyError(*problems) from error
+    policy = Policy(spec, value.get("spec") or {})
+    if problems := refusal(sense_problems(spec, policy)):
+        raise PolicyError(*problems)
+    return policy
