@@ -1,0 +1,72 @@
+"""The server's Prometheus metrics. No label takes a value that a request can choose."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from webhook import __version__
+from webhook.admission.operations import Hook
+from webhook.admission.reply import Outcome, Reply
+from webhook.errors import ClusterError
+from webhook.server.source import Source
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+DECISIONS = Counter("plimsoll_decisions", "Reviews answered.", ["webhook", "outcome", "dry_run"])
+VIOLATIONS = Counter(
+    "plimsoll_violations", "Reviews in which a rule was broken.", ["rule", "effect", "dry_run"]
+)
+LATENCY = Histogram(
+    "plimsoll_review_duration_seconds",
+    "Time from a review's headers to its answer.",
+    ["webhook"],
+    buckets=(0.00025, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10),
+)
+TURNED_AWAY = Counter(
+    "plimsoll_requests_turned_away", "Requests and connections that got no verdict.", ["cause"]
+)
+CERTIFICATE_EXPIRY = Gauge(
+    "plimsoll_serving_certificate_expiry_timestamp_seconds", "When the served certificate ends."
+)
+POLICY_FILE_ERRORS = Counter(
+    "plimsoll_policy_file_errors", "Changes to the policy file that were refused."
+)
+LOG_LINES_DROPPED = Counter(
+    "plimsoll_log_lines_dropped", "Log lines dropped because standard error was not being read."
+)
+
+
+def record(hook: Hook, reply: Reply, dry_run: bool, seconds: float) -> None:
+    latency, counters = _series(hook, reply.outcome, reply.rules, dry_run)
+    latency.observe(seconds)
+    for counter in counters:
+        counter.inc()
+
+
+@lru_cache(maxsize=1024)
+def _series(
+    hook: Hook, outcome: Outcome, rules: tuple[tuple[str, str], ...], dry_run: bool
+) -> tuple[Histogram, list[Counter]]:
+    """Looking a series up by its labels costs several times as much as counting in it."""
+    flag = str(dry_run).lower()
+    violations = [VIOLATIONS.labels(rule, effect, flag) for rule, effect in rules]
+    return LATENCY.labels(hook), [DECISIONS.labels(hook, outcome, flag), *violations]
+
+
+class PolicyInForce(Collector):
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        labels = ["digest", "preset", "mode", "version"]
+        family = GaugeMetricFamily("plimsoll_policy_info", "The policy in force.", labels=labels)
+        try:
+            policy = self._source.policy
+        except ClusterError:
+            return
+        mode = policy.base.get("mode", "enforce")
+        family.add_metric([policy.digest, policy.preset, mode, __version__], 1)
+        yield family
