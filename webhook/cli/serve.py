@@ -1,8 +1,19 @@
 """`plimsoll serve`."""
 
+from datetime import timedelta
+
 import click
+from click.core import ParameterSource
 
 _PORT = click.IntRange(0, 65535)
+_WITHOUT_CLUSTER = ("policy", "tls_cert", "tls_key")
+_WITH_CLUSTER = (
+    "exclude_namespace",
+    "no_baseline",
+    "tls_secret",
+    "certificate_lifetime",
+    "revision",
+)
 
 
 @click.command("serve", context_settings={"show_default": True})
@@ -23,6 +34,21 @@ _PORT = click.IntRange(0, 65535)
     default=0,
     help="Seconds to keep answering after SIGTERM.",
 )
+@click.option(
+    "--cluster-namespace",
+    metavar="NAME",
+    help="Run as a replica of the chart installed there. The flags below need this one.",
+)
+@click.option("--exclude-namespace", metavar="NAME", multiple=True, help="One that is left out.")
+@click.option("--no-baseline", is_flag=True, help="Enforce in existing namespaces too.")
+@click.option("--tls-secret", metavar="NAME", help="Serve this Secret's pair, and make none.")
+@click.option(
+    "--certificate-lifetime",
+    type=click.IntRange(30, 10 * 365 * 86400),
+    default=365 * 86400,
+    help="Seconds that a certificate made here lasts.",
+)
+@click.option("--revision", default="", help="The chart's, to tell old replicas from new.")
 def command(
     *,
     policy: str | None,
@@ -35,11 +61,20 @@ def command(
     tls_key: str | None,
     max_review_mib: int,
     lame_duck: int,
+    cluster_namespace: str | None,
+    exclude_namespace: tuple[str, ...],
+    no_baseline: bool,
+    tls_secret: str | None,
+    certificate_lifetime: int,
+    revision: str,
 ) -> None:
     """Run the webhooks, the dry run and the playground."""
     from webhook.server.run import Options, serve
-    from webhook.server.standalone import Standalone
 
+    if cluster_namespace:
+        _refuse(_WITHOUT_CLUSTER, "does not go with --cluster-namespace")
+    else:
+        _refuse(_WITH_CLUSTER, "needs --cluster-namespace")
     if bool(tls_cert) != bool(tls_key):
         raise click.UsageError("--tls-cert and --tls-key go together")
     options = Options(
@@ -51,4 +86,28 @@ def command(
         max_body=max_review_mib << 20,
         lame_duck=lame_duck,
     )
-    serve(Standalone(policy, (tls_cert, tls_key) if tls_cert and tls_key else None, host), options)
+    if cluster_namespace:
+        from webhook.cluster.client import Client
+        from webhook.cluster.replica import Replica, Settings
+
+        settings = Settings(
+            namespace=cluster_namespace,
+            revision=revision,
+            excluded=frozenset(exclude_namespace),
+            baseline=not no_baseline,
+            tls_secret=tls_secret,
+            certificate_lifetime=timedelta(seconds=certificate_lifetime),
+        )
+        serve(Replica(Client(), settings), options)
+    else:
+        from webhook.server.standalone import Standalone
+
+        tls_files = (tls_cert, tls_key) if tls_cert and tls_key else None
+        serve(Standalone(policy, tls_files, host), options)
+
+
+def _refuse(names: tuple[str, ...], why: str) -> None:
+    context = click.get_current_context()
+    for name in names:
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name.replace('_', '-')} {why}")

@@ -56,7 +56,7 @@ class LivePolicy:
         text = config_map.data.get(CONFIG_MAP_KEY, "") if config_map else ""
         if not text or text != self.text:
             self.policy, self.text = policy_in(config_map, name), text
-            log.info("policy loaded", extra={"policy": self.policy.digest, "source": name})
+            log.info("policy loaded", extra={"digest": self.policy.digest, "source": name})
 
 
 class LastGoodCopy:
