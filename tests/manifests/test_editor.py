@@ -135,7 +135,7 @@ def test_writing_keeps_mode_and_link_and_leaves_nothing_behind(tmp_path):
     file.chmod(0o640)
     link.symlink_to(file)
 
-    write_file(str(link), b"new")
+    write_file(str(link), b"new", was=b"old")
 
     assert (file.read_text(), file.stat().st_mode & 0o777) == ("new", 0o640)
     assert link.is_symlink()
@@ -150,9 +150,18 @@ def test_a_failed_write_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
 
     with pytest.raises(InputError, match="No space left"):
-        write_file(str(file), b"new")
+        write_file(str(file), b"new", was=b"old")
 
     assert (file.read_text(), list(tmp_path.iterdir())) == ("old", [file])
+
+
+def test_a_file_saved_meanwhile_is_left_alone(tmp_path):
+    (file := tmp_path / "a.yaml").write_text("newer")
+
+    with pytest.raises(InputError, match="changed while"):
+        write_file(str(file), b"new", was=b"old")
+
+    assert file.read_text() == "newer"
 
 
 def test_a_read_only_file_is_left_alone(tmp_path):
@@ -160,7 +169,7 @@ def test_a_read_only_file_is_left_alone(tmp_path):
     file.chmod(0o444)
 
     with pytest.raises(InputError, match="not a writable file"):
-        write_file(str(file), b"new")
+        write_file(str(file), b"new", was=b"old")
 
 
 def patched(text, patch):

@@ -21,11 +21,12 @@ Edit = tuple[FieldPath, Any]
 
 def plan(document: Document, edits: Sequence[Edit]) -> list[Splice]:
     """What to replace in the document's file, to make these edits and change nothing else."""
-    wanted = _applied(document.value, edits)
+    value = read_documents(document.text.encode(), document.name)[0].value
+    wanted = _applied(value, edits)
     with suppress(InputError):
         root = outline(document.text)
         for unshare in (False, True):
-            splices = Splicer(document.text, unshare=unshare).splices(root, document.value, wanted)
+            splices = Splicer(document.text, unshare=unshare).splices(root, value, wanted)
             text = spliced(document.text, splices)
             if text.count("#") == document.text.count("#") and _holds(text, wanted):
                 at = document.start
@@ -47,7 +48,7 @@ def edited(data: bytes, name: str, splices: Sequence[Splice]) -> bytes:
     raise InputError("some bytes are not valid text; save it as UTF-8", name)
 
 
-def write_file(path: str, data: bytes) -> None:
+def write_file(path: str, data: bytes, *, was: bytes) -> None:
     """Replace a file in one step, keeping its mode and owner. A symbolic link stays one."""
     target = Path(path).resolve()
     try:
@@ -63,6 +64,8 @@ def write_file(path: str, data: bytes) -> None:
             with suppress(PermissionError, AttributeError):  # Not ours to give; or Windows.
                 os.chown(draft, status.st_uid, status.st_gid)
             shutil.copymode(target, draft)
+            if target.read_bytes() != was:
+                raise InputError("it changed while it was being checked; try again", path)
             draft.replace(target)
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}", path) from error

@@ -143,7 +143,7 @@ class _Composer:
         if depth > limits.MOST_DEPTH:
             raise self._too_large(limits.TOO_DEEP, node.start)
         is_mapping = type(event) is yaml.MappingStartEvent
-        closer: type = yaml.MappingEndEvent if is_mapping else yaml.SequenceEndEvent
+        closer: Any = yaml.MappingEndEvent if is_mapping else yaml.SequenceEndEvent
         node.value, node.children = {} if is_mapping else [], {}
         node.style = FLOW if event.flow_style else BLOCK
         while type(event := self._next()) is not closer:

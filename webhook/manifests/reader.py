@@ -14,6 +14,8 @@ from webhook.errors import InputError, TooLargeError
 from webhook.manifests import limits, quick
 from webhook.text import FieldPath, quoted
 
+STDIN = "<stdin>"
+
 _SEPARATOR = re.compile(r"\n---(.*)")
 _CONTENT = re.compile(r"^[ \t\r]*[^#\s]", re.MULTILINE)
 _NOT_SPACE = re.compile(r"\S")
@@ -59,7 +61,7 @@ def read_file(path: str, *, most: int = limits.MOST_BYTES) -> bytes:
 
 
 def display_name(path: str) -> str:
-    return "<stdin>" if path == "-" else path
+    return STDIN if path == "-" else path
 
 
 def decode(data: bytes) -> str:

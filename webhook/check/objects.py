@@ -1,0 +1,74 @@
+"""The Kubernetes objects in a document, and what is wrong with one as an object."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct
+
+from webhook.check.keys import slip
+from webhook.errors import InputError
+from webhook.kube.workloads import BUILT_IN, group_of
+from webhook.manifests.reader import Document
+from webhook.policy.shape import Problem
+from webhook.text import FieldPath, dotted, printable, quoted
+
+_GROUPS = {"Namespace": "", "LimitRange": "", **{each.kind: each.group for each in BUILT_IN}}
+
+
+class Place(Struct, frozen=True, gc=False):
+    """Where an object stands: a document, and in a List the path to its item."""
+
+    document: Document
+    path: FieldPath = ()
+
+    def line(self, path: FieldPath = ()) -> int:
+        return self.document.line((*self.path, *path))
+
+    def error(self, path: FieldPath, cause: str) -> InputError:
+        field = f"{printable(dotted(path))[:200]}: " if path else ""
+        return InputError(field + cause, self.document.name, self.line(path))
+
+
+class Object(Struct, gc=False):
+    place: Place
+    group: str
+    kind: str
+    value: dict[str, Any]
+
+
+def objects_in(place: Place, value: Any) -> Iterator[Object | InputError]:
+    """Lists are opened. What is no Kubernetes object, such as Helm values, is passed over."""
+    if isinstance(value, list) and any(isinstance(v, dict) and "apiVersion" in v for v in value):
+        yield place.error((), "kubectl takes no bare list; put it under `items` of a `kind: List`")
+    if not isinstance(value, dict):
+        return
+    kind, version = value.get("kind"), value.get("apiVersion")
+    if isinstance(kind, str) and kind.endswith("List") and isinstance(value.get("items"), list):
+        # The items of a typed list, as the API server sends it, do not say what they are.
+        implied = {"apiVersion": version, "kind": kind.removesuffix("List")}
+        for index, item in enumerate(value["items"]):
+            inner = Place(place.document, (*place.path, "items", index))
+            yield from objects_in(inner, implied | item if isinstance(item, dict) else item)
+    elif kind and version and isinstance(kind, str) and isinstance(version, str):
+        yield Object(place, group_of(version), kind, value)
+    elif (kind or version) and ("metadata" in value or "spec" in value):
+        missing = "apiVersion" if kind and isinstance(kind, str) else "kind"
+        yield place.error((), f"this object has no {missing}")
+
+
+def misnamed(found: Object) -> Iterator[Problem]:
+    """A slip in the kind or apiVersion, which would otherwise pass for a kind with no pod."""
+    if "." in found.group:  # A custom group: none of ours has a dot in it.
+        return
+    if found.kind in _GROUPS:
+        right = f"{_GROUPS[found.kind]}/v1".removeprefix("/")
+        written = quoted(found.value["apiVersion"])
+        yield ("apiVersion",), f"is {written}, but a {found.kind} needs {right}"
+    elif hint := _kind_hint(found.kind[:80]):
+        yield ("kind",), f"{quoted(found.kind)} is unknown{hint}"
+
+
+@lru_cache(maxsize=256)
+def _kind_hint(kind: str) -> str:
+    return slip(kind, tuple(_GROUPS))

@@ -1,0 +1,1 @@
+"""A report of `check` or of the dry run, in each format."""

@@ -1,0 +1,147 @@
+"""The JSON that `check --format json` prints and the dry run answers. OpenAPI is made from it."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
+
+from webhook.check.report import Checked, Report
+from webhook.engine.edits import json_patch
+from webhook.engine.findings import Effect
+from webhook.errors import InputError
+from webhook.kube.pod import Role
+from webhook.kube.qos import Qos
+from webhook.kube.sizes import Sizes
+from webhook.manifests.reader import STDIN
+from webhook.policy.document import Mode, RuleName
+from webhook.reports.check.diagnostics import fields_of
+from webhook.text import dotted
+
+
+class Violation(Struct, gc=False):
+    """A broken rule. It refuses the object only if its effect is `deny`."""
+
+    rule: RuleName
+    effect: Effect
+    container: str | None
+    resource: str | None
+    path: str
+    line: int
+    problem: str
+    remedy: str
+
+
+class Written(Struct, gc=False):
+    """The requests and limits as the author wrote them."""
+
+    requests: dict[str, Any]
+    limits: dict[str, Any]
+
+
+class Container(Struct, gc=False):
+    """The resources that it would run with. The role `pod` is for pod-level resources."""
+
+    name: str
+    role: Role | Literal["pod"]
+    requests: dict[str, str]
+    limits: dict[str, str]
+    written: Written
+
+
+class Result(Struct, kw_only=True, rename="camel", gc=False):
+    """An object that holds a pod. A template's `patch` is what each of its pods will get."""
+
+    kind: str
+    namespace: str
+    name: str
+    file: str | UnsetType = UNSET
+    line: int
+    allowed: bool
+    mode: Mode
+    qos: Qos
+    violations: list[Violation]
+    warnings: list[str]
+    patch: list[dict[str, Any]]
+    containers: list[Container]
+
+
+class Failure(Struct, kw_only=True, gc=False):
+    """Input that could not be checked, or could not be fixed."""
+
+    file: str | UnsetType = UNSET
+    line: int | None
+    cause: str
+
+
+class Verdict(Struct):
+    """`allowed` is true if all of the input was checked and nothing is denied."""
+
+    allowed: bool
+    results: list[Result]
+    errors: list[Failure]
+    notes: list[str]
+    fixed: list[str] | UnsetType = UNSET
+    unfixed: list[Failure] | UnsetType = UNSET
+
+
+def render(report: Report) -> bytes:
+    return msgspec.json.encode(
+        Verdict(
+            report.allowed,
+            [_result(each) for each in report.checked],
+            [_failure(error) for error in report.errors],
+            report.notes,
+            [str(_file(name) or "-") for name in report.fixed] or UNSET,
+            [_failure(error) for error in report.unfixed] or UNSET,
+        )
+    )
+
+
+def _result(checked: Checked) -> Result:
+    entry, decision = checked.entry, checked.decision
+    template = entry.workload.template
+    return Result(
+        kind=entry.workload.kind,
+        namespace=entry.namespace,
+        name=entry.name,
+        file=_file(entry.place.document.name),
+        line=entry.place.line(),
+        allowed=decision.allowed,
+        mode=decision.mode,
+        qos=decision.qos,
+        violations=[
+            Violation(
+                each.rule,
+                each.effect,
+                each.container,
+                each.resource,
+                dotted((*template, *each.path)),
+                entry.place.line((*template, *fields_of(each, decision)[0])),
+                each.problem,
+                each.remedy,
+            )
+            for each in decision.violations
+        ],
+        warnings=decision.warnings,
+        patch=json_patch(decision.edits, template),
+        containers=[_container(sizes) for sizes in decision.pod.stanzas()],
+    )
+
+
+def _container(sizes: Sizes) -> Container:
+    return Container(
+        sizes.name,
+        sizes.role,
+        {resource: str(amount) for resource, amount in sizes.requests.items()},
+        {resource: str(amount) for resource, amount in sizes.limits.items()},
+        Written(sizes.as_written("request") or {}, sizes.as_written("limit") or {}),
+    )
+
+
+def _failure(error: InputError) -> Failure:
+    return Failure(file=_file(error.file), line=error.line, cause=error.cause)
+
+
+def _file(name: str | None) -> str | UnsetType:
+    """A file's name need not be valid Unicode, and JSON must be."""
+    return UNSET if name in (None, STDIN) else str(name).encode(errors="replace").decode()

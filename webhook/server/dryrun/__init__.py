@@ -1,0 +1,1 @@
+"""`POST /dry-run` and the playground."""

@@ -1,0 +1,65 @@
+const deployment = (containers) => `apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: api
+spec:
+  selector:
+    matchLabels: {app: api}
+  template:
+    metadata:
+      labels: {app: api}
+    spec:
+      containers:
+        - name: app
+          image: registry.example/api:1
+${containers}`;
+
+const policy = (spec) => `apiVersion: plimsoll.dev/v1alpha1
+kind: ResourcePolicy
+spec:
+${spec}`;
+
+const unequal = deployment(`          resources:
+            requests: {cpu: 250m, memory: 256Mi}
+            limits: {memory: 1Gi}
+        - name: metrics
+          image: registry.example/exporter:1
+`);
+
+export const EXAMPLES = {
+  "Memory request below its limit": { manifest: unequal },
+  "No resources at all": { manifest: deployment("") },
+  "A slip of the unit": {
+    manifest: deployment(`          resources:
+            limits:
+              memory: 512m
+`),
+  },
+  "A scavenger of idle CPU": {
+    manifest: deployment(`          resources:
+            requests: {cpu: 0, memory: 512M}
+            limits: {cpu: 0, memory: 512M}
+`),
+  },
+  "A LimitRange in the way": {
+    manifest: `${deployment("")}---
+apiVersion: v1
+kind: LimitRange
+metadata:
+  name: team-defaults
+spec:
+  limits:
+    - type: Container
+      defaultRequest: {memory: 128Mi}
+      default: {memory: 512Mi}
+`,
+  },
+  "A policy that mends": { manifest: unequal, policy: policy("  patch: fix\n") },
+  "A stricter policy": {
+    manifest: unequal,
+    policy: policy(`  extends: guaranteed
+  containers:
+    memory: {limit: {max: 768Mi}}
+`),
+  },
+};

@@ -1,0 +1,107 @@
+"""The process that evaluates dry runs, at the lowest priority and under a cap on memory.
+
+It reads pickles from the server and answers in lines of JSON, so the server never unpickles
+anything from the process that parses strangers' input:
+
+    server: the job, and the policy if it is new; then the body's bytes
+    worker: the names of the namespaces that it needs
+    server: those namespaces
+    worker: the status and length of the response; then its bytes
+"""
+
+import os
+import pickle
+import signal
+import sys
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from webhook.check.batch import Batch
+from webhook.check.inputs import Inputs
+from webhook.check.objects import Object
+from webhook.check.report import judge
+from webhook.errors import InputError, TooLargeError
+from webhook.manifests.reader import STDIN
+from webhook.policy.load import PolicyError, default_policy, parse_policy, read_policy
+from webhook.policy.policy import Policy
+from webhook.server.dryrun.job import MOST_MEMORY, MOST_NAMESPACES, TOO_MUCH, Job
+
+_LONGEST_NAME = 63
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to act on.
+    _give_way()
+    policy = default_policy()
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            job, length, document = pickle.load(sys.stdin.buffer)
+            body = sys.stdin.buffer.read(length)
+            if document is not None:
+                policy = read_policy(document, "the live policy")
+            _respond(job, body, policy)
+
+
+def _give_way() -> None:
+    if sys.platform != "win32":
+        os.nice(19)
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+
+
+def _respond(job: Job, body: bytes, policy: Policy) -> None:
+    status, response = 413, job.refusal(TooLargeError(TOO_MUCH))
+    with suppress(MemoryError):
+        try:
+            inputs = _read(Batch.piped(body), policy, job.namespace)
+            report = judge(inputs, _live_namespaces(inputs), strict=job.strict)
+            errors, response = report.errors, job.render(report)
+        except InputError as error:
+            errors = list(error.problems) if isinstance(error, PolicyError) else [error]
+            response = job.refusal(*errors)
+        too_large = any(isinstance(error, TooLargeError) for error in errors)
+        status = 413 if too_large else 400 if errors else 200
+    _say({"status": status, "length": len(response)})
+    sys.stdout.buffer.write(response)
+    sys.stdout.buffer.flush()
+
+
+def _read(batch: Batch, live: Policy, namespace: str) -> Inputs:
+    inputs = batch.read(live, namespace)
+    if not inputs.policies:
+        return inputs
+    first, *others = inputs.policies
+    if others:
+        raise others[0].place.error((), "only one policy can be tried at a time")
+    # Which objects hold a pod depends on the policy, so they are read again.
+    del inputs
+    return batch.read(_candidate(first), namespace)
+
+
+def _candidate(found: Object) -> Policy:
+    if found.place.path:
+        return read_policy(found.value, STDIN, found.place.line)
+    # Parsed as a policy file is, which may repeat no key; the blank lines keep its numbering.
+    document = found.place.document
+    return parse_policy(("\n" * (document.first_line - 1) + document.text).encode(), STDIN)
+
+
+def _live_namespaces(inputs: Inputs) -> Any:
+    names = {entry.namespace for entry in inputs.entries if len(entry.namespace) <= _LONGEST_NAME}
+    if len(names) > MOST_NAMESPACES:
+        raise TooLargeError(f"a dry run may name at most {MOST_NAMESPACES:,} namespaces")
+    _say({"namespaces": names})
+    return pickle.load(sys.stdin.buffer)
+
+
+def _say(message: dict[str, Any]) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()
