@@ -4,12 +4,13 @@ import subprocess
 
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.manifests.texts import SAMPLE, paths, texts
 from tests.support.programs import require
 from webhook.errors import InputError, TooLargeError
-from webhook.manifests import nodes, quick
-from webhook.manifests.reader import read_documents, read_file
+from webhook.manifests import nodes, quick, reader
+from webhook.manifests.reader import read_documents, read_file, scan
 
 CONTAINERS = ("spec", "template", "spec", "containers")
 SCALARS = {
@@ -53,13 +54,18 @@ SCALARS = {
 }
 
 
+@pytest.fixture(params=["full", "quick"])
+def each_way(request, monkeypatch):
+    monkeypatch.setattr(reader, "way_for", lambda _: request.param)
+
+
 def values(text, **options):
     data = text if isinstance(text, bytes) else text.encode()
     return [document.value for document in read_documents(data, "f.yaml", **options)]
 
 
 @pytest.mark.parametrize("written", SCALARS)
-def test_values_mean_what_they_do_to_kubectl(written):
+def test_values_mean_what_they_do_to_kubectl(written, each_way):
     assert values(f"a: {written}") == [{"a": SCALARS[written]}]
 
 
@@ -77,7 +83,7 @@ def test_kubectl_agrees_with_that_table():
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("head", ["", "anchored: &a 1\n"], ids=["quick", "full"])
-def test_saved_forms_give_the_same_values_and_lines(line_end, encoding, head):
+def test_saved_forms_give_the_same_values_and_lines(line_end, encoding, head, each_way):
     text = f"---\n# Only é\n--- # comment\n\n---\n{SAMPLE}{head}---\n"
 
     [document] = read_documents(text.replace("\n", line_end).encode(encoding), "f")
@@ -89,7 +95,7 @@ def test_saved_forms_give_the_same_values_and_lines(line_end, encoding, head):
     assert document.line((*CONTAINERS, 1, "resources", "limits", "memory")) == 34
 
 
-def test_json_values_follow_one_another():
+def test_json_values_follow_one_another(each_way):
     text = '{"a": 1}\n{\n\t"b": "\\ud83d\\ude00",\n\t"c": [1,\n2]\n}'
 
     first, second = read_documents(text.encode(), "f")
@@ -127,7 +133,7 @@ def test_a_field_that_an_alias_brings_is_placed_at_the_alias():
         ('{\n"a": 1\n"b": 2}', 3, "invalid JSON"),
     ],
 )
-def test_errors_name_file_line_and_cause(text, line, cause, capfd):
+def test_errors_name_file_line_and_cause(text, line, cause, capfd, each_way):
     with pytest.raises(InputError) as raised:
         values(text)
 
@@ -152,10 +158,10 @@ def test_files_that_cannot_be_read(tmp_path):
         read_file(str(tmp_path / "big"), most=2**20)
 
 
-@given(texts)
-def test_any_text_gives_documents_or_an_input_error(text):
-    with contextlib.suppress(InputError):
-        for document in read_documents(text.encode(), "f"):
+@given(texts, st.sampled_from(["full", "unique-keys", "quick"]))
+def test_any_text_gives_documents_or_input_errors(text, way):
+    for document in scan(text.encode(), "f", way):
+        if not isinstance(document, InputError):
             for path, _ in paths(document.value):
                 assert 1 <= document.line(path) <= text.count("\n") + 1
 

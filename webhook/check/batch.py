@@ -6,7 +6,7 @@ from typing import Self
 
 from webhook.check.inputs import Inputs
 from webhook.errors import InputError
-from webhook.manifests.reader import STDIN, display_name, read_file
+from webhook.manifests.reader import STDIN, display_name, read_file, way_for
 from webhook.policy.policy import Policy
 from webhook.text import printable
 
@@ -48,8 +48,9 @@ class Batch:
         """`namespace` is for the objects that name none."""
         inputs = Inputs(policy, namespace)
         inputs.errors += self._unopened
+        way = way_for(sum(map(len, self.files.values())))
         for name, data in self.files.items():
-            inputs.add(data, name, progress)
+            inputs.add(data, name, way, progress)
         self._note_the_unused(inputs)
         return inputs
 

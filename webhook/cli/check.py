@@ -1,5 +1,6 @@
 """`plimsoll check`: what the cluster will do to some manifests, and mending them."""
 
+import atexit
 import gc
 import os
 import sys
@@ -59,6 +60,7 @@ def command(
     """
     # Nearly all that is made is kept to the end, so collecting would only cost time.
     gc.disable()
+    atexit.register(gc.freeze)
     click.get_current_context().call_on_close(gc.enable)
 
     from webhook.check.batch import Batch

@@ -11,7 +11,7 @@ from typing import Any
 
 from webhook.errors import InputError
 from webhook.manifests.nodes import outline
-from webhook.manifests.reader import Document, decode, read_documents
+from webhook.manifests.reader import Document, Way, decode, scan
 from webhook.manifests.splices import Splice, Splicer, spliced
 from webhook.text import FieldPath, dotted
 
@@ -21,14 +21,15 @@ Edit = tuple[FieldPath, Any]
 
 def plan(document: Document, edits: Sequence[Edit]) -> list[Splice]:
     """What to replace in the document's file, to make these edits and change nothing else."""
-    value = read_documents(document.text.encode(), document.name)[0].value
+    way: Way = "quick" if document.quick else "full"
+    [value] = _values(document.text, way)
     wanted = _applied(value, edits)
     with suppress(InputError):
         root = outline(document.text)
         for unshare in (False, True):
             splices = Splicer(document.text, unshare=unshare).splices(root, value, wanted)
             text = spliced(document.text, splices)
-            if text.count("#") == document.text.count("#") and _holds(text, wanted):
+            if text.count("#") == document.text.count("#") and _values(text, way) == [wanted]:
                 at = document.start
                 return [Splice(at + start, at + end, new) for start, end, new in splices]
     shared = "&" in document.text and "*" in document.text
@@ -86,7 +87,6 @@ def _applied(value: Any, edits: Sequence[Edit]) -> Any:
     return copy
 
 
-def _holds(text: str, wanted: Any) -> bool:
-    with suppress(InputError):
-        return [each.value for each in read_documents(text.encode(), "")] == [wanted]
-    return False
+def _values(text: str, way: Way) -> list[Any]:
+    found = scan(text.encode(), "", way)
+    return [each if isinstance(each, InputError) else each.value for each in found]

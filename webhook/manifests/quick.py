@@ -7,10 +7,9 @@ test holds the two to the same values and lines.
 import ctypes
 import os
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import accumulate
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -21,6 +20,7 @@ from webhook.manifests.scalars import resolve
 from webhook.text import FieldPath
 
 _UNUSUAL_CHARACTER = re.compile("[\x00-\t\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_ORDINARY = bytes(set(range(32, 127)) - set(b"!&*?@`<%|>]}")) + b"\n"
 # Where a value could begin: tags, anchors, aliases, merges, and what only rapidyaml lets pass.
 _SIGN = re.compile(
     r"""[!&*?@`<%|>\]}]
@@ -32,7 +32,7 @@ _SIGN = re.compile(
 # rapidyaml folds a blank line wrongly after a backslash, and before the end of a flow mapping.
 _BLANK_LINE = re.compile(r"\n(?:(?<=\\\n) *+\n| *+\n *+\})")
 # Text in the JSON that may have been an unquoted number, boolean or null in the YAML.
-_MAYBE_NOT_TEXT = r"([yYnNoOTF~][a-zA-Z]{0,4}+|[-+.0-9][-+.0-9_a-zA-Z]*+)"
+_MAYBE_NOT_TEXT = r"([yYnNoOTF~][a-zA-Z]{0,4}+|[-+.0-9][-+.0-9_a-zA-Z]{0,1000}+)"
 _QUOTED = re.compile(f'"{_MAYBE_NOT_TEXT}"')
 _UNQUOTED = re.compile(rf"[ \n\[{{,:]{_MAYBE_NOT_TEXT}(?= *+[\n,\]}}:#])")
 _RESPELT = (".inf", "-.inf", ".nan")
@@ -44,13 +44,16 @@ _PARSE_ERRORS = (ryml.ExceptionBasic, ryml.ExceptionParse, ryml.ExceptionVisit)
 def read(text: str) -> dict[str, Any] | None:
     """The mapping in `text`, or None to decline."""
     text = "\n" + text.replace("\r\n", "\n").removesuffix("\n") + "\n"
-    if _UNUSUAL_CHARACTER.search(text) or _SIGN.search(text) or _BLANK_LINE.search(text):
+    source = text.encode()
+    # Far quicker than a search of the whole text, which it often saves.
+    rare = source.translate(None, _ORDINARY).decode()
+    if _UNUSUAL_CHARACTER.search(rare) or (rare and _SIGN.search(text)):
         return None
-    if _is_dense(text):
+    if _BLANK_LINE.search(text) or _is_dense(text):
         return None
     try:
         with _silenced():
-            emitted = ryml.emit_json(ryml.parse_in_arena(text.encode())) or ""
+            emitted = ryml.emit_json(ryml.parse_in_arena(source)) or ""
         value = msgspec.json.decode(emitted)
     except (*_PARSE_ERRORS, ValueError):
         return None
@@ -67,6 +70,7 @@ def lines(text: str) -> "Lines | None":
     return None
 
 
+@lru_cache(maxsize=1024)
 def _is_doubtful(text: str) -> bool:
     if text == "null" or _USUAL_NUMBER.fullmatch(text):
         return False
@@ -98,42 +102,54 @@ class Lines:
     """Finds the lines of fields."""
 
     def __init__(self, text: str) -> None:
-        source = text.replace("\r\n", "\n").encode()
-        self._ends = list(accumulate([len(line) + 1 for line in source.split(b"\n")]))
-        self._buffer = bytearray(source)
+        self._source = text.replace("\r\n", "\n").encode()
+        self._buffer = bytearray(self._source)
         self._tree = ryml.parse_in_place(self._buffer)
         self._base = _address(self._buffer)
+        self._nodes: dict[FieldPath, int | None] = {(): self._tree.root_id()}
         self._items: dict[int, list[int]] = {}
+        self._offset, self._line = 0, 1
 
     def line(self, path: FieldPath) -> int:
-        tree = self._tree
-        nodes = [tree.root_id()]
-        for step in path:
-            if (child := self._child(nodes[-1], step)) == ryml.NONE:
-                break
-            nodes.append(child)
-        for node in reversed(nodes):
-            while not tree.has_key(node) and tree.has_children(node):
-                node = tree.first_child(node)
-            if tree.has_key(node) or tree.has_val(node):
-                written = tree.key(node) if tree.has_key(node) else tree.val(node)
-                if written and 0 <= (offset := _address(written) - self._base) < self._ends[-1]:
-                    return bisect_right(self._ends, offset) + 1
-        return 1
+        node = self._node(path)
+        offset = None if node is None else self._start(node)
+        if offset is None:
+            return self.line(path[:-1]) if path else 1
+        # Counted from the last answer, which is near, since a List can be very long.
+        self._line += self._source.count(b"\n", self._offset, offset)
+        self._line -= self._source.count(b"\n", offset, self._offset)
+        self._offset = offset
+        return self._line
 
-    def _child(self, node: int, step: str | int) -> int:
+    def _start(self, node: int) -> int | None:
+        tree = self._tree
+        if tree.has_key(node):
+            written = tree.key(node)
+        elif tree.has_children(node):
+            return self._start(tree.first_child(node))
+        else:
+            written = tree.has_val(node) and tree.val(node)
+        offset = _address(written) - self._base if written else -1
+        return offset if 0 <= offset < len(self._source) else None
+
+    def _node(self, path: FieldPath) -> int | None:
+        if path not in self._nodes:
+            parent = self._node(path[:-1])
+            self._nodes[path] = None if parent is None else self._child(parent, path[-1])
+        return self._nodes[path]
+
+    def _child(self, node: int, step: str | int) -> int | None:
         tree = self._tree
         if isinstance(step, int):
             if node not in self._items:
                 self._items[node] = list(ryml.children(tree, node)) if tree.is_seq(node) else []
-            items = self._items[node]
-            return items[step] if step < len(items) else int(ryml.NONE)
+            return self._items[node][step] if step < len(self._items[node]) else None
         # From the end, because the last of two equal keys is the one that counts.
         child: int = tree.last_child(node) if tree.is_map(node) else ryml.NONE
-        wanted = step.encode()
+        wanted = step.encode(errors="replace")
         while child != ryml.NONE and tree.key(child) != wanted:
             child = tree.prev_sibling(child)
-        return child
+        return None if child == ryml.NONE else child
 
 
 def _address(view: Any) -> int:

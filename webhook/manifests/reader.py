@@ -7,14 +7,17 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import lru_cache
-from pathlib import Path
-from typing import Any
+from io import FileIO
+from typing import Any, Literal
 
 from webhook.errors import InputError, TooLargeError
-from webhook.manifests import limits, quick
+from webhook.manifests import limits
 from webhook.text import FieldPath, quoted
 
 STDIN = "<stdin>"
+
+Way = Literal["full", "unique-keys", "quick"]
+"""`quick` tries the short cut first. It redirects standard error, so it is not for threads."""
 
 _SEPARATOR = re.compile(r"\n---(.*)")
 _CONTENT = re.compile(r"^[ \t\r]*[^#\s]", re.MULTILINE)
@@ -50,7 +53,7 @@ def read_file(path: str, *, most: int = limits.MOST_BYTES) -> bytes:
     """The bytes of a file, or of standard input for `-`."""
     data = bytearray()
     try:
-        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if path == "-" else FileIO(path) as file:
             while len(data) <= most and (piece := file.read(1 << 16)):
                 data += piece
     except OSError as error:
@@ -71,38 +74,44 @@ def decode(data: bytes) -> str:
 
 def read_documents(data: bytes, name: str, *, unique_keys: bool = False) -> list[Document]:
     """Every document that is not empty. With `unique_keys`, a repeated key is an error."""
+    way: Way = "unique-keys" if unique_keys else way_for(len(data))
     documents = []
-    for each in scan(data, name, unique_keys=unique_keys):
+    for each in scan(data, name, way):
         if isinstance(each, InputError):
             raise each
         documents.append(each)
     return documents
 
 
-def scan(data: bytes, name: str, *, unique_keys: bool = False) -> Iterator[Document | InputError]:
-    """The same one at a time, with an error in place of each document that cannot be read."""
+def way_for(size: int) -> Way:
+    """Below this many bytes in all, loading rapidyaml takes longer than it saves."""
+    return "quick" if size > 32 << 10 else "full"
+
+
+def scan(data: bytes, name: str, way: Way) -> Iterator[Document | InputError]:
+    """The documents one at a time, with an error in place of each that cannot be read."""
     text = decode(data)
     if not JSON_START.match(text):
-        return _yaml_documents(text, name, unique_keys)
+        return _yaml_documents(text, name, way)
     try:
-        return iter(list(_json_documents(text, name, unique_keys)))
+        return iter(list(_json_documents(text, name, way)))
     except InputError as error:
         return iter([error])
     except json.JSONDecodeError as error:
         # YAML in flow style may begin the same way.
-        found = list(_yaml_documents(text, name, unique_keys))
+        found = list(_yaml_documents(text, name, way))
         if _SEPARATOR.search(text) or not any(isinstance(each, InputError) for each in found):
             return iter(found)
         return iter([InputError(f"invalid JSON: {error.msg}", name, error.lineno)])
 
 
-def _yaml_documents(text: str, name: str, unique_keys: bool) -> Iterator[Document | InputError]:
+def _yaml_documents(text: str, name: str, way: Way) -> Iterator[Document | InputError]:
     """kubectl cuts at lines of `---` before it parses, so an anchor ends with its document."""
     start, line = 0, 1
     for separator in _SEPARATOR.finditer(f"\n{text}\n---"):
         document = Document(name, text[start : separator.start()], start, line)
         try:
-            if _CONTENT.search(document.text) and _read_yaml(document, unique_keys) is not None:
+            if _CONTENT.search(document.text) and _read_yaml(document, way) is not None:
                 yield document
         except InputError as error:
             yield error
@@ -112,21 +121,24 @@ def _yaml_documents(text: str, name: str, unique_keys: bool) -> Iterator[Documen
         start, line = separator.end(), line + 1
 
 
-def _read_yaml(document: Document, unique_keys: bool) -> Any:
-    document.value = None if unique_keys else quick.read(document.text)
-    document.quick = document.value is not None
+def _read_yaml(document: Document, way: Way) -> Any:
+    if way == "quick":
+        from webhook.manifests import quick
+
+        document.value = quick.read(document.text)
+        document.quick = document.value is not None
     if not document.quick:
         from webhook.manifests import nodes
 
         try:
-            document.value = nodes.read(document.text, unique_keys=unique_keys)
+            document.value = nodes.read(document.text, unique_keys=way == "unique-keys")
         except InputError as error:
             line = document.first_line + (error.line or 1) - 1
             raise type(error)(error.cause, document.name, line) from None
     return document.value
 
 
-def _json_documents(text: str, name: str, unique_keys: bool) -> Iterator[Document]:
+def _json_documents(text: str, name: str, way: Way) -> Iterator[Document]:
     """One value after another, as jq prints them."""
     start = end = 0
     line = 1
@@ -140,9 +152,9 @@ def _json_documents(text: str, name: str, unique_keys: bool) -> Iterator[Documen
         if _depth(value) > limits.MOST_DEPTH:
             raise TooLargeError(limits.TOO_DEEP, name, line)
         document = Document(name, text[start:end], start, line)
-        document.value, document.quick = value, True
-        if unique_keys:
-            _read_yaml(document, unique_keys)
+        if way == "unique-keys":
+            _read_yaml(document, way)
+        document.value, document.quick = value, way == "quick"
         if value is not None:
             yield document
 
@@ -157,8 +169,11 @@ def _depth(value: Any) -> int:
 
 @lru_cache(maxsize=1)
 def _locator(document: Document) -> Callable[[FieldPath], int]:
-    if document.quick and (lines := quick.lines(document.text)):
-        return lines.line
+    if document.quick:
+        from webhook.manifests import quick
+
+        if lines := quick.lines(document.text):
+            return lines.line
     from webhook.manifests.nodes import outline
 
     try:

@@ -1,0 +1,220 @@
+"""Timings of `plimsoll check` beside conftest, of `--fix`, and of the dry run.
+
+`python -m tests.bench.files POLICY REGO` prints them alone.
+"""
+
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+
+PLIMSOLL = str(Path(sys.executable).with_name("plimsoll"))
+COUNT = 2000
+
+_DEPLOYMENT = """\
+# Source: {name}/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {name}
+  namespace: team-{team}
+  labels:
+    app.kubernetes.io/name: {name}
+    app.kubernetes.io/version: "1.{team}.0"
+    app.kubernetes.io/managed-by: Helm
+spec:
+  replicas: {replicas}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: {name}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: {name}
+      annotations:
+        checksum/config: {checksum:064x}
+        prometheus.io/scrape: "true"
+    spec:
+      serviceAccountName: {name}
+      securityContext:
+        fsGroup: 1000
+        runAsNonRoot: true
+      containers:
+{containers}\
+      volumes:
+        - name: config
+          configMap:
+            name: {name}
+"""
+_CONTAINER = """\
+        - name: {name}
+          image: registry.example/{name}:1.{team}.0
+          args: ["--listen=:{port}", "--log-level=info"]
+          ports:
+            - name: http
+              containerPort: {port}
+          env:
+{env}\
+          readinessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+            periodSeconds: 10
+          resources:
+            requests:
+              cpu: {cpu}m
+              memory: {request}Mi
+            limits:
+              memory: {limit}Mi
+{storage}\
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+          volumeMounts:
+            - name: config
+              mountPath: /etc/{name}
+"""
+_VARIABLE = """\
+            - name: SETTING_{}
+              value: "{:.4}"
+"""
+# A child's peak memory starts at its parent's, so this small process stands between.
+_MEASURE = """\
+import os, sys
+quiet = [(os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_WRONLY, 0) for n in (1, 2)]
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, used = os.wait4(child, 0)
+print([os.waitstatus_to_exitcode(status), used.ru_utime + used.ru_stime, used.ru_maxrss])
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    """Of CPU."""
+    mebibytes: float
+
+
+def deployments(count, seed=1):
+    """About 2.3 KB each, like real ones. Few share their resources, and most are denied."""
+    choose = random.Random(seed)
+    for index in range(count):
+        name, team = f"service-{index}", choose.randrange(40)
+        containers = ""
+        for own in [name, "proxy", "exporter"][: choose.choice([1, 1, 1, 2, 3])]:
+            request = choose.randrange(2, 64) * 16
+            containers += _CONTAINER.format(
+                name=own,
+                team=team,
+                port=choose.randrange(8000, 9000),
+                env="".join(
+                    _VARIABLE.format(n, choose.random()) for n in range(choose.randrange(1, 9))
+                ),
+                cpu=choose.randrange(1, 40) * 25,
+                request=request,
+                limit=request * choose.choice([1, 2, 2]),
+                storage="              ephemeral-storage: 1Gi\n" * choose.randrange(2),
+            )
+        yield _DEPLOYMENT.format(
+            name=name,
+            team=team,
+            replicas=choose.randrange(1, 6),
+            checksum=choose.getrandbits(256),
+            containers=containers,
+        )
+
+
+def check_timings(policy, rego):
+    """`{case: (our Cost, conftest's Cost)}`, once the two have agreed on what is denied."""
+    conftest = ["conftest", "test", "--no-color", "--namespace", "system", "--policy", rego]
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = _write_inputs(Path(scratch))
+        _assert_agreement(policy, conftest, paths[f"{COUNT:,} files"])
+        return {
+            case: (
+                _cost([PLIMSOLL, "check", "--policy", policy, path], runs),
+                _cost([*conftest, path], runs),
+            )
+            for (case, path), runs in zip(paths.items(), (9, 2, 2), strict=True)
+        }
+
+
+def fix_timings():
+    """`{count: {option: Cost}}` on one file, with plain `check` to compare."""
+    timings = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for count in (1, COUNT // 10, COUNT):
+            (file := Path(scratch, "all.yaml")).write_text("---\n".join(deployments(count)))
+            timings[count] = {
+                option or "check": _cost([PLIMSOLL, "check", *option.split(), file], runs=1)
+                for option in ("", "--format json", "--diff", "--fix")
+            }
+    return timings
+
+
+def dry_run_timings(url):
+    """`{count: seconds}` that a client waits, with the worker already running."""
+    timings = {}
+    with httpx.Client(timeout=60) as client:
+        for count in (1, COUNT // 10, COUNT):
+            waits = []
+            for seed in range(4):
+                body = "---\n".join(deployments(count, seed))
+                started = time.perf_counter()
+                answer = client.post(f"{url}/dry-run", content=body)
+                waits.append(time.perf_counter() - started)
+                assert len(answer.raise_for_status().json()["results"]) == count
+            timings[count] = min(waits)
+    return timings
+
+
+def _write_inputs(folder):
+    texts = list(deployments(COUNT))
+    (folder / "one.yaml").write_text(texts[0])
+    (folder / "all.yaml").write_text("---\n".join(texts))
+    (folder / "each").mkdir()
+    for index, text in enumerate(texts):
+        (folder / "each" / f"{index}.yaml").write_text(text)
+    return {
+        "one small file": folder / "one.yaml",
+        f"{COUNT:,} Deployments in one file": folder / "all.yaml",
+        f"{COUNT:,} files": folder / "each",
+    }
+
+
+def _assert_agreement(policy, conftest, folder):
+    """The peer fills in no defaults, so it is held to what `--strict` says of limits."""
+    ours = _json([PLIMSOLL, "check", "--strict", "--format", "json", "--policy", policy, folder])
+    denied = {
+        result["file"]
+        for result in ours["results"]
+        if any("request is not set" not in each["problem"] for each in result["violations"])
+    }
+    theirs = _json([*conftest, "--output", "json", folder])
+    assert denied == {each["filename"] for each in theirs if each.get("failures")}
+
+
+def _json(command):
+    return json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+
+
+def _cost(command, runs):
+    """The least of several runs."""
+    measured = [_json([sys.executable, "-S", "-c", _MEASURE, *command]) for _ in range(runs)]
+    status, seconds, kibibytes = min(measured, key=lambda run: run[1])
+    assert status in (0, 1), command
+    return Cost(seconds, kibibytes / 1024)
+
+
+if __name__ == "__main__":
+    for case, (ours, theirs) in check_timings(*sys.argv[1:]).items():
+        print(f"{case}: {ours}, conftest {theirs}, {theirs.seconds / ours.seconds:.2f}x")
+    for count, costs in fix_timings().items():
+        print(count, costs)
