@@ -36,6 +36,9 @@ CONSTRAINTS: dict[str, dict[str, Any]] = {
     "extraArgs": {"items": {"type": "string"}},
 }
 
+# `kubectl delete -f` goes from the top too, and must stop the calls before it stops the replicas.
+ORDER = {"ValidatingWebhookConfiguration": -2, "MutatingWebhookConfiguration": -1, "Deployment": 1}
+
 NAMESPACE = """\
 # Generated from charts/plimsoll by `make generate`.
 apiVersion: v1
@@ -115,7 +118,7 @@ def manifests() -> str:
     rendered = subprocess.check_output([*command, "--kube-version=1.34.0"], text=True)
     # Versions of Helm differ in blank lines and in the order of some kinds.
     documents = [part.strip() for part in f"\n{rendered}".split("\n---\n") if part.strip()]
-    documents.sort(key=lambda part: ((kind := yaml.safe_load(part)["kind"]) == "Deployment", kind))
+    documents.sort(key=lambda part: (ORDER.get(kind := yaml.safe_load(part)["kind"], 0), kind))
     return NAMESPACE + "".join(f"---\n{document}\n" for document in documents)
 
 

@@ -6,52 +6,91 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
-# Source: plimsoll/templates/rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+# Source: plimsoll/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
 metadata:
   name: plimsoll
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
     app.kubernetes.io/version: "0.1.0"
-rules:
-  - apiGroups: [""]
-    resources: [namespaces, limitranges]
-    verbs: [get, list, watch]
-  - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [plimsoll]
-    verbs: [get, list, watch, update]
----
-# Source: plimsoll/templates/rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: plimsoll
-  labels:
-    app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll}
-subjects:
-  - {kind: ServiceAccount, name: plimsoll, namespace: "plimsoll"}
----
-# Source: plimsoll/templates/policy.yaml
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: plimsoll-policy
-  namespace: "plimsoll"
-  labels:
-    app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
-data:
-  policy.yaml: |
-    apiVersion: plimsoll.dev/v1alpha1
-    kind: ResourcePolicy
-    spec: {}
+  annotations:
+    plimsoll.dev/revision: "466f2e7ca500"
+    plimsoll.dev/baseline: enabled
+webhooks:
+  - name: closed.plimsoll.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: plimsoll
+        namespace: "plimsoll"
+        path: /validate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","plimsoll"]
+  - name: open.plimsoll.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: plimsoll
+        namespace: "plimsoll"
+        path: /validate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","plimsoll"]
+  # Fails open, so that an upgrade or a rollback can mend an outage.
+  - name: policy.plimsoll.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: plimsoll
+        namespace: "plimsoll"
+        path: /validate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values: ["plimsoll"]
+    matchConditions:
+      - name: only
+        expression: "object.metadata.?name.orValue('') == 'plimsoll-policy'"
+  # Takes only the replicas' own dry run. Fails closed, so that they learn why a call failed.
+  - name: canary.plimsoll.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: plimsoll
+        namespace: "plimsoll"
+        path: /validate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values: ["plimsoll"]
+    matchConditions:
+      - name: only
+        expression: "object.metadata.?name.orValue('') == 'plimsoll-last-good-policy' && request.dryRun"
 ---
 # Source: plimsoll/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -100,6 +139,53 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","plimsoll"]
+---
+# Source: plimsoll/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plimsoll
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, limitranges]
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [plimsoll]
+    verbs: [get, list, watch, update]
+---
+# Source: plimsoll/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: plimsoll
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll}
+subjects:
+  - {kind: ServiceAccount, name: plimsoll, namespace: "plimsoll"}
+---
+# Source: plimsoll/templates/policy.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: plimsoll-policy
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+data:
+  policy.yaml: |
+    apiVersion: plimsoll.dev/v1alpha1
+    kind: ResourcePolicy
+    spec: {}
 ---
 # Source: plimsoll/templates/availability.yaml
 apiVersion: policy/v1
@@ -240,92 +326,6 @@ metadata:
     app.kubernetes.io/instance: "plimsoll"
     app.kubernetes.io/version: "0.1.0"
 ---
-# Source: plimsoll/templates/webhooks.yaml
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
-metadata:
-  name: plimsoll
-  labels:
-    app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
-  annotations:
-    plimsoll.dev/revision: "466f2e7ca500"
-    plimsoll.dev/baseline: enabled
-webhooks:
-  - name: closed.plimsoll.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Fail
-    timeoutSeconds: 10
-    clientConfig:
-      service:
-        name: plimsoll
-        namespace: "plimsoll"
-        path: /validate
-        port: 443
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","plimsoll"]
-  - name: open.plimsoll.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Ignore
-    timeoutSeconds: 10
-    clientConfig:
-      service:
-        name: plimsoll
-        namespace: "plimsoll"
-        path: /validate
-        port: 443
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","plimsoll"]
-  # Fails open, so that an upgrade or a rollback can mend an outage.
-  - name: policy.plimsoll.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Ignore
-    timeoutSeconds: 10
-    clientConfig:
-      service:
-        name: plimsoll
-        namespace: "plimsoll"
-        path: /validate
-        port: 443
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: In
-          values: ["plimsoll"]
-    matchConditions:
-      - name: only
-        expression: "object.metadata.?name.orValue('') == 'plimsoll-policy'"
-  # Takes only the replicas' own dry run. Fails closed, so that they learn why a call failed.
-  - name: canary.plimsoll.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Fail
-    timeoutSeconds: 10
-    clientConfig:
-      service:
-        name: plimsoll
-        namespace: "plimsoll"
-        path: /validate
-        port: 443
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: In
-          values: ["plimsoll"]
-    matchConditions:
-      - name: only
-        expression: "object.metadata.?name.orValue('') == 'plimsoll-last-good-policy' && request.dryRun"
----
 # Source: plimsoll/templates/deployment.yaml
 apiVersion: apps/v1
 kind: Deployment
@@ -415,23 +415,21 @@ spec:
             - --exclude-namespace=kube-system
             - --exclude-namespace=plimsoll
             - --certificate-lifetime=31536000
-            - --host=$(POD_IP)
+            - --lame-duck=10
+            - --host=
             - --port=10250
             - --ops-port=9090
             - --dry-run-port=8080
-          env:
-            - name: POD_IP
-              valueFrom:
-                fieldRef: {fieldPath: status.podIP}
           ports:
             - {name: admission, containerPort: 10250}
             - {name: ops, containerPort: 9090}
             - {name: dry-run, containerPort: 8080}
-          # Brisk, since a replica is of no use before it; patient, since readiness never lapses.
+          # Often, so that a new replica is used at once. Patiently, since a slow one beats none.
           readinessProbe:
             httpGet: {path: /readyz, port: ops}
             periodSeconds: 1
             timeoutSeconds: 5
+            failureThreshold: 5
           livenessProbe:
             httpGet: {path: /healthz, port: ops}
             periodSeconds: 10

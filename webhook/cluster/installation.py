@@ -1,21 +1,46 @@
-"""What is installed in a cluster, as read from outside by someone with read access."""
+"""What an installation's objects mean, to its replicas and to whoever reads them from outside."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from webhook.cluster import objects, routing
 from webhook.cluster.baseline import Baseline
-from webhook.cluster.client import Client
-from webhook.cluster.faults import Fault
-from webhook.cluster.live_policy import policy_in
-from webhook.cluster.namespaces import namespace_of
 from webhook.cluster.objects import NAME, ConfigMap, Meta, annotations_of, collection
-from webhook.errors import ClusterError
+from webhook.errors import ClusterError, InputError
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.namespace import NAME_LABEL, Namespace
+from webhook.policy.load import CONFIG_MAP_KEY, parse_policy
 from webhook.policy.policy import Policy
 
+T = TypeVar("T")
+
 _BASELINE_SWITCH = "plimsoll.dev/baseline"
+
+
+class Finder(Protocol):
+    """A cluster, or a saved copy of one."""
+
+    def find(self, path: str, into: type[T]) -> T | None: ...
+
+
+def namespace_of(
+    meta: Meta, limit_ranges: Iterable[LimitRange], baseline: Baseline, excluded: Collection[str]
+) -> Namespace:
+    return Namespace.named(
+        meta.name,
+        meta.labels,
+        limit_ranges,
+        baseline=baseline.holds(meta),
+        excluded=meta.name in excluded,
+    )
+
+
+def policy_in(config_map: ConfigMap | None, name: str) -> Policy:
+    if config_map is None:
+        raise InputError(f"the ConfigMap {name} does not exist")
+    text = config_map.data.get(CONFIG_MAP_KEY, "")
+    return parse_policy(text.encode(), f"{name}/{CONFIG_MAP_KEY}")
 
 
 @dataclass(frozen=True)
@@ -30,7 +55,7 @@ class Installation:
         return namespace_of(meta, limit_ranges, self.baseline, self.excluded)
 
 
-def read_installation(client: Client) -> Installation | None:
+def read_installation(client: Finder) -> Installation | None:
     """None if Plimsoll is not installed.
 
     The search starts at the webhook configuration, since any tenant can make a ConfigMap.
@@ -52,17 +77,17 @@ def read_installation(client: Client) -> Installation | None:
     return Installation(_policy(client, config_maps), baseline, excluded)
 
 
-def _policy(client: Client, config_maps: str) -> Policy:
+def _policy(client: Finder, config_maps: str) -> Policy:
     faults = []
     for name in (objects.POLICY, objects.LAST_GOOD_POLICY):
         try:
             return policy_in(client.find(f"{config_maps}/{name}", ConfigMap), name)
-        except Fault as fault:
-            faults.append(fault)
+        except InputError as error:
+            faults.append(error)
     raise ClusterError(f"Plimsoll has no policy in force: {faults[0]}")
 
 
-def _baseline(client: Client, config_maps: str) -> Baseline:
+def _baseline(client: Finder, config_maps: str) -> Baseline:
     record = client.find(f"{config_maps}/{objects.BASELINE}", ConfigMap)
     baseline = Baseline.from_data(record.data) if record else None
     if baseline is None:

@@ -3,21 +3,13 @@
 from contextlib import suppress
 
 from webhook.cluster.faults import Fault, Part, log
+from webhook.cluster.installation import policy_in
 from webhook.cluster.objects import ConfigMap
 from webhook.cluster.store import Store
 from webhook.cluster.watch import Watched
 from webhook.errors import InputError
-from webhook.policy.load import CONFIG_MAP_KEY, parse_policy
+from webhook.policy.load import CONFIG_MAP_KEY
 from webhook.policy.policy import Policy
-
-
-def policy_in(config_map: ConfigMap | None, name: str) -> Policy:
-    if config_map is None:
-        raise Fault("deleted", f"the ConfigMap {name} does not exist")
-    try:
-        return parse_policy(config_map.data.get(CONFIG_MAP_KEY, "").encode(), CONFIG_MAP_KEY)
-    except InputError as error:
-        raise Fault("invalid", f"the ConfigMap {name} is invalid: {error}") from error
 
 
 class LivePolicy:
@@ -46,10 +38,11 @@ class LivePolicy:
         try:
             self._adopt(source, self._source.name)
             self.fault = None
-        except Fault as fault:
-            self.fault = fault
+        except Exception as error:  # Even if it is our own defect, the last good policy stands.
+            cause = "invalid" if isinstance(error, InputError) else "internal"
+            self.fault = Fault("deleted" if source is None else cause, str(error))
             if self.policy is None:
-                with suppress(Fault):
+                with suppress(InputError):
                     self._adopt(copy, self._copy.name)
 
     def _adopt(self, config_map: ConfigMap | None, name: str) -> None:

@@ -1,7 +1,7 @@
 """Every namespace, with its labels and LimitRanges, held in memory."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from threading import Lock
 
 from msgspec.structs import astuple
@@ -10,6 +10,7 @@ from prometheus_client import Gauge
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.client import Client
 from webhook.cluster.faults import log
+from webhook.cluster.installation import namespace_of
 from webhook.cluster.objects import NAMESPACES, Json, Meta, Object, collection
 from webhook.cluster.watch import Watch, gently
 from webhook.errors import InputError
@@ -20,18 +21,6 @@ _NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _IN_BASELINE = Gauge(
     "plimsoll_baseline_namespaces", "Namespaces that only get warnings until they are labelled."
 )
-
-
-def namespace_of(
-    meta: Meta, limit_ranges: Iterable[LimitRange], baseline: Baseline, excluded: Collection[str]
-) -> Namespace:
-    return Namespace.named(
-        meta.name,
-        meta.labels,
-        limit_ranges,
-        baseline=baseline.holds(meta),
-        excluded=meta.name in excluded,
-    )
 
 
 class Namespaces:

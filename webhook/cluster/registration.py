@@ -99,7 +99,7 @@ class Registration:
                 wanted["metadata"] = held["metadata"] | {"annotations": stamped}
         if wanted != held:
             self._write(watched, held, wanted, kind)
-        elif intercepts(held):
+        if intercepts(wanted):
             self._whole.add(kind)
 
     def _write(self, watched: Watched[Json], held: Json, wanted: Json, kind: str) -> None:

@@ -76,29 +76,27 @@ spec:
             {{- else }}
             - --certificate-lifetime={{ int64 .Values.certificates.lifetimeSeconds }}
             {{- end }}
-            - --host=$(POD_IP)
+            - --lame-duck=10
+            - --host=
             - --port={{ .Values.ports.admission }}
             - --ops-port={{ .Values.ports.ops }}
             - --dry-run-port={{ .Values.ports.dryRun }}
             {{- if .Values.dryRun.service.enabled }}
-            - --dry-run-host=0.0.0.0
+            - --dry-run-host=
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          env:
-            - name: POD_IP
-              valueFrom:
-                fieldRef: {fieldPath: status.podIP}
           ports:
             - {name: admission, containerPort: {{ .Values.ports.admission }}}
             - {name: ops, containerPort: {{ .Values.ports.ops }}}
             - {name: dry-run, containerPort: {{ .Values.ports.dryRun }}}
-          # Brisk, since a replica is of no use before it; patient, since readiness never lapses.
+          # Often, so that a new replica is used at once. Patiently, since a slow one beats none.
           readinessProbe:
             httpGet: {path: /readyz, port: ops}
             periodSeconds: 1
             timeoutSeconds: 5
+            failureThreshold: 5
           livenessProbe:
             httpGet: {path: /healthz, port: ops}
             periodSeconds: 10

@@ -1,0 +1,45 @@
+# Prometheus alerting rules. `monitoring.alerts.enabled` wraps them in a PrometheusRule; without
+# the operator, load this file as it is. docs/runbook.md says what to do about each.
+groups:
+  - name: plimsoll
+    rules:
+      - alert: PlimsollDown
+        expr: absent(plimsoll_registered)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No ready replica reports, so enforced namespaces may be refusing new pods.
+      - alert: PlimsollNotReached
+        expr: sum(rate(apiserver_admission_webhook_rejection_count{name="closed.plimsoll.dev", error_type="calling_webhook_error"}[2m])) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: The API server refuses requests because it cannot call Plimsoll.
+      - alert: PlimsollNotEnforcing
+        expr: max(plimsoll_registered) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server does not send pods to Plimsoll, so nothing is checked.
+      - alert: PlimsollFault
+        expr: max by (part, cause) (plimsoll_fault) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.part }}: {{ $labels.cause }}. Replicas answer from what they hold."
+      - alert: PlimsollFaultRecurs
+        expr: max by (part, cause) (increase(plimsoll_faults_total{cause!="expired"}[30m])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.part }}: {{ $labels.cause }}, again and again."
+      - alert: PlimsollRepaired
+        expr: sum by (part, cause) (increase(plimsoll_repairs_total[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.part }} was {{ $labels.cause }}, and has been mended. Find out why."
+      - alert: PlimsollCertificateExpiring
+        expr: min(plimsoll_serving_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica's certificate ends within a week, and has not been renewed.

@@ -1,0 +1,186 @@
+"""Faults between a replica and its API server: no wrong verdict, a named cause, and recovery."""
+
+import httpx
+import pytest
+
+from tests.support.apiserver import eventually
+from tests.support.traffic import UNEQUAL, Traffic, default_memory, pod, verdict, workload
+
+
+def memory_policy(default):
+    return {"policy": {"containers": {"memory": {"limit": {"default": default}}}}}
+
+
+def follows_the_policy(site):
+    site.apply(memory_policy("100Mi"))
+    return eventually(lambda: default_memory(site, site.shop) == "100Mi")
+
+
+def recovers(replica):
+    return eventually(lambda: replica.metric("plimsoll_fault") == 0)
+
+
+def dry_run(replica, namespace, manifest):
+    url = f"http://127.0.0.1:{replica.dry_run_port}/dry-run?namespace={namespace}"
+    return httpx.post(url, json=manifest, trust_env=False, timeout=60)
+
+
+def test_the_api_server_restarts(site):
+    old = site.api.make_namespace()
+    replica = site.install()
+
+    site.api.stop()
+    try:
+        eventually(lambda: replica.told("plimsoll_fault", "watch-policy", "unreachable"))
+        assert replica.ready
+        assert dry_run(replica, site.shop, pod(UNEQUAL)).json()["allowed"] is False
+        assert dry_run(replica, old, pod(UNEQUAL)).json()["allowed"] is True
+        assert dry_run(replica, "unheard-of", pod(UNEQUAL)).status_code == 503
+    finally:
+        site.api.start()
+
+    with Traffic(site, site.shop) as traffic:
+        assert recovers(replica)
+        assert follows_the_policy(site)
+    assert traffic.lost == []
+    assert verdict(site, old) == "warned"
+
+
+def test_the_watches_die_silently(site):
+    replica = site.install()
+
+    with Traffic(site, site.shop, threads=1) as traffic:
+        site.network.freeze()
+        assert verdict(site, site.api.make_namespace()) == "denied"
+        assert follows_the_policy(site)
+
+    assert traffic.lost == []
+    assert replica.told("plimsoll_faults_total", "watch-policy", "silent")
+
+
+def test_the_token_is_rotated(site):
+    site.apply()
+    site.put_secret({}, "anchor")
+    site.issue_token("--bound-object-kind=Secret", "--bound-object-name=anchor")
+    replica = site.install()
+
+    with Traffic(site, site.shop, threads=1) as traffic:
+        site.http.delete(site.path("secrets", "anchor"))
+        eventually(
+            lambda: (
+                site.network.cut() or replica.told("plimsoll_fault", "watch-policy", "unauthorized")
+            ),
+            interval=2,
+        )
+        site.issue_token()
+        assert follows_the_policy(site)
+
+    assert traffic.lost == []
+    assert recovers(replica)
+
+
+def test_a_permission_is_withdrawn(site):
+    old = site.api.make_namespace()
+    replica = site.install()
+
+    with Traffic(site, site.shop) as traffic:
+        site.api.kubectl("delete", "clusterrolebinding", "plimsoll")
+        site.network.cut()
+        eventually(lambda: replica.told("plimsoll_fault", "watch-namespaces", "forbidden"))
+        assert (verdict(site, old), verdict(site, site.shop)) == ("warned", "denied")
+        site.api.kubectl("label", "namespace", old, "plimsoll.dev/mode=enforce")
+        site.apply()
+        site.await_verdict(old, "denied")
+
+    assert traffic.lost == []
+    assert recovers(replica)
+
+
+def test_an_invalid_policy_is_refused(site):
+    site.install()
+
+    refused = site.apply(memory_policy("1gb"), check=False)
+
+    assert "spec.containers.memory.limit.default" in refused.stderr
+    assert default_memory(site, site.shop) == "512Mi"
+    others = {"metadata": {"generateName": "other-"}, "data": {"policy.yaml": "not ours"}}
+    assert site.http.post(site.path("configmaps", "").rstrip("/"), json=others).is_success
+
+
+@pytest.mark.parametrize("cause", ["deleted", "invalid"])
+def test_the_last_good_policy_outlives_the_replicas(site, cause):
+    replica = site.install(memory_policy("200Mi"))
+    eventually(lambda: site.data("plimsoll-last-good-policy") == site.data("plimsoll-policy"))
+
+    # The entry that guards the policy fails open, so an outage lets anything through.
+    site.service.ports.clear()
+    site.service.cut()
+    if cause == "deleted":
+        site.http.delete(site.path("configmaps", "plimsoll-policy"))
+    else:
+        site.apply(memory_policy("1gb"))
+    site.service.ports.append(replica.port)
+
+    eventually(lambda: replica.told("plimsoll_fault", "policy", cause))
+    assert default_memory(site, site.shop) == "200Mi"
+    site.kill()
+    replica = site.start()
+    assert replica.told("plimsoll_fault", "policy", cause)
+    assert default_memory(site, site.shop) == "200Mi"
+    assert follows_the_policy(site)
+    assert recovers(replica)
+
+
+def test_a_first_policy_that_is_invalid_intercepts_nothing(site):
+    site.apply(memory_policy("1gb"))
+    (replica,) = site.launch()
+    site.service.ports.append(replica.port)
+
+    eventually(lambda: replica.logged(part="policy", cause="invalid"))
+    eventually(lambda: replica.logged(message="registered"))
+    assert not replica.ready
+    assert verdict(site, site.api.make_namespace()) == "unseen"
+
+    site.install()
+
+
+def test_a_replica_is_killed_outright(site):
+    replica = site.install(replicas=2)
+
+    with Traffic(site, site.shop) as traffic:
+        traffic.flow()
+        site.kill(replica)
+        traffic.flow()
+        site.start()
+
+    # The API server repeats no call, so those in flight are refused. None gets a wrong answer.
+    assert len(traffic.lost) <= 4
+    assert all("failed calling webhook" in loss for loss in traffic.lost)
+
+
+def test_a_namespace_is_used_in_the_instant_it_is_made(site):
+    relaxed = {"match": {"namespaceSelector": {"matchLabels": {"a": "b"}}}, "mode": "warn"}
+    site.install({"policy": {"overrides": [relaxed]}})
+
+    for _ in range(25):
+        assert verdict(site, site.api.make_namespace()) == "denied"
+        assert verdict(site, site.api.make_namespace(labels={"a": "b"})) == "warned"
+
+
+def test_limit_ranges_are_followed_and_an_absurd_one_harms_nobody(site):
+    replica = site.install()
+
+    def limit_range(name, **item):
+        body = {"metadata": {"name": name}, "spec": {"limits": [{"type": "Container", **item}]}}
+        return site.http.post(f"/api/v1/namespaces/{site.shop}/limitranges", json=body)
+
+    def template_is_allowed():
+        path = f"/apis/apps/v1/namespaces/{site.shop}/deployments?dryRun=All"
+        return site.http.post(path, json=workload("web")).is_success
+
+    limit_range("absurd", max={"cpu": "1e999"}).raise_for_status()
+    eventually(lambda: "ignoring a LimitRange" in replica.log)
+    limit_range("unequal", default=UNEQUAL["limits"], defaultRequest=UNEQUAL["requests"])
+    eventually(lambda: not template_is_allowed())
+    site.api.kubectl("delete", "limitranges", "--all", "-n", site.shop)
+    assert eventually(template_is_allowed)

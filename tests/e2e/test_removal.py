@@ -1,0 +1,43 @@
+"""Uninstalling, and the plain manifests."""
+
+from tests.support.apiserver import eventually
+from tests.support.chart import ROOT
+from tests.support.traffic import verdict
+from webhook import __version__
+
+
+def test_uninstalling_leaves_nothing_but_the_namespace(cluster, plimsoll, shop, no_admission_fails):
+    def left():
+        kinds = "all,secrets,configmaps,roles,rolebindings,clusterroles,clusterrolebindings,pc,pdb"
+        selector = "--selector=app.kubernetes.io/name=plimsoll"
+        return cluster.kubectl("get", kinds, "--all-namespaces", selector, "-oname").stdout
+
+    assert "secret/plimsoll-tls" in left()
+
+    with no_admission_fails("uninstall", shop, patched=False):
+        plimsoll.uninstall()
+        eventually(lambda: left() == "", interval=1)
+
+    assert not plimsoll.is_registered
+    assert verdict(cluster, shop) == "unseen"
+
+
+def test_the_plain_manifests(cluster, absent, no_admission_fails):
+    manifests = (ROOT / "deploy/plimsoll.yaml").read_text()
+    # As the docs say, only the image is changed.
+    manifests = manifests.replace(f'image: "plimsoll:{__version__}"', 'image: "plimsoll:dev"')
+    old = cluster.make_namespace()
+
+    try:
+        with no_admission_fails("kubectl apply, twice", old, patched=False):
+            cluster.kubectl("apply", "-f", "-", input=manifests)
+            absent.settle()
+            shop = cluster.make_namespace()
+            absent.await_verdict(shop, "denied")
+            cluster.kubectl("apply", "-f", "-", input=manifests)
+            assert (verdict(cluster, shop), verdict(cluster, old)) == ("denied", "warned")
+            assert absent.metrics("plimsoll_repairs_total") == [0, 0]
+    finally:
+        cluster.kubectl("delete", "-f", "-", input=manifests)
+
+    assert verdict(cluster, shop) == "unseen"
