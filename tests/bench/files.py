@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 import httpx
 
+from webhook.server.dryrun.job import MOST_BYTES
+
 PLIMSOLL = str(Path(sys.executable).with_name("plimsoll"))
 COUNT = 2000
 
@@ -129,6 +131,12 @@ def deployments(count, seed=1):
             checksum=choose.getrandbits(256),
             containers=containers,
         )
+
+
+def largest_body():
+    """As many of them as a dry run takes."""
+    text = "---\n".join(deployments(MOST_BYTES // 2000))
+    return text[: text.rindex("---\n", 0, MOST_BYTES)]
 
 
 def check_timings(policy, rego):

@@ -128,6 +128,7 @@ def test_a_field_that_an_alias_brings_is_placed_at_the_alias():
         ("a: &x 1\n---\nb: *x\n", 3, '"*x" names no anchor'),
         ("a: &x [*x]\n", 1, '"*x" names no anchor'),
         ("a: 1\n--- b: 2\n", 2, "only a comment may follow ---"),
+        ("# c\ra: 1\r---\rb: 2\r", 1, "ended by LF"),
         ("a: 1\n...\nb: 2\n", 3, "invalid YAML"),
         ("a: 1\nb: \x01\n", 2, "U+0001"),
         ('{\n"a": 1\n"b": 2}', 3, "invalid JSON"),

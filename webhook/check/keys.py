@@ -3,6 +3,7 @@
 Only keys that bear on resources are looked at: the rest of the schema is the API server's to know.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -78,9 +79,15 @@ def _stray(key: str, ours: tuple[str, ...]) -> str | None:
 
 
 def slip(word: str, choices: tuple[str, ...]) -> str:
-    """A "did you mean", if it is a slip of the finger: resourceClaims is none of resources."""
-    alike = [c for c in choices if abs(len(c) - len(word)) < 3 and c[0].lower() == word[:1].lower()]
+    """A "did you mean", for a slip of the finger only: resizePolicy is no slip of restartPolicy."""
+    alike = [choice for choice in choices if _letters_apart(word[:80], choice) < 3]
     return did_you_mean(word, alike) if alike else ""
+
+
+def _letters_apart(one: str, other: str) -> int:
+    letters = Counter(one.lower())
+    letters.subtract(other.lower())
+    return sum(map(abs, letters.values()))
 
 
 def _unknown(

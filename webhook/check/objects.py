@@ -25,9 +25,9 @@ class Place(Struct, frozen=True, gc=False):
     def line(self, path: FieldPath = ()) -> int:
         return self.document.line((*self.path, *path))
 
-    def error(self, path: FieldPath, cause: str) -> InputError:
+    def error(self, path: FieldPath, cause: str, kind: type[InputError] = InputError) -> InputError:
         field = f"{printable(dotted(path))[:200]}: " if path else ""
-        return InputError(field + cause, self.document.name, self.line(path))
+        return kind(field + cause, self.document.name, self.line(path))
 
 
 class Object(Struct, gc=False):
@@ -44,7 +44,8 @@ def objects_in(place: Place, value: Any) -> Iterator[Object | InputError]:
     if not isinstance(value, dict):
         return
     kind, version = value.get("kind"), value.get("apiVersion")
-    if isinstance(kind, str) and kind.endswith("List") and isinstance(value.get("items"), list):
+    # kubectl opens whatever has items, whichever its kind.
+    if isinstance(kind, str) and isinstance(value.get("items"), list):
         # The items of a typed list, as the API server sends it, do not say what they are.
         implied = {"apiVersion": version, "kind": kind.removesuffix("List")}
         for index, item in enumerate(value["items"]):

@@ -52,7 +52,7 @@ def judge(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bool) -> Rep
                 stage = Stage.written(entry.workload)
                 decision = decide(entry.pod, inputs.policy, namespace, today(), stage)
         except InputError as error:
-            report.errors.append(entry.place.error((), error.cause))
+            report.errors.append(entry.place.error((), error.cause, type(error)))
             continue
         if strict and decision.changes:
             unwritten = [change.as_violation() for change in decision.changes]

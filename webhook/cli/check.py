@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from webhook.errors import InputError
+from webhook.text import printable
 
 if TYPE_CHECKING:
     from webhook.check.batch import Batch
@@ -75,7 +76,7 @@ def command(
 
     def read() -> "Inputs":
         with Progress("Reading", batch.documents) as bar:
-            return batch.read(rules, namespace, bar.advance)
+            return batch.read(rules, printable(namespace), bar.advance)
 
     inputs = read()
     fixed, unfixed = _mend(batch, inputs, diff=diff, fix=fix) if diff or fix else ([], [])
@@ -118,7 +119,6 @@ def _mend(
 def _print_diff(mended: "Mended", data: bytes) -> None:
     from webhook.manifests.diff import diff
     from webhook.manifests.reader import decode
-    from webhook.text import printable
 
     lines = diff(printable(mended.name), decode(data), mended.splices)
     if not sys.stdout.isatty():

@@ -98,7 +98,9 @@ class _Composer:
         root = self._node(self._next(), 1)
         self._next()
         if type(after := self._next()) is not yaml.StreamEndEvent:
-            cause = "kubectl would ignore what follows; start it with a line of ---"
+            cause = (
+                "kubectl would ignore what follows; part documents with a line of ---, ended by LF"
+            )
             raise self._invalid(cause, after.start_mark.index)
         if root.size > limits.MOST_EXPANSION * self._written:
             cause = f"aliases expand this document over {limits.MOST_EXPANSION} times"

@@ -20,9 +20,10 @@ Way = Literal["full", "unique-keys", "quick"]
 """`quick` tries the short cut first. It redirects standard error, so it is not for threads."""
 
 _SEPARATOR = re.compile(r"\n---(.*)")
-_CONTENT = re.compile(r"^[ \t\r]*[^#\s]", re.MULTILINE)
+_CONTENT = re.compile(r"(?<![^\n\r\x85\u2028\u2029])[ \t]*[^#\s]")
 _NOT_SPACE = re.compile(r"\S")
 JSON_START = re.compile(r'\s*\{\s*"')
+_ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 _JSON = json.JSONDecoder(
     parse_int=lambda digits: int(digits) if len(digits) < 1000 else digits, parse_constant=str
 )
@@ -140,13 +141,15 @@ def _read_yaml(document: Document, way: Way) -> Any:
 
 def _json_documents(text: str, name: str, way: Way) -> Iterator[Document]:
     """One value after another, as jq prints them."""
+    # As in kubectl, half of a surrogate pair becomes U+FFFD, which can be printed.
+    whole = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
     start = end = 0
     line = 1
     while found := _NOT_SPACE.search(text, end):
         line += text.count("\n", start, found.start())
         start = found.start()
         try:
-            value, end = _JSON.raw_decode(text, start)
+            value, end = _JSON.raw_decode(whole, start)
         except RecursionError:
             raise TooLargeError(limits.TOO_DEEP, name, line) from None
         if _depth(value) > limits.MOST_DEPTH:

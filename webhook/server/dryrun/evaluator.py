@@ -1,6 +1,7 @@
 """The server's side of the worker: one job at a time, started on demand, stopped when idle."""
 
 import asyncio
+import logging
 import pickle
 import sys
 from asyncio.subprocess import PIPE, Process
@@ -16,6 +17,7 @@ from webhook.server.source import Source
 
 _IDLE_SECONDS = 120
 _PIECE = 256 << 10
+log = logging.getLogger(__name__)
 
 
 class Answer(msgspec.Struct):
@@ -91,6 +93,8 @@ class Evaluator:
             held = {name: self._source.namespace(name) for name in said["namespaces"]}
             writer.write(pickle.dumps({name: each for name, each in held.items() if each}))
             said = msgspec.json.decode(await reader.readuntil())
+        if said["failure"]:
+            log.error("a dry run failed", extra={"cause": said["failure"]})
         return Answer(said["status"], said["length"], reader)
 
     def _kill(self) -> Process | None:

@@ -14,6 +14,7 @@ _STATUSES = {
     "408": "The body did not arrive in time.",
     "413": f"The body is over {MOST_BYTES >> 20} MiB, or past another limit.",
     "429": "Too many dry runs are waiting. Retry-After says when to try again.",
+    "500": "Plimsoll itself failed.",
     "503": "The replica has not read its policy yet.",
 }
 _PARAMETERS = {

@@ -13,6 +13,7 @@ import os
 import pickle
 import signal
 import sys
+import traceback
 from contextlib import suppress
 from typing import Any
 
@@ -54,20 +55,31 @@ def _give_way() -> None:
 
 
 def _respond(job: Job, body: bytes, policy: Policy) -> None:
-    status, response = 413, job.refusal(TooLargeError(TOO_MUCH))
-    with suppress(MemoryError):
-        try:
-            inputs = _read(Batch.piped(body), policy, job.namespace)
-            report = judge(inputs, _live_namespaces(inputs), strict=job.strict)
-            errors, response = report.errors, job.render(report)
-        except InputError as error:
-            errors = list(error.problems) if isinstance(error, PolicyError) else [error]
-            response = job.refusal(*errors)
-        too_large = any(isinstance(error, TooLargeError) for error in errors)
-        status = 413 if too_large else 400 if errors else 200
-    _say({"status": status, "length": len(response)})
+    # Made beforehand, while there is memory to make it in.
+    status, response, failure = 413, job.refusal(TooLargeError(TOO_MUCH)), None
+    try:
+        status, response = _evaluate(job, body, policy)
+    except MemoryError:
+        pass
+    except Exception:
+        status, failure = 500, traceback.format_exc(limit=-20)[-8000:]
+        response = job.refusal(InputError("Plimsoll failed on this input; its log says where"))
+    _say({"status": status, "length": len(response), "failure": failure})
     sys.stdout.buffer.write(response)
     sys.stdout.buffer.flush()
+
+
+def _evaluate(job: Job, body: bytes, policy: Policy) -> tuple[int, bytes]:
+    try:
+        inputs = _read(Batch.piped(body), policy, job.namespace)
+        report = judge(inputs, _live_namespaces(inputs), strict=job.strict)
+        errors, response = report.errors, job.render(report)
+    except InputError as error:
+        errors = list(error.problems) if isinstance(error, PolicyError) else [error]
+        response = job.refusal(*errors)
+    if any(isinstance(error, TooLargeError) for error in errors):
+        return 413, response
+    return 400 if errors else 200, response
 
 
 def _read(batch: Batch, live: Policy, namespace: str) -> Inputs:

@@ -1,0 +1,66 @@
+"""Past each stated limit, a clear refusal, from a process that has little memory and time."""
+
+import json
+import resource
+import subprocess
+
+import pytest
+
+from tests.check.running import GOOD
+from tests.support.objects import container, pod
+from tests.support.served import PLIMSOLL
+
+LAUGHS = "a0: &a0 [x]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30)
+)
+MERGES = "a0: &a0 {x: 1}\n" + "".join(
+    f"a{n}: &a{n} {{<<: [*a{n - 1}, *a{n - 1}]}}\n" for n in range(1, 60)
+)
+CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 300))
+PAST = {
+    "flow nesting": (lambda: "a: " + "[" * 5_000_000, "more than 200 levels"),
+    "block nesting": (lambda: "- " * 5_000_000, "more than 200 levels"),
+    "just too deep": (lambda: "a: " + "[" * 200 + "]" * 200, "more than 200 levels"),
+    "JSON nesting": (lambda: '{"a":' * 2_000_000, "more than 200 levels"),
+    "JSON just too deep": (lambda: '{"a":' * 201 + "1" + "}" * 201, "more than 200 levels"),
+    "nesting by alias": (lambda: CHAIN, "more than 200 levels"),
+    "aliases": (lambda: LAUGHS, "aliases add over 400,000"),
+    "merges": (lambda: MERGES, "aliases add over 400,000"),
+    "one long alias": (lambda: f"a: &a {'x' * 64_000}\nb: [{'*a, ' * 300}]", "over 100 times"),
+    "containers": (lambda: json.dumps(pod(*[container()] * 1001)), "at most 1,000 containers"),
+}
+
+
+def capped(*arguments, text=None):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
+        resource.setrlimit(resource.RLIMIT_CPU, (15, 15))
+
+    command = [PLIMSOLL, "check", *arguments]
+    return subprocess.run(command, input=text, capture_output=True, text=True, preexec_fn=cap)
+
+
+@pytest.mark.parametrize("case", PAST)
+def test_refused(case):
+    make, cause = PAST[case]
+
+    done = capped("-", text=make())
+
+    assert (done.returncode, done.stderr) == (2, "")
+    assert cause in done.stdout
+
+
+def test_a_file_without_end():
+    done = capped("/dev/zero")
+
+    assert (done.returncode, done.stderr) == (2, "")
+    assert "larger than the limit of 128 MiB" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "beside",
+    ["a: " + "[" * 199 + "]" * 199, "a: " + "9" * 1_000_000, "a: b" + "\n" * 3_000_000],
+    ids=["nesting", "digits", "blank lines"],
+)
+def test_read_up_to_the_limits(beside):
+    assert capped("-", text=f"{GOOD}---\n{beside}").returncode == 0
