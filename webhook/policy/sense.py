@@ -14,7 +14,7 @@ from webhook.kube.resources import (
 )
 from webhook.kube.workloads import BUILT_IN
 from webhook.policy.document import Bounds, Match, Spec
-from webhook.policy.layers import Fields, merge
+from webhook.policy.layers import Fields, layer_of, merge
 from webhook.policy.matching import covers
 from webhook.policy.policy import Policy
 from webhook.policy.settings import NOTHING, Settings, Wants
@@ -63,7 +63,7 @@ def _selectors(match: Match, path: FieldPath) -> Iterator[Problem]:
 
 def _layer(merged: Fields, written: Fields, path: FieldPath) -> Iterator[Problem]:
     """Only the defaults that this layer writes must fit. Inherited ones bend."""
-    settings, own = Settings.of(merged), Settings.of(merge({}, written))
+    settings, own = Settings.of(merged), Settings.of(merge({}, layer_of(written)))
     for key, resources in (("containers", settings.containers), ("pod", settings.pod)):
         for resource, wants in resources.items():
             place = (*path, key, resource)
