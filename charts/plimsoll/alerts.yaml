@@ -8,7 +8,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No ready replica reports, so enforced namespaces may be refusing new pods.
+          summary: No replica reports, so enforced namespaces may be refusing new pods.
       - alert: PlimsollNotReached
         expr: sum(rate(apiserver_admission_webhook_rejection_count{name="closed.plimsoll.dev", error_type="calling_webhook_error"}[2m])) > 0
         for: 3m

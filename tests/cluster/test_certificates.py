@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.apiserver import eventually
+from tests.support.apiserver import eventually, run
+from tests.support.programs import require
 from tests.support.traffic import Traffic, ca_bundle, verdict
 from webhook.cluster import x509
 from webhook.cluster.certificates import Credentials, flaw, renewed
@@ -61,6 +62,20 @@ def test_any_damage_is_mended_in_one_step(key, damage):
 
 def test_a_certificate_for_another_name_is_not_served():
     assert flaw(STORED, "plimsoll.elsewhere.svc", NOW) == "corrupted"
+
+
+def test_a_self_signed_rsa_certificate_is_served(tmp_path):
+    """It is what cert-manager makes by default: no CA, and its own ca.crt."""
+    crt, key = tmp_path / "tls.crt", tmp_path / "tls.key"
+    run(
+        require("openssl", "install OpenSSL"),
+        *("req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=plimsoll"),
+        *("-addext", f"subjectAltName=DNS:{HOST}", "-out", crt, "-keyout", key),
+    )
+    data = {"tls.crt": crt.read_bytes(), "tls.key": key.read_bytes()}
+
+    assert flaw(data | {"ca.crt": data["tls.crt"]}, HOST, datetime.now(UTC)) is None
+    assert flaw(data, HOST, datetime.now(UTC)) == "corrupted"
 
 
 def test_a_ca_is_trusted_before_it_is_used_and_dropped_long_after():

@@ -1,6 +1,7 @@
 """One replica's hold on its cluster: what the server reads, and the threads that keep it true."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -58,6 +59,8 @@ class Replica:
     def __init__(self, client: Client, settings: Settings) -> None:
         self._client = client
         self._stop = Event()
+        # Their own threads, so that a slow API server holds up no other kind of review.
+        self._look_ups = ThreadPoolExecutor(4)
         self._alarms: list[Event] = []
         self._namespaces = Namespaces(client, settings.excluded | {settings.namespace})
         self._watches: list[Watch[Any]] = list(self._namespaces.watches)
@@ -106,9 +109,9 @@ class Replica:
         return self._namespaces.held.get(name)
 
     async def look_up(self, name: str) -> Namespace:
-        fetching = asyncio.to_thread(self._namespaces.fetch, name, LOOK_UP_SECONDS)
+        fetching = self._look_ups.submit(self._namespaces.fetch, name, LOOK_UP_SECONDS)
         try:
-            return await asyncio.wait_for(fetching, LOOK_UP_SECONDS)
+            return await asyncio.wait_for(asyncio.wrap_future(fetching), LOOK_UP_SECONDS)
         except TimeoutError as error:
             raise ClusterError("the cluster did not describe the namespace in time") from error
 

@@ -78,7 +78,10 @@ def flaw(pair: Pair, now: datetime) -> Literal["corrupted", "expired"] | None:
     """Why this pair is of no use, whatever it is for."""
     try:
         certificate = x509.load_pem_x509_certificate(pair.certificate)
-        key = serialization.load_pem_private_key(pair.key, None)
+        # Nothing is signed with it here, and proving an RSA key's primes would stall reviews.
+        key = serialization.load_pem_private_key(
+            pair.key, None, unsafe_skip_rsa_key_validation=True
+        )
     except (ValueError, TypeError, UnsupportedAlgorithm):
         return "corrupted"
     if key.public_key() != certificate.public_key():
