@@ -1,7 +1,4 @@
-"""Timings of `plimsoll check` beside conftest, of `--fix`, and of the dry run.
-
-`python -m tests.bench.files POLICY REGO` prints them alone.
-"""
+"""Timings of `plimsoll check` beside conftest, of `--fix`, and of the dry run."""
 
 import json
 import random
@@ -9,14 +6,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack, closing
+from http.client import HTTPSConnection
 from pathlib import Path
+from statistics import quantiles
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import httpx
 
+from tests.support.served import PLIMSOLL
 from webhook.server.dryrun.job import MOST_BYTES
 
-PLIMSOLL = str(Path(sys.executable).with_name("plimsoll"))
 COUNT = 2000
 
 _DEPLOYMENT = """\
@@ -183,6 +184,35 @@ def dry_run_timings(url):
     return timings
 
 
+def flood_timings(served, seconds=10, clients=4):
+    """`(quiet, flooded)`: p99 of admission in seconds, without and with a flood of dry runs."""
+    address = urlsplit(served.urls["webhooks"])
+    connection = HTTPSConnection(address.hostname, address.port, context=served.trust)
+    asked = Path(__file__).parents[1].joinpath("reviews/pod-create.json").read_bytes()
+
+    def p99():
+        waits, end = [], time.monotonic() + seconds
+        while time.monotonic() < end:
+            started = time.perf_counter()
+            connection.request("POST", "/validate", asked)
+            assert b'"allowed"' in connection.getresponse().read()
+            waits.append(time.perf_counter() - started)
+            time.sleep(0.002)
+        return quantiles(waits, n=100)[-1]
+
+    with tempfile.NamedTemporaryFile("w") as body, closing(connection), ExitStack() as flood:
+        body.write(largest_body())
+        body.flush()
+        quiet = p99()
+        # The clients would be elsewhere, so they must not take the server's core.
+        curl = ["nice", "-n19", "curl", "--silent", "--data-binary", f"@{body.name}"]
+        urls = f"{served.urls['dry_run']}/dry-run?request=[1-{seconds * 20}]"
+        for _ in range(clients):
+            client = flood.enter_context(subprocess.Popen([*curl, urls], stdout=subprocess.DEVNULL))
+            flood.callback(client.kill)
+        return quiet, p99()
+
+
 def _write_inputs(folder):
     texts = list(deployments(COUNT))
     (folder / "one.yaml").write_text(texts[0])
@@ -219,10 +249,3 @@ def _cost(command, runs):
     status, seconds, kibibytes = min(measured, key=lambda run: run[1])
     assert status in (0, 1), command
     return Cost(seconds, kibibytes / 1024)
-
-
-if __name__ == "__main__":
-    for case, (ours, theirs) in check_timings(*sys.argv[1:]).items():
-        print(f"{case}: {ours}, conftest {theirs}, {theirs.seconds / ours.seconds:.2f}x")
-    for count, costs in fix_timings().items():
-        print(count, costs)

@@ -47,17 +47,17 @@ def test_it_follows_the_typing(page):
 
     page.get_by_label("Manifest").press_sequentially("            limit: 1")
 
-    expect(page.get_by_role("listitem")).to_contain_text('did you mean "limits"?')
+    expect(page.get_by_label("Result")).to_contain_text('did you mean "limits"?')
     expect(page.locator(".gutter .bad")).to_have_text("18")
 
 
 def test_a_fault_in_the_policy_is_placed_in_the_policy(page):
     head = "apiVersion: plimsoll.dev/v1alpha1\nkind: ResourcePolicy\nspec:\n"
     page.get_by_label("Manifest").fill(json.dumps(pod(container(memory="1G/2G")), indent=1))
-    page.get_by_label("Policy").fill(f"{head}  mod: warn")
+    page.get_by_role("textbox", name="Policy").fill(f"{head}  mod: warn")
     expect(page.get_by_role("button")).to_have_text("policy line 4")
 
-    page.get_by_label("Policy").fill(f"{head}  mode: warn")
+    page.get_by_role("textbox", name="Policy").fill(f"{head}  mode: warn")
 
     expect(page.get_by_role("status")).to_have_text("Allowed with violations: 1 workload")
 
@@ -93,7 +93,7 @@ def test_markup_stays_text(page):
     )
 
     expect(page.get_by_role("heading", level=2)).to_contain_text(markup)
-    expect(page.get_by_role("table")).to_contain_text(markup)
+    expect(page.get_by_role("table", name=markup)).to_be_visible()
     expect(page.locator("#output img")).to_have_count(0)
 
 
@@ -111,4 +111,4 @@ def test_a_server_that_is_away_is_said(page):
 
     page.get_by_label("Manifest").fill(GOOD)
 
-    expect(page.get_by_role("listitem")).to_contain_text("does not answer")
+    expect(page.get_by_label("Result")).to_contain_text("does not answer")

@@ -12,7 +12,7 @@ from webhook.text import counted, listed, printable
 
 _CODES = {"error": "1;31", "warning": "1;33", "note": "1;36", "good": "1;32", "frame": "34"}
 _MOST_PLACES = 3
-_WIDTH = 100
+_LONGEST_LINE = 200
 _VALUE = re.compile(r"""["']?\s*:\s*[^,}#]*[^,}#\s]""")
 
 
@@ -119,12 +119,13 @@ def _excerpt(
     """Each marked line, below the line that it is nested in, and the span of its key and value."""
     lines, first = _lines(document), document.first_line
     shown = {number - first for number in marks}
-    if any(len(lines[index]) > 4 * _WIDTH for index in shown):
+    if any(len(lines[index]) > _LONGEST_LINE for index in shown):
         return  # Minified: the line may hold anything, the environment's secrets included.
     for index in list(shown):
         for above in range(index - 1, max(index - 8, -1), -1):
-            if _indent(lines[above]) < _indent(lines[index]) and lines[above].endswith((":", "{")):
-                shown.add(above)
+            if lines[above] and _indent(lines[above]) < _indent(lines[index]):
+                if lines[above].endswith((":", "{")):
+                    shown.add(above)
                 break
     margin = min(_indent(lines[index]) for index in shown)
     for index in sorted(shown):

@@ -58,7 +58,8 @@ def fields_of(violation: Violation, decision: Decision) -> list[FieldPath]:
         return [path]
     sizes = decision.pod.stanzas()[violation.position]
     written = [side for side in SIDES if resource in (sizes.as_written(side) or ())]
-    sides = [violation.side] if violation.side in written or not written else written
+    compares = violation.rule in ("request-within-limit", "request-equals-limit", "ratio")
+    sides = written if written and (compares or violation.side not in written) else [violation.side]
     return [(*path, f"{side}s", resource) if side else path for side in sides]
 
 
