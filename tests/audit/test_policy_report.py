@@ -1,0 +1,35 @@
+import json
+
+from tests.capacity.clusters import namespace, on_saved, owned_by, running
+from tests.support.objects import container
+
+
+def reports(objects):
+    done = on_saved(objects, "audit", "--format=policy-report")
+    return json.loads(done.stdout)["items"]
+
+
+def test_each_namespace_gets_a_report_with_a_result_for_each_finding():
+    idle, shop = reports(
+        [
+            namespace("idle"),
+            running("db-0", container(memory="1G/2G"), meta=owned_by("StatefulSet", "db")),
+            running("bare"),
+        ]
+    )
+
+    assert (idle["metadata"]["namespace"], idle["results"]) == ("idle", [])
+    assert (shop["apiVersion"], shop["kind"]) == ("wgpolicyk8s.io/v1alpha2", "PolicyReport")
+    assert shop["summary"] == {"pass": 1, "fail": 1, "warn": 0, "error": 0, "skip": 0}
+    failed, passed = shop["results"]
+    assert (failed["rule"], failed["result"]) == ("request-equals-limit", "fail")
+    owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "u"}
+    assert failed["resources"] == [owner | {"namespace": "shop"}]
+    assert "limits.memory=512Mi" in passed["message"]
+
+
+def test_no_report_outgrows_what_an_api_server_stores():
+    first, second = reports([running(f"p{n}") for n in range(1001)])
+    assert [len(each["results"]) for each in (first, second)] == [1000, 1]
+    assert second["metadata"]["name"] == "plimsoll-2"
+    assert len(json.dumps(first)) < 1 << 20

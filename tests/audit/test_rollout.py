@@ -1,0 +1,170 @@
+"""The baseline, exceptions, and the preview of a candidate policy."""
+
+from datetime import timedelta
+
+import pytest
+
+from tests.capacity.clusters import (
+    complaint,
+    installation,
+    namespace,
+    node,
+    on_saved,
+    report,
+    running,
+    written,
+)
+from tests.support.objects import STORAGE, container, policy_document
+from webhook.engine.clock import today
+
+BAD = container(memory="1G/2G")
+LABEL = "kubectl label --overwrite namespace {} plimsoll.dev/mode=enforce"
+
+
+@pytest.fixture
+def preview(tmp_path):
+    def preview(objects, spec, *flags, run=report):
+        return run(objects, "audit", "--policy", written(tmp_path, policy_document(spec)), *flags)
+
+    return preview
+
+
+def shop(*objects, spec=None, baseline=()):
+    return [namespace("shop"), *installation(spec, baseline), *objects]
+
+
+def test_without_an_installation_the_assumed_policy_is_named():
+    objects = [running("a")]
+    assert report(objects, "audit")["policy"]["source"] == "default"
+    assert "Policy: the default preset, assumed" in on_saved(objects, "audit").stdout
+
+
+def test_baseline_namespaces_are_judged_as_if_switched_on():
+    objects = [
+        *installation(baseline=["ready", "broken", "idle", "done"]),
+        *map(namespace, ["ready", "broken", "idle", "new"]),
+        namespace("done", {"plimsoll.dev/mode": "enforce"}),
+        running("a", namespace="ready"),
+        running("a", BAD, namespace="broken"),
+    ]
+
+    found, text = report(objects, "audit"), on_saved(objects, "audit").stdout
+
+    assert [row["outcome"] for row in found["workloads"]] == ["denied", "patched"]
+    assert {
+        n["name"]: (n["ready"], n["command"]) for n in found["namespaces"] if n["baseline"]
+    } == {name: (name != "broken", LABEL.format(name)) for name in ("broken", "idle", "ready")}
+    assert f"Ready to be switched on:\n  {LABEL.format('ready')}\nEmpty just now" in text
+
+
+def test_a_namespace_is_not_ready_if_its_label_would_tighten_a_warning():
+    found = report(shop(running("a", BAD), spec={"mode": "warn"}, baseline=["shop"]), "audit")
+
+    (row,) = found["workloads"]
+    assert (row["outcome"], row["patches"], found["allowed"]) == ("warned", [], True)
+    assert row["heldBack"]
+    assert not found["namespaces"][0]["ready"]
+
+
+def test_exceptions_that_have_expired_soon_will_or_match_nothing():
+    def until(days, **match):
+        return {"match": match, "rules": ["ratio"], "expires": today() + timedelta(days)}
+
+    exceptions = [until(-2), until(29), until(40), until(40, containers=["gone"])]
+    objects = shop(running("a"), running("b"), spec={"exceptions": exceptions})
+
+    def states(*flags):
+        found = report(objects, "audit", *flags)["exceptions"]
+        return [(each["state"], each["workloads"]) for each in found]
+
+    assert states() == [("expired", 2), ("expiring", 2), ("active", 2), ("unused", 0)]
+    assert ("unused", 0) not in states("-n", "shop")
+    assert "exceptions[3] matches nothing" in on_saved(objects, "audit").stdout
+
+
+def test_a_candidate_is_compared_with_the_live_policy(preview):
+    whole = {"cpu": "100m/", "storage": "1G/1G"}
+    objects = shop(
+        running("large", container(memory="3G/3G", **whole)),
+        running("uneven", container(memory="1G/2G", **whole)),
+        running("uncapped", container(memory="1G/1G", **whole), labels={"capped": "yes"}),
+        running("bare"),
+        running("same", container(memory="1G/1G", **whole)),
+    )
+    memory = {"requestEqualsLimit": False, "limit": {"default": "1Gi", "max": "2G"}}
+    capped = {
+        "match": {"podSelector": {"matchLabels": {"capped": "yes"}}},
+        "containers": {"cpu": {"limit": {"presence": "required", "default": "1"}}},
+    }
+    spec = {"containers": {"memory": memory}, "overrides": [capped]}
+
+    found, text = preview(objects, spec), preview(objects, spec, run=on_saved).stdout
+
+    assert {row["name"]: row["change"] for row in found["workloads"]} == {
+        "large": "newly denied",
+        "uneven": "no longer denied",
+        "uncapped": "newly patched",
+        "bare": "patched differently",
+        "same": None,
+    }
+    assert "+ app: limits.cpu=1\n" in text
+    assert "Pod/same" not in text
+
+
+def test_the_patches_add_to_reservations_and_overfill_nodes():
+    objects = [
+        node("small", memory="1Gi"),
+        node("full", memory="1Gi"),
+        node("large"),
+        *(running(f"s{n}", on="small") for n in range(3)),
+        running("f", container(cpu="1/", memory="2Gi/2Gi"), on="full"),
+        running("l", on="large"),
+        running("dns", container(memory="1Gi/"), on="large", namespace="kube-system"),
+        running("waiting", on=None),
+    ]
+
+    found = report(objects, "audit")
+
+    added = {resource: each["added"] for resource, each in found["reservations"].items()}
+    assert added == {"cpu": "400m", "memory": "2Gi", STORAGE: "500Mi"}
+    memory = {"allocatable": "1Gi", "requested": "0", "added": "1536Mi", "after": "1536Mi"}
+    assert found["overfullNodes"] == [{"name": "small", "resources": {"memory": memory}}]
+
+
+def test_one_namespace_is_judged_but_every_pod_counts_on_its_node():
+    objects = [
+        node(memory="1Gi"),
+        running("mine"),
+        running("theirs", container(memory="768Mi/1Gi"), container("b"), namespace="other"),
+    ]
+
+    found = report(objects, "audit", "-n", "shop")
+
+    assert (found["allowed"], [row["name"] for row in found["workloads"]]) == (True, ["mine"])
+    assert found["overfullNodes"][0]["resources"]["memory"]["after"] == "1280Mi"
+    assert complaint(on_saved(objects, "audit", "-n", "sop")).endswith('mean "shop"?')
+
+
+def test_todays_defaults_do_not_pass_for_the_authors_values(preview):
+    note = {"plimsoll.dev/patched": "app: requests.memory=512Mi, limits.memory=512Mi"}
+    objects = shop(
+        node(),
+        running("a", container(memory="512Mi/512Mi"), meta={"annotations": note}),
+        running("resized", container(memory="2Gi/2Gi"), meta={"annotations": note}),
+    )
+
+    found = preview(objects, {"containers": {"memory": {"limit": {"default": "256Mi"}}}})
+
+    assert found["reservations"]["memory"]["added"] == "-256Mi"
+    assert found["liveReservations"]["memory"]["added"] == "0"
+
+
+def test_a_resize_in_flight_is_not_put_down_to_the_policy():
+    status = {"containerStatuses": [container(memory="2Gi/2Gi")]}
+    found = report([node(), running("a", container(memory="1Gi/1Gi"), status=status)], "audit")
+    assert found["reservations"]["memory"] | {"allocatable": ""} == {
+        "allocatable": "",
+        "requested": "2Gi",
+        "added": "0",
+        "after": "2Gi",
+    }

@@ -1,0 +1,152 @@
+import pytest
+
+from tests.capacity.clusters import complaint, node, on_saved, report, running
+from tests.support.objects import STORAGE, container
+
+
+def totals(objects, *flags):
+    return report(objects, "capacity", *flags)["cluster"]["resources"]
+
+
+def test_percentages_round_down_as_kubectl_does():
+    found = totals(
+        [
+            node(memory="8048960Ki"),
+            running("a", container(cpu="860m/", memory="210Mi/")),
+            running("b", container(cpu="100m/", memory="70Mi/170Mi")),
+        ]
+    )
+    assert found["cpu"]["requestsPercent"] == 24
+    assert found["memory"] == {
+        "capacity": "8048960Ki",
+        "allocatable": "8048960Ki",
+        "requests": "280Mi",
+        "requestsPercent": 3,
+        "limits": "170Mi",
+        "limitsPercent": 2,
+        "overcommit": "0",
+        "free": "7762240Ki",
+        "podsWithoutLimit": 1,
+    }
+
+
+def test_a_pod_counts_as_the_scheduler_counts_it():
+    starters = [
+        container("first", cpu="500m/"),
+        container("sidecar", cpu="150m/", restartPolicy="Always"),
+        container("last", cpu="400m/"),
+    ]
+    apps = container(cpu="100m/"), container("other", cpu="200m/")
+    with_overhead = running("a", *apps, initContainers=starters, overhead={"cpu": "250m"})
+    with_budget = running("b", *apps, resources={"requests": {"cpu": "2"}})
+
+    assert totals([node(), with_overhead])["cpu"]["requests"] == "800m"
+    assert totals([node(), with_budget])["cpu"]["requests"] == "2"
+
+
+@pytest.mark.parametrize(
+    ("spec", "reason", "counted"),
+    [("1/1", None, "2"), ("3/3", "Deferred", "3"), ("64/64", "Infeasible", "2")],
+)
+def test_a_resize_counts_at_its_larger_size_unless_it_is_infeasible(spec, reason, counted):
+    actual = container(cpu="2/2")
+    status = {
+        "conditions": [{"type": "PodResizePending", "reason": reason}],
+        "containerStatuses": [actual | {"allocatedResources": {"cpu": "2"}}],
+    }
+    cpu = totals([node(), running("a", container(cpu=spec), status=status)])["cpu"]
+    assert (cpu["requests"], cpu["limits"]) == (counted, counted)
+
+
+@pytest.mark.parametrize(
+    ("containers", "spec", "unlimited"),
+    [
+        pytest.param([container(cpu="0/0", memory="1G/1G")], {}, {"cpu", STORAGE}, id="zero"),
+        pytest.param(
+            [container(cpu="1/1", memory="1G/1G", storage="/1G"), container("bare")],
+            {},
+            {"cpu", "memory"},
+            id="one-storage-limit-caps-the-pod",
+        ),
+        pytest.param(
+            [container()],
+            {"resources": {"limits": {"memory": "1G"}}},
+            {"cpu", STORAGE},
+            id="budget",
+        ),
+        pytest.param(
+            [container(cpu="1/1", memory="1G/1G")],
+            {"initContainers": [container("done")]},
+            {STORAGE},
+            id="init-containers-are-done",
+        ),
+    ],
+)
+def test_pods_without_a_limit_are_counted(containers, spec, unlimited):
+    found = totals([node(), running("a", *containers, **spec)])
+    assert {resource for resource in found if found[resource]["podsWithoutLimit"]} == unlimited
+
+
+def test_only_pods_that_hold_a_place_count():
+    one = container(cpu="1/")
+    found = report(
+        [
+            node(),
+            running("running", one),
+            running("leaving", one, meta={"deletionTimestamp": "2027-01-01T00:00:00Z"}),
+            running("done", one, status={"phase": "Succeeded"}, namespace="other"),
+            running("evicted", one, status={"phase": "Failed"}),
+            running("waiting", one, on=None),
+            running("stray", one, on="gone"),
+        ],
+        "capacity",
+    )
+    assert found["cluster"]["resources"]["cpu"]["requests"] == "2"
+    assert found["notes"] == [
+        "not counted on any node: 1 pod waiting for a node",
+        "not counted on any node: 1 pod on nodes that are not listed",
+    ]
+
+
+def test_an_overfull_node_takes_nothing_from_what_the_others_have_free():
+    cpu = totals([node(), node("node-b"), running("a", container(cpu="6/10"))])["cpu"]
+    assert (cpu["free"], cpu["overcommit"]) == ("4", "2")
+
+
+def test_a_namespace_shows_its_share_of_whole_totals():
+    objects = [
+        node(),
+        running("a", container(cpu="1/")),
+        running("b", container(cpu="2/"), namespace="other"),
+    ]
+    found = report(objects, "capacity", "-n", "shop")
+
+    assert found["cluster"] == report(objects, "capacity")["cluster"]
+    assert found["namespace"]["requests"] == {"cpu": "1", "pods": "1"}
+    assert complaint(on_saved(objects, "capacity", "-n", "shpo")).endswith('mean "shop"?')
+
+
+def test_the_table_fits_80_columns_and_shows_extended_resources():
+    gpu = container(cpu="3/6", memory="1Gi/")
+    gpu["resources"]["limits"]["a.io/gpu"] = "1"
+    objects = [
+        node(more={"a.io/gpu": "2", "hugepages-2Mi": "0"}, unschedulable=True),
+        running("a", gpu),
+        running("b", namespace="other"),
+    ]
+
+    assert on_saved(objects, "capacity", columns=80).stdout.splitlines()[:7] == [
+        "RESOURCE  CAPACITY  ALLOCATABLE  REQUESTS             FREE  LIMITS  NO LIMIT",
+        "node-a, cordoned",
+        "cpu              4            4    3  75%  ██████··      1  6 150%         1",
+        "memory         4Gi          4Gi  1Gi  25%  ██······    3Gi  0   0%         2",
+        "storage      100Gi        100Gi    0   0%  ········  100Gi  0   0%         2",
+        "pods           110          110    2   1%  █·······    108",
+        "a.io/gpu         2            2    1  50%  ████····      1  1  50%",
+    ]
+
+
+def test_an_absurd_limit_leaves_the_table_readable():
+    text = on_saved([node(), running("a", container(cpu="1/1e900"))], "capacity").stdout
+    assert "1e900" in text
+    assert max(map(len, text.splitlines())) <= 120

@@ -1,0 +1,73 @@
+"""What the policies make of one pod or template."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from webhook.capacity.footprint import Totals, reservation
+from webhook.engine.decide import decide
+from webhook.engine.decision import Decision
+from webhook.engine.findings import Change, Violation
+from webhook.engine.stage import Stage
+from webhook.kube.namespace import MODE_LABEL, Namespace
+from webhook.kube.pod import Pod
+from webhook.policy.policy import Policy
+
+
+class Verdict(Struct, frozen=True, eq=False, gc=False):
+    """As much of a decision as is kept. Replicas share one."""
+
+    allowed: bool
+    violations: Sequence[Violation]
+    changes: Sequence[Change]
+    held_back: Sequence[Change]
+    requests: Totals
+
+
+class Verdicts(Struct, frozen=True, gc=False):
+    now: Verdict
+    """Under the policy that is audited."""
+    was: Verdict | None
+    """Under the live policy, if that is another."""
+    blocks: bool
+    """Whether it would be denied once its namespace is switched on."""
+
+
+class Judge:
+    """Judges in one namespace, as if the baseline did not spare it."""
+
+    def __init__(
+        self, namespace: Namespace, policy: Policy, live: Policy | None, today: date
+    ) -> None:
+        self.namespace = namespace
+        self._policy = policy
+        self._live = live
+        self._today = today
+        self._unspared = replace(namespace, baseline=False)
+        # The label does more than end the baseline: it also tightens the modes warn and audit.
+        labels = {**namespace.labels, MODE_LABEL: "enforce"}
+        self._labelled = replace(self._unspared, labels=labels) if namespace.in_baseline else None
+
+    def __call__(self, pod: Pod, stage: Stage) -> Verdicts:
+        def under(policy: Policy, namespace: Namespace) -> Verdict:
+            return _kept(decide(pod, policy, namespace, self._today, stage))
+
+        now = under(self._policy, self._unspared)
+        switched_on = under(self._policy, self._labelled) if self._labelled else now
+        was = under(self._live, self._unspared) if self._live else None
+        return Verdicts(now, was, not switched_on.allowed)
+
+
+def _kept(decision: Decision) -> Verdict:
+    verdict: Verdict | None = decision.renderings.get(Verdict)
+    if verdict is None:
+        verdict = decision.renderings[Verdict] = Verdict(
+            decision.allowed,
+            decision.violations or (),
+            decision.changes or (),
+            decision.held_back or (),
+            reservation(decision.pod),
+        )
+    return verdict

@@ -1,0 +1,48 @@
+"""The policy's exceptions: which have expired, soon will, or match nothing."""
+
+from datetime import date
+from typing import Literal
+
+from msgspec import Struct
+
+from webhook.audit.rows import Row
+from webhook.kube.namespace import Namespace
+from webhook.kube.pod import Pod
+from webhook.policy.document import Waiver
+from webhook.policy.policy import Policy, has_expired
+
+SOON_DAYS = 30
+
+State = Literal["expired", "expiring", "unused", "active"]
+
+
+class WaiverUse(Struct):
+    index: int
+    waiver: Waiver
+    state: State
+    workloads: int
+    """How many it matches, expired or not."""
+
+
+class Waivers:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._matched: list[set[int]] = [set() for _ in policy.exceptions]
+
+    def note(self, row: Row, pod: Pod, namespace: Namespace) -> None:
+        if self._matched and pod.spec:
+            for container, role in pod.spec.members():
+                for index in self._policy.matching(container, role, pod.labels, namespace)[1]:
+                    self._matched[index].add(id(row))
+
+    def uses(self, today: date) -> list[WaiverUse]:
+        pairs = enumerate(zip(self._policy.exceptions, self._matched, strict=True))
+        return [WaiverUse(i, w, _state(w, bool(rows), today), len(rows)) for i, (w, rows) in pairs]
+
+
+def _state(waiver: Waiver, is_used: bool, today: date) -> State:
+    if has_expired(waiver, today):
+        return "expired"
+    if not is_used:
+        return "unused"
+    return "expiring" if waiver.expires and (waiver.expires - today).days <= SOON_DAYS else "active"

@@ -1,0 +1,167 @@
+"""Which nodes the scheduler may put a pod on, whatever their room."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from webhook.capacity.ledger import Account
+from webhook.capacity.objects import Taint
+from webhook.kube.selector import Requirement
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
+_NODE = "node.kubernetes.io/"
+_CORDON = Taint(f"{_NODE}unschedulable", "NoSchedule")
+
+
+class Toleration(Struct):
+    key: str | None = None
+    operator: str | None = None
+    value: str | None = None
+    effect: str | None = None
+
+    def tolerates(self, taint: Taint) -> bool:
+        if self.effect not in (None, "", taint.effect) or self.key not in (None, "", taint.key):
+            return False
+        if self.operator in (None, "", "Equal"):
+            return (self.value or "") == taint.value
+        return self.operator == "Exists"
+
+
+class _Expression(Struct):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+    values: list[str] | None = None
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        if self.operator != "Gt" and self.operator != "Lt":
+            return Requirement(self.key, self.operator, self.values or []).matches(labels)
+        pair = [labels.get(self.key, ""), *(self.values or ())]
+        if len(pair) != 2 or not all(map(_INTEGER.fullmatch, pair)):
+            return False
+        value, bound = map(int, pair)
+        return value > bound if self.operator == "Gt" else value < bound
+
+
+class _Term(Struct, rename="camel"):
+    match_expressions: list[_Expression] | None = None
+    match_fields: list[_Expression] | None = None
+
+    def matches(self, node: Account) -> bool:
+        """An empty term matches no node."""
+        answers = [each.matches(node.labels) for each in self.match_expressions or ()]
+        answers += [each.matches({"metadata.name": node.name}) for each in self.match_fields or ()]
+        return bool(answers) and all(answers)
+
+
+class _Terms(Struct, rename="camel"):
+    node_selector_terms: list[_Term] | None = None
+
+
+class _NodeAffinity(Struct):
+    required: _Terms | None = field(default=None, name=_REQUIRED)
+
+
+class _Affinity(Struct, rename="camel"):
+    node_affinity: _NodeAffinity | None = None
+    pod_affinity: dict[str, Any] | None = None
+    pod_anti_affinity: dict[str, Any] | None = None
+
+
+class _Port(Struct, rename="camel"):
+    host_port: int | None = None
+
+
+class _Container(Struct):
+    ports: list[_Port] | None = None
+
+
+class Scheduling(Struct, rename="camel"):
+    """What a pod's spec and a RuntimeClass both have."""
+
+    node_selector: dict[str, str] | None = None
+    tolerations: list[Toleration] | None = None
+
+
+class _Overhead(Struct, rename="camel"):
+    pod_fixed: dict[str, Any] | None = None
+
+
+class RuntimeClass(Struct):
+    metadata: dict[str, Any]
+    overhead: _Overhead | None = None
+    scheduling: Scheduling | None = None
+
+
+class Placement(Scheduling):
+    """The fields of a pod's spec that bear on where it goes."""
+
+    node_name: str | None = None
+    runtime_class_name: str | None = None
+    scheduler_name: str | None = None
+    affinity: _Affinity | None = None
+    host_network: bool | None = None
+    containers: list[_Container] | None = None
+    init_containers: list[_Container] | None = None
+    volumes: list[dict[str, Any]] | None = None
+    topology_spread_constraints: list[dict[str, Any]] | None = None
+    resource_claims: list[Any] | None = None
+
+    def admit(self, runtime: RuntimeClass | None, *, is_daemon: bool) -> None:
+        """Add what Kubernetes does between the template and the scheduler."""
+        spared = [("not-ready", "NoExecute"), ("unreachable", "NoExecute")]
+        if is_daemon:
+            states = ["disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"]
+            states += ["network-unavailable"] * bool(self.host_network)
+            spared += [(state, "NoSchedule") for state in states]
+        extra = (runtime and runtime.scheduling) or Scheduling()
+        self.node_selector = (self.node_selector or {}) | (extra.node_selector or {})
+        self.tolerations = [
+            *(self.tolerations or ()),
+            *(extra.tolerations or ()),
+            *(Toleration(_NODE + state, "Exists", effect=effect) for state, effect in spared),
+        ]
+
+    @property
+    def takes_host_port(self) -> bool:
+        """Then no two replicas can share a node."""
+        containers = [*(self.containers or ()), *(self.init_containers or ())]
+        return any(self.host_network or p.host_port for c in containers for p in c.ports or ())
+
+    def obstacle(self, node: Account) -> str | None:
+        """Why it cannot go on this node."""
+        if self.node_name not in (None, "", node.name):
+            return "not its nodeName"
+        # A pod that names its node skips the scheduler, and the kubelet heeds only NoExecute.
+        effects = ("NoExecute",) if self.node_name else ("NoSchedule", "NoExecute")
+        for taint in [_CORDON] * node.cordoned + node.taints:
+            if taint.effect in effects and not self._tolerates(taint):
+                return "cordoned" if taint is _CORDON else f"taint {taint.key}"
+        if not (self.node_selector or {}).items() <= node.labels.items():
+            return "node selector"
+        affinity = self.affinity and self.affinity.node_affinity
+        required = affinity and affinity.required
+        if required and not any(term.matches(node) for term in required.node_selector_terms or ()):
+            return "node affinity"
+        return None
+
+    def unconsidered(self) -> Iterator[str]:
+        """What this pod has that may keep it off more nodes than `obstacle` does."""
+        affinity = self.affinity or _Affinity()
+        spread = self.topology_spread_constraints or ()
+        claims = ("persistentVolumeClaim", "ephemeral")
+        features = {
+            "required pod affinity": (affinity.pod_affinity or {}).get(_REQUIRED),
+            "required pod anti-affinity": (affinity.pod_anti_affinity or {}).get(_REQUIRED),
+            "topology spread": any(c.get("whenUnsatisfiable") != "ScheduleAnyway" for c in spread),
+            "volume claims": any(v.get(key) for v in self.volumes or () for key in claims),
+            "resource claims": self.resource_claims,
+            "host ports, which other pods may hold": self.takes_host_port,
+            "a scheduler of its own": self.scheduler_name not in (None, "", "default-scheduler"),
+        }
+        return (name for name, present in features.items() if present)
+
+    def _tolerates(self, taint: Taint) -> bool:
+        return any(toleration.tolerates(taint) for toleration in self.tolerations or ())

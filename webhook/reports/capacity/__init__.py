@@ -1,0 +1,1 @@
+"""What `capacity` and `allocatable` print."""
