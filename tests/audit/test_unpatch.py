@@ -12,15 +12,14 @@ from webhook.admission.review import read_review
 from webhook.audit.unpatch import unpatch
 from webhook.capacity.objects import StoredPod
 from webhook.engine.stage import Stage
-from webhook.kube.defaulting import complete_budget, copy_lone_limits
+from webhook.kube.defaulting import apply_defaults
 from webhook.kube.outline import outline
 from webhook.kube.sizes import read_sizes
 
 
 def amounts(pod):
     sized = read_sizes(outline(pod))
-    copy_lone_limits(sized)
-    complete_budget(sized)
+    apply_defaults(sized)
     return [(s.requests, s.limits) for s in sized.stanzas()], [v.size_limit for v in sized.scratch]
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from webhook.capacity.objects import ContainerStatus, StoredPod
 from webhook.errors import InputError
-from webhook.kube.defaulting import complete_budget, copy_lone_limits
+from webhook.kube.defaulting import apply_defaults
 from webhook.kube.outline import Outline
 from webhook.kube.pod import Resources
 from webhook.kube.qos import Qos, qos_class
@@ -85,8 +85,7 @@ def _footprint(facts: bytes) -> Footprint:
     for sizes in pod.stanzas():
         for (resource, side), error in sizes.unreadable.items():
             raise InputError(f"its {quoted(resource)} {side} {error}")
-    copy_lone_limits(pod)
-    complete_budget(pod)
+    apply_defaults(pod)
     qos, specified = qos_class(pod), reservation(pod)
     is_resizing = _count_resizes(pod, statuses, infeasible)
     limits = effective_totals(pod, "limit")
