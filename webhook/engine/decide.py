@@ -4,10 +4,12 @@ from datetime import date
 from functools import lru_cache
 
 import msgspec
+from msgspec.structs import replace
 
 from webhook.engine.decision import Decision
+from webhook.engine.draft import Draft
 from webhook.engine.findings import POD_WIDE
-from webhook.engine.judge import broken_rules, weigh
+from webhook.engine.judge import broken_rules, weigh, with_template_faults
 from webhook.engine.project import project
 from webhook.engine.stage import Stage
 from webhook.errors import TooLargeError
@@ -15,6 +17,7 @@ from webhook.kube.limit_range import LimitRange
 from webhook.kube.namespace import Namespace
 from webhook.kube.outline import Outline, outline
 from webhook.kube.pod import Pod
+from webhook.kube.sizes import read_sizes
 from webhook.policy.policy import Policy
 from webhook.policy.settings import Settings
 
@@ -53,21 +56,26 @@ def _decide(
     stage: Stage,
 ) -> Decision:
     pod = _decode(encoded)
+    if stage is Stage.MENDING:
+        settings = tuple(
+            [s if s.left_alone else replace(s, mode="enforce", patch="fix") for s in settings]
+        )
     draft = project(pod, settings, limit_ranges, stage, as_if_enforced=False)
     changes = list(draft.changes.values())
     held_back = []
     modes = {each.mode for each in settings}
-    if stage is Stage.MENDING or ("warn" not in modes and "audit" not in modes):
-        found = broken_rules(draft, stage)
+    if "warn" not in modes and "audit" not in modes:
+        found = broken_rules(draft)
     else:
         # What is not enforced is judged as it would be if it were, its defaults filled in.
         supposed = project(pod, settings, limit_ranges, stage, as_if_enforced=True)
         held_back = [change for change in supposed.changes.values() if change.mode != "enforce"]
-        found = [v for v in broken_rules(supposed, stage) if settings[v.position].mode != "enforce"]
+        found = [v for v in broken_rules(supposed) if settings[v.position].mode != "enforce"]
         if "enforce" in modes:
-            found += [
-                v for v in broken_rules(draft, stage) if settings[v.position].mode == "enforce"
-            ]
+            found += [v for v in broken_rules(draft) if settings[v.position].mode == "enforce"]
+    if stage is Stage.WRITTEN_TEMPLATE:
+        as_written = Draft(read_sizes(pod), settings, (), stage, [s.containers for s in settings])
+        found = with_template_faults(found, as_written)
     weighed = weigh(found, settings, stage, patched=bool(changes))
     return Decision(
         draft,

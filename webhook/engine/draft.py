@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from webhook.engine.findings import POD_WIDE, Change
+from webhook.engine.stage import Stage
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import Side
@@ -24,6 +25,7 @@ class Draft(Struct):
     settings: tuple[Settings, ...]
     """Of each container, and at `POD_WIDE` of the pod."""
     limit_ranges: tuple[LimitRange, ...]
+    stage: Stage
     wants: list[dict[str, Wants]]
     """What is asked of each stanza, in the same order, given the rest of this pod."""
     changes: dict[tuple[FieldPath, str | None, Side | None], Change] = {}

@@ -38,6 +38,11 @@ class Violation(Struct, gc=False):
     excuse: str = ""
     """Why it only warns."""
 
+    @property
+    def fault(self) -> object:
+        """Equal for the same rule broken in the same place, whatever the amounts."""
+        return self.rule, self.subject, self.resource, self.side
+
     def __str__(self) -> str:
         return f"{self.subject}: {self.problem}; {self.remedy} [{self.rule}]"
 

@@ -1,6 +1,7 @@
 """Rewriting what breaks a rule, only ever in the direction that cannot starve the pod."""
 
 from webhook.engine.draft import Draft
+from webhook.engine.stage import Stage
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import STANDARD, Side, can_overcommit
 from webhook.kube.sizes import Sizes
@@ -8,7 +9,7 @@ from webhook.policy.document import RuleName
 from webhook.policy.settings import NOTHING, Wants
 
 
-def remove_limits(draft: Draft, position: int, sizes: Sizes, *, may_repair: bool) -> None:
+def remove_limits(draft: Draft, position: int, sizes: Sizes) -> None:
     """Drop a forbidden limit, and an optional limit of 0 that stands under a positive request."""
     settings = draft.settings[position]
     for resource, limit in list(sizes.limits.items()):
@@ -16,7 +17,7 @@ def remove_limits(draft: Draft, position: int, sizes: Sizes, *, may_repair: bool
         if not can_overcommit(resource) or sizes.garbles(resource):
             continue
         request = sizes.requests.get(resource, 0)
-        if request > limit and not _repairable(sizes, resource, may_repair):
+        if request > limit and not _repairable(draft, position, sizes, resource):
             continue
         if limit and wants.limit.presence == "forbidden" and not settings.waiver_of("forbidden"):
             draft.write(position, sizes, resource, "limit", None, "forbidden")
@@ -27,19 +28,24 @@ def remove_limits(draft: Draft, position: int, sizes: Sizes, *, may_repair: bool
                 draft.write(position, sizes, resource, "limit", None, "minimum")
 
 
-def raise_values(draft: Draft, position: int, sizes: Sizes, *, may_repair: bool) -> None:
+def raise_values(draft: Draft, position: int, sizes: Sizes) -> None:
     for resource, request in list(sizes.requests.items()):
         # Under a pod-level budget, a container that grew could overrun it.
         if sizes.garbles(resource) or (sizes.role != "pod" and draft.pod.budgets(resource)):
             continue
         limit = draft.limit_of(sizes, resource)
-        if limit is None or request <= limit or _repairable(sizes, resource, may_repair):
+        is_valid = (
+            limit is None or request == limit or (request < limit and can_overcommit(resource))
+        )
+        if is_valid or _repairable(draft, position, sizes, resource):
             _raise(draft, position, sizes, resource, request, limit)
 
 
-def _repairable(sizes: Sizes, resource: str, may_repair: bool) -> bool:
-    """Whether a request above its limit gets as far as our patch."""
-    return may_repair or (resource, "limit") in sizes.borrowed
+def _repairable(draft: Draft, position: int, sizes: Sizes, resource: str) -> bool:
+    """Whether a request and limit that the API server would refuse get as far as our patch."""
+    if (resource, "limit") in sizes.borrowed:
+        return True
+    return draft.settings[position].mode == "enforce" and draft.stage is not Stage.WRITTEN_TEMPLATE
 
 
 def _raise(

@@ -13,13 +13,24 @@ from webhook.text import printable
 _AS_WRITTEN = (Stage.WRITTEN_POD, Stage.WRITTEN_TEMPLATE, Stage.MENDING)
 
 
-def broken_rules(draft: Draft, stage: Stage) -> list[Violation]:
+def broken_rules(draft: Draft) -> list[Violation]:
     case = case_of(draft)
     found = [violation for rule in VALIDITY_RULES for violation in rule.check(case)]
     # A later mutator may yet put the rest right, so it is left to the validator if that is reached.
-    if found or stage is not Stage.MUTATING:
+    if found or draft.stage is not Stage.MUTATING:
         found += [violation for rule in POLICY_RULES for violation in rule.check(case)]
     return found
+
+
+def with_template_faults(found: list[Violation], template: Draft) -> list[Violation]:
+    """Add what the API server refuses in a template, which it validates before any default."""
+    case = case_of(template)
+    faults = {
+        v.fault: v for rule in VALIDITY_RULES for v in rule.check(case) if v.weight != "policy"
+    }
+    for violation in faults.values():
+        violation.weight = "invalid-object"
+    return [*faults.values(), *(v for v in found if v.fault not in faults)]
 
 
 def weigh(

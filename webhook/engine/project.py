@@ -6,7 +6,7 @@ from webhook.engine.findings import POD_WIDE
 from webhook.engine.fixes import raise_values, remove_limits
 from webhook.engine.stage import Stage
 from webhook.engine.wants import settle_wants
-from webhook.kube.defaulting import apply_limit_ranges, copy_lone_limits, recall_limit_ranges
+from webhook.kube.defaulting import apply_defaults, recall_limit_ranges
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.outline import Outline
 from webhook.kube.sizes import read_sizes
@@ -23,18 +23,18 @@ def project(
     as_if_enforced: bool,
 ) -> Draft:
     """With `as_if_enforced`, it includes the patches that `warn` and `audit` hold back."""
-    draft = Draft(read_sizes(pod), settings, limit_ranges, [])
+    draft = Draft(read_sizes(pod), settings, limit_ranges, stage, [])
     if pod.limit_ranger_note:
         recall_limit_ranges(draft.pod, pod.limit_ranger_note, limit_ranges)
     if stage is Stage.VALIDATING:
         draft.limit_ranges = ()  # The API server has applied them, and knows them better.
     patching = [_patching(each, stage, as_if_enforced) for each in settings]
 
-    _round(draft, patching, stage)
+    _round(draft, patching)
     if draft.changes and (draft.limit_ranges or draft.pod.budget):
-        # After a patch the API server fills in its defaults again, and calls us once more.
-        _round(draft, patching, stage)
-        copy_lone_limits(draft.pod)
+        # After a patch the API server fills in its defaults again, so patch for those too.
+        _round(draft, patching)
+        apply_defaults(draft.pod)
         settle_wants(draft)
     return draft
 
@@ -42,40 +42,26 @@ def project(
 def _patching(settings: Settings, stage: Stage, as_if_enforced: bool) -> Patching:
     if settings.left_alone:
         return "none"
-    if stage is Stage.MENDING:
-        return "fix"
     if settings.mode == "enforce":
         return "none" if stage is Stage.VALIDATING else settings.patch
     return settings.patch if as_if_enforced else "none"
 
 
-def _round(draft: Draft, patching: list[Patching], stage: Stage) -> None:
-    copy_lone_limits(draft.pod)
-    apply_limit_ranges(draft.pod, draft.limit_ranges)
+def _round(draft: Draft, patching: list[Patching]) -> None:
+    apply_defaults(draft.pod, draft.limit_ranges)
     settle_wants(draft)
-
-    stanzas = [
+    patched = [
         (position, sizes) for position, sizes in draft.stanzas() if patching[position] != "none"
     ]
-    fixed = [
-        (position, sizes, _may_repair(draft.settings[position], stage))
-        for position, sizes in stanzas
-        if patching[position] == "fix"
-    ]
+    fixed = [(position, sizes) for position, sizes in patched if patching[position] == "fix"]
     if fixed:
-        for position, sizes, may_repair in fixed:
-            remove_limits(draft, position, sizes, may_repair=may_repair)
+        for position, sizes in fixed:
+            remove_limits(draft, position, sizes)
+            raise_values(draft, position, sizes)
         settle_wants(draft)
     if draft.pod.scratch and patching[POD_WIDE] != "none":
         fill_size_limits(draft)
-    for position, sizes in stanzas:
+    for position, sizes in patched:
         fill_defaults(draft, position, sizes)
-    for position, sizes, may_repair in fixed:
-        raise_values(draft, position, sizes, may_repair=may_repair)
-
-
-def _may_repair(settings: Settings, stage: Stage) -> bool:
-    """Whether a request above its limit is put right before the API server validates it."""
-    if stage is Stage.MENDING:
-        return True
-    return settings.mode == "enforce" and stage is not Stage.WRITTEN_TEMPLATE
+    for position, sizes in fixed:
+        raise_values(draft, position, sizes)  # A request of 0 may now have a limit to rise to.

@@ -37,7 +37,7 @@ def baseline_warning(namespace: str) -> str:
 
 
 def change_warnings(changes: Iterable[Change], *, applied: bool) -> Iterator[str]:
-    """A line for each container. An added request is no surprise, so it is told only if held back."""
+    """A line for each container. An added request hurts no pod: it is told only if held back."""
     by_subject: dict[str, tuple[list[str], list[str]]] = {}
     for change in changes:
         added, rewritten = by_subject.setdefault(change.subject, ([], []))

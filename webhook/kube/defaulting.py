@@ -4,23 +4,29 @@ import re
 
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.resources import COMPUTE, SIDES, Side, is_huge_pages
-from webhook.kube.sizes import Amounts, SizedPod, Sizes
+from webhook.kube.sizes import Amounts, SizedPod
 from webhook.kube.totals import containers_total
 
 _NOTE = re.compile(r"(.+) (request|limit) for (?:init )?container (.+)")
 
 
-def copy_lone_limits(pod: SizedPod) -> None:
-    """A missing request takes its limit or, at the pod level, the containers' total."""
+def apply_defaults(pod: SizedPod, limit_ranges: tuple[LimitRange, ...] = ()) -> None:
+    """Fill in all that the API server does. A pod that it has seen is left as it is."""
     for container in pod.containers:
         if container.limits:
             container.requests = container.limits | container.requests
-    if pod.budget is not None and (pod.budget.requests or pod.budget.limits):
-        _complete_budget(pod.budget, pod.containers)
+    _complete_budget(pod)
+    if limit_ranges:
+        _apply_limit_ranges(pod, limit_ranges)
+        _complete_budget(pod)  # It runs again whenever the pod is read back from storage.
 
 
-def _complete_budget(budget: Sizes, containers: list[Sizes]) -> None:
-    for resource in {r for c in containers for r in c.limits if is_huge_pages(r)}:
+def _complete_budget(pod: SizedPod) -> None:
+    """Given any pod-level limit, a missing pod-level request takes the containers' total."""
+    budget, containers = pod.budget, pod.containers
+    if budget is None or not (budget.requests or budget.limits):
+        return
+    for resource in sorted({r for c in containers for r in c.limits if is_huge_pages(r)}):
         total = containers_total(containers, resource, "limit")
         if total is not None and not budget.sets(resource):
             budget.limits[resource] = total
@@ -37,7 +43,7 @@ def defaults_on(limit_range: LimitRange, side: Side) -> Amounts:
     return limit_range.default_requests if side == "request" else limit_range.default_limits
 
 
-def apply_limit_ranges(pod: SizedPod, limit_ranges: tuple[LimitRange, ...]) -> None:
+def _apply_limit_ranges(pod: SizedPod, limit_ranges: tuple[LimitRange, ...]) -> None:
     """Fill what is still missing. Of several LimitRanges, the API server takes any one first."""
     for limit_range in limit_ranges:
         for side in SIDES:

@@ -10,6 +10,8 @@ from webhook.kube.totals import containers_total
 def check(case: Case) -> Iterator[Violation]:
     for slot in case.slots:
         request, limit, sizes = slot.request, slot.limit, slot.sizes
+        if sizes is not None and sizes.role == "pod":
+            yield from _within_budget(case.draft.pod, sizes, slot)
         if sizes is None or request is None:
             continue
         if limit is not None and request > limit and slot.resource in sizes.limits:
@@ -29,8 +31,6 @@ def check(case: Case) -> Iterator[Violation]:
             problem = f"request {request} must equal its limit, which is {limit or 'not set'}"
             remedy = f"set both to {limit or request}"
             yield slot.breaks("request-equals-limit", None, problem, remedy, 0, _weight(slot))
-        if sizes.role == "pod":
-            yield from _within_budget(case.draft.pod, sizes, slot)
 
 
 def _weight(slot: Slot) -> Weight:
