@@ -14,14 +14,13 @@ from webhook.engine.stage import Stage
 from webhook.engine.updates import excuse_old_faults
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
-from webhook.kube.pod import Pod
+from webhook.kube.pod import MIRROR, Pod
 from webhook.kube.workloads import POD, Workload
 from webhook.policy.policy import Policy
 from webhook.text import printable
 
 Hook = Literal["mutate", "validate"]
 
-_MIRROR = "kubernetes.io/config.mirror"
 _MANAGER = "system:kube-controller-manager"
 # Told by who asks, since anyone can write an owner reference.
 _WRITTEN_BY_CONTROLLER = {
@@ -99,5 +98,5 @@ def _is_mirror(pod: Pod, request: Request) -> bool:
         user is not None
         and user.username.startswith("system:node:")
         and "system:nodes" in (user.groups or ())
-        and _MIRROR in pod.annotations
+        and MIRROR in pod.annotations
     )

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 from webhook.engine.draft import Draft
 from webhook.engine.findings import POD_WIDE, Change
 from webhook.kube.quantity import Quantity
-from webhook.kube.resources import COMPUTE, STANDARD, can_overcommit, is_huge_pages
+from webhook.kube.resources import COMPUTE, MEMORY, STANDARD, can_overcommit, is_huge_pages
 from webhook.kube.sizes import Scratch, SizedPod, Sizes
+from webhook.kube.totals import containers_total
 from webhook.policy.document import Bounds
 from webhook.policy.settings import Wants
 from webhook.text import quoted
@@ -92,9 +93,15 @@ def _budget_limit(
 ) -> Quantity | None:
     if draft.limit_of(budget, resource) is not None:
         return None
+    containers = draft.pod.containers
+    if resource == MEMORY and not all(container.requests.get(resource) for container in containers):
+        # Kubernetes may have made this request from the others' total, with no room for the rest.
+        spare = request - (containers_total(containers, resource, "request") or 0)
+        if spare <= 0:
+            return None
     limit = _limit_over(request, wants, draft, POD_WIDE)
     # The API server refuses a pod-level limit below any container's.
-    for container in draft.pod.containers if limit else ():
+    for container in containers:
         limit = limit and _raised(limit, container.limits.get(resource))
     return limit
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from webhook.engine.findings import POD_WIDE, Change
-from webhook.kube.resources import Side
+from webhook.kube.resources import COMPUTE, Side
 from webhook.kube.sizes import SizedPod, Sizes
 from webhook.text import FieldPath
 
@@ -56,8 +56,8 @@ def _stanza_edits(sizes: Sizes, changes: list[Change]) -> Iterator[Edit]:
         assert change.side and change.resource
         values[change.side][change.resource] = None if change.value is None else change.value.text
     # A request that is not written follows its limit, so it is pinned before that limit moves.
-    # At the pod level, every unwritten request hangs on there being some limit.
-    for resource in sizes.requests if sizes.role == "pod" and values["limit"] else values["limit"]:
+    # At the pod level, both requests hang on there being some limit.
+    for resource in COMPUTE if sizes.role == "pod" and values["limit"] else values["limit"]:
         if resource in sizes.requests and resource not in (sizes.as_written("request") or ()):
             values["request"].setdefault(resource, sizes.requests[resource].text)
 

@@ -9,6 +9,9 @@ from msgspec import Struct
 
 Role = Literal["app", "init", "sidecar"]
 
+MIRROR = "kubernetes.io/config.mirror"
+"""Marks the API server's copy of a static pod, though anyone can write it."""
+
 
 class Resources(Struct, gc=False):
     requests: dict[str, Any] | None = None

@@ -52,7 +52,7 @@ def _fields(value: dict[str, Any], wanted: Any, path: FieldPath) -> Iterator[Pro
     for key, item in value.items():
         if key in fields:
             yield from shape_problems(item, fields[key].type, (*path, key))
-        else:
+        elif wanted.__struct_config__.forbid_unknown_fields:
             hint = did_you_mean(str(key), fields) or f"; use {listed(list(fields), 'or')}"
             yield (*path, key), f"unknown field{hint}"
     for key, field in fields.items():

@@ -16,6 +16,7 @@ from starlette.types import ASGIApp
 from webhook.errors import InputError
 from webhook.server import logs, metrics, ops
 from webhook.server.connections import BoundedConnection
+from webhook.server.dryrun import app as dry_run
 from webhook.server.source import Source
 from webhook.server.tls import LiveContext
 from webhook.server.webhooks import Webhooks
@@ -52,12 +53,15 @@ def serve(source: Source, options: Options) -> None:
         )
     )
     probes = ops.create_app(lambda: source.ready and tls.loaded and admission.started)
-    admission.followers = {
-        _Follower(_config(probes)): _listen(options.host, options.ops_port, "--ops-port"),
-    }
     listener = _listen(options.host, options.port, "--port")
-    (ops_listener,) = admission.followers.values()
+    ops_listener = _listen(options.host, options.ops_port, "--ops-port")
+    dry_run_listener = _listen(options.dry_run_host, options.dry_run_port, "--dry-run-port")
+    admission.followers = {
+        _Follower(_config(probes)): ops_listener,
+        _Follower(_config(dry_run.create_app(source), lifespan="on")): dry_run_listener,
+    }
     urls = {
+        "dry_run": _url("http", dry_run_listener),
         "webhooks": _url("https", listener),
         "ops": _url("http", ops_listener),
     }
