@@ -178,7 +178,7 @@ def test_limit_ranges_are_followed_and_an_absurd_one_harms_nobody(site):
         path = f"/apis/apps/v1/namespaces/{site.shop}/deployments?dryRun=All"
         return site.http.post(path, json=workload("web")).is_success
 
-    limit_range("absurd", max={"cpu": "1e1001"}).raise_for_status()
+    limit_range("absurd", max={"cpu": "1e2001"}).raise_for_status()
     eventually(lambda: "ignoring a LimitRange" in replica.log)
     limit_range("unequal", default=UNEQUAL["limits"], defaultRequest=UNEQUAL["requests"])
     eventually(lambda: not template_is_allowed())

@@ -1,14 +1,17 @@
 """What the defaults do on a real node."""
 
+import json
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime
 
 import httpx
 
 from tests.support.apiserver import eventually
-from tests.support.traffic import UNEQUAL, default_memory, resources_of, workload
+from tests.support.traffic import UNEQUAL, default_memory, pod, resources_of, workload
+from webhook.server.dryrun.job import MOST_BYTES
 
 WRITE_10_MB_A_SECOND = "while dd if=/dev/zero bs=1M count=10 >>/tmp/fill; do sleep 1; done"
 TAKE_200_MB = "exec dd if=/dev/zero of=/dev/null bs=200M"
@@ -49,7 +52,7 @@ def test_a_runaway_harms_only_itself(cluster, plimsoll, shop):
     cluster.apply(shop, workload("hog", script=TAKE_200_MB))
 
     def first(app, sign):
-        return next((pod for pod in cluster.pods(shop, f"app={app}") if sign in str(pod)), None)
+        return next((each for each in cluster.pods(shop, f"app={app}") if sign in str(each)), None)
 
     evicted = eventually(lambda: first("writer", "Evicted"), timeout=240, interval=1)
     killed = eventually(lambda: first("hog", "OOMKilled"), timeout=120, interval=1)
@@ -57,6 +60,13 @@ def test_a_runaway_harms_only_itself(cluster, plimsoll, shop):
     assert resources_of(evicted)["limits"] == resources_of(killed)["limits"] == limits
     (survivor,) = cluster.pods(shop, "app=neighbour")
     assert survivor["status"]["containerStatuses"] == neighbour["status"]["containerStatuses"]
+
+
+def peak_mib(cluster, replica):
+    """The most memory that its serving process has held."""
+    name = replica["metadata"]["name"]
+    status = cluster.kubectl("exec", "-n", "plimsoll", name, "--", "cat", "/proc/1/status")
+    return int(re.search(r"VmHWM:\s+(\d+) kB", status.stdout)[1]) / 1024
 
 
 @contextmanager
@@ -99,10 +109,11 @@ def test_the_dry_run_knows_the_cluster_and_is_reached_by_port_forward(cluster, p
 
 
 def test_a_replica_is_small(cluster, plimsoll, report):
+    cluster.kubectl("rollout", "restart", "-n", "plimsoll", "deployment/plimsoll")
+    plimsoll.settle()
+
     for replica in plimsoll.replicas:
-        name = replica["metadata"]["name"]
-        status = cluster.kubectl("exec", "-n", "plimsoll", name, "--", "cat", "/proc/1/status")
-        peak = int(re.search(r"VmHWM:\s+(\d+) kB", status.stdout)[1]) / 1024
+        peak = peak_mib(cluster, replica)
         (container,) = replica["status"]["containerStatuses"]
         (ready,) = (each for each in replica["status"]["conditions"] if each["type"] == "Ready")
         times = container["state"]["running"]["startedAt"], ready["lastTransitionTime"]
@@ -111,3 +122,23 @@ def test_a_replica_is_small(cluster, plimsoll, report):
 
         assert peak < 130
         assert container["restartCount"] == 0
+
+
+def test_the_largest_requests_at_once_fit_a_replicas_memory(cluster, plimsoll, shop, report):
+    document = json.dumps(workload("web")) + "\n---\n"
+    manifests = document * (MOST_BYTES // len(document))
+    # The API server spells each of these with six bytes, which makes a review of 17 MB.
+    huge = pod(script="<" * 2_800_000)
+
+    def admit(_):
+        return cluster.http.post(f"/api/v1/namespaces/{shop}/pods?dryRun=All", json=huge)
+
+    with port_forward(cluster) as client, ThreadPoolExecutor(8) as pool:
+        dry_runs = [pool.submit(client.post, "/dry-run", content=manifests) for _ in range(4)]
+        admissions = list(pool.map(admit, range(8)))
+        assert [answer.result().status_code in (200, 413) for answer in dry_runs] == [True] * 4
+
+    assert [answer.status_code for answer in admissions] == [201] * 8
+    for replica in plimsoll.replicas:
+        assert replica["status"]["containerStatuses"][0]["restartCount"] == 0
+        report(f"replica, after the largest requests: at most {peak_mib(cluster, replica):.0f} MiB")

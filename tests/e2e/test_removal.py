@@ -1,8 +1,8 @@
-"""Uninstalling, and the plain manifests."""
+"""Uninstalling, and other ways to install."""
 
 from tests.support.apiserver import eventually
 from tests.support.chart import ROOT
-from tests.support.traffic import verdict
+from tests.support.traffic import UNEQUAL, verdict, workload
 from webhook import __version__
 
 
@@ -20,6 +20,17 @@ def test_uninstalling_leaves_nothing_but_the_namespace(cluster, plimsoll, shop, 
 
     assert not plimsoll.is_registered
     assert verdict(cluster, shop) == "unseen"
+
+
+def test_on_the_hosts_network_with_the_dry_run_exposed(cluster, absent):
+    ports = {"admission": 19443, "dryRun": 18080, "ops": 19090}
+    exposed = {"service": {"enabled": True}}
+    absent.upgrade({"hostNetwork": True, "replicas": 1, "ports": ports, "dryRun": exposed})
+
+    absent.await_verdict(cluster.make_namespace(), "denied")
+    service = "/api/v1/namespaces/plimsoll/services/plimsoll-dry-run:http/proxy"
+    answer = cluster.http.post(f"{service}/dry-run", json=workload("bad", UNEQUAL))
+    assert answer.json()["allowed"] is False
 
 
 def test_the_plain_manifests(cluster, absent, no_admission_fails):
