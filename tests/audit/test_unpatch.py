@@ -20,7 +20,10 @@ from webhook.kube.sizes import read_sizes
 def amounts(pod):
     sized = read_sizes(outline(pod))
     apply_defaults(sized)
-    return [(s.requests, s.limits) for s in sized.stanzas()], [v.size_limit for v in sized.scratch]
+    containers = [(each.requests, each.limits) for each in sized.containers]
+    # Pod-level requests that Kubernetes derives from our limit are not ours, so they stay.
+    budget = sized.budget and sized.budget.limits.get("memory")
+    return containers, budget, [volume.size_limit for volume in sized.scratch]
 
 
 def test_a_patched_pod_is_restored_to_what_its_author_wrote():

@@ -17,7 +17,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import msgspec
 
-from tests.bench.files import _cost, _json
+from tests.bench.files import _json, cost
 from tests.capacity import clusters
 from tests.capacity.clusters import CREATED, owned_by, within, written
 from tests.support.objects import container, deployment, pod, policy_document
@@ -51,12 +51,12 @@ def cluster_timings(sizes=SIZES):
             with served(cluster, folder) as kubeconfig:
                 _assert_answers(cluster, kubeconfig)
                 timings[pods] = {
-                    case: _cost([PLIMSOLL, *words, "--kubeconfig", kubeconfig], runs=1)
+                    case: cost([PLIMSOLL, *words, "--kubeconfig", kubeconfig], runs=1)
                     for case, words in cases.items()
                 }
             if pods < LIMIT:
                 dump = cluster.save(folder / "dump.json")
-                timings[pods]["audit --from"] = _cost([PLIMSOLL, "audit", "--from", dump], runs=1)
+                timings[pods]["audit --from"] = cost([PLIMSOLL, "audit", "--from", dump], runs=1)
     return timings
 
 

@@ -92,6 +92,7 @@ BAD = {
         YAML.replace("    name: b", "\tname: b"),
         f":{YAML[: YAML.index('    name: b')].count(chr(10)) + 1}: ",
     ),
+    "a-misspelt-kind": (yaml.dump_all(CLUSTER).replace("kind: Pod", "kind: pod"), 'mean "Pod"?'),
     "no-nodes": (json.dumps(as_list(PODS)), "the input holds no nodes"),
     "no-name": (JSON.replace('"name": "b"', '"nome": "b"'), "missing required field `name`"),
     "wrong-type": (JSON.replace('"node-a"\n', "[]\n"), 'Pod "shop/a" cannot be read: Expected'),

@@ -147,6 +147,8 @@ def test_the_table_fits_80_columns_and_shows_extended_resources():
 
 
 def test_an_absurd_limit_leaves_the_table_readable():
-    text = on_saved([node(), running("a", container(cpu="1/1e900"))], "capacity").stdout
+    objects = [node(), running("a", container(cpu="1/1e900"))]
+    text = on_saved(objects, "capacity").stdout
+    assert totals(objects)["cpu"]["limitsPercent"] == 25 * 10**900
     assert "1e900" in text
     assert max(map(len, text.splitlines())) <= 120

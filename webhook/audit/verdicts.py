@@ -20,6 +20,8 @@ class Verdict(Struct, frozen=True, eq=False, gc=False):
     """As much of a decision as is kept. Replicas share one."""
 
     allowed: bool
+    enforced: bool
+    """Whether every part of the pod is in the mode `enforce`."""
     violations: Sequence[Violation]
     changes: Sequence[Change]
     held_back: Sequence[Change]
@@ -55,7 +57,9 @@ class Judge:
             return _kept(decide(pod, policy, namespace, self._today, stage))
 
         now = under(self._policy, self._unspared)
-        switched_on = under(self._policy, self._labelled) if self._labelled else now
+        switched_on = now
+        if self._labelled and (not now.enforced or self._policy.reads_namespace_labels):
+            switched_on = under(self._policy, self._labelled)
         was = under(self._live, self._unspared) if self._live else None
         return Verdicts(now, was, not switched_on.allowed)
 
@@ -65,6 +69,7 @@ def _kept(decision: Decision) -> Verdict:
     if verdict is None:
         verdict = decision.renderings[Verdict] = Verdict(
             decision.allowed,
+            all(settings.mode == "enforce" for settings in decision.draft.settings),
             decision.violations or (),
             decision.changes or (),
             decision.held_back or (),

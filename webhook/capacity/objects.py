@@ -4,9 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from webhook.kube.pod import Metadata, Pod, PodSpec, Resources
-
-_MIRROR = "kubernetes.io/config.mirror"
+from webhook.kube.pod import MIRROR, Metadata, Pod, PodSpec, Resources
 
 
 class Owner(Struct, rename="camel", gc=False):
@@ -72,7 +70,7 @@ class StoredPod(Pod, kw_only=True, gc=False):
     @property
     def is_mirror(self) -> bool:
         """It stands for a static pod, which the kubelet runs whatever the API server says."""
-        return _MIRROR in self.annotations
+        return MIRROR in self.annotations
 
 
 class Taint(Struct, gc=False):

@@ -102,7 +102,9 @@ def _fit(
         nothing = InputError("it holds no pods or workloads", path)
         raise InputError("\n".join(map(str, judged.errors or [nothing])))
 
-    notes += overview(ledger, inventory.pods(), None, inventory.notes).notes
+    unknown = sorted({each.entry.namespace for each in judged.checked} - live.keys())
+    notes += [f"namespace {name} was not found, so it is taken for a new one" for name in unknown]
+    notes += judged.notes + overview(ledger, inventory.pods(), None, inventory.notes).notes
     nodes = [ledger.accounts[node]] if node else ledger.accounts.values()
     runtime_class = cache(inventory.runtime_class)
     return FitView([fit(each, nodes, runtime_class) for each in judged.checked], notes)

@@ -15,9 +15,9 @@ import msgspec
 from msgspec import Raw, Struct
 
 from webhook.admission.review import UNREADABLE
-from webhook.check.objects import Place, objects_in
+from webhook.check.objects import Place, misnamed, objects_in
 from webhook.errors import InputError, TooLargeError
-from webhook.kube.workloads import group_of
+from webhook.kube.workloads import BUILT_IN, group_of
 from webhook.manifests import limits
 from webhook.manifests.reader import JSON_START, Way, decode, display_name, read_file, scan, way_for
 
@@ -31,6 +31,7 @@ _ITEM = re.compile(rb"\n- ")
 _AFTER_ITEMS = re.compile(rb"\n(?![\s#]|- )")
 _AS_LIST = b"items:%s\napiVersion: v1\nkind: List\n"
 _CUT_SHORT = "this list is cut short; save it again"
+_SPELT_RIGHT = {("", "Namespace"), ("", "LimitRange"), *((w.group, w.kind) for w in BUILT_IN)}
 
 _Contents = bytes | mmap.mmap
 
@@ -110,6 +111,9 @@ def _in_value(place: Place, value: Any) -> Iterator[Saved]:
     for found in objects_in(place, value):
         if isinstance(found, InputError):
             raise found
+        if (found.group, found.kind) not in _SPELT_RIGHT:
+            for path, cause in misnamed(found):
+                raise found.place.error(path, cause)
         if found.kind.endswith("List") and not found.value.get("items"):
             continue
         try:

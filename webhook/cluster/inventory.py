@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -14,9 +14,11 @@ from webhook.audit.owners import Controller, goes_between
 from webhook.capacity.objects import Node, StoredMeta, StoredPod
 from webhook.capacity.placement import RuntimeClass
 from webhook.cluster.objects import Meta
+from webhook.errors import InputError
 from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.namespace import Namespace
 from webhook.kube.workloads import POD, Workload
+from webhook.text import quoted
 
 if TYPE_CHECKING:
     from webhook.cluster.installation import Installation
@@ -128,5 +130,8 @@ def _read_namespace(raw: Raw) -> Meta:
 
 
 def _read_limit_range(raw: Raw) -> tuple[str, LimitRange]:
-    value: Any = msgspec.json.decode(raw)
-    return _read_object(raw).metadata.home, read_limit_range(value)
+    home = _read_object(raw).metadata.home
+    try:
+        return home, read_limit_range(msgspec.json.decode(raw))
+    except InputError as error:
+        raise InputError(f"in namespace {quoted(home)}, {error}") from error

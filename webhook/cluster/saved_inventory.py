@@ -82,6 +82,7 @@ class SavedInventory(Inventory):
 
     def _namespace_metas(self, *, labels_matter: bool) -> list[Meta]:
         metas = super()._namespace_metas(labels_matter=labels_matter)
+        # An object of some other kind that names no namespace may well belong to none.
         named = {
             each.namespace or home
             for (_, kind), objects in self._kinds.items()

@@ -1,6 +1,6 @@
 """Tables and bars for people. Text carries its colours, which `click.unstyle` removes.
 
-rich takes a millisecond for each row, and a large cluster has tens of thousands.
+rich takes most of a millisecond for each row, and a large cluster has tens of thousands.
 """
 
 import textwrap

@@ -1,17 +1,14 @@
 """The audit for scripts. Amounts are exact quantities."""
 
-from typing import Any
-
 from webhook.audit.impact import Reserved
 from webhook.audit.report import Report, Section
 from webhook.audit.rows import OUTCOMES, Finding, Row
 from webhook.audit.waivers import WaiverUse
+from webhook.cluster.objects import Json
 from webhook.engine.findings import Change
 from webhook.kube.namespace import enforce_command
 from webhook.reports.amounts import exact
 from webhook.text import dotted
-
-Json = dict[str, Any]
 
 
 def render(report: Report) -> Json:

@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from webhook.audit.report import Report, Section
 from webhook.audit.rows import Row
+from webhook.cluster.objects import Json
 from webhook.engine.wording import describe_changes, violation_warning
-
-Json = dict[str, Any]
 
 _NAME = "plimsoll"
 _RESULTS = ("pass", "fail", "warn", "error", "skip")

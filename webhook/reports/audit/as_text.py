@@ -24,6 +24,7 @@ _COLOURS: dict[Outcome, str] = {
     "patched": "cyan",
     "clean": "green",
 }
+_SPARED = "Once it is, these namespaces get only warnings until you switch each on."
 _WORKLOADS = (Column(""), Column(""), Column("", right=True), Column("", spare=1))
 
 
@@ -220,6 +221,9 @@ def _summary(report: Report, width: int) -> Iterator[str]:
     if left_out:
         yield from wrapped(printable(f"Not judged: {'; '.join(left_out)}."), width)
     yield from wrapped(printable(f"Policy: {_policy(report.basis)}."), width)
+
+    if not (report.basis.live_digest or report.basis.saved):
+        yield from wrapped(_SPARED, width)
 
     counts, pods = report.outcomes, sum(row.pods for row in report.rows)
     where = (

@@ -1,16 +1,14 @@
 """Capacity for scripts. Amounts are exact quantities."""
 
 from collections.abc import Callable
-from typing import Any
 
 from webhook.capacity.fit import NEVER_CONSIDERED, Fit
 from webhook.capacity.ledger import Account
 from webhook.capacity.report import FitView, NodeView, Overview
 from webhook.capacity.residents import PRESSURES, Resident, by_risk
+from webhook.cluster.objects import Json
 from webhook.kube.resources import CPU
 from webhook.reports.amounts import exact, percent, quantities
-
-Json = dict[str, Any]
 
 
 def render(report: Overview | NodeView | FitView) -> Json:
