@@ -2,6 +2,8 @@
 
 import json
 import random
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import pytest
@@ -10,12 +12,12 @@ import yaml
 from tests.check.running import verdict
 from tests.support.generated import random_pod
 from tests.support.objects import deployment
+from webhook.kube.quantity import Quantity
+from webhook.kube.workloads import BUILT_IN
+from webhook.manifests.reader import read_documents
 
 CASES = sorted(Path(__file__).parents[1].joinpath("cases").iterdir())
-ROUTES = {
-    "Pod": "/api/v1/namespaces/{}/pods",
-    "Deployment": "/apis/apps/v1/namespaces/{}/deployments",
-}
+WORKLOADS = {each.kind: each for each in BUILT_IN}
 
 
 @pytest.fixture
@@ -24,7 +26,9 @@ def agree(api, plimsoll, make_namespace):
     namespace = make_namespace()
 
     def create(written):
-        route = ROUTES[written["kind"]].format(namespace)
+        workload = WORKLOADS[written["kind"]]
+        group = f"/apis/{workload.group}" if workload.group else "/api"
+        route = f"{group}/v1/namespaces/{namespace}/{workload.resource}"
         return api.http.post(route, params={"dryRun": "All"}, json=written)
 
     def agree(text):
@@ -34,8 +38,9 @@ def agree(api, plimsoll, make_namespace):
         assert plimsoll.http.post(url, content=text).json() == checked
         assert checked["errors"] == []
 
-        objects = [o for d in yaml.safe_load_all(text) if d for o in d.get("items", [d])]
-        workloads = [each for each in objects if each["kind"] in ROUTES]
+        documents = read_documents(text.encode(), "")
+        objects = [o for d in documents for o in d.value.get("items", [d.value])]
+        workloads = [each for each in objects if each["kind"] in WORKLOADS]
         compared = 0
         for written, result in zip(workloads, checked["results"], strict=True):
             written["spec"].pop("ephemeralContainers", None)  # Only `kubectl debug` can add them.
@@ -45,7 +50,7 @@ def agree(api, plimsoll, make_namespace):
                 assert_same_words(result, answer)
                 compared += 1
             if answer.is_success and written["kind"] != "Pod":
-                template = written["spec"]["template"]
+                template = reduce(getitem, WORKLOADS[written["kind"]].template, written)
                 answer = create(template | {"kind": "Pod", "metadata": {"name": "one"}})
             if result["allowed"]:
                 assert_same_resources(result, answer.raise_for_status().json())
@@ -57,7 +62,7 @@ def agree(api, plimsoll, make_namespace):
 def assert_same_words(result, answer):
     denials = [each for each in result["violations"] if each["effect"] == "deny"]
     message = answer.json().get("message", "")
-    assert message.count("] at spec") == len(denials)
+    assert message.count("] at spec") == len(denials), (message, denials)
     for each in denials:
         assert "{problem}; {remedy} [{rule}] at {path}".format_map(each) in message
     warned = {
@@ -68,19 +73,24 @@ def assert_same_words(result, answer):
     assert ours == set(result["warnings"]) if result["allowed"] else ours <= set(result["warnings"])
 
 
+def amounts(quantities):
+    return {resource: Quantity.parse(written) for resource, written in quantities.items()}
+
+
 def assert_same_resources(result, stored):
     spec = stored["spec"]
     stanzas = {each["name"]: each for each in spec["containers"] + spec.get("initContainers", [])}
     for each in result["containers"]:
         resources = stanzas.get(each["name"], spec)["resources"]
-        assert resources.get("requests", {}) == each["requests"]
-        assert resources.get("limits", {}) == each["limits"]
+        for side in ("requests", "limits"):
+            assert amounts(resources.get(side, {})) == amounts(each[side])
     assert stored["status"]["qosClass"] == result["qos"]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
 def test_the_cases(agree, case):
-    assert agree(case.read_text())
+    # The API server refuses that template in its own words, before any webhook is called.
+    assert agree(case.read_text()) or case.stem == "request-above-limit"
 
 
 @pytest.mark.parametrize("spec", ["{}", "patch: fix", "extends: guaranteed", "mode: warn"])

@@ -148,8 +148,8 @@ def check_timings(policy, rego):
         _assert_agreement(policy, conftest, paths[f"{COUNT:,} files"])
         return {
             case: (
-                _cost([PLIMSOLL, "check", "--policy", policy, path], runs),
-                _cost([*conftest, path], runs),
+                cost([PLIMSOLL, "check", "--policy", policy, path], runs),
+                cost([*conftest, path], runs),
             )
             for (case, path), runs in zip(paths.items(), (9, 2, 2), strict=True)
         }
@@ -162,7 +162,7 @@ def fix_timings():
         for count in (1, COUNT // 10, COUNT):
             (file := Path(scratch, "all.yaml")).write_text("---\n".join(deployments(count)))
             timings[count] = {
-                option or "check": _cost([PLIMSOLL, "check", *option.split(), file], runs=1)
+                option or "check": cost([PLIMSOLL, "check", *option.split(), file], runs=1)
                 for option in ("", "--format json", "--diff", "--fix")
             }
     return timings
@@ -243,7 +243,7 @@ def _json(command):
     return json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
 
 
-def _cost(command, runs):
+def cost(command, runs):
     """The least of several runs."""
     measured = [_json([sys.executable, "-S", "-c", _MEASURE, *command]) for _ in range(runs)]
     status, seconds, kibibytes = min(measured, key=lambda run: run[1])

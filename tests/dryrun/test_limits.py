@@ -32,9 +32,10 @@ def peak_mebibytes(pid):
 def test_the_largest_body_of_real_manifests_is_answered_in_little_memory(served, dry_run):
     before = peak_mebibytes(served.process.pid)
 
-    answer = dry_run(largest_body())
+    answers = [dry_run(body) for body in [largest_body()] * 3]
 
-    assert (answer.status_code, len(answer.json()["results"]) > 3000) == (200, True)
+    assert [answer.status_code for answer in answers] == [200] * 3
+    assert len(answers[-1].json()["results"]) > 3000
     [worker] = workers(served)
     assert os.getpriority(os.PRIO_PROCESS, worker) == 19
     assert peak_mebibytes(worker) < 120

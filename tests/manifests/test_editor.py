@@ -50,6 +50,7 @@ CASES = {
     "adds below a block scalar": ("a: |+\n  x\n\n", ["r=x"], "a: |+\n  x\n\nr: x\n"),
     "adds no final line break": ("a: |\n  x", ["r=x"], "a: |\n  x\nr: x"),
     "fills an empty mapping": ("r: {} # c\nz: 1\n", ["r.m=1Gi"], "r: # c\n  m: 1Gi\nz: 1\n"),
+    "fills an empty document": ("{}\n", ["m=1Gi"], "{m: 1Gi}\n"),
     "fills a null": ("r:\nz: ~\n", ["r.m=1Gi", "z.m=1Gi"], "r:\n  m: 1Gi\nz:\n  m: 1Gi\n"),
     "fills an empty value": ("m: # c\n", ["m=1Gi"], "m: 1Gi # c\n"),
     "keeps quotes": ("a: '1' # c\nb: \"1\"\n", ["a=2Gi", "b=2Gi"], "a: '2Gi' # c\nb: \"2Gi\"\n"),

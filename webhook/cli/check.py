@@ -2,13 +2,13 @@
 
 import atexit
 import gc
-import os
 import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from webhook.errors import InputError
+from webhook.reports.colour import takes_colour
 from webhook.text import printable
 
 if TYPE_CHECKING:
@@ -126,18 +126,19 @@ def _print_diff(mended: "Mended", data: bytes) -> None:
         return
     for line in "".join(lines).replace("\r\n", "\n").expandtabs(4).split("\n")[:-1]:
         colour = {"+": "green", "-": "red", "@": "cyan"}.get(line[:1])
-        click.secho(printable(line), fg=colour, color=_coloured(err=False))
+        click.secho(printable(line), fg=colour, color=takes_colour(sys.stdout))
 
 
 def _print(report: "Report", form: str, *, err: bool) -> None:
     if form == "text":
         from webhook.reports.check import as_text
 
-        printed: str | bytes = as_text.render(report, colour=_coloured(err=err))
+        colour = takes_colour(sys.stderr if err else sys.stdout)
+        printed = as_text.render(report, colour=colour).encode()
     elif form == "github":
         from webhook.reports.check import as_github
 
-        printed = as_github.render(report)
+        printed = as_github.render(report).encode()
     else:
         from msgspec.json import format as indented
 
@@ -145,7 +146,3 @@ def _print(report: "Report", form: str, *, err: bool) -> None:
 
         printed = indented((as_json if form == "json" else as_sarif).render(report)) + b"\n"
     click.echo(printed, nl=False, err=err)
-
-
-def _coloured(*, err: bool) -> bool:
-    return (sys.stderr if err else sys.stdout).isatty() and not os.environ.get("NO_COLOR")

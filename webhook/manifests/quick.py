@@ -33,7 +33,7 @@ _SIGN = re.compile(
 _BLANK_LINE = re.compile(r"\n(?:(?<=\\\n) *+\n| *+\n *+\})")
 # Text in the JSON that may have been an unquoted number, boolean or null in the YAML.
 _MAYBE_NOT_TEXT = r"([yYnNoOTF~][a-zA-Z]{0,4}+|[-+.0-9][-+.0-9_a-zA-Z]{0,1000}+)"
-_QUOTED = re.compile(f'"{_MAYBE_NOT_TEXT}"')
+_QUOTED = re.compile(f'"{_MAYBE_NOT_TEXT}"'.encode())
 _UNQUOTED = re.compile(rf"[ \n\[{{,:]{_MAYBE_NOT_TEXT}(?= *+[\n,\]}}:#])")
 _RESPELT = (".inf", "-.inf", ".nan")
 """What rapidyaml turns `inf`, `infinity` and `nan` into."""
@@ -52,12 +52,15 @@ def read(text: str) -> dict[str, Any] | None:
     if _BLANK_LINE.search(text) or _is_dense(text):
         return None
     try:
+        # Into a buffer of ours, since `emit_json` never frees its own.
         with _silenced():
-            emitted = ryml.emit_json(ryml.parse_in_arena(source)) or ""
+            emitted = ryml.emit_json_in_place(
+                ryml.parse_in_arena(source), bytearray(3 * len(source) + 256)
+            )
         value = msgspec.json.decode(emitted)
-    except (*_PARSE_ERRORS, ValueError):
+    except (*_PARSE_ERRORS, ValueError, IndexError):
         return None
-    doubtful = set(filter(_is_doubtful, set(_QUOTED.findall(emitted))))
+    doubtful = {each.decode() for each in set(_QUOTED.findall(emitted)) if _is_doubtful(each)}
     if doubtful and doubtful & {*_RESPELT, *_UNQUOTED.findall(text)}:
         return None
     return value if isinstance(value, dict) else None
@@ -71,7 +74,8 @@ def lines(text: str) -> "Lines | None":
 
 
 @lru_cache(maxsize=1024)
-def _is_doubtful(text: str) -> bool:
+def _is_doubtful(quoted: bytes) -> bool:
+    text = quoted.decode()
     if text == "null" or _USUAL_NUMBER.fullmatch(text):
         return False
     return text in _RESPELT or resolve(text) != text

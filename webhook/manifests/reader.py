@@ -109,17 +109,26 @@ def scan(data: bytes, name: str, way: Way) -> Iterator[Document | InputError]:
 def _yaml_documents(text: str, name: str, way: Way) -> Iterator[Document | InputError]:
     """kubectl cuts at lines of `---` before it parses, so an anchor ends with its document."""
     start, line = 0, 1
-    for separator in _SEPARATOR.finditer(f"\n{text}\n---"):
-        document = Document(name, text[start : separator.start()], start, line)
+    for end, after, rest in _separators(text):
+        document = Document(name, text[start:end], start, line)
         try:
             if _CONTENT.search(document.text) and _read_yaml(document, way) is not None:
                 yield document
         except InputError as error:
             yield error
         line += document.text.count("\n")
-        if (rest := separator[1].strip()) and not rest.startswith("#"):
+        if rest and not rest.startswith("#"):
             yield InputError(f"only a comment may follow ---, not {quoted(rest)}", name, line)
-        start, line = separator.end(), line + 1
+        start, line = after, line + 1
+
+
+def _separators(text: str) -> Iterator[tuple[int, int, str]]:
+    """Where each line of `---` starts and ends, and what else is on it. The end counts as one."""
+    if first := _SEPARATOR.match("\n" + text[: text.find("\n") + 1 or None]):
+        yield 0, first.end(), first[1].strip()
+    for found in _SEPARATOR.finditer(text):
+        yield found.start() + 1, found.end() + 1, found[1].strip()
+    yield len(text), len(text), ""
 
 
 def _read_yaml(document: Document, way: Way) -> Any:

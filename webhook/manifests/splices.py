@@ -47,7 +47,7 @@ class Splicer:
         self._splices: list[Splice] = []
 
     def splices(self, root: Node, old: Any, new: Any) -> list[Splice]:
-        self._collection(root, old, new)
+        self._value(root, root, old, new)
         # The sort is stable, so at one place the deeper lines, which were added first, stay first.
         splices = sorted(self._splices, key=lambda splice: splice[:2])
         if self._added and splices and splices[-1].end == len(self._text):

@@ -68,7 +68,7 @@ class Evaluator:
         except BaseException as error:
             await self.close()
             # Past its cap on memory, a parser in C may end the worker rather than raise.
-            if isinstance(error, TimeoutError | EOFError):
+            if isinstance(error, TimeoutError | EOFError | ConnectionError):
                 raise TurnedAwayError(413, "too-much", TOO_MUCH) from error
             raise
         self._idle = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._kill)
@@ -86,7 +86,9 @@ class Evaluator:
         document = None if policy is self._its_policy else policy.document
         self._its_policy = policy
         writer.write(pickle.dumps((job, len(body), document)))
-        writer.write(body)
+        for start in range(0, len(body), _PIECE):
+            writer.write(body[start : start + _PIECE])
+            await writer.drain()
         said = msgspec.json.decode(await reader.readuntil())
         if "namespaces" in said:
             # Only those that are held: one that does not exist yet will be enforced when it does.

@@ -9,6 +9,7 @@ anything from the process that parses strangers' input:
     worker: the status and length of the response; then its bytes
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -24,12 +25,14 @@ from webhook.check.inputs import Inputs
 from webhook.check.objects import Object
 from webhook.check.report import judge
 from webhook.errors import InputError, TooLargeError
+from webhook.manifests import nodes, quick  # noqa: F401 - near the cap, they could not be loaded
 from webhook.manifests.reader import STDIN
 from webhook.policy.load import PolicyError, default_policy, parse_policy, read_policy
 from webhook.policy.policy import Policy
 from webhook.server.dryrun.job import MOST_MEMORY, MOST_NAMESPACES, TOO_MUCH, Job
 
 _LONGEST_NAME = 63
+_LARGE = 64 << 10
 
 
 def main() -> None:
@@ -39,10 +42,11 @@ def main() -> None:
     with suppress(EOFError, BrokenPipeError):
         while True:
             job, length, document = pickle.load(sys.stdin.buffer)
-            body = sys.stdin.buffer.read(length)
             if document is not None:
                 policy = read_policy(document, "the live policy")
-            _respond(job, body, policy)
+            _respond(job, sys.stdin.buffer.read(length), policy)
+            if length > _LARGE:
+                gc.collect()  # The next job needs all of the memory again.
 
 
 def _give_way() -> None:
