@@ -27,6 +27,7 @@ PAST = {
     "aliases": (lambda: LAUGHS, "aliases add over 400,000"),
     "merges": (lambda: MERGES, "aliases add over 400,000"),
     "one long alias": (lambda: f"a: &a {'x' * 64_000}\nb: [{'*a, ' * 300}]", "over 100 times"),
+    "errors": (lambda: "a: [\n---\n" * 500_000, "too many errors"),
     "containers": (lambda: json.dumps(pod(*[container()] * 1001)), "at most 1,000 containers"),
 }
 
@@ -59,8 +60,19 @@ def test_a_file_without_end():
 
 @pytest.mark.parametrize(
     "beside",
-    ["a: " + "[" * 199 + "]" * 199, "a: " + "9" * 1_000_000, "a: b" + "\n" * 3_000_000],
-    ids=["nesting", "digits", "blank lines"],
+    [
+        "a: " + "[" * 199 + "]" * 199,
+        "a: " + "9" * 1_000_000,
+        "a: b" + "\n" * 3_000_000,
+        "a: 1" + " " * 1_000_000 + "x",
+    ],
+    ids=["nesting", "digits", "blank lines", "spaces"],
 )
 def test_read_up_to_the_limits(beside):
     assert capped("-", text=f"{GOOD}---\n{beside}").returncode == 0
+
+
+def test_many_violations_in_one_mapping():
+    done = capped("-", text=GOOD + "".join(f"              k{n}: 1\n" for n in range(10_000)))
+
+    assert (done.returncode, done.stdout.count("error[valid-quantity]")) == (1, 10_000)

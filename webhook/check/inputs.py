@@ -23,6 +23,8 @@ from webhook.policy.shape import Problem, shape_problems
 
 _MOST_PROBLEMS = 20
 """Of one object."""
+_MOST_ERRORS = 100
+"""Of one file."""
 _NO_POD = "is missing, so there is nothing to check; is it indented wrongly, or is this a patch?"
 
 
@@ -54,12 +56,16 @@ class Inputs:
     def add(self, data: bytes, name: str, way: Way, progress: Callable[[], None]) -> None:
         """Take in one file. What is wrong with it goes to `errors`."""
         self.files += 1
+        most = len(self.errors) + _MOST_ERRORS
         for document in scan(data, name, way):
             if isinstance(document, InputError):
                 self.errors.append(document)
             else:
                 self._add_document(document)
             progress()
+            if len(self.errors) > most:
+                self.errors[most:] = [InputError("too many errors; the rest was not read", name)]
+                break
 
     def namespaces(self, live: Mapping[str, Namespace] = {}) -> dict[str, Namespace]:
         """Each workload's namespace, as it will be once the input is applied over `live`."""

@@ -49,7 +49,7 @@ def read(text: str) -> dict[str, Any] | None:
     rare = source.translate(None, _ORDINARY).decode()
     if _UNUSUAL_CHARACTER.search(rare) or (rare and _SIGN.search(text)):
         return None
-    if _BLANK_LINE.search(text) or _is_dense(text):
+    if _BLANK_LINE.search(text) or _is_costly(text):
         return None
     try:
         # Into a buffer of ours, since `emit_json` never frees its own.
@@ -69,7 +69,7 @@ def read(text: str) -> dict[str, Any] | None:
 def lines(text: str) -> "Lines | None":
     """For JSON, or for YAML that `read` accepted."""
     with suppress(*_PARSE_ERRORS), _silenced():
-        return None if _is_dense(text) else Lines(text)
+        return None if _is_costly(text) else Lines(text)
     return None
 
 
@@ -81,11 +81,13 @@ def _is_doubtful(quoted: bytes) -> bool:
     return text in _RESPELT or resolve(text) != text
 
 
-def _is_dense(text: str) -> bool:
-    """rapidyaml spends 150 bytes on a value and cannot be stopped, so bound their number first."""
+def _is_costly(text: str) -> bool:
+    """rapidyaml cannot be stopped. It is quadratic in a run of spaces, and a value is 150 bytes."""
+    if " " * 256 in text:
+        return True
     if len(text) < 100_000:
         return False
-    values = sum(map(text.count, (",", ":", "- ", "-\n", "[", "{")))
+    values = sum(map(text.count, ("\n", ",", "- ", "[", "{")))
     return values > min(len(text) // 5, limits.MOST_VALUES // 2)
 
 
@@ -110,8 +112,8 @@ class Lines:
         self._buffer = bytearray(self._source)
         self._tree = ryml.parse_in_place(self._buffer)
         self._base = _address(self._buffer)
-        self._nodes: dict[FieldPath, int | None] = {(): self._tree.root_id()}
-        self._items: dict[int, list[int]] = {}
+        self._nodes: dict[FieldPath, int] = {(): self._tree.root_id()}
+        self._unseen: dict[int, int] = {}
         self._offset, self._line = 0, 1
 
     def line(self, path: FieldPath) -> int:
@@ -137,23 +139,23 @@ class Lines:
         return offset if 0 <= offset < len(self._source) else None
 
     def _node(self, path: FieldPath) -> int | None:
-        if path not in self._nodes:
-            parent = self._node(path[:-1])
-            self._nodes[path] = None if parent is None else self._child(parent, path[-1])
-        return self._nodes[path]
+        if path not in self._nodes and (parent := self._node(path[:-1])) is not None:
+            self._search(parent, path)
+        return self._nodes.get(path)
 
-    def _child(self, node: int, step: str | int) -> int | None:
-        tree = self._tree
-        if isinstance(step, int):
-            if node not in self._items:
-                self._items[node] = list(ryml.children(tree, node)) if tree.is_seq(node) else []
-            return self._items[node][step] if step < len(self._items[node]) else None
+    def _search(self, parent: int, path: FieldPath) -> None:
+        """Note the children as far as the one wanted, so that none is looked at twice."""
+        tree, nodes, above = self._tree, self._nodes, path[:-1]
+        child = self._unseen.get(parent)
+        if child is None and tree.is_seq(parent):
+            nodes.update({(*above, n): c for n, c in enumerate(ryml.children(tree, parent))})
+            child = ryml.NONE
         # From the end, because the last of two equal keys is the one that counts.
-        child: int = tree.last_child(node) if tree.is_map(node) else ryml.NONE
-        wanted = step.encode(errors="replace")
-        while child != ryml.NONE and tree.key(child) != wanted:
+        child = tree.last_child(parent) if child is None else child
+        while child != ryml.NONE and path not in nodes:
+            nodes.setdefault((*above, str(tree.key(child) or b"", errors="replace")), child)
             child = tree.prev_sibling(child)
-        return None if child == ryml.NONE else child
+        self._unseen[parent] = child
 
 
 def _address(view: Any) -> int:

@@ -6,9 +6,9 @@ import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from functools import lru_cache
 from io import FileIO
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
 from webhook.errors import InputError, TooLargeError
 from webhook.manifests import limits
@@ -32,7 +32,7 @@ _JSON = json.JSONDecoder(
 class Document:
     """One YAML document or JSON value. Positions cost time, so they are found when asked for."""
 
-    __slots__ = ("first_line", "name", "quick", "start", "text", "value")
+    __slots__ = ("__weakref__", "first_line", "name", "quick", "start", "text", "value")
 
     def __init__(self, name: str, text: str, start: int, first_line: int) -> None:
         self.name = name
@@ -47,7 +47,15 @@ class Document:
 
     def line(self, path: FieldPath) -> int:
         """The line of a field, or else of its nearest ancestor that is written in place."""
-        return self.first_line + _locator(self)(path) - 1
+        locate = _LOCATED.get(self)
+        if locate is None:
+            _LOCATED.clear()
+            locate = _LOCATED[self] = _locator(self)
+        return self.first_line + locate(path) - 1
+
+
+_LOCATED: WeakKeyDictionary[Document, Callable[[FieldPath], int]] = WeakKeyDictionary()
+"""Positions are large and are asked for in order, so only the latest document keeps its own."""
 
 
 def read_file(path: str, *, most: int = limits.MOST_BYTES) -> bytes:
@@ -111,11 +119,8 @@ def _yaml_documents(text: str, name: str, way: Way) -> Iterator[Document | Input
     start, line = 0, 1
     for end, after, rest in _separators(text):
         document = Document(name, text[start:end], start, line)
-        try:
-            if _CONTENT.search(document.text) and _read_yaml(document, way) is not None:
-                yield document
-        except InputError as error:
-            yield error
+        if _CONTENT.search(document.text) and (read := _read_yaml(document, way)):
+            yield read
         line += document.text.count("\n")
         if rest and not rest.startswith("#"):
             yield InputError(f"only a comment may follow ---, not {quoted(rest)}", name, line)
@@ -131,7 +136,7 @@ def _separators(text: str) -> Iterator[tuple[int, int, str]]:
     yield len(text), len(text), ""
 
 
-def _read_yaml(document: Document, way: Way) -> Any:
+def _read_yaml(document: Document, way: Way) -> Document | InputError | None:
     if way == "quick":
         from webhook.manifests import quick
 
@@ -143,9 +148,10 @@ def _read_yaml(document: Document, way: Way) -> Any:
         try:
             document.value = nodes.read(document.text, unique_keys=way == "unique-keys")
         except InputError as error:
+            # Made anew and not raised, since a traceback would keep the parser alive.
             line = document.first_line + (error.line or 1) - 1
-            raise type(error)(error.cause, document.name, line) from None
-    return document.value
+            return type(error)(error.cause, document.name, line)
+    return None if document.value is None else document
 
 
 def _json_documents(text: str, name: str, way: Way) -> Iterator[Document]:
@@ -164,8 +170,8 @@ def _json_documents(text: str, name: str, way: Way) -> Iterator[Document]:
         if _depth(value) > limits.MOST_DEPTH:
             raise TooLargeError(limits.TOO_DEEP, name, line)
         document = Document(name, text[start:end], start, line)
-        if way == "unique-keys":
-            _read_yaml(document, way)
+        if way == "unique-keys" and isinstance(read := _read_yaml(document, way), InputError):
+            raise read
         document.value, document.quick = value, way == "quick"
         if value is not None:
             yield document
@@ -179,8 +185,9 @@ def _depth(value: Any) -> int:
     return depth
 
 
-@lru_cache(maxsize=1)
 def _locator(document: Document) -> Callable[[FieldPath], int]:
+    if "\n" not in document.text:
+        return lambda _: 1
     if document.quick:
         from webhook.manifests import quick
 

@@ -28,6 +28,7 @@ class _Writer:
     def __init__(self, colour: bool) -> None:
         self._colour = colour
         self._shown: object = None
+        self._lines = lru_cache(maxsize=1)(_lines)
 
     def report(self, report: Report) -> Iterator[str]:
         # One default often goes to every container in a chart. It is told once, at the end.
@@ -62,8 +63,9 @@ class _Writer:
         yield self._place(each, next(iter(marks)))
         # With --strict, every value that is missing from a container points at one place.
         before, self._shown = self._shown, (each.file, marks)
-        excerpt = _excerpt(each.entry.place.document, marks) if before != self._shown else ()
-        for number, source, span in excerpt:
+        document = each.entry.place.document
+        excerpt = _excerpt(self._lines(document), document.first_line, marks)
+        for number, source, span in excerpt if before != self._shown else ():
             yield self._paint("frame", f"{number:>5} |") + f" {source}"
             if span:
                 carets = self._paint(each.level, "^" * (span[1] - span[0]))
@@ -114,10 +116,9 @@ class _Writer:
 
 
 def _excerpt(
-    document: Document, marks: dict[int, str | int]
+    lines: list[str], first: int, marks: dict[int, str | int]
 ) -> Iterator[tuple[int, str, tuple[int, int] | None]]:
     """Each marked line, below the line that it is nested in, and the span of its key and value."""
-    lines, first = _lines(document), document.first_line
     shown = {number - first for number in marks}
     if any(len(lines[index]) > _LONGEST_LINE for index in shown):
         return  # Minified: the line may hold anything, the environment's secrets included.
@@ -145,6 +146,5 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-@lru_cache(maxsize=1)
 def _lines(document: Document) -> list[str]:
     return document.text.replace("\r\n", "\n").split("\n")
