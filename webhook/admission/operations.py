@@ -93,10 +93,4 @@ def route(request: Request, hook: Hook, policy: Policy) -> Reply | Question:
 
 def _is_mirror(pod: Pod, request: Request) -> bool:
     """Anyone can write the annotation, so it counts only from a node."""
-    user = request.user_info
-    return (
-        user is not None
-        and user.username.startswith("system:node:")
-        and "system:nodes" in (user.groups or ())
-        and MIRROR in pod.annotations
-    )
+    return request.user_info is not None and request.user_info.is_node and MIRROR in pod.annotations

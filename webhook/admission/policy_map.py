@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from webhook import __version__
 from webhook.admission.reply import ALLOWED, Reply, caution, refusal
-from webhook.admission.review import UNREADABLE, Request
+from webhook.admission.review import Request, read_part
 from webhook.errors import InputError
 from webhook.kube.pod import Metadata
 from webhook.policy.load import CONFIG_MAP_KEY, parse_policy
@@ -28,14 +28,15 @@ class _ConfigMap(Struct):
         return ((self.metadata and self.metadata.labels) or {}).get(_VERSION_LABEL) or ""
 
 
-_decode = msgspec.json.Decoder(_ConfigMap | None).decode
+_DECODER = msgspec.json.Decoder(_ConfigMap | None)
 
 
 def review_policy_map(request: Request) -> Reply:
     try:
-        new, old = _decode(request.object) or _ConfigMap(), _decode(request.old_object)
-    except UNREADABLE as error:
-        return refusal(f"this ConfigMap cannot be read: {error}", "unreadable policy")
+        new = read_part(request.object, _DECODER, "ConfigMap") or _ConfigMap()
+        old = read_part(request.old_object, _DECODER, "ConfigMap")
+    except InputError as error:
+        return refusal(str(error), "unreadable policy")
     # Relabelling it or removing a finalizer must work even after an invalid one has slipped in.
     if old is not None and old.text == new.text:
         return ALLOWED

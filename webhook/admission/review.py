@@ -1,16 +1,22 @@
 """Reading an AdmissionReview. Its objects stay raw bytes until the kind says what to look for."""
 
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
-from webhook.errors import InputError
+from webhook.errors import InputError, TooLargeError
 from webhook.kube.pod import Metadata, Pod
 from webhook.kube.workloads import Workload
 
+T = TypeVar("T")
+
+MAX_PIECES = 200_000
+
+_CHUNK = 1 << 18
 _NULL = Raw(b"null")
+_GROUPS = msgspec.json.Decoder(list[str] | None)
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
@@ -21,11 +27,17 @@ class Kind(Struct, gc=False):
 
 class User(Struct, gc=False):
     username: str = ""
-    groups: list[str] | None = None
+    groups: Raw = _NULL
+
+    @property
+    def is_node(self) -> bool:
+        return self.username.startswith("system:node:") and "system:nodes" in (
+            read_part(self.groups, _GROUPS, "list of groups") or ()
+        )
 
 
 class Request(Struct, rename="camel", gc=False):
-    uid: str
+    uid: Annotated[str, Meta(max_length=256)]
     kind: Kind
     operation: str
     sub_resource: str | None = None
@@ -59,12 +71,22 @@ def read_review(body: bytes | bytearray) -> Request:
         ) from error
 
 
+def read_part(raw: Raw, decoder: "msgspec.json.Decoder[T]", what: str) -> T:
+    """Decode a part of a review, unless it is made of too many pieces to hold in memory."""
+    if len(raw) > MAX_PIECES:
+        view = memoryview(raw)
+        chunks = (bytes(view[start : start + _CHUNK]) for start in range(0, len(raw), _CHUNK))
+        if sum(chunk.count(mark) for chunk in chunks for mark in b",[{") > MAX_PIECES:
+            raise TooLargeError(f"this {what} has more than {MAX_PIECES:,} commas and brackets")
+    try:
+        return decoder.decode(raw)
+    except UNREADABLE as error:
+        raise InputError(f"this {what} cannot be read: {error}") from error
+
+
 def read_pod(raw: Raw, workload: Workload) -> Pod | None:
     """The pod or template in an object, without decoding anything around it."""
-    try:
-        found = _decoder(workload.template).decode(raw)
-    except UNREADABLE as error:
-        raise InputError(f"this {workload.kind} cannot be read: {error}") from error
+    found = read_part(raw, _decoder(workload.template), workload.kind)
     for _ in workload.template:
         found = found and found.inner
     return workload.if_template(found)

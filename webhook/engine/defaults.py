@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from webhook.engine.draft import Draft
 from webhook.engine.findings import POD_WIDE, Change
 from webhook.kube.quantity import Quantity
-from webhook.kube.resources import COMPUTE, MEMORY, STANDARD, can_overcommit, is_huge_pages
+from webhook.kube.resources import COMPUTE, MEMORY, can_overcommit, is_huge_pages
 from webhook.kube.sizes import Scratch, SizedPod, Sizes
 from webhook.kube.totals import containers_total
 from webhook.policy.document import Bounds
@@ -30,31 +30,33 @@ def fill_size_limits(draft: Draft) -> None:
 
 
 def fill_defaults(draft: Draft, position: int, sizes: Sizes) -> None:
+    totals = draft.settings[POD_WIDE].pod
     for resource, wants in draft.wants[position].items():
         if resource in sizes.limits or (sizes.unreadable and sizes.garbles(resource)):
             continue
+        if is_huge_pages(resource) and not any(map(sizes.sets, COMPUTE)):
+            continue  # The API server takes huge pages only beside CPU or memory.
         request = sizes.requests.get(resource)
-        if draft.settings[POD_WIDE].pod:
-            wants = _under_pod_maxima(wants, draft.settings[POD_WIDE].pod.get(resource))
-        if resource not in STANDARD and not can_overcommit(resource):
-            if is_huge_pages(resource) and not any(map(sizes.sets, COMPUTE)):
-                continue  # The API server takes huge pages only beside CPU or memory.
-            wants = replace(wants, equal=True)
-
         if request is None:
-            request, limit = _pair(wants, _scratch_room(draft.pod, position, resource))
+            room = _scratch_room(draft.pod, position, resource) if draft.pod.scratch else 0
+            request, limit = bare_defaults(resource, wants, totals.get(resource), room)
             if request is not None:
                 draft.write(position, sizes, resource, "request", request, "required")
-        elif sizes.role == "pod":
-            limit = _budget_limit(draft, sizes, resource, wants, request)
         else:
-            limit = _limit_over(request, wants, draft, position)
+            wants = _narrowed(resource, wants, totals.get(resource))
+            if sizes.role == "pod":
+                limit = _budget_limit(draft, sizes, resource, wants, request)
+            else:
+                limit = _limit_over(request, wants, draft, position)
         if limit is not None:
             draft.write(position, sizes, resource, "limit", limit, "required")
 
 
-def _pair(wants: Wants, room: int) -> tuple[Quantity | None, Quantity | None]:
-    """The request and limit of a container that set neither."""
+def bare_defaults(
+    resource: str, wants: Wants, total: Wants | None, room: int
+) -> tuple[Quantity | None, Quantity | None]:
+    """The request and limit of a container that set neither. `room` is for its emptyDirs."""
+    wants = _narrowed(resource, wants, total)
     request, limit = _default(wants.request), _default(wants.limit)
     if wants.equal:
         amount = limit or request
@@ -126,8 +128,10 @@ def _scratch_room(pod: SizedPod, position: int, resource: str) -> int:
     return room
 
 
-def _under_pod_maxima(wants: Wants, total: Wants | None) -> Wants:
-    """No one container's default may be more than the whole pod is allowed."""
+def _narrowed(resource: str, wants: Wants, total: Wants | None) -> Wants:
+    """With what Kubernetes demands of this resource, and under the whole pod's maxima."""
+    if not can_overcommit(resource):
+        wants = replace(wants, equal=True)
     if total is None:
         return wants
     return replace(

@@ -114,8 +114,8 @@ def _answer(question: Question, namespace: Namespace) -> Reply:
 def _log(request: Request, question: Question | None, reply: Reply) -> None:
     pod = question.pod if question and question.workload is POD else None
     fields = {
-        "uid": request.uid[:64],
-        "operation": request.operation,
+        "uid": request.uid,
+        "operation": request.operation[:16],
         "kind": request.kind.kind,
         "namespace": (request.namespace or "")[:63],
         "name": display_name(request, pod.metadata if pod else None)[:253],

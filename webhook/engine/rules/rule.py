@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from webhook.engine.draft import Draft, subject_of
 from webhook.engine.findings import POD_WIDE, Violation, Weight
@@ -77,6 +78,9 @@ class Rule(Struct, frozen=True):
     """...under this policy's spec..."""
     beside: str = ""
     """...and beside this other object."""
+
+    def text(self) -> dict[str, str]:
+        return {field: value for field, value in asdict(self).items() if isinstance(value, str)}
 
 
 def case_of(draft: Draft) -> Case:

@@ -1,0 +1,68 @@
+"""Objects that are older than the policy must never be wedged by it."""
+
+import json
+
+import pytest
+
+from tests.support.objects import container, deployment, pod
+
+
+@pytest.fixture
+def old(kubectl, plimsoll):
+    """kubectl, in a namespace with a pod and a Deployment that break the policy."""
+    plimsoll.use({"mode": "disabled"})
+    uneven = pod(container(cpu="1/", memory="1G/2G"))
+    for manifest in (uneven, deployment(uneven)):
+        manifest["metadata"]["finalizers"] = ["example.com/hold"]
+        kubectl("create", "-f", "-", input=manifest)
+    plimsoll.use({})
+    return kubectl
+
+
+def resize(kubectl, memory):
+    change = {"spec": {"containers": [container(memory=memory)]}}
+    return kubectl(
+        "patch", "pod/app", "--subresource=resize", "-p", json.dumps(change), check=False
+    )
+
+
+def test_a_resize_must_keep_equality(kubectl):
+    kubectl("create", "-f", "-", input=pod(container(memory="1G/1G")))
+
+    assert "memory request 1G differs from its limit 2G" in resize(kubectl, "1G/2G").stderr
+    assert resize(kubectl, "2G/2G").returncode == 0
+
+
+def test_an_old_pod_can_be_resized_for_the_better_but_not_the_worse(old):
+    assert "denied the request" in resize(old, "1G/3G").stderr
+    assert resize(old, "1500M/2G").returncode == 0
+
+
+@pytest.mark.parametrize("target", ["pod/app", "deployment/app"])
+def test_relabelling_deleting_and_removing_a_finalizer_are_allowed(old, target):
+    old("label", target, "team=a")
+    old("delete", target, "--wait=false")
+    old("patch", target, "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
+
+    assert "NotFound" in old("get", target, check=False).stderr
+
+
+def test_scaling_is_allowed_by_either_route(old):
+    old("scale", "deployment/app", "--replicas=3")
+    old("patch", "deployment/app", "-p", '{"spec": {"replicas": 5}}')
+
+    assert old("get", "deployment/app", "-o", "jsonpath={.spec.replicas}").stdout == "5"
+
+
+def test_a_debug_container_is_allowed(old):
+    old("debug", "pod/app", "--image=busybox", "--container=shell", "--profile=general")
+
+    assert old("get", "pod/app", "-o", "jsonpath={..ephemeralContainers[0].name}").stdout == "shell"
+
+
+def test_an_old_deployment_takes_a_new_image_with_a_warning_but_nothing_worse(old):
+    warned = old("set", "image", "deployment/app", "app=app:2").stderr
+    worse = old("set", "resources", "deployment/app", "--limits=memory=4G", check=False).stderr
+
+    assert "new pods will be refused" in warned
+    assert "denied the request" in worse

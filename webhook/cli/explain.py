@@ -1,0 +1,71 @@
+"""`plimsoll explain`: a rule, or where a manifest's settings come from."""
+
+import sys
+from pathlib import Path
+
+import click
+from click.shell_completion import CompletionItem
+
+from webhook.cli import reading
+from webhook.errors import InputError
+from webhook.text import did_you_mean, printable, quoted
+
+
+def _complete(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+    from webhook.engine.rules import RULES
+
+    rules = [CompletionItem(rule.name) for rule in RULES if rule.name.startswith(typed)]
+    return rules if rules and typed else [CompletionItem(typed, type="file")]
+
+
+@click.command("explain", short_help="Explain a rule, or which settings govern a manifest.")
+@click.argument("subject", metavar="[RULE | PATH]", required=False, shell_complete=_complete)
+@click.option(
+    "--policy",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="The policy. Without it, the default preset.",
+)
+@click.option(
+    "-n",
+    "--namespace",
+    default="default",
+    show_default=True,
+    metavar="NAME",
+    help="The namespace of objects that name none.",
+)
+@reading.format_option()
+def command(subject: str | None, policy: str | None, namespace: str, form: str) -> None:
+    """List the rules, explain a RULE, or say which setting governs each container in PATH."""
+    from webhook.engine.rules import RULES
+    from webhook.reports.explain import rule_list, rule_page
+
+    rules = {str(rule.name): rule for rule in RULES}
+    if subject is not None and subject not in rules:
+        if subject != "-" and not Path(subject).exists():
+            raise InputError(
+                f"{quoted(subject)} is no rule and no file{did_you_mean(subject, rules)}"
+            )
+        _explain_manifests(subject, policy, namespace, form)
+    elif form == "json":
+        reading.print_json(rules[subject].text() if subject else [rule.text() for rule in RULES])
+    else:
+        click.echo(rule_page(rules[subject]) if subject else rule_list(RULES))
+
+
+def _explain_manifests(path: str, policy: str | None, namespace: str, form: str) -> None:
+    from webhook.check.batch import Batch
+    from webhook.check.explain import explain
+    from webhook.engine.clock import today
+    from webhook.policy.load import load_policy
+    from webhook.reports.explain import settings_page
+
+    inputs = Batch([path]).read(load_policy(policy), printable(namespace))
+    explained = explain(inputs, today())
+    if form == "json":
+        reading.print_json({"results": explained})
+    elif explained:
+        click.echo(settings_page(explained))
+    for line in (*inputs.notes, *(f"error: {error}" for error in inputs.errors)):
+        click.echo(printable(line), err=True)
+    sys.exit(2 if inputs.errors else 0)

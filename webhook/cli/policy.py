@@ -1,0 +1,79 @@
+"""`plimsoll policy`: validate a policy, show it in full, or print its schema."""
+
+import sys
+
+import click
+
+from webhook.cli import reading
+from webhook.errors import InputError
+from webhook.text import counted, printable
+
+_FILE = click.Path(readable=False)
+
+
+@click.group("policy")
+def command() -> None:
+    """Validate or show a policy, or print its JSON Schema."""
+
+
+@command.command()
+@click.argument("file", type=_FILE)
+@reading.format_option()
+def validate(file: str, form: str) -> None:
+    """Check the policy in FILE, or -. Exits with 0 if it is valid, and 2 if not."""
+    from webhook.engine.clock import today
+    from webhook.policy.load import PolicyError, load_policy
+    from webhook.policy.policy import has_expired
+    from webhook.policy.provenance import entry_name
+
+    try:
+        policy = load_policy(file)
+    except InputError as error:
+        if form != "json":
+            raise
+        problems = error.problems if isinstance(error, PolicyError) else (error,)
+        errors = [{"file": each.file, "line": each.line, "cause": each.cause} for each in problems]
+        reading.print_json({"valid": False, "errors": errors})
+        sys.exit(2)
+
+    warnings = [
+        f"{entry_name('exceptions', index, waiver.name)} expired on {waiver.expires}"
+        for index, waiver in enumerate(policy.exceptions)
+        if has_expired(waiver, today())
+    ]
+    if form == "json":
+        reading.print_json({"valid": True, "digest": policy.digest, "warnings": warnings})
+        return
+    overrides = counted(len(policy.overrides), "override")
+    exceptions = counted(len(policy.exceptions), "exception")
+    click.echo(
+        f"{printable(file)}: valid; extends {policy.preset}, with {overrides} and {exceptions}"
+    )
+    for warning in warnings:
+        click.echo(f"warning: {printable(warning)}", err=True)
+
+
+@command.command()
+@click.argument("file", type=_FILE, required=False)
+@reading.format_option()
+def show(file: str | None, form: str) -> None:
+    """Print the policy in FILE with its preset merged in; without FILE, the default preset."""
+    import yaml
+
+    from webhook.engine.effective import spelt_out
+    from webhook.policy.load import load_policy
+
+    document = spelt_out(load_policy(file))
+    if form == "json":
+        reading.print_json(document)
+    else:
+        click.echo(yaml.safe_dump(document, sort_keys=False), nl=False)
+
+
+@command.command()
+@click.option("--format", type=click.Choice(["json"]), default="json", expose_value=False)
+def schema() -> None:
+    """Print the JSON Schema of a policy, for editors."""
+    from webhook.policy.schema import policy_schema
+
+    reading.print_json(policy_schema())
