@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from webhook.errors import InputError
+from webhook.reports.colour import takes_colour
 from webhook.text import did_you_mean, quoted
 
 if TYPE_CHECKING:
@@ -72,9 +73,8 @@ def width() -> int:
 
 def print_text(lines: Iterable[str]) -> None:
     text = "\n".join(lines)
-    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     # As bytes, since the bars are not in every encoding that a pipe may default to.
-    click.echo((text if coloured else click.unstyle(text)).encode())
+    click.echo((text if takes_colour(sys.stdout) else click.unstyle(text)).encode())
 
 
 def print_json(value: object) -> None:
