@@ -80,10 +80,10 @@ def amounts(quantities):
 def assert_same_resources(result, stored):
     spec = stored["spec"]
     stanzas = {each["name"]: each for each in spec["containers"] + spec.get("initContainers", [])}
-    for each in result["containers"]:
-        resources = stanzas.get(each["name"], spec)["resources"]
+    pairs = [(each, stanzas[each["name"]]["resources"]) for each in result["containers"]]
+    for each, resources in [*pairs, (result.get("resources", {}), spec.get("resources", {}))]:
         for side in ("requests", "limits"):
-            assert amounts(resources.get(side, {})) == amounts(each[side])
+            assert amounts(resources.get(side, {})) == amounts(each.get(side, {}))
     assert stored["status"]["qosClass"] == result["qos"]
 
 

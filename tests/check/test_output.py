@@ -62,6 +62,12 @@ def test_one_default_for_many_containers_is_told_once():
     assert "and likewise 7 more" in printed
 
 
+def test_denials_are_counted_by_rule():
+    printed = check("-", input="---\n".join([UNEQUAL, UNEQUAL, GOOD.replace("250m", "1GB")])).stdout
+
+    assert "Denied for: 2 request-equals-limit, 1 valid-quantity.\n" in printed
+
+
 def test_a_minified_line_is_not_echoed():
     secret = {"env": [{"name": "TOKEN", "value": "hunter2" * 60}]}
 

@@ -50,6 +50,7 @@ SCALARS = {
     "{b: 1, b: 2}": {"b": 2},
     "{on: 1, 0x10: 2}": {"true": 1, "16": 2},
     "{b: 1, <<: [{b: 2}, {b: 3, c: 3}], c: 4}": {"b": 2, "c": 4},
+    "| # a-b\n  c": "c\n",
     "|\n  no final line break": "no final line break\n",
 }
 

@@ -1,7 +1,7 @@
 """A short cut for ordinary documents, about ten times as fast as nodes.py: rapidyaml, then JSON.
 
 It declines whatever it might read differently, and leaves every error to nodes.py. A property
-test holds the two to the same values and lines.
+test holds the two to the same values and lines. It does pass a few malformed texts, like `a: }`.
 """
 
 import ctypes
@@ -9,7 +9,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -20,24 +19,24 @@ from webhook.manifests.scalars import resolve
 from webhook.text import FieldPath
 
 _UNUSUAL_CHARACTER = re.compile("[\x00-\t\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-_ORDINARY = bytes(set(range(32, 127)) - set(b"!&*?@`<%|>]}")) + b"\n"
-# Where a value could begin: tags, anchors, aliases, merges, and what only rapidyaml lets pass.
+_ORDINARY = bytes(set(range(32, 127)) - set(b"!&*?@`<%|>")) + b"\n"
+# Tags, anchors, aliases, merges and reserved signs, where a value could begin; and a comment
+# after | or >, in which rapidyaml looks for the chomping sign.
 _SIGN = re.compile(
-    r"""[!&*?@`<%|>\]}]
-    (?: (?<=[!&*?@`<%]) (?: (?<=[-:,\[{ \n][ ].) | (?<=[\[{,:\n].) )
-      | (?<=[-:][ ][\]}])
-      | (?<=[-:][ ][|>]) (?![-+]?\n) )""",
-    re.VERBOSE,
+    r"[!&*?@`<%|>](?:(?<=[|>])[-+0-9]* +#|(?<![|>])(?:(?<=[-:,\[{ \n] .)|(?<=[\[{,:\n].)))"
 )
 # rapidyaml folds a blank line wrongly after a backslash, and before the end of a flow mapping.
 _BLANK_LINE = re.compile(r"\n(?:(?<=\\\n) *+\n| *+\n *+\})")
 # Text in the JSON that may have been an unquoted number, boolean or null in the YAML.
-_MAYBE_NOT_TEXT = r"([yYnNoOTF~][a-zA-Z]{0,4}+|[-+.0-9][-+.0-9_a-zA-Z]{0,1000}+)"
+# rapidyaml leaves ordinary numbers unquoted, so those in quotes are text.
+_MAYBE_NOT_TEXT = (
+    r"([yYnNoOTF~][a-zA-Z]{0,4}+|-?\.inf|\.nan"
+    r"|(?!(?:0|[1-9][0-9]{0,17}+)(?:\.[0-9]++)?+[^-+.\w])[-+.0-9][-+.0-9_a-fA-FoOxX]{0,1000}+)"
+)
 _QUOTED = re.compile(f'"{_MAYBE_NOT_TEXT}"'.encode())
 _UNQUOTED = re.compile(rf"[ \n\[{{,:]{_MAYBE_NOT_TEXT}(?= *+[\n,\]}}:#])")
 _RESPELT = (".inf", "-.inf", ".nan")
 """What rapidyaml turns `inf`, `infinity` and `nan` into."""
-_USUAL_NUMBER = re.compile(r"(?:0|-?[1-9][0-9]{0,17})(?:\.[0-9]+)?")
 _PARSE_ERRORS = (ryml.ExceptionBasic, ryml.ExceptionParse, ryml.ExceptionVisit)
 
 
@@ -60,7 +59,7 @@ def read(text: str) -> dict[str, Any] | None:
         value = msgspec.json.decode(emitted)
     except (*_PARSE_ERRORS, ValueError, IndexError):
         return None
-    doubtful = {each.decode() for each in set(_QUOTED.findall(emitted)) if _is_doubtful(each)}
+    doubtful = set(filter(_is_doubtful, map(bytes.decode, set(_QUOTED.findall(emitted)))))
     if doubtful and doubtful & {*_RESPELT, *_UNQUOTED.findall(text)}:
         return None
     return value if isinstance(value, dict) else None
@@ -73,12 +72,8 @@ def lines(text: str) -> "Lines | None":
     return None
 
 
-@lru_cache(maxsize=1024)
-def _is_doubtful(quoted: bytes) -> bool:
-    text = quoted.decode()
-    if text == "null" or _USUAL_NUMBER.fullmatch(text):
-        return False
-    return text in _RESPELT or resolve(text) != text
+def _is_doubtful(text: str) -> bool:
+    return text in _RESPELT or (text != "null" and resolve(text) != text)
 
 
 def _is_costly(text: str) -> bool:

@@ -1,6 +1,6 @@
 """The JSON that `check --format json` prints and the dry run answers. OpenAPI is made from it."""
 
-from typing import Any, Literal
+from typing import Any, cast
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
@@ -38,17 +38,20 @@ class Written(Struct, gc=False):
     limits: dict[str, Any]
 
 
-class Container(Struct, gc=False):
-    """The resources that it would run with. The role `pod` is for pod-level resources."""
+class Resources(Struct, kw_only=True, gc=False):
+    """What it would run with."""
 
-    name: str
-    role: Role | Literal["pod"]
     requests: dict[str, str]
     limits: dict[str, str]
     written: Written
 
 
-class Result(Struct, kw_only=True, rename="camel", gc=False):
+class Container(Resources, gc=False):
+    name: str
+    role: Role
+
+
+class Result(Struct, kw_only=True, gc=False):
     """An object that holds a pod. A template's `patch` is what each of its pods will get."""
 
     kind: str
@@ -63,6 +66,7 @@ class Result(Struct, kw_only=True, rename="camel", gc=False):
     warnings: list[str]
     patch: list[dict[str, Any]]
     containers: list[Container]
+    resources: Resources | UnsetType = UNSET
 
 
 class Failure(Struct, kw_only=True, gc=False):
@@ -124,18 +128,20 @@ def _result(checked: Checked) -> Result:
         ],
         warnings=decision.warnings,
         patch=json_patch(decision.edits, template),
-        containers=[_container(sizes) for sizes in decision.pod.stanzas()],
+        containers=[
+            Container(sizes.name, cast("Role", sizes.role), **_amounts(sizes))
+            for sizes in decision.pod.containers
+        ],
+        resources=Resources(**_amounts(budget)) if (budget := decision.pod.budget) else UNSET,
     )
 
 
-def _container(sizes: Sizes) -> Container:
-    return Container(
-        sizes.name,
-        sizes.role,
-        {resource: str(amount) for resource, amount in sizes.requests.items()},
-        {resource: str(amount) for resource, amount in sizes.limits.items()},
-        Written(sizes.as_written("request") or {}, sizes.as_written("limit") or {}),
-    )
+def _amounts(sizes: Sizes) -> dict[str, Any]:
+    return {
+        "requests": {resource: str(amount) for resource, amount in sizes.requests.items()},
+        "limits": {resource: str(amount) for resource, amount in sizes.limits.items()},
+        "written": Written(sizes.as_written("request") or {}, sizes.as_written("limit") or {}),
+    }
 
 
 def _failure(error: InputError) -> Failure:

@@ -1,6 +1,7 @@
 """The report for a person: each violation with its source, then the warnings, then a count."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -98,6 +99,9 @@ class _Writer:
         scope = f"{counted(report.objects, 'object')} in {counted(report.files, 'file')}"
         checked = f"Checked {counted(len(decisions), 'workload')} among {scope}"
         yield f"{checked}: {listed(outcomes)}." if outcomes else f"{checked}."
+        rules = Counter(each.rule for decision in decisions for each in decision.denials)
+        if rules.total() > 1:
+            yield f"Denied for: {', '.join(f'{n:,} {rule}' for rule, n in rules.most_common())}."
         if report.fixable:
             yield "`plimsoll check --fix` writes defaults and corrections; `--diff` shows them."
 

@@ -1,6 +1,7 @@
 import { element } from "./dom.js";
 
 const MOST_SHOWN = 100;
+const ROLES = { app: "Container", init: "Init container", sidecar: "Sidecar" };
 
 const toneOf = (violation) => (violation.effect === "deny" ? "bad" : "warn");
 const counted = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
@@ -76,12 +77,13 @@ function card(result, link) {
       result.allowed ? badge("allowed", "good") : badge("denied", "bad"),
     ),
     element("ul", {}, violations, warnings.map((warning) => element("li", { className: "warn" }, warning))),
-    result.containers.map(table),
+    result.resources && table("The pod as a whole", result.resources),
+    result.containers.map((each) => table(`${ROLES[each.role]} ${each.name}`, each)),
   );
 }
 
-function table(container) {
-  const { name, role, written } = container;
+function table(caption, container) {
+  const { written } = container;
   const resources = Object.keys({ ...written.requests, ...written.limits, ...container.requests, ...container.limits });
   const heads = ["Resource", "Request", "Limit"].map((head) => element("th", { scope: "col" }, head));
   const rows = resources.sort().map((resource) =>
@@ -92,7 +94,6 @@ function table(container) {
       ["requests", "limits"].map((side) => cell(written[side][resource], container[side][resource])),
     ),
   );
-  const caption = role === "pod" ? "The pod as a whole" : `${role === "app" ? "Container" : `Container (${role})`} ${name}`;
   return element("table", {}, element("caption", {}, caption), element("tr", {}, heads), rows);
 }
 
