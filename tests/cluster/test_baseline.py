@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.apiserver import eventually
-from tests.support.traffic import Traffic, pod, verdict
+from tests.support.traffic import CONFIGURATIONS, Traffic, pod, verdict
 from webhook.cluster.baseline import STAMP, Baseline
 from webhook.cluster.client import Client
 from webhook.cluster.installation import read_installation
@@ -99,6 +99,23 @@ def test_a_lost_record_is_put_back(site, cause):
     site.kill()
     damage()
     assert is_mended(site.start())
+
+
+def test_a_quick_reinstall_records_a_new_baseline(site):
+    departing = site.install()
+    site.service.ports.clear()
+    site.service.cut()
+    for path in CONFIGURATIONS.values():
+        site.http.delete(path)
+    site.http.delete(site.path("serviceaccounts", "plimsoll"))
+    between = site.api.make_namespace()
+
+    site.apply()
+    site.issue_token()
+    eventually(lambda: departing.told("plimsoll_fault", "registration", "uninstalled"))
+    site.install()
+
+    assert verdict(site, between) == "warned"
 
 
 def test_a_record_restored_into_another_cluster_keeps_its_names(site):

@@ -17,10 +17,9 @@ from tests.support.traffic import (
 from webhook.cluster import routing
 from webhook.kube.workloads import BUILT_IN
 
-DAEMON_SET_CONTROLLER = [
-    ("Impersonate-User", "system:serviceaccount:kube-system:daemon-set-controller"),
-    ("Impersonate-Group", "system:masters"),
-]
+DAEMON_SETS = {"Impersonate-User": "system:serviceaccount:kube-system:daemon-set-controller"}
+REPLICA_SETS = {"Impersonate-User": "system:serviceaccount:kube-system:replicaset-controller"}
+TENANT = {"Impersonate-User": "tenant"}
 ROLLOUT = {"group": "example.com", "kind": "Rollout", "resource": "rollouts"}
 ROLLOUT_DEFINITION = {
     "apiVersion": "apiextensions.k8s.io/v1",
@@ -89,6 +88,8 @@ def test_an_outage_closes_only_what_is_enforced(site):
     lenient, left_out = site.api.make_namespace("lenient-1"), site.api.make_namespace("left-out")
     site.api.kubectl("label", "namespace", switched_on, "plimsoll.dev/mode=enforce")
     site.api.kubectl("apply", "-n", site.shop, "-f", "-", input=workload("web"))
+    binding = ("rolebinding", "tenant", "--clusterrole=system:aggregate-to-edit", "--user=tenant")
+    site.api.kubectl("create", "-n", site.shop, *binding)
     site.await_verdict(switched_on, "denied")
     for kind in CONFIGURATIONS:
         eventually(lambda kind=kind: switched_on not in str(site.configuration(kind)))
@@ -102,7 +103,9 @@ def test_an_outage_closes_only_what_is_enforced(site):
             "warn mode": verdict(site, lenient),
             "left out": verdict(site, left_out),
             "host network": verdict(site, site.shop, hostNetwork=True),
-            "daemon": verdict(site, site.shop, headers=DAEMON_SET_CONTROLLER),
+            "tenant's host network": verdict(site, site.shop, headers=TENANT, hostNetwork=True),
+            "controller's": verdict(site, site.shop, headers=REPLICA_SETS, hostNetwork=True),
+            "daemon": verdict(site, site.shop, headers=DAEMON_SETS),
         }
 
     assert verdicts() == {
@@ -112,11 +115,13 @@ def test_an_outage_closes_only_what_is_enforced(site):
         "warn mode": "warned",
         "left out": "unseen",
         "host network": "denied",
+        "tenant's host network": "denied",
+        "controller's": "denied",
         "daemon": "denied",
     }
 
     site.kill()
-    closed = {"new": "failed", "switched on": "failed"}
+    closed = dict.fromkeys(["new", "switched on", "tenant's host network"], "failed")
     assert verdicts() == dict.fromkeys(verdicts(), "unseen") | closed
     assert verdict(site, site.api.make_namespace()) == "failed"
     web = f"/apis/apps/v1/namespaces/{site.shop}/deployments/web"

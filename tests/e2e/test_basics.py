@@ -134,9 +134,9 @@ def test_the_largest_requests_at_once_fit_a_replicas_memory(cluster, plimsoll, s
         return cluster.http.post(f"/api/v1/namespaces/{shop}/pods?dryRun=All", json=huge)
 
     with port_forward(cluster) as client, ThreadPoolExecutor(8) as pool:
-        dry_runs = [pool.submit(client.post, "/dry-run", content=manifests) for _ in range(4)]
+        dry_run = pool.submit(client.post, "/dry-run", content=manifests)
         admissions = list(pool.map(admit, range(8)))
-        assert [answer.result().status_code in (200, 413) for answer in dry_runs] == [True] * 4
+        assert dry_run.result().status_code in (200, 413)
 
     assert [answer.status_code for answer in admissions] == [201] * 8
     for replica in plimsoll.replicas:

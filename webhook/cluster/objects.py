@@ -32,7 +32,16 @@ class Object(Struct, frozen=True):
     metadata: Meta
 
 
+class Owner(Struct, frozen=True):
+    uid: str
+
+
+class OwnedMeta(Meta, frozen=True):
+    owner_references: tuple[Owner, ...] = ()
+
+
 class ConfigMap(Object, frozen=True):
+    metadata: OwnedMeta
     data: dict[str, str] = {}
 
 

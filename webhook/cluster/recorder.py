@@ -12,6 +12,7 @@ from webhook.cluster.objects import (
     Json,
     Meta,
     Object,
+    Owner,
     annotations_of,
     collection,
 )
@@ -44,7 +45,10 @@ class Recorder:
         stored = self._record.value
         if stored is not None and stored is self._adopted:
             return
-        baseline = Baseline.from_data(stored.data) if stored else None
+        ours = Owner(self._store.owner)
+        # One that another account owns was left by a former install, and is about to be collected.
+        is_ours = stored and all(each == ours for each in stored.metadata.owner_references)
+        baseline = Baseline.from_data(stored.data) if stored and is_ours else None
         if baseline is None:
             self._write_anew(stored)
         elif self._namespaces.cluster_created > baseline.until:

@@ -10,11 +10,10 @@ from prometheus_client import Gauge
 from webhook.cluster import routing, x509
 from webhook.cluster.baseline import STAMP
 from webhook.cluster.certificates import Certificates, Credentials
-from webhook.cluster.client import Client
 from webhook.cluster.faults import Fault, Part, log
-from webhook.cluster.objects import NAME, Json, annotations_of
+from webhook.cluster.objects import Json, annotations_of
 from webhook.cluster.plan import Planner
-from webhook.cluster.store import TIMEOUT
+from webhook.cluster.store import Store
 from webhook.cluster.trust import Trust
 from webhook.cluster.watch import Watched
 
@@ -37,7 +36,7 @@ def intercepts(configuration: Json | None) -> bool:
 class Registration:
     def __init__(
         self,
-        client: Client,
+        store: Store,
         mutating: Watched[Json],
         validating: Watched[Json],
         *,
@@ -48,7 +47,7 @@ class Registration:
     ) -> None:
         self.part = Part("registration", repairs=("wiped",))
         self.trust = Trust()
-        self._client = client
+        self._store = store
         self._mutating = mutating
         self._validating = validating
         self._certificates = certificates
@@ -103,8 +102,7 @@ class Registration:
             self._whole.add(kind)
 
     def _write(self, watched: Watched[Json], held: Json, wanted: Json, kind: str) -> None:
-        # It carries the version that we read, so it fails if anyone has written since.
-        self._client.request("PUT", watched.path, wanted, timeout=TIMEOUT, fieldManager=NAME)
+        self._store.replace(watched.path, wanted)
         served = self.trust.served
         if kind in self._whole and served and not _is_whole(held, served):
             self._whole.discard(kind)

@@ -79,7 +79,7 @@ class Replica:
             None if settings.tls_secret else settings.certificate_lifetime,
         )
         self._registration = Registration(
-            client,
+            store,
             mutating,
             validating,
             certificates=certificates,

@@ -29,6 +29,9 @@ _NODE_NEEDS_IT = (
     " || request.userInfo.username.startsWith('system:node:')"
     " || request.kind.group == '' && request.kind.kind == 'Pod'"
     " && object.?spec.?hostNetwork.orValue(false)"
+    # Controllers and administrators, who have a way round already. Anyone else could make a
+    # call time out, and so have an unchecked pod admitted while we are up.
+    " && authorizer.group('').resource('pods').namespace('kube-system').check('create').allowed()"
 )
 
 
