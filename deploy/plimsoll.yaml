@@ -19,7 +19,7 @@ metadata:
     plimsoll.dev/revision: "466f2e7ca500"
     plimsoll.dev/baseline: enabled
 webhooks:
-  - name: closed.plimsoll.dev
+  - name: resources.plimsoll.dev
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Fail
@@ -35,7 +35,7 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","plimsoll"]
-  - name: open.plimsoll.dev
+  - name: resources-fail-open.plimsoll.dev
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Ignore
@@ -105,7 +105,7 @@ metadata:
     plimsoll.dev/revision: "466f2e7ca500"
     plimsoll.dev/baseline: enabled
 webhooks:
-  - name: closed.plimsoll.dev
+  - name: resources.plimsoll.dev
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Fail
@@ -122,7 +122,7 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","plimsoll"]
-  - name: open.plimsoll.dev
+  - name: resources-fail-open.plimsoll.dev
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Ignore

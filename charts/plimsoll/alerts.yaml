@@ -10,7 +10,7 @@ groups:
         annotations:
           summary: No replica reports, so enforced namespaces may be refusing new pods.
       - alert: PlimsollNotReached
-        expr: sum(rate(apiserver_admission_webhook_rejection_count{name="closed.plimsoll.dev", error_type="calling_webhook_error"}[2m])) > 0
+        expr: sum(rate(apiserver_admission_webhook_rejection_count{name="resources.plimsoll.dev", error_type="calling_webhook_error"}[2m])) > 0
         for: 3m
         labels: {severity: critical}
         annotations:

@@ -18,7 +18,7 @@ tests:
       - {series: 'plimsoll_fault{part="policy",cause="invalid"}', values: 1+0x30}
       - {series: 'plimsoll_faults_total{part="watch-policy",cause="silent"}', values: 0+1x30}
       - {series: 'plimsoll_repairs_total{part="baseline",cause="deleted"}', values: 0+0x20 1+0x9}
-      - series: 'apiserver_admission_webhook_rejection_count{name="closed.plimsoll.dev",error_type="calling_webhook_error"}'
+      - series: 'apiserver_admission_webhook_rejection_count{name="resources.plimsoll.dev",error_type="calling_webhook_error"}'
         values: 0+5x30
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from webhook.cluster import objects, routing
+from webhook.cluster import objects
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.objects import NAME, ConfigMap, Meta, annotations_of, collection
 from webhook.errors import ClusterError, InputError
@@ -61,10 +61,9 @@ def read_installation(client: Finder) -> Installation | None:
     The search starts at the webhook configuration, since any tenant can make a ConfigMap.
     """
     configuration = client.find(f"{objects.VALIDATING}/{NAME}", dict)
-    entries = configuration.get("webhooks", []) if configuration else []
-    entry = next((entry for entry in entries if entry["name"] == routing.CLOSED), None)
-    if configuration is None or entry is None:
+    if not (configuration and configuration.get("webhooks")):
         return None
+    entry = configuration["webhooks"][0]
     config_maps = collection(entry["clientConfig"]["service"]["namespace"], "configmaps")
     has_baseline = annotations_of(configuration).get(_BASELINE_SWITCH) != "disabled"
     excluded = frozenset(

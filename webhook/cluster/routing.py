@@ -1,7 +1,7 @@
 """Which requests the API server sends us, and which of them it refuses while we are away.
 
-Two entries divide the same requests between them: `closed` and `open`. Both call the same
-route, so while a replica answers it makes no difference which one takes a request.
+Two entries divide the same requests between them: one fails closed, the other open. Both call
+the same route, so while a replica answers it makes no difference which one takes a request.
 """
 
 import json
@@ -11,8 +11,8 @@ from itertools import accumulate, groupby
 from webhook.cluster.objects import Json
 from webhook.kube.workloads import POD, Workload
 
-CLOSED = "closed.plimsoll.dev"
-OPEN = "open.plimsoll.dev"
+CLOSED = "resources.plimsoll.dev"
+OPEN = "resources-fail-open.plimsoll.dev"
 POLICY = "policy.plimsoll.dev"
 CANARY = "canary.plimsoll.dev"
 

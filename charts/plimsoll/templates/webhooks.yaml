@@ -1,6 +1,6 @@
 {{- /*
 Entries have no caBundle and no rules here. The replicas write those, and the match conditions
-that divide requests between `closed` and `open`, once the API server is known to reach them.
+that divide requests between the first two, once the API server is known to reach them.
 So every render is the same, and an install that fails intercepts nothing.
 */}}
 
@@ -49,8 +49,8 @@ metadata:
     plimsoll.dev/revision: {{ include "plimsoll.revision" $ | quote }}
     plimsoll.dev/baseline: {{ $.Values.baseline.enabled | ternary "enabled" "disabled" }}
 webhooks:
-  {{- include "plimsoll.entry" (merge (dict "name" "closed" "failurePolicy" $.Values.webhook.failurePolicy) $entry) | nindent 2 }}
-  {{- include "plimsoll.entry" (merge (dict "name" "open" "failurePolicy" "Ignore") $entry) | nindent 2 }}
+  {{- include "plimsoll.entry" (merge (dict "name" "resources" "failurePolicy" $.Values.webhook.failurePolicy) $entry) | nindent 2 }}
+  {{- include "plimsoll.entry" (merge (dict "name" "resources-fail-open" "failurePolicy" "Ignore") $entry) | nindent 2 }}
   {{- if eq $kind "Validating" }}
   # Fails open, so that an upgrade or a rollback can mend an outage.
   {{- include "plimsoll.entry" (merge (dict "name" "policy" "failurePolicy" "Ignore" "only" "object.metadata.?name.orValue('') == 'plimsoll-policy'") $entry) | nindent 2 }}
