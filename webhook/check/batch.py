@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 from webhook.check.inputs import Inputs
+from webhook.check.kustomize import Patches
 from webhook.errors import InputError
 from webhook.manifests.reader import STDIN, display_name, read_file, way_for
 from webhook.policy.policy import Policy
@@ -19,13 +20,17 @@ class Batch:
         """By name. After a fix, replace a file's bytes here and `read` again."""
         self._unopened: list[InputError] = []
         self._names: dict[str, list[str]] = {}
+        self._patches: list[str] = []
+        patches = Patches()
         seen: dict[object, str] = {}
         for path in paths:
             names = self._names[display_name(path)] = []
             for file in self._files_under(path):
                 names.append(name := seen.setdefault(_identity(file), display_name(file)))
                 try:
-                    if name not in self.files:
+                    if file in patches:
+                        self._patches.append(name)
+                    elif name not in self.files:
                         self.files[name] = read_file(file)
                 except InputError as error:
                     self._unopened.append(error)
@@ -57,6 +62,10 @@ class Batch:
     def _note_the_unused(self, inputs: Inputs) -> None:
         heard_of = {each.place.document.name for each in inputs.entries}
         heard_of |= {error.file or "" for error in inputs.errors}
+        heard_of.update(self._patches)
+        for name in self._patches:
+            cause = "not checked: it is a kustomize patch; check what `kustomize build` prints"
+            inputs.notes.append(f"{printable(name)}: {cause}")
         for path, names in self._names.items():
             if not heard_of.isdisjoint(names):
                 continue
@@ -74,7 +83,7 @@ class Batch:
 
     def _files_under(self, path: str) -> Iterator[str]:
         """A file itself, whatever its name; or the manifests in a folder, hidden ones aside."""
-        if path == "-" or not os.path.isdir(path):  # noqa: PTH112 - pathlib is slow on thousands
+        if path == "-" or not os.path.isdir(path):
             yield path
             return
         for folder, folders, files in os.walk(path, onerror=self._cannot_list):
@@ -90,7 +99,7 @@ class Batch:
 def _identity(path: str) -> object:
     """The same for every name of one file, so that it is checked and fixed once."""
     try:
-        status = os.stat(path)  # noqa: PTH116
+        status = os.stat(path)
     except OSError:
         return path
-    return status.st_dev, status.st_ino
+    return (status.st_dev, status.st_ino) if status.st_ino else path

@@ -12,6 +12,7 @@ from webhook.server.intake import Intake, TurnedAwayError
 
 _CAUSES = {
     "too-many-large": "too many large dry runs are waiting; try again",
+    "too-slow": "the body did not arrive, or get its turn, in time; try again",
     "too-large": f"a dry run takes at most {MOST_BYTES >> 20} MiB; `plimsoll check` takes more",
 }
 
@@ -56,7 +57,9 @@ def _job(request: Request) -> Job:
 
 async def _refuse(send: Send, job: Job, error: TurnedAwayError) -> None:
     body = job.refusal(InputError(_CAUSES.get(error.cause, str(error))))
-    await _start(send, job, error.status, len(body), *error.headers)
+    # Closing on a body that is still arriving would end the user's `kubectl port-forward`.
+    headers = [header for header in error.headers if header[0] != b"connection"]
+    await _start(send, job, error.status, len(body), *headers)
     await send({"type": "http.response.body", "body": body})
 
 

@@ -11,7 +11,7 @@ from webhook.server.dryrun.job import MOST_BYTES
 _STATUSES = {
     "200": "The verdict, whether it allows or denies.",
     "400": "Some input could not be read: see `errors`. `results` holds the rest.",
-    "408": "The body did not arrive in time.",
+    "408": "The body did not arrive, or get its turn, in time.",
     "413": f"The body is over {MOST_BYTES >> 20} MiB, or past another limit.",
     "429": "Too many dry runs are waiting. Retry-After says when to try again.",
     "500": "Plimsoll itself failed.",
