@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from webhook.engine.decision import Decision
 from webhook.engine.draft import Draft
 from webhook.engine.findings import POD_WIDE
-from webhook.engine.judge import broken_rules, weigh, with_template_faults
+from webhook.engine.judge import broken_rules, refusals, weigh
 from webhook.engine.project import project
 from webhook.engine.stage import Stage
 from webhook.errors import TooLargeError
@@ -73,10 +73,15 @@ def _decide(
         found = [v for v in broken_rules(supposed) if settings[v.position].mode != "enforce"]
         if "enforce" in modes:
             found += [v for v in broken_rules(draft) if settings[v.position].mode == "enforce"]
+    refused = []
     if stage is Stage.WRITTEN_TEMPLATE:
-        as_written = Draft(read_sizes(pod), settings, (), stage, [s.containers for s in settings])
-        found = with_template_faults(found, as_written)
-    weighed = weigh(found, settings, stage, patched=bool(changes))
+        # The API server validates a template as written, before any default.
+        refused = refusals(
+            Draft(read_sizes(pod), settings, (), stage, [s.containers for s in settings])
+        )
+    elif stage is Stage.WRITTEN_POD:
+        refused = refusals(draft)
+    weighed = weigh(found, refused, settings, patched=bool(changes))
     return Decision(
         draft,
         [violation for violation in weighed if violation.weight != "advice"],

@@ -13,11 +13,11 @@ from webhook.policy.document import RuleName
 from webhook.policy.settings import Settings, Wants
 from webhook.text import FieldPath, quoted
 
+_NOUNS = {"app": "container", "init": "init container", "sidecar": "init container"}
+
 
 def subject_of(sizes: Sizes) -> str:
-    if sizes.role == "pod":
-        return "pod resources"
-    return f"{'' if sizes.role == 'app' else 'init '}container {quoted(sizes.name)}"
+    return "pod resources" if sizes.role == "pod" else f"{_NOUNS[sizes.role]} {quoted(sizes.name)}"
 
 
 class Draft(Struct):

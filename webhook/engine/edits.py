@@ -41,8 +41,11 @@ def json_patch(edits: Iterable[Edit], prefix: FieldPath = ()) -> list[dict[str, 
     """RFC 6902 operations. `prefix` leads from the object to its template."""
     operations: list[dict[str, Any]] = []
     for edit in edits:
-        keys = [str(key).replace("~", "~0").replace("/", "~1") for key in (*prefix, *edit.path)]
-        pointer = "/" + "/".join(keys)
+        # Only the last key can be a user's: a resource's name, or an annotation's.
+        *parents, last = prefix + edit.path
+        pointer = (
+            "/%s" * (len(parents) + 1) % (*parents, str(last).replace("~", "~0").replace("/", "~1"))
+        )
         if edit.value is None:
             operations.append({"op": "remove", "path": pointer})
         else:

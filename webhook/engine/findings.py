@@ -12,8 +12,8 @@ from webhook.text import FieldPath
 POD_WIDE = -1
 """The position of whatever belongs to no one container."""
 
-Weight = Literal["advice", "policy", "invalid-pod", "invalid-object"]
-"""Who objects: nobody; the policy; the API server, to the pod; or to the very object as written."""
+Weight = Literal["advice", "policy", "invalid"]
+"""Who objects: nobody, the policy, or the API server."""
 
 Effect = Literal["deny", "warn", "audit"]
 
@@ -65,9 +65,9 @@ class Change(Struct, gc=False):
     mode: Mode
 
     @property
-    def field(self) -> FieldPath:
+    def field(self) -> str:
         """Its keys below `path`."""
-        return (f"{self.side}s", self.resource) if self.resource else ("sizeLimit",)
+        return f"{self.side}s.{self.resource}" if self.resource else "sizeLimit"
 
     @property
     def what(self) -> str:

@@ -10,8 +10,6 @@ from webhook.engine.stage import Stage
 from webhook.policy.settings import Settings
 from webhook.text import printable
 
-_AS_WRITTEN = (Stage.WRITTEN_POD, Stage.WRITTEN_TEMPLATE, Stage.MENDING)
-
 
 def broken_rules(draft: Draft) -> list[Violation]:
     case = case_of(draft)
@@ -22,41 +20,37 @@ def broken_rules(draft: Draft) -> list[Violation]:
     return found
 
 
-def with_template_faults(found: list[Violation], template: Draft) -> list[Violation]:
-    """Add what the API server refuses in a template, which it validates before any default."""
-    case = case_of(template)
-    faults = {
-        v.fault: v for rule in VALIDITY_RULES for v in rule.check(case) if v.weight != "policy"
-    }
-    for violation in faults.values():
-        violation.weight = "invalid-object"
-    return [*faults.values(), *(v for v in found if v.fault not in faults)]
+def refusals(draft: Draft) -> list[Violation]:
+    """What the API server refuses in a pod or template, which no mode or exception can change."""
+    case = case_of(draft)
+    return [v for rule in VALIDITY_RULES for v in rule.check(case) if v.weight == "invalid"]
 
 
 def weigh(
-    found: list[Violation], settings: Sequence[Settings], stage: Stage, *, patched: bool
+    found: list[Violation], refused: list[Violation], settings: Sequence[Settings], *, patched: bool
 ) -> list[Violation]:
     """Give each violation its effect, and order them as the pod is written."""
-    kept = []
+    if refused:
+        certain = {violation.fault for violation in refused}
+        found = [violation for violation in found if violation.fault not in certain]
     for violation in found:
-        governing = settings[violation.position]
-        if governing.mode == "disabled":
-            continue
-        kept.append(violation)
-        if violation.weight == "invalid-object" and stage in _AS_WRITTEN:
-            continue  # No mode can make the API server take it.
-        if governing.mode == "audit":
-            violation.effect = "audit"
-        elif violation.weight == "advice":
-            violation.effect = "warn"
-        elif (waiver := governing.waivers and governing.waiver_of(violation.rule)) and not (
-            patched and violation.weight != "policy"
-        ):
-            until = f" until {waiver.expires}" if waiver.expires else ""
-            reason = f" ({printable(waiver.reason[:60])})" if waiver.reason else ""
-            violation.effect, violation.excuse = "warn", f"excepted{until}{reason}"
-        elif governing.mode == "warn":
-            violation.effect, violation.excuse = "warn", "would be refused"
+        _soften(violation, settings[violation.position], patched)
+    kept = [v for v in (*refused, *found) if settings[v.position].mode != "disabled"]
     if len(kept) > 1:
         kept.sort(key=lambda violation: (violation.position == POD_WIDE, violation.position))
     return kept
+
+
+def _soften(violation: Violation, settings: Settings, patched: bool) -> None:
+    if settings.mode == "audit":
+        violation.effect = "audit"
+    elif violation.weight == "advice":
+        violation.effect = "warn"
+    elif settings.mode == "enforce" and patched and violation.weight == "invalid":
+        return  # Our patch may be the cause, so the refusal must be ours too.
+    elif settings.waivers and (waiver := settings.waiver_of(violation.rule)):
+        until = f" until {waiver.expires}" if waiver.expires else ""
+        reason = f" ({printable(waiver.reason[:60])})" if waiver.reason else ""
+        violation.effect, violation.excuse = "warn", f"excepted{until}{reason}"
+    elif settings.mode == "warn":
+        violation.effect, violation.excuse = "warn", "would be refused"

@@ -62,7 +62,7 @@ def describe_changes(changes: Iterable[Change]) -> str:
     for change in changes:
         value = " removed" if change.value is None else f"={change.value}"
         was = "" if change.was is None else f" (was {change.was})"
-        by_name.setdefault(change.name, []).append(f"{dotted(change.field)}{value}{was}")
+        by_name.setdefault(change.name, []).append(f"{change.field}{value}{was}")
     return "; ".join([f"{name or 'pod'}: {', '.join(items)}" for name, items in by_name.items()])
 
 

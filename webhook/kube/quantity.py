@@ -42,6 +42,7 @@ class Quantity(int):
 
     notation: Notation
     text: str
+    _stored = ""
 
     @classmethod
     def of(cls, milli: int, notation: Notation = "decimal") -> Self:
@@ -80,6 +81,11 @@ class Quantity(int):
         return 1000 if self >= 1_000_000 and not self % 1000 else 1
 
     def __str__(self) -> str:
+        if not self._stored:
+            self._stored = self._canonical()
+        return self._stored
+
+    def _canonical(self) -> str:
         if not self:
             return "0"
         if self.notation == "binary" and not self % 1000 and abs(self) >= 1_024_000:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from webhook.kube.outline import EmptyDir, Outline
 from webhook.kube.pod import Resources, Role
 from webhook.kube.quantity import Quantity, QuantityError
-from webhook.kube.resources import COMPUTE, MEMORY, STORAGE, Side, is_huge_pages, read_amount
+from webhook.kube.resources import COMPUTE, MEMORY, SIDES, STORAGE, Side, is_huge_pages, read_amount
 from webhook.text import FieldPath
 
 Amounts = dict[str, Quantity]
@@ -88,7 +88,7 @@ def read_sizes(pod: Outline) -> SizedPod:
         containers.append(_stanza(name, role, path, resources))
     return SizedPod(
         containers,
-        _stanza("", "pod", ("spec", "resources"), pod.resources) if pod.resources else None,
+        _budget(pod.resources) if pod.resources else None,
         _stanza("", "pod", (), Resources(pod.overhead)).requests if pod.overhead else {},
         [_scratch(volume) for volume in pod.empty_dirs],
     )
@@ -107,14 +107,21 @@ def _stanza(
 
 
 def _read(values: dict[str, Any], side: Side, sizes: Sizes, into: Amounts) -> None:
-    is_budget = sizes.path == ("spec", "resources")
     for resource, value in values.items():
         try:
-            if is_budget and resource not in COMPUTE and not is_huge_pages(resource):
-                raise QuantityError("cannot be set for a whole pod", "set it on each container")
             into[resource] = read_amount(resource, value)
         except QuantityError as error:
             sizes.unreadable[resource, side] = error.with_traceback(None)
+
+
+def _budget(written: Resources) -> Sizes:
+    budget = _stanza("", "pod", ("spec", "resources"), written)
+    for side in SIDES:
+        for resource in [r for r in budget.on(side) if r not in COMPUTE and not is_huge_pages(r)]:
+            del budget.on(side)[resource]
+            error = QuantityError("cannot be set for a whole pod", "set it on each container")
+            budget.unreadable[resource, side] = error
+    return budget
 
 
 def _scratch(volume: EmptyDir) -> Scratch:

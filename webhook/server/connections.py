@@ -1,46 +1,150 @@
-"""Bounds that uvicorn does not put on connections: their number, and the size of their headers."""
+"""Bounds on connections, so that clients that stall cannot use up a replica's memory.
+
+uvicorn has none on handshakes or headers, and its `limit_concurrency` would refuse the newcomer
+and keep those that stall. Here the one that has stalled longest makes room.
+"""
 
 import asyncio
-from typing import cast
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
+import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from webhook.server import metrics
+from webhook.server.intake import LARGE_BODY
 
-MOST_CONNECTIONS = 512
+MOST_CONNECTIONS = 768
 MOST_HEADER_BYTES = 64 << 10
+MOST_UNFINISHED_BYTES = 6 << 20
+"""Of requests that have begun. TLS and HTTP hold each such byte several times over."""
+HANDSHAKE_SECONDS = 10
+# A connection's TLS buffers stay as large as its largest request, so few such are kept alive.
+_ROOMY, _MOST_ROOMY = 32 << 10, 64
+_MOST_PIPELINED = 4
 
 
-class BoundedConnection(HttpToolsProtocol):
-    """uvicorn's own `limit_concurrency` would refuse the newcomer and keep those that stall."""
+class Port(uvicorn.Server):
+    """A uvicorn server that accepts for itself, since only then can it count handshakes."""
 
-    _heard = 0.0
-    _header_bytes = 0
+    def __init__(
+        self, config: uvicorn.Config, listener: socket.socket, connection: type["Connection"]
+    ) -> None:
+        super().__init__(config)
+        self._connection = connection
+        self.listener = listener
+        self._handshakes: set[asyncio.Task[None]] = set()
+        self._unfinished: dict[Callable[[], object], int] = {}
+        """What drops each client that owes us a request, oldest first, and what it has sent."""
+        self._unfinished_bytes = 0
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        if len(self.connections) >= MOST_CONNECTIONS:
-            others = cast("set[BoundedConnection]", self.connections)
-            # One that has never had an answer goes before any that the API server is keeping.
-            min(others, key=lambda other: (other._has_been_answered(), other._heard))._drop(
-                "too-many-connections"
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([])
+        self.listener.setblocking(False)
+        self._accepting = asyncio.create_task(self._accept())
+        self.servers.append(self)  # type: ignore[arg-type]
+
+    def close(self) -> None:
+        """uvicorn calls this, as on its own listeners, when the lame duck is over."""
+        for task in (self._accepting, *self._handshakes):
+            task.cancel()
+
+    async def wait_closed(self) -> None:
+        await asyncio.wait([self._accepting])
+        self.listener.close()
+
+    def owes(self, drop: Callable[[], object], received: int) -> None:
+        received = min(received, LARGE_BODY)  # Beyond that, the intake holds it back.
+        self._unfinished_bytes += received - self._unfinished.get(drop, 0)
+        self._unfinished[drop] = received
+        while self._unfinished_bytes > MOST_UNFINISHED_BYTES:
+            self._evict(next(each for each, held in self._unfinished.items() if held))
+
+    def settled(self, drop: Callable[[], object]) -> None:
+        self._unfinished_bytes -= self._unfinished.pop(drop, 0)
+
+    def _evict(self, drop: Callable[[], object]) -> None:
+        metrics.TURNED_AWAY.labels("stalled").inc()
+        self.settled(drop)
+        drop()
+
+    async def _accept(self) -> None:
+        while True:
+            try:
+                client, _ = await asyncio.get_running_loop().sock_accept(self.listener)
+            except OSError:
+                await asyncio.sleep(0.05)  # Out of file descriptors, or reset while it queued.
+                continue
+            held = len(self._handshakes) + len(self.server_state.connections)
+            if held >= MOST_CONNECTIONS and self._unfinished:
+                self._evict(next(iter(self._unfinished)))
+            task = asyncio.create_task(self._greet(client))
+            self._handshakes.add(task)
+            self.owes(task.cancel, 0)
+            task.add_done_callback(self._greeted)
+            await asyncio.sleep(0)
+
+    async def _greet(self, client: socket.socket) -> None:
+        tls = self.config.ssl
+        with suppress(OSError):
+            await asyncio.get_running_loop().connect_accepted_socket(
+                lambda: self._connection(self),
+                client,
+                ssl=tls,
+                ssl_handshake_timeout=HANDSHAKE_SECONDS if tls else None,
             )
-        self._heard = self.loop.time()
+
+    def _greeted(self, task: "asyncio.Task[None]") -> None:
+        self._handshakes.discard(task)
+        self.settled(task.cancel)
+
+
+class Connection(HttpToolsProtocol):
+    def __init__(self, port: Port) -> None:
+        super().__init__(port.config, port.server_state, port.lifespan.state)
+        self._port = port
+        self._received = 0
+        """Of the request that is under way."""
+        self.has_headers = False
+
+    def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
+        self._port.owes(self._abort, 0)
+        if len(self.connections) > MOST_CONNECTIONS // 2:
+            self.retire(0)  # Those that are kept alive must leave room for those that are not.
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._port.settled(self._abort)
+        self._unset_keepalive_if_required()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        self._heard = self.loop.time()
+        self._received += len(data)
+        if self._received > _ROOMY and len(self.connections) > _MOST_ROOMY:
+            self.retire(0)
         super().data_received(data)
-        if self.cycle is not None and self.cycle.scope is self.scope and not self.pipeline:
-            self._header_bytes = 0
-            return
-        self._header_bytes += len(data)
-        if self._header_bytes > MOST_HEADER_BYTES:
-            self._drop("headers-too-large")
+        if len(self.pipeline) > _MOST_PIPELINED or (
+            self._received > MOST_HEADER_BYTES and not self.has_headers
+        ):
+            metrics.TURNED_AWAY.labels("headers-too-large").inc()
+            self._abort()
+        elif self._received:
+            self._port.owes(self._abort, self._received)
 
-    def _has_been_answered(self) -> bool:
-        return self.cycle is not None and self.cycle.response_complete
+    def on_headers_complete(self) -> None:
+        self.has_headers = True
+        super().on_headers_complete()
 
-    def _drop(self, cause: str) -> None:
-        metrics.TURNED_AWAY.labels(cause).inc()
+    def on_message_complete(self) -> None:
+        self.request_received()
+        super().on_message_complete()
+
+    def request_received(self) -> None:
+        self._received, self.has_headers = 0, False
+        self._port.settled(self._abort)
+
+    def _abort(self) -> None:
         self.connections.discard(self)
         self.transport.abort()

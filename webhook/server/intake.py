@@ -40,10 +40,6 @@ class Intake:
         self._lane = asyncio.Lock()
         self._waiting = 0
 
-    @staticmethod
-    def is_large(body: bytearray) -> bool:
-        return len(body) > LARGE_BODY
-
     @asynccontextmanager
     async def rest_of(
         self, first: bytes, scope: Scope, receive: Receive
@@ -60,7 +56,7 @@ class Intake:
                         body += message.get("body", b"")
                         more = message.get("more_body", False)
                         self._check_size(len(body))
-                        if not has_turn and self.is_large(body):
+                        if not has_turn and len(body) > LARGE_BODY:
                             has_turn = await self._take_turn(turn)
             except TimeoutError as error:
                 raise TurnedAwayError(408, "too-slow", "the body did not arrive in time") from error

@@ -15,8 +15,9 @@ from starlette.types import ASGIApp
 
 from webhook.errors import InputError
 from webhook.server import logs, metrics, ops
-from webhook.server.connections import BoundedConnection
+from webhook.server.connections import Connection, Port
 from webhook.server.dryrun import app as dry_run
+from webhook.server.shortcut import ReviewConnection
 from webhook.server.source import Source
 from webhook.server.tls import LiveContext
 from webhook.server.webhooks import Webhooks
@@ -50,26 +51,31 @@ def serve(source: Source, options: Options) -> None:
             Webhooks(source, options.max_body),
             ssl_context_factory=lambda *_: tls.context,
             timeout_lame_duck=options.lame_duck,
-        )
+        ),
+        _listen(options.host, options.port, "--port"),
+        ReviewConnection,
     )
-    probes = ops.create_app(lambda: source.ready and tls.loaded and admission.started)
-    listener = _listen(options.host, options.port, "--port")
-    ops_listener = _listen(options.host, options.ops_port, "--ops-port")
-    dry_run_listener = _listen(options.dry_run_host, options.dry_run_port, "--dry-run-port")
-    admission.followers = {
-        _Follower(_config(probes)): ops_listener,
-        _Follower(_config(dry_run.create_app(source), lifespan="on")): dry_run_listener,
-    }
+    probes = _Follower(
+        _config(ops.create_app(lambda: source.ready and tls.loaded)),
+        _listen(options.host, options.ops_port, "--ops-port"),
+        Connection,
+    )
+    playground = _Follower(
+        _config(dry_run.create_app(source), lifespan="on"),
+        _listen(options.dry_run_host, options.dry_run_port, "--dry-run-port"),
+        Connection,
+    )
+    admission.followers = (probes, playground)
     urls = {
-        "dry_run": _url("http", dry_run_listener),
-        "webhooks": _url("https", listener),
-        "ops": _url("http", ops_listener),
+        "dry_run": _url("http", playground.listener),
+        "webhooks": _url("https", admission.listener),
+        "ops": _url("http", probes.listener),
     }
 
     async def main() -> None:
         following = asyncio.create_task(_follow_certificate(source, tls))
         log.info("serving", extra=urls)
-        await admission.serve([listener])
+        await admission.serve()
         following.cancel()
 
     source.start()
@@ -81,20 +87,20 @@ def serve(source: Source, options: Options) -> None:
         source.stop()
 
 
-class _Follower(uvicorn.Server):
+class _Follower(Port):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield
 
 
-class _Leader(uvicorn.Server):
+class _Leader(Port):
     """Takes the signals, and keeps the other ports open until its own has closed."""
 
-    followers: dict[_Follower, socket.socket]
+    followers: tuple[_Follower, ...]
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        self._tasks = [asyncio.create_task(f.serve([s])) for f, s in self.followers.items()]
+        self._tasks = [asyncio.create_task(follower.serve()) for follower in self.followers]
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         await super().shutdown(sockets)
@@ -108,7 +114,6 @@ class _Leader(uvicorn.Server):
 def _config(app: ASGIApp, lifespan: Any = "off", **more: Any) -> uvicorn.Config:
     return uvicorn.Config(
         app,
-        http=BoundedConnection,
         ws="none",
         interface="asgi3",
         lifespan=lifespan,
@@ -129,7 +134,7 @@ def _listen(host: str, port: int, flag: str) -> socket.socket:
     both = not host and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, dualstack_ipv6=both)
+        return socket.create_server((host, port), family=family, backlog=2048, dualstack_ipv6=both)
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (")[0]
         raise InputError(f"cannot listen on {host}:{port}: {cause}; see {flag}") from error

@@ -5,24 +5,25 @@ This is plain ASGI: FastAPI's routing and middleware cost more than all the rest
 
 import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from time import perf_counter
 
-from starlette.types import Message, Receive, Scope, Send
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import Receive, Scope, Send
 
 from webhook.admission.operations import Hook, Question, route
 from webhook.admission.reply import ALLOWED, Reply
 from webhook.admission.review import Request, display_name, read_review
 from webhook.engine.clock import today
-from webhook.errors import ClusterError, InputError
+from webhook.errors import ClusterError, InputError, PlimsollError
 from webhook.kube.namespace import MODE_LABEL, Namespace
 from webhook.kube.workloads import POD
 from webhook.server import logs, metrics
 from webhook.server.intake import Intake, TurnedAwayError
 from webhook.server.source import Source
 
-_HOOKS: dict[str, Hook] = {"/mutate": "mutate", "/validate": "validate"}
-_JSON = (b"content-type", b"application/json")
-_TEXT = (b"content-type", b"text/plain; charset=utf-8")
+HOOKS: dict[str, Hook] = {"/mutate": "mutate", "/validate": "validate"}
 log = logging.getLogger(__name__)
 
 
@@ -30,69 +31,62 @@ class Webhooks:
     def __init__(self, source: Source, max_body: int) -> None:
         self._source = source
         self._intake = Intake(max_body)
+        self._aside = ThreadPoolExecutor(1)
+        """For work that may be long, so that ordinary reviews can interrupt it."""
+
+    def at_once(self, hook: Hook, body: bytes) -> bytes | None:
+        """The response to a small review, unless it has to wait or to be turned away."""
+        started = perf_counter()
+        try:
+            request, policy = read_review(body), self._source.policy
+        except PlimsollError:
+            return None
+        namespace = self._source.namespace(request.namespace or "default")
+        if namespace is None or request.kind.kind == "ConfigMap":
+            return None
+        return _conclude(request, hook, route(request, hook, policy), namespace, started)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        status, headers = 200, [_JSON]
+        response: Response
         try:
-            hook = _HOOKS.get(scope["path"])
+            hook = HOOKS.get(scope["path"])
             if hook is None:
                 raise TurnedAwayError(404, "no-route", "the routes here are /mutate and /validate")
             if scope["method"] != "POST":
                 raise TurnedAwayError(405, "no-route", "POST an AdmissionReview")
             started = perf_counter()
-            first: Message = await receive()
-            if first.get("more_body"):
-                async with self._intake.rest_of(first["body"], scope, receive) as whole:
-                    body = await self._review(
-                        whole, hook, started, heavy=self._intake.is_large(whole)
-                    )
-            else:
-                body = await self._review(first.get("body", b""), hook, started, heavy=False)
+            async with self._intake.rest_of(b"", scope, receive) as body:
+                response = Response(
+                    await self._review(hook, body, started), media_type="application/json"
+                )
         except TurnedAwayError as error:
             metrics.TURNED_AWAY.labels(error.cause).inc()
-            status, headers, body = error.status, [_TEXT, *error.headers], f"{error}\n".encode()
-        headers.append((b"content-length", b"%d" % len(body)))
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+            response = PlainTextResponse(f"{error}\n", error.status)
+            response.raw_headers += error.headers
+        await response(scope, receive, send)
 
-    async def _review(
-        self, body: bytes | bytearray, hook: Hook, started: float, *, heavy: bool
-    ) -> bytes:
-        """Heavy work goes to a thread, where ordinary reviews can interrupt it."""
+    async def _review(self, hook: Hook, body: bytearray, started: float) -> bytes:
         try:
-            request = read_review(body)
-            policy = self._source.policy
+            request, policy = read_review(body), self._source.policy
         except InputError as error:
-            raise TurnedAwayError(400, "not-a-review", str(error)) from error
+            raise TurnedAwayError(400, "not-a-review", str(error)[:1000]) from error
         except ClusterError as error:
             raise TurnedAwayError(503, "not-ready", str(error)) from error
+        aside = partial(asyncio.get_running_loop().run_in_executor, self._aside)
+        routed = await aside(route, request, hook, policy)
+        name = request.namespace or "default"
+        namespace = self._source.namespace(name) or await self._look_up(name, routed)
+        response: bytes = await aside(_conclude, request, hook, routed, namespace, started)
+        return response
 
-        if request.kind.kind == "ConfigMap":
-            routed = await asyncio.to_thread(route, request, hook, policy)
-        else:
-            routed = route(request, hook, policy)
-        if isinstance(routed, Reply):
-            reply, question = routed, None
-        else:
-            name, question = request.namespace or "default", routed
-            namespace = self._source.namespace(name) or await self._look_up(name, question)
-            if heavy:
-                reply = await asyncio.to_thread(_answer, question, namespace)
-            else:
-                reply = _answer(question, namespace)
-
-        metrics.record(hook, reply, bool(request.dry_run), perf_counter() - started)
-        # The canary that proves that we are reached is an invalid policy in a dry run.
-        if reply.summary and (question or not request.dry_run):
-            _log(request, question, reply)
-        return reply.body(request.uid)
-
-    async def _look_up(self, name: str, question: Question) -> Namespace:
+    async def _look_up(self, name: str, question: Reply | Question) -> Namespace:
+        strictest = Namespace.named(name, {MODE_LABEL: "enforce"})
+        if isinstance(question, Reply):
+            return strictest
         try:
             return await self._source.look_up(name)
         except ClusterError as error:
             # A pod that the strictest namespace would take as it is needs no more to be known.
-            strictest = Namespace.named(name, {MODE_LABEL: "enforce"})
             if (
                 question.workload is POD
                 and not question.policy.reads_namespace_labels
@@ -100,6 +94,18 @@ class Webhooks:
             ):
                 return strictest
             raise TurnedAwayError(503, "unknown-namespace", str(error)) from error
+
+
+def _conclude(
+    request: Request, hook: Hook, routed: Reply | Question, namespace: Namespace, started: float
+) -> bytes:
+    question = routed if isinstance(routed, Question) else None
+    reply = _answer(routed, namespace) if isinstance(routed, Question) else routed
+    metrics.record(hook, reply, bool(request.dry_run), perf_counter() - started)
+    # The canary that proves that we are reached is an invalid policy in a dry run.
+    if reply.summary and (question or not request.dry_run):
+        _log(request, question, reply)
+    return reply.body(request.uid)
 
 
 def _answer(question: Question, namespace: Namespace) -> Reply:

@@ -30,7 +30,7 @@ def check(case: Case) -> Iterator[Violation]:
         source = f"LimitRange {printable(limit_range.name)}"
         for slot, bounds in slots:
             for side, problem, remedy, gap in _faults(slot, bounds, source):
-                yield slot.breaks("limit-range", side, problem, remedy, gap, "invalid-pod")
+                yield slot.breaks("limit-range", side, problem, remedy, gap, "invalid")
 
 
 def _bounded(bounds: LimitBounds) -> list[str]:

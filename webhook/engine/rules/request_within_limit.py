@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from webhook.engine.findings import Violation, Weight
+from webhook.engine.findings import Violation
 from webhook.engine.rules.rule import Case, Rule, Slot
 from webhook.kube.resources import STANDARD, can_overcommit
 from webhook.kube.sizes import SizedPod, Sizes
@@ -22,25 +22,13 @@ def check(case: Case) -> Iterator[Violation]:
             else:
                 remedy = "remove the limit"
             problem, gap = f"request {request} is above its limit {limit}", request - limit
-            yield slot.breaks(
-                "request-within-limit", "request", problem, remedy, gap, _weight(slot)
-            )
+            yield slot.breaks("request-within-limit", "request", problem, remedy, gap, "invalid")
         elif (
             slot.resource not in STANDARD and request != limit and not can_overcommit(slot.resource)
         ):
             problem = f"request {request} must equal its limit, which is {limit or 'not set'}"
             remedy = f"set both to {limit or request}"
-            yield slot.breaks("request-equals-limit", None, problem, remedy, 0, _weight(slot))
-
-
-def _weight(slot: Slot) -> Weight:
-    """Only what its author wrote can make the API server refuse the object itself."""
-    sizes = slot.sizes
-    wrote = sizes is not None and all(
-        slot.resource in (sizes.as_written(side) or ()) or slot.on(side) is None
-        for side in ("request", "limit")
-    )
-    return "invalid-object" if wrote else "invalid-pod"
+            yield slot.breaks("request-equals-limit", None, problem, remedy, 0, "invalid")
 
 
 def _within_budget(pod: SizedPod, budget: Sizes, slot: Slot) -> Iterator[Violation]:
@@ -48,7 +36,7 @@ def _within_budget(pod: SizedPod, budget: Sizes, slot: Slot) -> Iterator[Violati
     if needed is not None and slot.request is not None and needed > slot.request:
         problem = f"request {slot.request} is below the containers' total of {needed}"
         remedy, gap = f"raise it to {needed}, or lower theirs", needed - slot.request
-        yield slot.breaks("request-within-limit", None, problem, remedy, gap, "invalid-pod")
+        yield slot.breaks("request-within-limit", None, problem, remedy, gap, "invalid")
     limit = budget.limits.get(slot.resource)
     # The API server compares only the app containers' limits with the pod's.
     own = [
@@ -59,7 +47,7 @@ def _within_budget(pod: SizedPod, budget: Sizes, slot: Slot) -> Iterator[Violati
     if limit is not None and own and max(own) > limit:
         problem = f"limit {limit} is below one container's limit of {max(own)}"
         remedy, gap = f"raise it to {max(own)}, or lower the container's", max(own) - limit
-        yield slot.breaks("request-within-limit", "limit", problem, remedy, gap, "invalid-pod")
+        yield slot.breaks("request-within-limit", "limit", problem, remedy, gap, "invalid")
 
 
 RULE = Rule(

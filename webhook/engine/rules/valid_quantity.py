@@ -17,7 +17,7 @@ def check(case: Case) -> Iterator[Violation]:
     for slot in case.slots:
         if slot.resource not in STANDARD and is_huge_pages(slot.resource) and _stands_alone(slot):
             problem, remedy = "is set without cpu or memory", "set one of them as well"
-            yield slot.breaks("valid-quantity", None, problem, remedy, 0, "invalid-pod")
+            yield slot.breaks("valid-quantity", None, problem, remedy, 0, "invalid")
     for volume in case.draft.pod.scratch:
         if fault := volume.unreadable:
             yield Violation(
@@ -27,7 +27,7 @@ def check(case: Case) -> Iterator[Violation]:
 
 
 def _weight(error: QuantityError) -> Weight:
-    return "policy" if isinstance(error, QuantityRangeError) else "invalid-object"
+    return "policy" if isinstance(error, QuantityRangeError) else "invalid"
 
 
 def _stands_alone(slot: Slot) -> bool:

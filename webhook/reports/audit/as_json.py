@@ -8,7 +8,6 @@ from webhook.cluster.objects import Json
 from webhook.engine.findings import Change
 from webhook.kube.namespace import enforce_command
 from webhook.reports.amounts import exact
-from webhook.text import dotted
 
 
 def render(report: Report) -> Json:
@@ -70,7 +69,7 @@ def _finding(finding: Finding) -> Json:
 
 def _change(change: Change) -> Json:
     was, value = (None if each is None else str(each) for each in (change.was, change.value))
-    return {"name": change.name, "field": dotted(change.field), "was": was, "value": value}
+    return {"name": change.name, "field": change.field, "was": was, "value": value}
 
 
 def _section(section: Section) -> Json:

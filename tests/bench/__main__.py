@@ -1,0 +1,126 @@
+"""`make bench`: prints the tables of docs/performance.md. Name sections to run only those."""
+
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.bench import cluster, creation, files, reviews
+from tests.support.served import Served
+
+HOW = (
+    "opa, conftest, etcd and kube-apiserver are in conda-forge (the last in kubernetes-server, "
+    "with kubectl in kubernetes-client), and wrk is in Debian"
+)
+
+
+def table(headings, rows):
+    print("|", " | ".join(headings), "|")
+    print("|---" + "|--:" * (len(headings) - 1) + "|")
+    for row in rows:
+        print("|", " | ".join(row), "|", flush=True)
+    print()
+
+
+def _review_row(name, ours, theirs):
+    if theirs is None:
+        return name, f"{ours.micros:,.0f}", "", "", f"{ours.p99_ms:.1f}", "", ""
+    cpu = f"{ours.micros:,.0f}", f"{theirs.micros:,.0f}", f"{theirs.micros / ours.micros:.1f}x"
+    p99 = f"{ours.p99_ms:.1f}", f"{theirs.p99_ms:.1f}", f"{theirs.p99_ms / ours.p99_ms:.1f}x"
+    return name, *cpu, *p99
+
+
+def bench_reviews(scratch):
+    headings = ("Review", "CPU µs", "OPA's", "Ratio", "p99 ms", "OPA's", "Ratio")
+    table(headings, (_review_row(*each) for each in reviews.beside_opa(scratch)))
+
+
+def bench_policy(scratch):
+    plain, busy = (each.micros for each in reviews.with_busy_policy(scratch))
+    rows = [
+        ("Plain, one namespace", plain),
+        ("200 overrides and exceptions, 5,000 namespaces", busy),
+    ]
+    table(("Policy", "CPU µs", "Ratio"), [(n, f"{us:.0f}", f"{us / plain:.2f}x") for n, us in rows])
+
+
+def bench_creation(scratch):
+    times = creation.creation_times(scratch)
+    idle = times["Two webhooks that do nothing"]
+    rows = [(name, f"{wait * 1000:.2f}", f"{wait / idle:.2f}x") for name, wait in times.items()]
+    table(("Guard", "Median ms", "Against idle webhooks"), rows)
+
+
+def bench_memory(scratch):
+    samples = list(reviews.memory_over(scratch))
+    shown = (samples[0], samples[len(samples) // 2], samples[-1])
+    table(("Reviews", "Resident MiB"), [(f"{done:,}", f"{mib:.0f}") for done, mib in shown])
+
+
+def bench_check(_):
+    rows = [
+        (
+            name,
+            f"{a.seconds:.2f}",
+            f"{b.seconds:.2f}",
+            f"{b.seconds / a.seconds:.1f}x",
+            f"{a.mebibytes:.0f}",
+            f"{b.mebibytes:.0f}",
+        )
+        for name, (a, b) in files.check_timings(reviews.POLICY, reviews.REGO).items()
+    ]
+    table(("Input", "CPU s", "conftest's", "Ratio", "MiB", "conftest's"), rows)
+    _costs("Deployments", files.fix_timings())
+
+
+def bench_dry_run(scratch):
+    with Served(scratch / "free") as served:
+        timings = files.dry_run_timings(served.urls["dry_run"])
+    table(("Deployments", "`/dry-run` s"), [(f"{n:,}", f"{s:.3f}") for n, s in timings.items()])
+    with Served(scratch / "flooded") as served:
+        quiet, flooded = files.flood_timings(served)
+    rows = [("Quiet", f"{quiet * 1000:.2f}"), ("Flooded with the largest", f"{flooded * 1000:.2f}")]
+    table(("Dry runs", "Admission's p99 ms"), rows)
+
+
+def bench_cluster(_):
+    _costs("Pods", cluster.cluster_timings())
+
+
+def _costs(unit, timings):
+    cases = list(dict.fromkeys(case for each in timings.values() for case in each))
+    rows = [
+        (
+            f"`{case}`",
+            *(
+                f"{t[case].seconds:.2f} / {t[case].mebibytes:.0f}" if case in t else ""
+                for t in timings.values()
+            ),
+        )
+        for case in cases
+    ]
+    table((f"CPU s / MiB, by {unit}", *(f"{count:,}" for count in timings)), rows)
+
+
+SECTIONS = {
+    "reviews": (bench_reviews, ("wrk", "opa")),
+    "policy": (bench_policy, ("wrk",)),
+    "creation": (bench_creation, ("etcd", "kube-apiserver", "kubectl")),
+    "memory": (bench_memory, ("wrk",)),
+    "check": (bench_check, ("conftest",)),
+    "dry-run": (bench_dry_run, ()),
+    "cluster": (bench_cluster, ()),
+}
+
+
+def main(names):
+    if not set(names) <= SECTIONS.keys():
+        sys.exit(f"the sections are: {' '.join(SECTIONS)}")
+    if missing := sorted({p for name in names for p in SECTIONS[name][1] if not shutil.which(p)}):
+        sys.exit(f"not on PATH: {' '.join(missing)}; {HOW}")
+    for name in names:
+        with TemporaryDirectory() as scratch:
+            SECTIONS[name][0](Path(scratch))
+
+
+main(sys.argv[1:] or list(SECTIONS))

@@ -1,0 +1,105 @@
+"""How long a real API server takes to create a pod, behind each kind of guard."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+from tests.bench.reviews import SPEC, captured
+from tests.support.apiserver import ApiServer, eventually, free_ports
+from tests.support.objects import container, pod
+from tests.support.registration import register_plimsoll
+from tests.support.served import Served
+
+PODS = 600
+_ALL = "(object.spec.containers + object.spec.?initContainers.orValue([]))"
+_CHECKS = (
+    "'cpu' in c.resources.requests",
+    "!quantity(c.resources.limits['memory']).isGreaterThan(quantity('8Gi'))",
+    "!quantity(c.resources.limits['ephemeral-storage']).isGreaterThan(quantity('10Gi'))",
+    "c.resources.limits.all(r, "
+    "!quantity(c.resources.requests[r]).isGreaterThan(quantity(c.resources.limits[r])))",
+    "quantity(c.resources.requests['memory']) == quantity(c.resources.limits['memory'])",
+)
+
+
+def _add_built_in_policy(api, labels):
+    rule = {
+        "apiGroups": [""],
+        "apiVersions": ["v1"],
+        "operations": ["CREATE"],
+        "resources": ["pods"],
+    }
+    specs = {
+        "validatingadmissionpolicies": {
+            "matchConstraints": {
+                "resourceRules": [rule],
+                "namespaceSelector": {"matchLabels": labels},
+            },
+            "validations": [{"expression": f"{_ALL}.all(c, {check})"} for check in _CHECKS],
+        },
+        "validatingadmissionpolicybindings": {"policyName": "peer", "validationActions": ["Deny"]},
+    }
+    for resource, spec in specs.items():
+        body = {"metadata": {"name": "peer"}, "spec": spec}
+        api.http.post(
+            f"/apis/admissionregistration.k8s.io/v1/{resource}", json=body
+        ).raise_for_status()
+
+
+def creation_times(scratch):
+    """`{guard: median seconds}`. The guards take turns, pod by pod."""
+    spec = captured("pod-create-compliant")["request"]["object"]["spec"]
+    sound = {"metadata": {"generateName": "checkout-"}, "spec": spec}
+    bare = sound | {
+        "spec": spec | {"containers": [c | {"resources": {}} for c in spec["containers"]]}
+    }
+    (port,) = free_ports(1)
+    idle = [sys.executable, Path(__file__).with_name("idle_webhook.py"), str(port)]
+    with (
+        ApiServer(scratch / "api") as api,
+        Served(scratch / "plimsoll", SPEC) as served,
+        subprocess.Popen(idle, cwd=served.directory) as peer,
+    ):
+        try:
+            for name, url in (
+                ("idle", f"https://127.0.0.1:{port}"),
+                ("plimsoll", served.urls["webhooks"]),
+            ):
+                register_plimsoll(api, name, url, served.authority, labels={"guard": name})
+            _add_built_in_policy(api, {"guard": "built-in"})
+            paths = {
+                guard: f"/api/v1/namespaces/{api.make_namespace(labels={'guard': guard})}/pods"
+                for guard in ("none", "built-in", "idle", "plimsoll")
+            }
+            uneven = pod(container(cpu="1/", memory="1G/2G", storage="1G/1G"))
+            for guard, status in (("built-in", 422), ("plimsoll", 403), ("idle", 201)):
+                path = f"{paths[guard]}?dryRun=All"
+                eventually(
+                    lambda path=path, status=status: (
+                        api.http.post(path, json=uneven).status_code == status
+                    )
+                )
+            return _time(
+                api,
+                {
+                    "No webhook": (paths["none"], sound),
+                    "A ValidatingAdmissionPolicy with the same checks": (paths["built-in"], sound),
+                    "Two webhooks that do nothing": (paths["idle"], sound),
+                    "Plimsoll": (paths["plimsoll"], sound),
+                    "Plimsoll, patching two containers": (paths["plimsoll"], bare),
+                },
+            )
+        finally:
+            peer.kill()
+
+
+def _time(api, cases):
+    waits = {name: [] for name in cases}
+    for _ in range(PODS):
+        for name, (path, body) in cases.items():
+            started = time.perf_counter()
+            api.http.post(path, json=body).raise_for_status()
+            waits[name].append(time.perf_counter() - started)
+    return {name: median(each) for name, each in waits.items()}

@@ -1,0 +1,196 @@
+"""The webhooks beside OPA, on the same checks."""
+
+import copy
+import json
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from statistics import median
+
+import httpx
+import yaml
+
+from tests.bench.load import FIRST, PINNED, Load, load, resident_mib
+from tests.support.apiserver import eventually, free_ports
+from tests.support.objects import patched
+from tests.support.served import Served
+
+POLICY, REGO = (Path(__file__).with_name(f"peer-policy.{end}") for end in ("yaml", "rego"))
+SPEC = yaml.safe_load(POLICY.read_text())["spec"]
+ROUNDS, NAMESPACES = 3, 5000
+
+
+def captured(name):
+    return json.loads((Path(__file__).parents[1] / "reviews" / f"{name}.json").read_text())
+
+
+def changed(review, change):
+    review = copy.deepcopy(review)
+    change(review["request"])
+    return review
+
+
+def _unique(request):
+    """Every container of every review gets amounts of memory never seen before."""
+    spec = request["object"]["spec"]
+    for index, container in enumerate(spec["containers"] + spec["initContainers"]):
+        requests, limits = container["resources"]["requests"], container["resources"]["limits"]
+        gap = 0 if requests["memory"] == limits["memory"] else 5
+        requests["memory"], limits["memory"] = f"@N@{index}Ki", f"@N@{index + gap}Ki"
+
+
+def _containers(count):
+    def change(request):
+        spec = request["object"]["spec"]
+        spec["containers"] = [spec["containers"][0] | {"name": f"app-{n}"} for n in range(count)]
+        spec["containers"][0] = copy.deepcopy(spec["containers"][0])
+        for side in spec["containers"][0]["resources"].values():
+            side["memory"] = "@N@0Ki"
+
+    return change
+
+
+def _padded(size):
+    def change(request):
+        env = [{"name": f"SETTING_{n}", "value": "x" * 160} for n in range(size // 200)]
+        request["object"]["spec"]["containers"][0]["env"] = env
+
+    return change
+
+
+def _update(request):
+    request["operation"], request["oldObject"] = "UPDATE", copy.deepcopy(request["object"])
+    request["object"]["spec"]["template"]["spec"]["containers"][0]["image"] += "-next"
+
+
+def cases():
+    """`(name, hook, review, whether OPA does the same job)`."""
+    sound, unsound = captured("pod-create-compliant"), captured("pod-create")
+    ordinary = [
+        ("`/validate`, allowed", "validate", sound),
+        ("`/validate`, denied", "validate", unsound),
+        ("`/mutate`, nothing to do", "mutate", sound),
+        ("`/mutate`, patched", "mutate", unsound),
+    ]
+    for name, hook, review in ordinary:
+        yield name, hook, review, True
+    for name, hook, review in ordinary:
+        yield f"{name}, no two alike", hook, changed(review, _unique), True
+    for count in (5, 50):
+        yield (
+            f"{count} containers, no two alike",
+            "validate",
+            changed(sound, _containers(count)),
+            True,
+        )
+    for size, name in ((100_000, "100 kB"), (1_000_000, "1 MB")):
+        yield f"A review of {name}", "validate", changed(sound, _padded(size)), True
+    yield "A Deployment UPDATE", "validate", changed(captured("deployment-create"), _update), False
+
+
+@contextmanager
+def opa(served):
+    """Its process and URL. It borrows the other server's certificate."""
+    (port,) = free_ports(1)
+    flags = ["--skip-version-check", f"--addr=127.0.0.1:{port}"]
+    flags += ["--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key"]
+    command, url = [*PINNED, "opa", "run", "--server", *flags, REGO], f"https://127.0.0.1:{port}/"
+
+    def is_up():
+        with suppress(httpx.TransportError):
+            return served.http.get(f"{url}health").is_success
+
+    with (
+        (served.directory / "opa.log").open("wb") as log,
+        subprocess.Popen(command, cwd=served.directory, stderr=log) as process,
+    ):
+        try:
+            eventually(is_up)
+            yield process, url
+        finally:
+            process.terminate()
+
+
+def _assert_agreement(served, peer_url, hook, text):
+    review = json.loads(text.replace("@N@", str(FIRST - 1)))
+    if hook == "mutate":
+        request = review["request"]
+        request["object"] = patched(request["object"], served.ask("mutate", review))
+    ours, theirs = served.ask("validate", review), served.http.post(peer_url, json=review).json()
+    assert ours["allowed"] == theirs["response"]["allowed"]
+
+
+def _middle(loads):
+    return Load(*map(median, zip(*loads, strict=True)))
+
+
+def beside_opa(scratch):
+    """`(name, our Load, OPA's Load or None)`. The two take turns, so that noise hits both."""
+    with Served(scratch, SPEC, prefix=PINNED) as served, opa(served) as (peer, peer_url):
+        for number, (name, hook, review, comparable) in enumerate(cases()):
+            text, ours, theirs = json.dumps(review, separators=(",", ":")), [], []
+            if comparable:
+                _assert_agreement(served, peer_url, hook, text)
+            for turn in range(ROUNDS):
+                first = FIRST + (number * ROUNDS + turn) * 20_000 % 700_000
+                url = f"{served.urls['webhooks']}/{hook}"
+                ours.append(load(served.process.pid, url, text, first=first, seconds=2))
+                if comparable:
+                    theirs.append(load(peer.pid, peer_url, text, first=first, seconds=2))
+            yield name, _middle(ours), _middle(theirs) if comparable else None
+
+
+def busy_policy():
+    """100 overrides and 100 exceptions, with every kind of match."""
+
+    def match(n):
+        return [
+            {"namespaces": [f"team-{FIRST + n * 37}"]},
+            {"namespaces": [f"team-1{n % 50:02}*"], "containers": ["proxy", f"agent-{n}"]},
+            {"images": [f"registry.example.com/team-{n}/*"]},
+            {"podSelector": {"matchLabels": {"app.kubernetes.io/name": f"service-{n}"}}},
+            {"namespaceSelector": {"matchLabels": {"team": str(n)}}, "roles": ["init"]},
+        ][n % 5]
+
+    limits = ({"memory": {"limit": {"max": f"{8 + n}Gi"}}} for n in range(100))
+    return SPEC | {
+        "overrides": [{"match": match(n), "containers": each} for n, each in enumerate(limits)],
+        "exceptions": [
+            {"match": match(n), "rules": ["maximum"], "expires": "2999-01-01"}
+            for n in range(100, 200)
+        ],
+    }
+
+
+def with_busy_policy(scratch):
+    """`(plain, busy)`: one namespace under the plain policy, and 5,000 under the busy one."""
+    plain = captured("pod-create-compliant")
+    spread = changed(plain, lambda request: request.update(namespace="team-@N@"))
+    loads = []
+    for spec, review in ((SPEC, plain), (busy_policy(), spread)):
+        with Served(scratch / str(len(loads)), spec, prefix=PINNED) as served:
+            url, text = (
+                f"{served.urls['webhooks']}/validate",
+                json.dumps(review, separators=(",", ":")),
+            )
+            loads.append(
+                _middle(
+                    [load(served.process.pid, url, text, cycle=NAMESPACES) for _ in range(ROUNDS)]
+                )
+            )
+    return loads
+
+
+def memory_over(scratch, total=1_000_000):
+    """`(reviews so far, resident MiB)`, over reviews that are denied, patched and all different."""
+    text, done = json.dumps(changed(captured("pod-create"), _unique)), 0
+    with Served(scratch, SPEC, prefix=PINNED) as served:
+        for turn in range(200):
+            url = f"{served.urls['webhooks']}/{('mutate', 'validate')[turn % 2]}"
+            done += load(
+                served.process.pid, url, text, seconds=10, first=FIRST + done % 700_000
+            ).reviews
+            (scratch / "log").write_bytes(b"")
+            yield done, resident_mib(served.process.pid)
+            if done >= total:
+                return
