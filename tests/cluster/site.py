@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import subprocess
 from base64 import b64decode, b64encode
 from contextlib import suppress
@@ -12,14 +13,14 @@ from tests.cluster.relay import Relay
 from tests.support.apiserver import eventually, free_ports
 from tests.support.chart import render
 from tests.support.served import PLIMSOLL
-from tests.support.traffic import CONFIGURATIONS, MERGE, metric, verdict
+from tests.support.traffic import CONFIGURATIONS, MERGE, ca_bundle, metric, verdict
 
 
 class Process:
     """One replica."""
 
     def __init__(self, site):
-        self.port, self.ops_port, self.dry_run_port = free_ports(3)
+        self.port, self.ops_port = free_ports(2)
         self._log = site.directory / f"replica-{self.port}.log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
@@ -29,7 +30,7 @@ class Process:
                     "--host=127.0.0.1",
                     f"--port={self.port}",
                     f"--ops-port={self.ops_port}",
-                    f"--dry-run-port={self.dry_run_port}",
+                    "--dry-run-port=0",
                 ],
                 env=os.environ | {"KUBECONFIG": str(site.kubeconfig)},
                 stdout=log,
@@ -69,6 +70,7 @@ class Site:
         self.http = api.http
         self.directory = directory
         self.namespace = api.make_namespace()
+        self.host = f"plimsoll.{self.namespace}.svc"
         self.replicas = []
         self.service = Relay()
         self.network = Relay(api.port)
@@ -144,8 +146,8 @@ class Site:
 
         eventually(reached)
 
-    def path(self, resource, name):
-        return f"/api/v1/namespaces/{self.namespace}/{resource}/{name}"
+    def path(self, *parts):
+        return "/".join([f"/api/v1/namespaces/{self.namespace}", *parts])
 
     def data(self, config_map):
         return self.http.get(self.path("configmaps", config_map)).json().get("data")
@@ -161,7 +163,11 @@ class Site:
         encoded = {key: b64encode(value).decode() for key, value in data.items()}
         body = {"metadata": {"name": name}, "data": encoded}
         if self.patch(self.path("secrets", name), body).status_code == 404:
-            self.http.post(self.path("secrets", "").rstrip("/"), json=body).raise_for_status()
+            self.http.post(self.path("secrets"), json=body).raise_for_status()
+
+    def trust(self):
+        """A TLS context that trusts what the API server is told to."""
+        return ssl.create_default_context(cadata=b64decode(ca_bundle(self)).decode())
 
     def configuration(self, kind="validating"):
         return self.http.get(CONFIGURATIONS[kind]).json()

@@ -2,7 +2,6 @@
 
 import socket
 import ssl
-from base64 import b64decode
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import yaml
 
 from tests.support.apiserver import eventually, run
 from tests.support.programs import require
-from tests.support.traffic import Traffic, ca_bundle, verdict
+from tests.support.traffic import Traffic, verdict
 from webhook.cluster import x509
 from webhook.cluster.certificates import Credentials, flaw, renewed
 from webhook.cluster.trust import OVERLAP_SECONDS, SETTLE_SECONDS, Trust
@@ -101,17 +100,17 @@ def test_a_ca_is_trusted_before_it_is_used_and_dropped_long_after():
 
 def issue(site, days_ago=0):
     then = datetime.now(UTC) - timedelta(days=days_ago)
-    return dict(renewed({}, f"plimsoll.{site.namespace}.svc", then, YEAR))
+    return dict(renewed({}, site.host, then, YEAR))
 
 
 def all_serve(site, secret="plimsoll-tls"):
     """Whether every replica presents the Secret's certificate, and the caBundle vouches for it."""
-    context = ssl.create_default_context(cadata=b64decode(ca_bundle(site)).decode())
+    context = site.trust()
     served = set()
     for replica in site.replicas:
         with (
             socket.create_connection(("127.0.0.1", replica.port)) as plain,
-            context.wrap_socket(plain, server_hostname=f"plimsoll.{site.namespace}.svc") as secure,
+            context.wrap_socket(plain, server_hostname=site.host) as secure,
         ):
             served.add(ssl.DER_cert_to_PEM_cert(secure.getpeercert(binary_form=True)).encode())
     return served == {site.secret(secret).get("tls.crt")}

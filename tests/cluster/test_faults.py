@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from tests.support.apiserver import eventually
+from tests.support.objects import review
 from tests.support.traffic import UNEQUAL, Traffic, default_memory, pod, verdict, workload
 
 
@@ -20,22 +21,26 @@ def recovers(replica):
     return eventually(lambda: replica.metric("plimsoll_fault") == 0)
 
 
-def dry_run(replica, namespace, manifest):
-    url = f"http://127.0.0.1:{replica.dry_run_port}/dry-run?namespace={namespace}"
-    return httpx.post(url, json=manifest, trust_env=False, timeout=60)
-
-
 def test_the_api_server_restarts(site):
     old = site.api.make_namespace()
     replica = site.install()
 
+    def ask(namespace):
+        """As another API server of the same cluster would."""
+        url = f"https://127.0.0.1:{replica.port}/validate"
+        with httpx.Client(verify=trust, trust_env=False, timeout=60) as client:
+            body = review(pod(UNEQUAL), namespace=namespace)
+            return client.post(url, json=body, extensions={"sni_hostname": site.host})
+
+    trust = site.trust()
     site.api.stop()
     try:
         eventually(lambda: replica.told("plimsoll_fault", "watch-policy", "unreachable"))
         assert replica.ready
-        assert dry_run(replica, site.shop, pod(UNEQUAL)).json()["allowed"] is False
-        assert dry_run(replica, old, pod(UNEQUAL)).json()["allowed"] is True
-        assert dry_run(replica, "unheard-of", pod(UNEQUAL)).status_code == 503
+        assert ask(site.shop).json()["response"]["allowed"] is False
+        assert ask(old).json()["response"]["allowed"] is True
+        unknown = ask("unheard-of")
+        assert (unknown.status_code, unknown.headers["retry-after"]) == (503, "1")
     finally:
         site.api.start()
 
@@ -104,7 +109,7 @@ def test_an_invalid_policy_is_refused(site):
     assert "spec.containers.memory.limit.default" in refused.stderr
     assert default_memory(site, site.shop) == "512Mi"
     others = {"metadata": {"generateName": "other-"}, "data": {"policy.yaml": "not ours"}}
-    assert site.http.post(site.path("configmaps", "").rstrip("/"), json=others).is_success
+    assert site.http.post(site.path("configmaps"), json=others).is_success
 
 
 @pytest.mark.parametrize("cause", ["deleted", "invalid"])
@@ -141,6 +146,7 @@ def test_a_first_policy_that_is_invalid_intercepts_nothing(site):
     assert not replica.ready
     assert verdict(site, site.api.make_namespace()) == "unseen"
 
+    site.service.ports.clear()
     site.install()
 
 
