@@ -77,6 +77,11 @@ class Release:
         values = {"image": {"tag": "dev"}} | (values or {})
         return self.helm("upgrade", "plimsoll", CHART, *flags, input=values, check=check)
 
+    def switch_off(self):
+        """The emergency switch."""
+        kinds = "validatingwebhookconfiguration,mutatingwebhookconfiguration"
+        self.cluster.kubectl("delete", kinds, "plimsoll")
+
     def uninstall(self):
         self.helm("uninstall", "plimsoll", "--ignore-not-found", "--wait")
 
@@ -94,10 +99,10 @@ class Release:
     def replicas(self):
         return self.cluster.pods("plimsoll", "app.kubernetes.io/component=webhook")
 
-    def settle(self):
+    def settle(self, count=2):
         """Wait until the rollout is over, and the last old replica has gone."""
         self.cluster.kubectl("rollout", "status", "-n", "plimsoll", "deployment/plimsoll")
-        eventually(lambda: len(self.replicas) == 2, timeout=120, interval=0.5)
+        eventually(lambda: len(self.replicas) == count, timeout=120, interval=0.5)
 
     def await_verdict(self, namespace, expected):
         eventually(lambda: verdict(self.cluster, namespace) == expected, timeout=120, interval=0.2)

@@ -45,8 +45,7 @@ def test_nothing_is_wedged_and_plimsoll_comes_back_by_itself(cluster, plimsoll, 
 
 
 def test_the_emergency_switch(cluster, plimsoll, shop):
-    kinds = "validatingwebhookconfiguration,mutatingwebhookconfiguration"
-    cluster.kubectl("delete", kinds, "plimsoll")
+    plimsoll.switch_off()
 
     plimsoll.await_verdict(shop, "unseen")
     eventually(lambda: plimsoll.metrics("plimsoll_fault", cause="deleted") == [1, 1])

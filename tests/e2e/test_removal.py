@@ -15,6 +15,8 @@ def test_uninstalling_leaves_nothing_but_the_namespace(cluster, plimsoll, shop, 
     assert "secret/plimsoll-tls" in left()
 
     with no_admission_fails("uninstall", shop, patched=False):
+        if plimsoll.helm("version", "--short").stdout.startswith("v3"):
+            plimsoll.switch_off()  # As the docs advise: Helm 3 removes the webhooks last.
         plimsoll.uninstall()
         eventually(lambda: left() == "", interval=1)
 
@@ -26,6 +28,7 @@ def test_on_the_hosts_network_with_the_dry_run_exposed(cluster, absent):
     ports = {"admission": 19443, "dryRun": 18080, "ops": 19090}
     exposed = {"service": {"enabled": True}}
     absent.upgrade({"hostNetwork": True, "replicas": 1, "ports": ports, "dryRun": exposed})
+    absent.settle(1)
 
     absent.await_verdict(cluster.make_namespace(), "denied")
     service = "/api/v1/namespaces/plimsoll/services/plimsoll-dry-run:http/proxy"
