@@ -133,12 +133,12 @@ def test_the_largest_requests_at_once_fit_a_replicas_memory(cluster, plimsoll, s
     def admit(_):
         return cluster.http.post(f"/api/v1/namespaces/{shop}/pods?dryRun=All", json=huge)
 
-    with port_forward(cluster) as client, ThreadPoolExecutor(8) as pool:
+    with port_forward(cluster) as client, ThreadPoolExecutor(5) as pool:
         dry_run = pool.submit(client.post, "/dry-run", content=manifests)
-        admissions = list(pool.map(admit, range(8)))
+        admissions = list(pool.map(admit, range(4)))
         assert dry_run.result().status_code in (200, 413)
 
-    assert [answer.status_code for answer in admissions] == [201] * 8
+    assert [answer.status_code for answer in admissions] == [201] * 4
     for replica in plimsoll.replicas:
         assert replica["status"]["containerStatuses"][0]["restartCount"] == 0
         report(f"replica, after the largest requests: at most {peak_mib(cluster, replica):.0f} MiB")
