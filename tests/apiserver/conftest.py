@@ -30,6 +30,24 @@ def registered(api, tmp_path_factory):
         yield served
 
 
+@pytest.fixture(scope="package")
+def minor(api):
+    """34 for Kubernetes 1.34."""
+    return int(api.http.get("/version").json()["minor"])
+
+
+@pytest.fixture
+def can_resize(minor):
+    if minor < 33:
+        pytest.skip("pods can be resized from Kubernetes 1.33")
+
+
+@pytest.fixture
+def has_budgets(minor):
+    if minor < 34:
+        pytest.skip("pod-level resources are on from Kubernetes 1.34")
+
+
 @pytest.fixture
 def plimsoll(registered):
     """The server, under the default policy. `plimsoll.use(spec)` changes that for one test."""

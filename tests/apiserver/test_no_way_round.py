@@ -53,7 +53,6 @@ REFUSED = {
     "init-container": pod(initContainers=[UNLIMITED | {"name": "init"}]),
     "sidecar": pod(initContainers=[UNLIMITED | {"name": "init", "restartPolicy": "Always"}]),
     "host-network": pod(UNLIMITED, hostNetwork=True),
-    "pod-level-zero": pod(resources={"limits": {"memory": "0"}}),
     "daemon-set-owner": marked(pod(UNLIMITED), ownerReferences=[OWNER | {"kind": "DaemonSet"}]),
     "our-annotation": marked(pod(UNLIMITED), annotations={"plimsoll.dev/patched": "app: all"}),
     "our-label": marked(pod(UNLIMITED), labels={"plimsoll.dev/mode": "disabled"}),
@@ -84,7 +83,7 @@ def test_every_attempt_is_refused(author):
     "budget",
     [{}, {"requests": {"memory": "1Gi"}}, {"requests": {"cpu": "1"}}, {"limits": {"cpu": "1"}}],
 )
-def test_a_partial_pod_level_budget_still_ends_with_limits(author, budget):
+def test_a_partial_pod_level_budget_still_ends_with_limits(author, budget, has_budgets):
     spec = json.loads(author(pod(resources=budget)).stdout)["spec"]
 
     limits = spec["resources"].get("limits", {}) | spec["containers"][0]["resources"]["limits"]
@@ -92,13 +91,14 @@ def test_a_partial_pod_level_budget_still_ends_with_limits(author, budget):
     assert Quantity.parse(limits[STORAGE]) > 0
 
 
-def test_a_pod_level_budget_does_not_lift_a_containers_maximum(author, plimsoll):
+def test_a_pod_level_budget_does_not_lift_a_containers_bounds(author, plimsoll, has_budgets):
     plimsoll.use({"containers": {"memory": {"limit": {"max": "1Gi"}}}})
 
+    assert "[required]" in author(pod(resources={"limits": {"memory": "0"}})).stderr
     assert "[maximum]" in author(pod(resources={"limits": {"memory": "64Gi"}})).stderr
 
 
-def test_a_resize_cannot_lift_a_limit(author, kubectl, plimsoll):
+def test_a_resize_cannot_lift_a_limit(author, kubectl, plimsoll, can_resize):
     plimsoll.use({"containers": {"cpu": {"limit": {"presence": "required"}}}})
     assert author(pod(container(cpu="1/2", memory="1G/1G"))).returncode == 0
 

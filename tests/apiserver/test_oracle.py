@@ -119,11 +119,13 @@ def disagreements(api, world, written, namespace, outcomes):
             yield f"predicted {sizes} and {predicted.qos}, but it stored {live.text}"
 
 
-def test_the_api_server_agrees_with_every_prediction(api, world):
+def test_the_api_server_agrees_with_every_prediction(api, world, minor):
     found, outcomes = [], Counter()
     for seed in range(SEEDS):
         rng = random.Random(seed)
         written, world.source.policy = random_pod(rng), random_policy(rng)
+        if minor < 34:
+            written["spec"].pop("resources", None)
         namespace = rng.choice(world.namespaces) if rng.random() < 0.4 else world.namespaces[0]
         found += [
             f"seed {seed}: {what}"

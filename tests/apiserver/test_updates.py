@@ -26,14 +26,14 @@ def resize(kubectl, memory):
     )
 
 
-def test_a_resize_must_keep_equality(kubectl):
+def test_a_resize_must_keep_equality(kubectl, can_resize):
     kubectl("create", "-f", "-", input=pod(container(memory="1G/1G")))
 
     assert "memory request 1G differs from its limit 2G" in resize(kubectl, "1G/2G").stderr
     assert resize(kubectl, "2G/2G").returncode == 0
 
 
-def test_an_old_pod_can_be_resized_for_the_better_but_not_the_worse(old):
+def test_an_old_pod_can_be_resized_for_the_better_but_not_the_worse(old, can_resize):
     assert "denied the request" in resize(old, "1G/3G").stderr
     assert resize(old, "1500M/2G").returncode == 0
 

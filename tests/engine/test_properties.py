@@ -163,9 +163,8 @@ def test_no_cache_changes_an_answer(monkeypatch):
         found = decision(written, governing, namespace=namespace, stage=stage, today=today)
         return found.violations, found.warnings, found.edits, sizes(found), found.mode
 
-    hits = decide._remembered.cache_info().hits
     cached = [answer(*question) for question in questions]
-    assert decide._remembered.cache_info().hits - hits > 300
+    assert len({id(violations) for violations, *_ in cached}) < len(cached) - 100
 
     monkeypatch.setattr(decide, "_remembered", decide._decide)
     for (written, governing, *rest), expected in zip(questions, cached, strict=True):

@@ -2,7 +2,7 @@
 
 import click
 
-from webhook.cli import reading
+from webhook.cli import options, output
 
 
 @click.command("allocatable", short_help="Work out what a node will offer to pods.")
@@ -21,7 +21,7 @@ from webhook.cli import reading
     show_default=True,
     help="Quote it. As in the kubelet, a signal that is left out has no threshold.",
 )
-@reading.format_option()
+@options.form()
 def command(
     capacity: str, kube_reserved: str, system_reserved: str, eviction_hard: str, form: str
 ) -> None:
@@ -32,6 +32,6 @@ def command(
 
     steps = allocatable(capacity, kube_reserved, system_reserved, eviction_hard)
     if form == "json":
-        reading.print_json(quantities(steps.allocatable))
+        output.print_json(quantities(steps.allocatable))
     else:
-        reading.print_text(render(steps, reading.width()))
+        output.print_text(render(steps, output.width()))

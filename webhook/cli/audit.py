@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from webhook.cli import reading
+from webhook.cli import options, output
+from webhook.cli.inventory import must_exist, open_inventory, source_options
 
 if TYPE_CHECKING:
     from webhook.audit.report import Report
@@ -15,15 +16,10 @@ if TYPE_CHECKING:
 
 
 @click.command("audit", short_help="Say what a policy would do to a cluster.")
-@click.option(
-    "--policy",
-    type=click.Path(readable=False),
-    metavar="FILE",
-    help="A candidate, to compare with the live policy.",
-)
+@options.policy("A candidate, to compare with the live policy.")
 @click.option("-n", "--namespace", metavar="NAME", help="Judge only this namespace.")
-@reading.source_options
-@reading.format_option("policy-report")
+@source_options
+@options.form("policy-report")
 def command(
     policy: str | None,
     namespace: str | None,
@@ -41,14 +37,14 @@ def command(
     from webhook.reports.audit import as_json, as_policy_report, as_text
 
     chosen = load_policy(policy)
-    inventory = reading.open_inventory(saved, kubeconfig, context)
+    inventory = open_inventory(saved, kubeconfig, context)
     report = _audit(inventory, chosen, policy, namespace, saved=bool(saved))
     if form == "text":
-        reading.print_text(as_text.render(report, reading.width()))
+        output.print_text(as_text.render(report, output.width()))
     elif form == "json":
-        reading.print_json(as_json.render(report))
+        output.print_json(as_json.render(report))
     else:
-        reading.print_json(as_policy_report.render(report, int(time.time())))
+        output.print_json(as_policy_report.render(report, int(time.time())))
     sys.exit(report.exit_code)
 
 
@@ -65,7 +61,7 @@ def _audit(
     live = inventory.installation.policy if inventory.installation else None
     policy, rival = (chosen, live) if file else (live or chosen, None)
     namespaces = inventory.namespaces(labels_matter=policy.reads_namespace_labels)
-    reading.must_exist("namespace", only, namespaces)
+    must_exist("namespace", only, namespaces)
 
     survey = Survey(policy, rival, namespaces, Ledger(inventory.nodes()), only, today())
     survey.add_controllers(inventory.controllers(policy.workloads.values(), only))

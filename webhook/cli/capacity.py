@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from webhook.cli import reading
+from webhook.cli import options, output
+from webhook.cli.inventory import must_exist, open_inventory, source_options
+from webhook.cli.options import FILE
 from webhook.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,21 +16,19 @@ if TYPE_CHECKING:
     from webhook.cluster.inventory import Inventory
     from webhook.policy.policy import Policy
 
-_FILE = click.Path(readable=False)
-
 
 @click.command("capacity", short_help="Account for every node, or see what more fits.")
 @click.option("--node", metavar="NAME", help="One node, with its pods' CPU and eviction risk.")
-@click.option("--fit", type=_FILE, metavar="PATH", help="Count how many more of these would fit.")
-@click.option("--policy", type=_FILE, metavar="FILE", help="Size --fit by this, not the live one.")
+@click.option("--fit", type=FILE, metavar="PATH", help="Count how many more of these would fit.")
+@options.policy("Size --fit by this, not the live one.")
 @click.option(
     "-n",
     "--namespace",
     metavar="NAME",
     help="Show its share too; with --fit, that of objects that name none. Totals are of all pods.",
 )
-@reading.source_options
-@reading.format_option()
+@source_options
+@options.form()
 def command(
     node: str | None,
     fit: str | None,
@@ -49,13 +49,13 @@ def command(
 
     if policy and fit is None:
         raise click.UsageError("--policy needs --fit")
-    inventory = reading.open_inventory(saved, kubeconfig, context)
+    inventory = open_inventory(saved, kubeconfig, context)
     ledger = Ledger(inventory.nodes())
     if not ledger.accounts:
         raise InputError(f"the {'input holds' if saved else 'cluster has'} no nodes")
-    reading.must_exist("node", node, ledger.accounts)
+    must_exist("node", node, ledger.accounts)
     if namespace is not None and fit is None:
-        reading.must_exist("namespace", namespace, inventory.namespace_names())
+        must_exist("namespace", namespace, inventory.namespace_names())
 
     report: Overview | NodeView | FitView
     if fit is not None:
@@ -65,9 +65,9 @@ def command(
     else:
         report = overview(ledger, inventory.pods(), namespace, inventory.notes)
     if form == "json":
-        reading.print_json(as_json.render(report))
+        output.print_json(as_json.render(report))
     else:
-        reading.print_text(as_text.render(report, reading.width()))
+        output.print_text(as_text.render(report, output.width()))
     sys.exit(int(isinstance(report, FitView) and any(each.refusals for each in report.fits)))
 
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from webhook.cli import options
+from webhook.cli.options import FILE
 from webhook.errors import InputError
 from webhook.reports.colour import takes_colour
 from webhook.text import printable
@@ -19,30 +21,10 @@ if TYPE_CHECKING:
 
 
 @click.command("check", short_help="Check manifests against a policy, or fix them.")
-@click.argument(
-    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False)
-)
-@click.option(
-    "--policy",
-    type=click.Path(readable=False),
-    metavar="FILE",
-    help="The policy. Without it, the default preset.",
-)
-@click.option(
-    "-n",
-    "--namespace",
-    default="default",
-    show_default=True,
-    metavar="NAME",
-    help="The namespace of objects that name none.",
-)
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json", "sarif", "github"]),
-    default="text",
-    show_default=True,
-)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=FILE)
+@options.policy()
+@options.default_namespace
+@options.form("sarif", "github")
 @click.option("--strict", is_flag=True, help="Count a needed default as a violation.")
 @click.option("--diff", is_flag=True, help="Print what --fix would change.")
 @click.option("--fix", is_flag=True, help="Write missing and corrected resources into the files.")

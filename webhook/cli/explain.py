@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from click.shell_completion import CompletionItem
 
-from webhook.cli import reading
+from webhook.cli import options, output
 from webhook.errors import InputError
 from webhook.text import did_you_mean, printable, quoted
 
@@ -20,21 +20,9 @@ def _complete(_: click.Context, __: click.Parameter, typed: str) -> list[Complet
 
 @click.command("explain", short_help="Explain a rule, or which settings govern a manifest.")
 @click.argument("subject", metavar="[RULE | PATH]", required=False, shell_complete=_complete)
-@click.option(
-    "--policy",
-    type=click.Path(readable=False),
-    metavar="FILE",
-    help="The policy. Without it, the default preset.",
-)
-@click.option(
-    "-n",
-    "--namespace",
-    default="default",
-    show_default=True,
-    metavar="NAME",
-    help="The namespace of objects that name none.",
-)
-@reading.format_option()
+@options.policy()
+@options.default_namespace
+@options.form()
 def command(subject: str | None, policy: str | None, namespace: str, form: str) -> None:
     """List the rules, explain a RULE, or say which setting governs each container in PATH."""
     from webhook.engine.rules import RULES
@@ -48,7 +36,7 @@ def command(subject: str | None, policy: str | None, namespace: str, form: str) 
             )
         _explain_manifests(subject, policy, namespace, form)
     elif form == "json":
-        reading.print_json(rules[subject].text() if subject else [rule.text() for rule in RULES])
+        output.print_json(rules[subject].text() if subject else [rule.text() for rule in RULES])
     else:
         click.echo(rule_page(rules[subject]) if subject else rule_list(RULES))
 
@@ -63,7 +51,7 @@ def _explain_manifests(path: str, policy: str | None, namespace: str, form: str)
     inputs = Batch([path]).read(load_policy(policy), printable(namespace))
     explained = explain(inputs, today())
     if form == "json":
-        reading.print_json({"results": explained})
+        output.print_json({"results": explained})
     elif explained:
         click.echo(settings_page(explained))
     for line in (*inputs.notes, *(f"error: {error}" for error in inputs.errors)):

@@ -4,11 +4,10 @@ import sys
 
 import click
 
-from webhook.cli import reading
+from webhook.cli import options, output
+from webhook.cli.options import FILE
 from webhook.errors import InputError
 from webhook.text import counted, printable
-
-_FILE = click.Path(readable=False)
 
 
 @click.group("policy")
@@ -17,8 +16,8 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("file", type=_FILE)
-@reading.format_option()
+@click.argument("file", type=FILE)
+@options.form()
 def validate(file: str, form: str) -> None:
     """Check the policy in FILE, or -. Exits with 0 if it is valid, and 2 if not."""
     from webhook.engine.clock import today
@@ -33,7 +32,7 @@ def validate(file: str, form: str) -> None:
             raise
         problems = error.problems if isinstance(error, PolicyError) else (error,)
         errors = [{"file": each.file, "line": each.line, "cause": each.cause} for each in problems]
-        reading.print_json({"valid": False, "errors": errors})
+        output.print_json({"valid": False, "errors": errors})
         sys.exit(2)
 
     warnings = [
@@ -42,7 +41,7 @@ def validate(file: str, form: str) -> None:
         if has_expired(waiver, today())
     ]
     if form == "json":
-        reading.print_json({"valid": True, "digest": policy.digest, "warnings": warnings})
+        output.print_json({"valid": True, "digest": policy.digest, "warnings": warnings})
         return
     overrides = counted(len(policy.overrides), "override")
     exceptions = counted(len(policy.exceptions), "exception")
@@ -54,8 +53,8 @@ def validate(file: str, form: str) -> None:
 
 
 @command.command()
-@click.argument("file", type=_FILE, required=False)
-@reading.format_option()
+@click.argument("file", type=FILE, required=False)
+@options.form()
 def show(file: str | None, form: str) -> None:
     """Print the policy in FILE with its preset merged in; without FILE, the default preset."""
     import yaml
@@ -65,7 +64,7 @@ def show(file: str | None, form: str) -> None:
 
     document = spelt_out(load_policy(file))
     if form == "json":
-        reading.print_json(document)
+        output.print_json(document)
     else:
         click.echo(yaml.safe_dump(document, sort_keys=False), nl=False)
 
@@ -76,4 +75,4 @@ def schema() -> None:
     """Print the JSON Schema of a policy, for editors."""
     from webhook.policy.schema import policy_schema
 
-    reading.print_json(policy_schema())
+    output.print_json(policy_schema())

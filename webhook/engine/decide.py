@@ -1,15 +1,15 @@
 """The one decision that the webhook, the dry run, `check` and `audit` all ask for."""
 
 from datetime import date
-from functools import lru_cache
 
 import msgspec
 from msgspec.structs import replace
 
 from webhook.engine.decision import Decision
 from webhook.engine.draft import Draft
-from webhook.engine.findings import POD_WIDE
+from webhook.engine.findings import POD_WIDE, Violation
 from webhook.engine.judge import broken_rules, refusals, weigh
+from webhook.engine.memo import Memo
 from webhook.engine.project import project
 from webhook.engine.stage import Stage
 from webhook.errors import TooLargeError
@@ -81,15 +81,18 @@ def _decide(
         )
     elif stage is Stage.WRITTEN_POD:
         refused = refusals(draft)
-    weighed = weigh(found, refused, settings, patched=bool(changes))
+    violations: list[Violation] = []
+    advice: list[Violation] = []
+    for each in weigh(found, refused, settings, patched=bool(changes)) if found or refused else ():
+        (advice if each.weight == "advice" else violations).append(each)
     return Decision(
         draft,
-        [violation for violation in weighed if violation.weight != "advice"],
-        [violation for violation in weighed if violation.weight == "advice"],
+        violations,
+        advice,
         changes,
         held_back,
         baseline if baseline and settings[POD_WIDE].held_by_baseline else None,
     )
 
 
-_remembered = lru_cache(maxsize=_REMEMBERED)(_decide)
+_remembered = Memo(_decide, _REMEMBERED)

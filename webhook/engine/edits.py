@@ -1,6 +1,7 @@
 """From changes to the smallest edits that make them in the pod as it was written."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -41,16 +42,17 @@ def json_patch(edits: Iterable[Edit], prefix: FieldPath = ()) -> list[dict[str, 
     """RFC 6902 operations. `prefix` leads from the object to its template."""
     operations: list[dict[str, Any]] = []
     for edit in edits:
-        # Only the last key can be a user's: a resource's name, or an annotation's.
-        *parents, last = prefix + edit.path
-        pointer = (
-            "/%s" * (len(parents) + 1) % (*parents, str(last).replace("~", "~0").replace("/", "~1"))
-        )
+        pointer = _pointer(prefix + edit.path)
         if edit.value is None:
             operations.append({"op": "remove", "path": pointer})
         else:
             operations.append({"op": "add", "path": pointer, "value": edit.value})
     return operations
+
+
+@lru_cache(maxsize=512)
+def _pointer(path: FieldPath) -> str:
+    return "".join([f"/{str(key).replace('~', '~0').replace('/', '~1')}" for key in path])
 
 
 def _stanza_edits(sizes: Sizes, changes: list[Change]) -> Iterator[Edit]:

@@ -50,14 +50,14 @@ def _patching(settings: Settings, stage: Stage, as_if_enforced: bool) -> Patchin
 def _round(draft: Draft, patching: list[Patching]) -> None:
     apply_defaults(draft.pod, draft.limit_ranges)
     settle_wants(draft)
-    patched = [
-        (position, sizes) for position, sizes in draft.stanzas() if patching[position] != "none"
-    ]
-    fixed = [(position, sizes) for position, sizes in patched if patching[position] == "fix"]
+    if patching.count("none") == len(patching):
+        return
+    patched = [each for each in draft.stanzas() if patching[each[0]] != "none"]
+    fixed = [each for each in patched if patching[each[0]] == "fix"] if "fix" in patching else []
+    for position, sizes in fixed:
+        remove_limits(draft, position, sizes)
+        raise_values(draft, position, sizes)
     if fixed:
-        for position, sizes in fixed:
-            remove_limits(draft, position, sizes)
-            raise_values(draft, position, sizes)
         settle_wants(draft)
     if draft.pod.scratch and patching[POD_WIDE] != "none":
         fill_size_limits(draft)

@@ -1,6 +1,7 @@
 """The words of denials and warnings, which are the same in every interface."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from webhook.engine.draft import Draft
 from webhook.engine.findings import Change, Violation
@@ -12,12 +13,13 @@ from webhook.kube.totals import containers_total
 from webhook.text import FieldPath, counted, dotted, listed, printable
 
 _MOST_IN_A_DENIAL = 200
+_dotted = lru_cache(maxsize=256)(dotted)
 
 
 def denial(violations: Sequence[Violation], prefix: FieldPath) -> str:
     """One line for each violation. `prefix` leads from the object to its template."""
     lines = [
-        f"{violation} at {dotted((*prefix, *violation.path))}"
+        f"{violation} at {_dotted(prefix + violation.path)}"
         for violation in violations[:_MOST_IN_A_DENIAL]
     ]
     if len(violations) == 1:

@@ -1,7 +1,6 @@
 """Quantities, read and printed as the API server does, in exact thousandths."""
 
 import re
-from functools import lru_cache
 from typing import Literal, Self
 
 from webhook.text import quoted
@@ -41,16 +40,18 @@ class Quantity(int):
     """
 
     notation: Notation
-    text: str
-    _stored = ""
+    _written = _stored = ""
 
     @classmethod
     def of(cls, milli: int, notation: Notation = "decimal") -> Self:
         """A computed amount."""
         quantity = cls(milli)
         quantity.notation = notation
-        quantity.text = str(quantity)
         return quantity
+
+    @property
+    def text(self) -> str:
+        return self._written or str(self)
 
     @staticmethod
     def parse(value: object) -> "Quantity":
@@ -102,7 +103,6 @@ class Quantity(int):
     __repr__ = __str__
 
 
-@lru_cache(maxsize=4096)
 def _parse(written: str) -> Quantity:
     if len(written) > MAX_LENGTH:
         raise QuantityRangeError(f"is longer than {MAX_LENGTH} characters", "shorten it")
@@ -130,7 +130,7 @@ def _parse(written: str) -> Quantity:
         milli = _BINARY_CAP
     quantity = Quantity(-milli if sign == "-" else milli)
     quantity.notation = notation
-    quantity.text = text
+    quantity._written = text
     return quantity
 
 

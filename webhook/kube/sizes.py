@@ -1,5 +1,6 @@
 """A pod's requests and limits as exact amounts, ready to be defaulted, totalled and judged."""
 
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -11,6 +12,8 @@ from webhook.kube.resources import COMPUTE, MEMORY, SIDES, STORAGE, Side, is_hug
 from webhook.text import FieldPath
 
 Amounts = dict[str, Quantity]
+
+_remembered = lru_cache(maxsize=512)(read_amount)
 
 
 class Sizes(Struct, gc=False):
@@ -109,7 +112,9 @@ def _stanza(
 def _read(values: dict[str, Any], side: Side, sizes: Sizes, into: Amounts) -> None:
     for resource, value in values.items():
         try:
-            into[resource] = read_amount(resource, value)
+            # Most values are spelt again and again, and only text can be a cache's key.
+            is_brief = type(value) is str and len(value) + len(resource) < 64
+            into[resource] = (_remembered if is_brief else read_amount)(resource, value)
         except QuantityError as error:
             sizes.unreadable[resource, side] = error.with_traceback(None)
 

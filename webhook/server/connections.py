@@ -108,20 +108,24 @@ class Connection(HttpToolsProtocol):
         self._received = 0
         """Of the request that is under way."""
         self.has_headers = False
+        self._is_idle = False
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         self._port.owes(self._abort, 0)
+        self._watch = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
         if len(self.connections) > MOST_CONNECTIONS // 2:
             self.retire(0)  # Those that are kept alive must leave room for those that are not.
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._port.settled(self._abort)
+        self._watch.cancel()
         self._unset_keepalive_if_required()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         self._received += len(data)
+        self._is_idle = False
         if self._received > _ROOMY and len(self.connections) > _MOST_ROOMY:
             self.retire(0)
         super().data_received(data)
@@ -144,6 +148,14 @@ class Connection(HttpToolsProtocol):
     def request_received(self) -> None:
         self._received, self.has_headers = 0, False
         self._port.settled(self._abort)
+
+    def _close_if_idle(self) -> None:
+        """uvicorn times only the silence after its own responses, with a new timer for each."""
+        if self._is_idle:
+            self.transport.close()
+        else:
+            self._is_idle = True
+            self._watch = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
 
     def _abort(self) -> None:
         self.connections.discard(self)

@@ -41,12 +41,10 @@ class Intake:
         self._waiting = 0
 
     @asynccontextmanager
-    async def rest_of(
-        self, first: bytes, scope: Scope, receive: Receive
-    ) -> AsyncIterator[bytearray]:
+    async def body(self, scope: Scope, receive: Receive) -> AsyncIterator[bytearray]:
         """The whole body. A large one keeps its turn until the block ends."""
         self._check_size(int(dict(scope["headers"]).get(b"content-length", 0)))
-        body, more, has_turn = bytearray(first), True, False
+        body, more, has_turn = bytearray(), True, False
         async with AsyncExitStack() as turn:
             try:
                 async with asyncio.timeout(BODY_SECONDS):

@@ -5,22 +5,30 @@ whole, small and ready to be answered is handed to uvicorn as if it had only jus
 """
 
 from time import monotonic
+from typing import cast
 
 from webhook.admission.operations import Hook
-from webhook.server.connections import Connection
+from webhook.server.connections import Connection, Port
 from webhook.server.intake import LARGE_BODY
-from webhook.server.webhooks import HOOKS
+from webhook.server.webhooks import HOOKS, Webhooks
 
 _HOOKS = {path.encode(): hook for path, hook in HOOKS.items()}
 _RESPONSE = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
 
 
 class ReviewConnection(Connection):
-    _hook: Hook | None = None
-    """Set while a request is being kept from uvicorn."""
-    _body = b""
+    def __init__(self, port: Port) -> None:
+        super().__init__(port)
+        self._at_once = cast(Webhooks, port.config.app).at_once
+        self._hook: Hook | None = None
+        """Set while a request is being kept from uvicorn."""
+        self._body = b""
+
+    def on_message_begin(self) -> None:
+        self.url, self.headers, self.expect_100_continue = b"", [], False
 
     def on_headers_complete(self) -> None:
+        self.has_headers = True
         self._hook = _HOOKS.get(self.url.partition(b"?")[0])
         length = dict(self.headers).get(b"content-length")
         if (
@@ -31,9 +39,7 @@ class ReviewConnection(Connection):
             or self.parser.get_method() != b"POST"
             or not (self.cycle is None or self.cycle.response_complete)
         ):
-            self._hook = None
-            super().on_headers_complete()
-        self.has_headers = True
+            self._hand_over()
 
     def on_body(self, body: bytes) -> None:
         if self._hook is None:
@@ -42,17 +48,22 @@ class ReviewConnection(Connection):
             self._body += body
 
     def on_message_complete(self) -> None:
-        hook, body = self._hook, self._body
-        if hook is not None:
-            self._hook, self._body = None, b""
-            if self._can_go_on() and (answer := self.config.app.at_once(hook, body)):  # type: ignore[union-attr]
+        if self._hook is not None:
+            body, self._body = self._body, b""
+            if self._can_go_on() and (answer := self._at_once(self._hook, body)):
                 self.transport.write(_RESPONSE % (len(answer), answer))
                 self.request_received()
-                self.on_response_complete()
                 return
-            super().on_headers_complete()
+            self._hand_over()
             super().on_body(body)
         super().on_message_complete()
+
+    def _hand_over(self) -> None:
+        self._hook, url, headers, expects = None, self.url, self.headers, self.expect_100_continue
+        super().on_message_begin()
+        self.url, self.expect_100_continue = url, expects
+        self.headers += headers
+        super().on_headers_complete()
 
     def _can_go_on(self) -> bool:
         """Closing a connection, and waiting for a client that does not read, are uvicorn's."""

@@ -1,6 +1,7 @@
 """`POST /mutate` and `POST /validate`.
 
-This is plain ASGI: FastAPI's routing and middleware cost more than all the rest of a review.
+FastAPI's routing and middleware would cost more than all the rest of a review, so this is plain
+ASGI, and `shortcut` spares ordinary reviews even that.
 """
 
 import asyncio
@@ -55,7 +56,7 @@ class Webhooks:
             if scope["method"] != "POST":
                 raise TurnedAwayError(405, "no-route", "POST an AdmissionReview")
             started = perf_counter()
-            async with self._intake.rest_of(b"", scope, receive) as body:
+            async with self._intake.body(scope, receive) as body:
                 response = Response(
                     await self._review(hook, body, started), media_type="application/json"
                 )

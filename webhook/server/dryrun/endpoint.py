@@ -27,12 +27,7 @@ class DryRun:
         started = False
         try:
             async with AsyncExitStack() as turn:
-                first = await receive()
-                body = first.get("body", b"")
-                if first.get("more_body"):
-                    body = await turn.enter_async_context(
-                        self._intake.rest_of(body, scope, receive)
-                    )
+                body = await turn.enter_async_context(self._intake.body(scope, receive))
                 answer = await turn.enter_async_context(self._evaluator.answer(job, body))
                 started = True
                 await _start(send, job, answer.status, answer.length)
