@@ -10,6 +10,7 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q webhook
 	touch $@
 
 run: install
@@ -27,9 +28,10 @@ lint: install
 bench: install
 	$(BIN)/python -m tests.bench $(ARGS)
 
-# The values schema, docs/values.md and deploy/plimsoll.yaml. Needs helm.
+# The values schema, docs/values.md, docs/rules.md and deploy/plimsoll.yaml. Needs helm.
 generate: install
 	$(BIN)/python charts/generate.py
+	$(BIN)/python docs/generate.py
 
 # These two need docker, kind, kubectl and helm. deploy/kind/cluster lists what they read from
 # the environment.

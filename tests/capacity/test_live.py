@@ -19,7 +19,7 @@ from tests.support.generated import random_pod
 from tests.support.objects import container, deployment, pod, policy_document
 from tests.support.programs import require
 from webhook.cluster.client import Client
-from webhook.cluster.live_inventory import LiveInventory
+from webhook.cluster.inventory.live import LiveInventory
 from webhook.errors import ClusterError
 
 MANUAL = (Path(__file__).parents[2] / "docs/audit.md").read_text()

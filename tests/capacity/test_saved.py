@@ -24,7 +24,7 @@ from tests.capacity.clusters import (
 )
 from tests.support.apiserver import run
 from tests.support.objects import container, deployment, limit_range, pod
-from webhook.cluster import dump
+from webhook.cluster.inventory import dump
 
 SCRIPT = {"annotations": {"script": "items:\n- not an item\n"}}
 PODS = [

@@ -12,8 +12,8 @@ from tests.support.apiserver import eventually, run
 from tests.support.programs import require
 from tests.support.traffic import Traffic, verdict
 from webhook.cluster import x509
-from webhook.cluster.certificates import Credentials, flaw, renewed
-from webhook.cluster.trust import OVERLAP_SECONDS, SETTLE_SECONDS, Trust
+from webhook.cluster.replica.certificates import Credentials, flaw, renewed
+from webhook.cluster.replica.trust import OVERLAP_SECONDS, SETTLE_SECONDS, Trust
 
 HOST = "plimsoll.plimsoll.svc"
 NOW = datetime(2027, 1, 1, tzinfo=UTC)

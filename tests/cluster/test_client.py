@@ -7,9 +7,9 @@ import pytest
 from prometheus_client import REGISTRY
 
 from tests.support.apiserver import ApiServer, eventually, free_ports, run
-from webhook.cluster import watch
 from webhook.cluster.client import Client
 from webhook.cluster.objects import NAMESPACES, Object
+from webhook.cluster.replica import watch
 from webhook.errors import ClusterError
 
 

@@ -14,7 +14,7 @@ from tests.support.traffic import (
     verdict,
     workload,
 )
-from webhook.cluster import routing
+from webhook.cluster.replica import routing
 from webhook.kube.workloads import BUILT_IN
 
 DAEMON_SETS = {"Impersonate-User": "system:serviceaccount:kube-system:daemon-set-controller"}

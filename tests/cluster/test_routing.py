@@ -2,7 +2,7 @@
 
 import pytest
 
-from webhook.cluster.routing import LONGEST_LIST, enforced_expression
+from webhook.cluster.replica.routing import LONGEST_LIST, enforced_expression
 
 MANY = [f"{number:027}" for number in range(LONGEST_LIST // 30 + 1)]
 

@@ -11,7 +11,7 @@ from webhook.cli.inventory import must_exist, open_inventory, source_options
 
 if TYPE_CHECKING:
     from webhook.audit.report import Report
-    from webhook.cluster.inventory import Inventory
+    from webhook.cluster.inventory.base import Inventory
     from webhook.policy.policy import Policy
 
 

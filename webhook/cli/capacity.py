@@ -13,7 +13,7 @@ from webhook.errors import InputError
 if TYPE_CHECKING:
     from webhook.capacity.ledger import Ledger
     from webhook.capacity.report import FitView, NodeView
-    from webhook.cluster.inventory import Inventory
+    from webhook.cluster.inventory.base import Inventory
     from webhook.policy.policy import Policy
 
 

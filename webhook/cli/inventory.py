@@ -10,7 +10,7 @@ from webhook.errors import InputError
 from webhook.text import did_you_mean, quoted
 
 if TYPE_CHECKING:
-    from webhook.cluster.inventory import Inventory
+    from webhook.cluster.inventory.base import Inventory
 
 
 def source_options(command: Command) -> Command:
@@ -38,12 +38,12 @@ def open_inventory(
 
     if not saved:
         from webhook.cluster.client import Client
-        from webhook.cluster.live_inventory import LiveInventory
+        from webhook.cluster.inventory.live import LiveInventory
 
         return LiveInventory(Client(kubeconfig, context), Progress)
     if kubeconfig or context:
         raise click.UsageError("--from does not go with --kubeconfig or --context")
-    from webhook.cluster.saved_inventory import SavedInventory
+    from webhook.cluster.inventory.saved import SavedInventory
 
     return SavedInventory(saved, Progress)
 

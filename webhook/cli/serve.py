@@ -88,7 +88,7 @@ def command(
     )
     if cluster_namespace:
         from webhook.cluster.client import Client
-        from webhook.cluster.replica import Replica, Settings
+        from webhook.cluster.replica.source import Replica, Settings
 
         settings = Settings(
             namespace=cluster_namespace,

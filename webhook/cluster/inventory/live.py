@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 from webhook.admission.review import UNREADABLE
 from webhook.cluster.client import Client
 from webhook.cluster.installation import Installation, read_installation
-from webhook.cluster.inventory import Inventory, Kind, Progress, T
+from webhook.cluster.inventory.base import Inventory, Kind, Progress, T
 from webhook.errors import ClusterError
 from webhook.kube.workloads import Workload
 

@@ -9,10 +9,10 @@ from prometheus_client import Gauge
 
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.client import Client
-from webhook.cluster.faults import log
 from webhook.cluster.installation import namespace_of
 from webhook.cluster.objects import NAMESPACES, Json, Meta, Object, collection
-from webhook.cluster.watch import Watch, gently
+from webhook.cluster.replica.faults import log
+from webhook.cluster.replica.watch import Watch, gently
 from webhook.errors import InputError
 from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.namespace import Namespace

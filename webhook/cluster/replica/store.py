@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from webhook.cluster.client import Client
-from webhook.cluster.faults import Fault
 from webhook.cluster.objects import NAME, Json, Object, collection
+from webhook.cluster.replica.faults import Fault
 
 APPLY = "application/apply-patch+yaml"
 _MERGE = "application/merge-patch+json"

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from webhook.cluster import x509
-from webhook.cluster.faults import Fault, Part, log
 from webhook.cluster.objects import Secret
-from webhook.cluster.store import Store
-from webhook.cluster.watch import Watched
+from webhook.cluster.replica.faults import Fault, Part, log
+from webhook.cluster.replica.store import Store
+from webhook.cluster.replica.watch import Watched
 from webhook.cluster.x509 import Pair
 
 _AUTHORITY_LIFETIMES = 10

@@ -4,7 +4,7 @@ from collections.abc import Set
 from datetime import UTC, datetime
 
 from webhook.cluster import x509
-from webhook.cluster.certificates import Credentials
+from webhook.cluster.replica.certificates import Credentials
 
 SETTLE_SECONDS = 3
 """For every API server to learn of a new CA before we rely on it."""

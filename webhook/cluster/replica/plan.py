@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from webhook.cluster import routing
-from webhook.cluster.faults import Fault, Part
-from webhook.cluster.live_policy import LivePolicy
-from webhook.cluster.namespaces import Namespaces
 from webhook.cluster.objects import Json
-from webhook.cluster.watch import gently
+from webhook.cluster.replica import routing
+from webhook.cluster.replica.faults import Fault, Part
+from webhook.cluster.replica.live_policy import LivePolicy
+from webhook.cluster.replica.namespaces import Namespaces
+from webhook.cluster.replica.watch import gently
 from webhook.kube.namespace import Namespace
 from webhook.policy.policy import Policy
 

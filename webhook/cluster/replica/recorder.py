@@ -4,8 +4,6 @@ from dataclasses import replace
 
 from webhook.cluster.baseline import STAMP, Baseline
 from webhook.cluster.client import Client
-from webhook.cluster.faults import Part, log
-from webhook.cluster.namespaces import Namespaces
 from webhook.cluster.objects import (
     NAMESPACES,
     ConfigMap,
@@ -16,8 +14,10 @@ from webhook.cluster.objects import (
     annotations_of,
     collection,
 )
-from webhook.cluster.store import Store
-from webhook.cluster.watch import Watched
+from webhook.cluster.replica.faults import Part, log
+from webhook.cluster.replica.namespaces import Namespaces
+from webhook.cluster.replica.store import Store
+from webhook.cluster.replica.watch import Watched
 from webhook.kube.workloads import BUILT_IN
 
 

@@ -10,18 +10,18 @@ from typing import Any, Protocol, TypeVar
 
 from webhook.cluster import objects
 from webhook.cluster.baseline import Baseline
-from webhook.cluster.canary import send_canary
-from webhook.cluster.certificates import Certificates
 from webhook.cluster.client import Client
-from webhook.cluster.faults import Part
-from webhook.cluster.live_policy import LastGoodCopy, LivePolicy
-from webhook.cluster.namespaces import Namespaces
 from webhook.cluster.objects import NAME, ConfigMap, Secret, collection
-from webhook.cluster.plan import Planner
-from webhook.cluster.recorder import Recorder
-from webhook.cluster.registration import Registration
-from webhook.cluster.store import Store
-from webhook.cluster.watch import Watch, Watched
+from webhook.cluster.replica.canary import send_canary
+from webhook.cluster.replica.certificates import Certificates
+from webhook.cluster.replica.faults import Part
+from webhook.cluster.replica.live_policy import LastGoodCopy, LivePolicy
+from webhook.cluster.replica.namespaces import Namespaces
+from webhook.cluster.replica.plan import Planner
+from webhook.cluster.replica.recorder import Recorder
+from webhook.cluster.replica.registration import Registration
+from webhook.cluster.replica.store import Store
+from webhook.cluster.replica.watch import Watch, Watched
 from webhook.cluster.x509 import Pair
 from webhook.errors import ClusterError
 from webhook.kube.namespace import Namespace

@@ -9,8 +9,8 @@ from typing import Generic, TypeVar
 import msgspec
 
 from webhook.cluster.client import ApiError, Client
-from webhook.cluster.faults import Part
 from webhook.cluster.objects import Meta, Object
+from webhook.cluster.replica.faults import Part
 
 T = TypeVar("T")
 

@@ -7,15 +7,16 @@ from functools import lru_cache
 
 from prometheus_client import Gauge
 
-from webhook.cluster import routing, x509
+from webhook.cluster import x509
 from webhook.cluster.baseline import STAMP
-from webhook.cluster.certificates import Certificates, Credentials
-from webhook.cluster.faults import Fault, Part, log
 from webhook.cluster.objects import Json, annotations_of
-from webhook.cluster.plan import Planner
-from webhook.cluster.store import Store
-from webhook.cluster.trust import Trust
-from webhook.cluster.watch import Watched
+from webhook.cluster.replica import routing
+from webhook.cluster.replica.certificates import Certificates, Credentials
+from webhook.cluster.replica.faults import Fault, Part, log
+from webhook.cluster.replica.plan import Planner
+from webhook.cluster.replica.store import Store
+from webhook.cluster.replica.trust import Trust
+from webhook.cluster.replica.watch import Watched
 
 REVISION = "plimsoll.dev/revision"
 

@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from webhook.cluster.faults import Fault, Part, log
 from webhook.cluster.installation import policy_in
 from webhook.cluster.objects import ConfigMap
-from webhook.cluster.store import Store
-from webhook.cluster.watch import Watched
+from webhook.cluster.replica.faults import Fault, Part, log
+from webhook.cluster.replica.store import Store
+from webhook.cluster.replica.watch import Watched
 from webhook.errors import InputError
 from webhook.policy.load import CONFIG_MAP_KEY
 from webhook.policy.policy import Policy

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Raw
 
 from webhook.admission.review import UNREADABLE
-from webhook.cluster.dump import Saved, read_dump
-from webhook.cluster.inventory import Inventory, Kind, Progress, T
+from webhook.cluster.inventory.base import Inventory, Kind, Progress, T
+from webhook.cluster.inventory.dump import Saved, read_dump
 from webhook.cluster.objects import NAME, Meta
 from webhook.errors import ClusterError, InputError
 from webhook.kube.workloads import POD, Workload

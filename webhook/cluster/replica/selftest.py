@@ -1,12 +1,12 @@
-"""What `helm test` runs, in a pod: `python -m webhook.cluster.selftest NAMESPACE`."""
+"""What `helm test` runs, in a pod: `python -m webhook.cluster.replica.selftest NAMESPACE`."""
 
 import sys
 import time
 
-from webhook.cluster.canary import send_canary
 from webhook.cluster.client import Client
 from webhook.cluster.objects import MUTATING, NAME, VALIDATING
-from webhook.cluster.registration import intercepts
+from webhook.cluster.replica.canary import send_canary
+from webhook.cluster.replica.registration import intercepts
 from webhook.errors import ClusterError, PlimsollError
 
 _PATIENCE_SECONDS = 60

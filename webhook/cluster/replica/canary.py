@@ -1,10 +1,10 @@
 """Proof that the API server reaches us: a dry run that only a replica would refuse."""
 
-from webhook.cluster import routing
 from webhook.cluster.client import ApiError, Client
-from webhook.cluster.faults import Fault
 from webhook.cluster.objects import LAST_GOOD_POLICY, NAME, collection
-from webhook.cluster.store import APPLY
+from webhook.cluster.replica import routing
+from webhook.cluster.replica.faults import Fault
+from webhook.cluster.replica.store import APPLY
 from webhook.policy.load import CONFIG_MAP_KEY
 
 _LONGEST_WEBHOOK_TIMEOUT = 30

@@ -1,0 +1,1 @@
+"""A whole cluster, live or saved, as `audit` and `capacity` read it."""

@@ -1,0 +1,1 @@
+"""What a replica follows in its cluster, and what it keeps true there."""
