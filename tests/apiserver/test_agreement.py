@@ -88,15 +88,17 @@ def assert_same_resources(result, stored):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
-def test_the_cases(agree, case):
+def test_the_cases(agree, case, request):
+    if case.stem == "pod-level-budget":
+        request.getfixturevalue("has_budgets")
     # The API server refuses that template in its own words, before any webhook is called.
     assert agree(case.read_text()) or case.stem == "request-above-limit"
 
 
 @pytest.mark.parametrize("spec", ["{}", "patch: fix", "extends: guaranteed", "mode: warn"])
-def test_generated_pods_and_their_deployments(agree, plimsoll, spec):
+def test_generated_pods_and_their_deployments(agree, plimsoll, spec, minor):
     plimsoll.use(spec)
     rng = random.Random(spec)
-    pods = [random_pod(rng) for _ in range(25)]
+    pods = [random_pod(rng, budgets=minor >= 34) for _ in range(25)]
 
     assert agree(yaml.safe_dump_all([*pods, *map(deployment, pods)])) > 10

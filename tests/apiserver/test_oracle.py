@@ -123,9 +123,7 @@ def test_the_api_server_agrees_with_every_prediction(api, world, minor):
     found, outcomes = [], Counter()
     for seed in range(SEEDS):
         rng = random.Random(seed)
-        written, world.source.policy = random_pod(rng), random_policy(rng)
-        if minor < 34:
-            written["spec"].pop("resources", None)
+        written, world.source.policy = random_pod(rng, budgets=minor >= 34), random_policy(rng)
         namespace = rng.choice(world.namespaces) if rng.random() < 0.4 else world.namespaces[0]
         found += [
             f"seed {seed}: {what}"

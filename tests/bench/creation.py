@@ -9,8 +9,10 @@ from statistics import median
 from tests.bench.reviews import SPEC, captured
 from tests.support.apiserver import ApiServer, eventually, free_ports
 from tests.support.objects import container, pod
-from tests.support.registration import register_plimsoll
+from tests.support.registration import register, register_plimsoll
 from tests.support.served import Served
+from webhook.cluster.replica import routing
+from webhook.kube.workloads import BUILT_IN
 
 PODS = 600
 _ALL = "(object.spec.containers + object.spec.?initContainers.orValue([]))"
@@ -48,6 +50,16 @@ def _add_built_in_policy(api, labels):
         ).raise_for_status()
 
 
+def _register_as_the_chart_does(api, served, labels):
+    enforced, _ = routing.enforced_expression({f"old-{n}": False for n in range(20)}, others=True)
+    for kind, hook, entries in (
+        ("mutating", "mutate", routing.mutating(enforced)),
+        ("validating", "validate", routing.validating(enforced, BUILT_IN)),
+    ):
+        url = f"{served.urls['webhooks']}/{hook}"
+        register(api, kind, "chart", url, served.authority, labels=labels, entries=entries)
+
+
 def creation_times(scratch):
     """`{guard: median seconds}`. The guards take turns, pod by pod."""
     spec = captured("pod-create-compliant")["request"]["object"]["spec"]
@@ -69,12 +81,18 @@ def creation_times(scratch):
             ):
                 register_plimsoll(api, name, url, served.authority, labels={"guard": name})
             _add_built_in_policy(api, {"guard": "built-in"})
+            _register_as_the_chart_does(api, served, {"guard": "chart"})
             paths = {
                 guard: f"/api/v1/namespaces/{api.make_namespace(labels={'guard': guard})}/pods"
-                for guard in ("none", "built-in", "idle", "plimsoll")
+                for guard in ("none", "built-in", "idle", "plimsoll", "chart")
             }
             uneven = pod(container(cpu="1/", memory="1G/2G", storage="1G/1G"))
-            for guard, status in (("built-in", 422), ("plimsoll", 403), ("idle", 201)):
+            for guard, status in (
+                ("built-in", 422),
+                ("plimsoll", 403),
+                ("chart", 403),
+                ("idle", 201),
+            ):
                 path = f"{paths[guard]}?dryRun=All"
                 eventually(
                     lambda path=path, status=status: (
@@ -89,6 +107,7 @@ def creation_times(scratch):
                     "Two webhooks that do nothing": (paths["idle"], sound),
                     "Plimsoll": (paths["plimsoll"], sound),
                     "Plimsoll, patching two containers": (paths["plimsoll"], bare),
+                    "Plimsoll, with the chart's match conditions": (paths["chart"], sound),
                 },
             )
         finally:

@@ -134,9 +134,9 @@ def beside_opa(scratch):
             for turn in range(ROUNDS):
                 first = FIRST + (number * ROUNDS + turn) * 20_000 % 700_000
                 url = f"{served.urls['webhooks']}/{hook}"
-                ours.append(load(served.process.pid, url, text, first=first, seconds=2))
+                ours.append(load(served.process.pid, url, text, first=first))
                 if comparable:
-                    theirs.append(load(peer.pid, peer_url, text, first=first, seconds=2))
+                    theirs.append(load(peer.pid, peer_url, text, first=first))
             yield name, _middle(ours), _middle(theirs) if comparable else None
 
 

@@ -33,12 +33,8 @@ def peak_mib(served):
     return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) >> 10
 
 
-def address(served):
-    return "127.0.0.1", int(served.urls["webhooks"].rpartition(":")[2])
-
-
 def connect(served, stack, sent=b""):
-    plain = socket.create_connection(address(served), timeout=30)
+    plain = socket.create_connection(served.address, timeout=30)
     connection = stack.enter_context(served.trust.wrap_socket(plain, server_hostname="127.0.0.1"))
     connection.sendall(sent)
     return connection
@@ -135,6 +131,6 @@ def test_endless_headers_are_cut_off(served):
 def test_broken_handshakes_keep_nobody_waiting(served, sent):
     with ExitStack() as stack:
         for _ in range(900):
-            stack.enter_context(socket.create_connection(address(served))).sendall(sent)
+            stack.enter_context(socket.create_connection(served.address)).sendall(sent)
 
         assert served.ask("mutate", review(pod()))["patch"]

@@ -15,12 +15,6 @@ from tests.support.served import PLIMSOLL, Served, write_pair
 UNEVEN = pod(container(cpu="1/", memory="1G/2G", storage="/1G"))
 
 
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with Served(tmp_path_factory.mktemp("shared")) as served:
-        yield served
-
-
 @pytest.fixture
 def served(tmp_path):
     with Served(tmp_path) as own:

@@ -13,10 +13,11 @@ from webhook.kube.workloads import BUILT_IN
 CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/{}webhookconfigurations"
 
 
-def register(api, kind, name, url, authority, *, labels, operations=("CREATE", "UPDATE")):
+def register(api, kind, name, url, authority, *, labels, entries=None):
     """Send it everything about workloads in the namespaces with these labels.
 
     That is more than the chart sends, so that the server's own table of operations is on trial.
+    `entries` gives other rules and conditions instead, by the name of each entry.
     """
     resources = [workload.resource for workload in BUILT_IN]
     resources += ["pods/resize", "pods/ephemeralcontainers", "rollouts"]
@@ -28,11 +29,12 @@ def register(api, kind, name, url, authority, *, labels, operations=("CREATE", "
         "timeoutSeconds": 30,
         "clientConfig": {"url": url, "caBundle": b64encode(authority.certificate).decode()},
         "namespaceSelector": {"matchLabels": labels},
-        "rules": [rule | {"operations": list(operations)}],
+        "rules": [rule | {"operations": ["CREATE", "UPDATE"]}],
     }
     if kind == "mutating":
         entry["reinvocationPolicy"] = "IfNeeded"
-    body = {"metadata": {"name": name}, "webhooks": [entry]}
+    webhooks = [entry | {"name": key} | own for key, own in (entries or {}).items()]
+    body = {"metadata": {"name": name}, "webhooks": webhooks or [entry]}
     api.http.post(CONFIGURATIONS.format(kind), json=body).raise_for_status()
 
 

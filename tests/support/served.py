@@ -62,6 +62,11 @@ class Served:
         finally:
             self.process.kill()
 
+    @property
+    def address(self):
+        """Of the admission port."""
+        return "127.0.0.1", int(self.urls["webhooks"].rpartition(":")[2])
+
     def ask(self, hook, review):
         """The response to a review."""
         answer = self.http.post(f"{self.urls['webhooks']}/{hook}", json=review)
