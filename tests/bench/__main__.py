@@ -61,9 +61,9 @@ def bench_check(_):
     rows = [
         (
             name,
-            f"{a.seconds:.2f}",
-            f"{b.seconds:.2f}",
-            f"{b.seconds / a.seconds:.1f}x",
+            f"{a.seconds:.3f}",
+            f"{b.seconds:.3f}",
+            f"{b.seconds / a.seconds:.2f}x",
             f"{a.mebibytes:.0f}",
             f"{b.mebibytes:.0f}",
         )

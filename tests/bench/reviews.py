@@ -2,6 +2,7 @@
 
 import copy
 import json
+import signal
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -120,6 +121,16 @@ def _assert_agreement(served, peer_url, hook, text):
     assert ours["allowed"] == theirs["response"]["allowed"]
 
 
+@contextmanager
+def _paused(process):
+    """The two share a core, and one still tidying up would stall the other."""
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
 def _middle(loads):
     return Load(*map(median, zip(*loads, strict=True)))
 
@@ -134,9 +145,11 @@ def beside_opa(scratch):
             for turn in range(ROUNDS):
                 first = FIRST + (number * ROUNDS + turn) * 20_000 % 700_000
                 url = f"{served.urls['webhooks']}/{hook}"
-                ours.append(load(served.process.pid, url, text, first=first))
+                with _paused(peer):
+                    ours.append(load(served.process.pid, url, text, first=first))
                 if comparable:
-                    theirs.append(load(peer.pid, peer_url, text, first=first))
+                    with _paused(served.process):
+                        theirs.append(load(peer.pid, peer_url, text, first=first))
             yield name, _middle(ours), _middle(theirs) if comparable else None
 
 

@@ -72,7 +72,12 @@ def test_the_denial_says_what_to_do(resources, words):
 
 
 @pytest.mark.parametrize(
-    ("requests", "words"), [({"cpu": "500"}, "did you mean 500m?"), ({"cpu": None}, "is empty")]
+    ("requests", "words"),
+    [
+        ({"cpu": "500"}, "did you mean 500m?"),
+        ({"cpu": None}, "is empty"),
+        ({"memory": "4Mi"}, "too little"),
+    ],
 )
 def test_the_merely_unlikely_only_warns(requests, words):
     decided = decision(pod(container(resources={"requests": requests})))

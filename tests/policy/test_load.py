@@ -92,9 +92,20 @@ def test_a_wrong_policy_is_refused_with_file_line_path_and_cause(spec, said):
         ("mode: warn", "is not a ResourcePolicy"),
         (HEADER.replace("v1alpha1", "v2"), "must be plimsoll.dev/v1alpha1"),
         (f"{HEADER}  mode: warn\n  mode: enforce\n", "mode"),
+        (HEADER.replace(": ", ":\xa0", 1), "policy.yaml:1: a no-break space"),
+        (f"```yaml\n{HEADER}```\n", "policy.yaml:1: this is a Markdown fence"),
         ("#" * (2 << 20), "at most 1 MiB"),
     ],
-    ids=["empty", "two", "bare-spec", "version", "duplicate-key", "too-large"],
+    ids=[
+        "empty",
+        "two",
+        "bare-spec",
+        "version",
+        "duplicate-key",
+        "no-break-space",
+        "fence",
+        "too-large",
+    ],
 )
 def test_a_file_that_is_no_policy_is_refused(text, said):
     with pytest.raises(InputError, match=said):

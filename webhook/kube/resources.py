@@ -1,6 +1,7 @@
 """What Kubernetes makes of each resource's name and amount."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 from webhook.kube.quantity import Quantity, QuantityError
@@ -43,6 +44,12 @@ def check_name(resource: str) -> None:
 
 def read_amount(resource: str, value: object) -> Quantity:
     """The amount, if the API server takes it for this resource."""
+    if type(value) is str and len(value) + len(resource) < 64:
+        return _remembered(resource, value)
+    return _read_amount(resource, value)
+
+
+def _read_amount(resource: str, value: object) -> Quantity:
     amount = Quantity.parse(value)
     if amount < 0:
         raise QuantityError(f"is {amount}, which is negative", "write 0 or more")
@@ -56,3 +63,6 @@ def read_amount(resource: str, value: object) -> Quantity:
     elif amount % 1000 and not can_overcommit(resource):
         raise QuantityError(f"is {amount}, which is a fraction", "write a whole number")
     return amount
+
+
+_remembered = lru_cache(maxsize=2048)(_read_amount)

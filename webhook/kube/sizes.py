@@ -1,6 +1,5 @@
 """A pod's requests and limits as exact amounts, ready to be defaulted, totalled and judged."""
 
-from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -12,8 +11,6 @@ from webhook.kube.resources import COMPUTE, MEMORY, SIDES, STORAGE, Side, is_hug
 from webhook.text import FieldPath
 
 Amounts = dict[str, Quantity]
-
-_remembered = lru_cache(maxsize=512)(read_amount)
 
 
 class Sizes(Struct, gc=False):
@@ -112,9 +109,7 @@ def _stanza(
 def _read(values: dict[str, Any], side: Side, sizes: Sizes, into: Amounts) -> None:
     for resource, value in values.items():
         try:
-            # Most values are spelt again and again, and only text can be a cache's key.
-            is_brief = type(value) is str and len(value) + len(resource) < 64
-            into[resource] = (_remembered if is_brief else read_amount)(resource, value)
+            into[resource] = read_amount(resource, value)
         except QuantityError as error:
             sizes.unreadable[resource, side] = error.with_traceback(None)
 

@@ -212,6 +212,12 @@ class _Composer:
             if "{{" in f" {lines[number]}".partition(" #")[0]:
                 cause = "this is a template, not yet YAML; render it first, as in "
                 return InputError(f"{cause}`helm template CHART | plimsoll check -`", line=number)
+            if "\xa0" in lines[number]:
+                return InputError(
+                    "a no-break space stands where YAML needs a plain one", line=number
+                )
+        if lines[line].lstrip().startswith("```"):
+            return InputError("this is a Markdown fence, not YAML; remove the line", line=line)
         if lines[line].lstrip(" -").startswith("\t"):
             return InputError("a tab is used for indentation; YAML allows only spaces", line=line)
         return InputError(f"invalid YAML: {problem.strip()}", line=line)

@@ -1,6 +1,7 @@
 """Finds what is well formed in a policy but cannot be meant, or cannot be met by any pod."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.kube.resources import (
@@ -41,14 +42,17 @@ def sense_problems(spec: Spec, policy: Policy) -> Iterator[Problem]:
 
 def _overrides(policy: Policy) -> Iterator[Problem]:
     """Judge each override on top of the earlier ones that are sure to apply with it."""
+    merged: dict[tuple[int, ...], Fields] = {}
     for index, (override, layer) in enumerate(zip(policy.overrides, policy.layers, strict=True)):
         path = ("spec", "overrides", index)
         yield from _selectors(override.match, path)
-        fields = policy.base
-        for earlier, earlier_layer in zip(policy.overrides[:index], policy.layers, strict=False):
-            if covers(earlier.match, override.match):
-                fields = merge(fields, earlier_layer)
-        yield from _layer(merge(fields, layer), layer, path)
+        earlier = tuple(
+            [n for n in range(index) if covers(policy.overrides[n].match, override.match)]
+        )
+        if earlier not in merged:
+            merged[earlier] = reduce(merge, [policy.layers[n] for n in earlier], policy.base)
+        fields = merged[*earlier, index] = merge(merged[earlier], layer)
+        yield from _layer(fields, layer, path)
 
 
 def _selectors(match: Match, path: FieldPath) -> Iterator[Problem]:

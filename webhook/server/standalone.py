@@ -22,6 +22,9 @@ class Standalone:
     """Every namespace is enforced, and has neither labels nor LimitRanges."""
 
     ready = True
+    _seen: bytes | str
+    """What the policy file last held, or why it could not be read."""
+    _tried: bytes | str
 
     def __init__(
         self, policy_file: str | None, tls_files: tuple[str, str] | None, host: str
@@ -29,10 +32,10 @@ class Standalone:
         self._policy_file = policy_file
         self._tls_files = tls_files
         self._stop = Event()
-        self._tried = self._seen = self._policy_bytes()
-        if isinstance(self._seen, InputError):
-            raise self._seen
-        self.policy = parse_policy(self._seen, policy_file) if policy_file else default_policy()
+        self.policy = default_policy()
+        if policy_file:
+            self._tried = self._seen = read_file(policy_file, most=MAX_POLICY_BYTES)
+            self.policy = parse_policy(self._seen, policy_file)
         self.certificate = self._read_pair(tls_files) if tls_files else _self_signed(host)
 
     def namespace(self, name: str) -> Namespace:
@@ -58,26 +61,24 @@ class Standalone:
                     continue  # They are being replaced. The expiry metric tells if they never are.
 
     def _reload_policy(self, name: str) -> None:
-        before, self._seen = self._seen, self._policy_bytes()
+        before = self._seen
+        try:
+            self._seen = read_file(name, most=MAX_POLICY_BYTES)
+        except InputError as error:
+            self._seen = str(error)
         # Half of a file can be a valid and laxer policy, so wait until it has stopped changing.
-        if repr(self._seen) != repr(before) or repr(self._seen) == repr(self._tried):
+        if self._seen != before or self._seen == self._tried:
             return
         self._tried = self._seen
         try:
-            if isinstance(self._seen, InputError):
-                raise self._seen
+            if isinstance(self._seen, str):
+                raise InputError(self._seen)
             self.policy = parse_policy(self._seen, name)
         except InputError as error:
             metrics.POLICY_FILE_ERRORS.inc()
             log.error("keeping the last good policy", extra={"cause": str(error)})
         else:
             log.info("policy loaded", extra={"digest": self.policy.digest})
-
-    def _policy_bytes(self) -> bytes | InputError:
-        try:
-            return read_file(self._policy_file, most=MAX_POLICY_BYTES) if self._policy_file else b""
-        except InputError as error:
-            return error
 
     @staticmethod
     def _read_pair(files: tuple[str, str]) -> x509.Pair:

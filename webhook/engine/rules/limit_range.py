@@ -49,6 +49,8 @@ def _faults(slot: Slot, bounds: LimitBounds, source: str) -> Iterator[_Fault]:
             problem = f"{side} {amount} is below {source}'s minimum of {least}"
             yield side, problem, f"raise it to {least} or more", least - amount
         elif amount is not None and most is not None and amount > most:
+            if side == "request" and amount == slot.limit:
+                continue  # Probably a copy of the limit, which is told next.
             problem = f"{side} {amount} is above {source}'s maximum of {most}"
             yield side, problem, f"lower it to {most} or less", amount - most
     if (

@@ -5,12 +5,15 @@ from webhook.engine.rules.rule import Case, Rule, Slot, zero_limit
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, MEMORY, SIDES, SMALLEST_USABLE, STORAGE, Side
 
-_UNLIKELY_FROM = {
-    CPU: Quantity.parse("100"),
-    MEMORY: Quantity.parse("16Ti"),
-    STORAGE: Quantity.parse("1Pi"),
+_LIKELY = {
+    resource: (Quantity.parse(least), Quantity.parse(most))
+    for resource, least, most in (
+        (CPU, "1m", "100"),
+        (MEMORY, "6Mi", "16Ti"),
+        (STORAGE, "1Mi", "1Pi"),
+    )
 }
-_LIKELY = {r: (SMALLEST_USABLE.get(r, 1), most) for r, most in _UNLIKELY_FROM.items()}
+"""runc needs about 6Mi to start a container, though other runtimes manage with less."""
 
 
 def check(case: Case) -> Iterator[Violation]:
@@ -32,7 +35,10 @@ def _unlikely(slot: Slot, least: int, most: int) -> Iterator[Violation]:
             yield from _zero(slot, side)
         elif amount is not None and not least <= amount < most and not (both and side == "request"):
             what = f"request and limit {amount} are" if both else f"{side} {amount} is"
-            weight: Weight = "policy" if amount < least and side == "limit" else "advice"
+            is_unusable = amount < SMALLEST_USABLE.get(slot.resource, 0)
+            if side == "request" and not is_unusable and amount < least:
+                continue  # A token request harms nothing until it is a limit too.
+            weight: Weight = "policy" if is_unusable and side == "limit" else "advice"
             size, remedy = _too_little(amount) if amount < least else _too_much(slot, amount)
             yield slot.breaks("suspicious-quantity", side, f"{what} {size}", remedy, 0, weight)
 
@@ -41,10 +47,9 @@ def _too_little(amount: Quantity) -> tuple[str, str]:
     whole, fraction = divmod(amount, 1000)
     if fraction and whole < 100:
         return "in thousandths of a byte", f"did you mean {int(amount)}Mi?"
-    size = f"only {whole:,} bytes"
     if whole < 65536:
-        return size, f"did you mean {whole}{'Gi' if whole < 16 else 'Mi'}?"
-    return size, "write a unit such as Mi or Gi"
+        return f"only {whole:,} bytes", f"did you mean {whole}{'Gi' if whole < 16 else 'Mi'}?"
+    return "too little for most containers to start in", "set the limit that it needs"
 
 
 def _too_much(slot: Slot, amount: Quantity) -> tuple[str, str]:
@@ -70,7 +75,8 @@ RULE = Rule(
     "suspicious-quantity",
     check,
     broken_when="A unit has slipped. A memory limit under 1Mi or a storage limit under 16Ki is "
-    "denied. A request that small, 100 or more CPUs, and an empty value only earn a warning.",
+    "denied. A request that small, a memory limit under 6Mi, 100 or more CPUs, and an empty "
+    "value only earn a warning.",
     why="`512m` of memory is half a byte and `512` is 512 bytes. Kubernetes accepts both, and the "
     "container then fails to start with an error that does not mention memory.",
     broken="""\
