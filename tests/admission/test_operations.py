@@ -218,6 +218,17 @@ def test_the_policys_config_map(new, old, allowed):
     assert ask("validate", review(new, old))["allowed"] == allowed
 
 
+def test_any_other_config_map_is_left_alone():
+    assert ask("validate", review(config_map("mode: ["), name="settings"))["allowed"]
+
+
+def test_a_template_that_the_api_server_took_is_never_denied_unless_enforced():
+    """A later Kubernetes may take what this one refuses."""
+    novel = deployment(pod(resources={"limits": {"ephemeral-storage": "1Gi"}}))
+
+    assert ask("validate", review(novel), "mode: warn")["allowed"]
+
+
 BUSY = pod(
     container(cpu="1/2", memory="1G/2G", volumeMounts=[{"name": "v"}]),
     initContainers=[container("init", restartPolicy="Always")],

@@ -15,8 +15,8 @@ from tests.support.served import Served
 from webhook.server.connections import MOST_CONNECTIONS
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads /proc")
-# The cluster's client and the dry run's worker need the rest of a replica's 256Mi.
-MOST_GROWTH_MIB = 75
+# What is left of a replica's 256Mi beside an idle server and the dry run's worker at its busiest.
+MOST_GROWTH_MIB = 90
 
 
 @pytest.fixture
@@ -110,6 +110,16 @@ def test_stalled_clients_are_dropped_before_those_that_work(served, sent):
 
         assert served.ask("mutate", review(pod()))["patch"]
         assert served.metric("plimsoll_requests_turned_away_total") >= 200
+
+
+def test_a_burst_of_sizeable_reviews_that_arrive_in_halves_loses_none(served):
+    body = json.dumps(review(pod(container(args=["x" * 100_000])))).encode()
+    with ExitStack() as stack:
+        clients = [connect(served, stack, head(len(body)) + body[:50_000]) for _ in range(200)]
+        for client in clients:
+            client.sendall(body[50_000:])
+
+        assert all(b" 200 " in client.recv(100) for client in clients)
 
 
 def test_endless_headers_are_cut_off(served):

@@ -101,6 +101,7 @@ def review(new, old=None, *, user="developer", groups=(), sub_resource=None, **f
     request = {
         "uid": "a-uid",
         "kind": {"group": group, "version": version, "kind": new["kind"]},
+        "name": (new.get("metadata") or {}).get("name"),
         "namespace": "shop",
         "operation": "CREATE" if old is None else "UPDATE",
         "subResource": sub_resource,

@@ -16,6 +16,7 @@ from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
 from webhook.kube.pod import MIRROR, Pod
 from webhook.kube.workloads import POD, Workload
+from webhook.policy.load import CONFIG_MAP, LAST_GOOD_CONFIG_MAP
 from webhook.policy.policy import Policy
 from webhook.text import printable
 
@@ -84,11 +85,12 @@ def route(request: Request, hook: Hook, policy: Policy) -> Reply | Question:
 
     if hook == "mutate" or request.sub_resource or operation not in ("CREATE", "UPDATE"):
         return SKIPPED
-    if kind == ("", "ConfigMap"):
+    if kind == ("", "ConfigMap") and request.name in (CONFIG_MAP, LAST_GOOD_CONFIG_MAP):
         return review_policy_map(request)
     if workload is None or request.username in _WRITTEN_BY_CONTROLLER.get(kind, ()):
         return SKIPPED
-    return Question(request, policy, workload, Stage.written(workload))
+    stage = Stage.VALID_TEMPLATE if workload.built_in else Stage.CUSTOM_TEMPLATE
+    return Question(request, policy, workload, stage)
 
 
 def _is_mirror(pod: Pod, request: Request) -> bool:

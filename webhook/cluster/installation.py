@@ -10,7 +10,7 @@ from webhook.cluster.objects import NAME, ConfigMap, Meta, annotations_of, colle
 from webhook.errors import ClusterError, InputError
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.namespace import NAME_LABEL, Namespace
-from webhook.policy.load import CONFIG_MAP_KEY, parse_policy
+from webhook.policy.load import CONFIG_MAP, CONFIG_MAP_KEY, LAST_GOOD_CONFIG_MAP, parse_policy
 from webhook.policy.policy import Policy
 
 T = TypeVar("T")
@@ -78,7 +78,7 @@ def read_installation(client: Finder) -> Installation | None:
 
 def _policy(client: Finder, config_maps: str) -> Policy:
     faults = []
-    for name in (objects.POLICY, objects.LAST_GOOD_POLICY):
+    for name in (CONFIG_MAP, LAST_GOOD_CONFIG_MAP):
         try:
             return policy_in(client.find(f"{config_maps}/{name}", ConfigMap), name)
         except InputError as error:

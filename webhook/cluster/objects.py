@@ -6,8 +6,6 @@ from msgspec import Struct
 
 NAME = "plimsoll"
 """Of the webhook configurations, the Service and the service account."""
-POLICY = "plimsoll-policy"
-LAST_GOOD_POLICY = "plimsoll-last-good-policy"
 BASELINE = "plimsoll-baseline"
 TLS = "plimsoll-tls"
 

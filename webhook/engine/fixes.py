@@ -8,6 +8,8 @@ from webhook.kube.sizes import Sizes
 from webhook.policy.document import RuleName
 from webhook.policy.settings import NOTHING, Wants
 
+_VALIDATED_FIRST = (Stage.WRITTEN_TEMPLATE, Stage.VALID_TEMPLATE)
+
 
 def remove_limits(draft: Draft, position: int, sizes: Sizes) -> None:
     """Drop a forbidden limit, and an optional limit of 0 that stands under a positive request."""
@@ -45,7 +47,7 @@ def _repairable(draft: Draft, position: int, sizes: Sizes, resource: str) -> boo
     """Whether a request and limit that the API server would refuse get as far as our patch."""
     if (resource, "limit") in sizes.borrowed:
         return True
-    return draft.settings[position].mode == "enforce" and draft.stage is not Stage.WRITTEN_TEMPLATE
+    return draft.settings[position].mode == "enforce" and draft.stage not in _VALIDATED_FIRST
 
 
 def _raise(

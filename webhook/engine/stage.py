@@ -12,6 +12,9 @@ class Stage(IntEnum):
     WRITTEN_TEMPLATE = auto()
     """The same for a built-in workload, whose template the API server validates as written."""
 
+    VALID_TEMPLATE = auto()
+    """The same once the API server has taken it, and knows better than we do that it is valid."""
+
     CUSTOM_TEMPLATE = auto()
     """The same for a template that the API server does not validate."""
 

@@ -14,6 +14,8 @@ from webhook.policy.sense import sense_problems
 from webhook.policy.shape import Problem, shape_problems
 from webhook.text import FieldPath, dotted, printable
 
+CONFIG_MAP = "plimsoll-policy"
+LAST_GOOD_CONFIG_MAP = "plimsoll-last-good-policy"
 CONFIG_MAP_KEY = "policy.yaml"
 MAX_POLICY_BYTES = 1 << 20
 """As much as a ConfigMap holds."""

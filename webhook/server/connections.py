@@ -18,7 +18,7 @@ from webhook.server.intake import LARGE_BODY
 
 MOST_CONNECTIONS = 768
 MOST_HEADER_BYTES = 64 << 10
-MOST_UNFINISHED_BYTES = 6 << 20
+MOST_UNFINISHED_BYTES = 10 << 20
 """Of requests that have begun. TLS and HTTP hold each such byte several times over."""
 HANDSHAKE_SECONDS = 10
 # A connection's TLS buffers stay as large as its largest request, so few such are kept alive.

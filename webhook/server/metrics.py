@@ -21,7 +21,7 @@ VIOLATIONS = Counter(
 )
 LATENCY = Histogram(
     "plimsoll_review_duration_seconds",
-    "Time from a review's headers to its answer.",
+    "Time taken to answer a review.",
     ["webhook"],
     buckets=(0.00025, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10),
 )

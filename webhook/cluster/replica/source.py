@@ -25,6 +25,7 @@ from webhook.cluster.replica.watch import Watch, Watched
 from webhook.cluster.x509 import Pair
 from webhook.errors import ClusterError
 from webhook.kube.namespace import Namespace
+from webhook.policy.load import CONFIG_MAP, LAST_GOOD_CONFIG_MAP
 from webhook.policy.policy import Policy
 
 T = TypeVar("T")
@@ -69,8 +70,8 @@ class Replica:
         config_maps = collection(settings.namespace, "configmaps")
         mutating = self._watch("mutating", objects.MUTATING, NAME, dict)
         validating = self._watch("validating", objects.VALIDATING, NAME, dict)
-        copy = self._watch("last-good-policy", config_maps, objects.LAST_GOOD_POLICY, ConfigMap)
-        self._live = LivePolicy(self._watch("policy", config_maps, objects.POLICY, ConfigMap), copy)
+        copy = self._watch("last-good-policy", config_maps, LAST_GOOD_CONFIG_MAP, ConfigMap)
+        self._live = LivePolicy(self._watch("policy", config_maps, CONFIG_MAP, ConfigMap), copy)
         secrets = collection(settings.namespace, "secrets")
         certificates = Certificates(
             store,
