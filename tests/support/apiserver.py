@@ -9,13 +9,15 @@ namespaces stay Terminating. Register webhooks by `clientConfig.url`.
 """
 
 import json
+import random
 import secrets
 import socket
 import ssl
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import cycle, islice
 
 import httpx
 
@@ -31,12 +33,20 @@ USERS = {"admin": "system:masters", "developer": "developers", "node": "system:n
 """Contexts of the kubeconfig. `developer` may do nothing until a test binds a role to it."""
 
 
+# Below the range that the kernel hands out, where any outgoing connection could take a port
+# between our choosing it and its server binding it.
+_PORTS = cycle(random.sample(range(20_000, 32_000), 12_000))
+
+
 def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
-        for each in sockets:
-            each.bind(("127.0.0.1", 0))
-        return [each.getsockname()[1] for each in sockets]
+    return list(islice(filter(_is_free, _PORTS), count))
+
+
+def _is_free(port):
+    with socket.socket() as probe, suppress(OSError):
+        probe.bind(("127.0.0.1", port))
+        return True
+    return False
 
 
 def eventually(probe, timeout=60, interval=0.05):
