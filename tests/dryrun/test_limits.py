@@ -48,7 +48,7 @@ def test_the_largest_body_of_real_manifests_is_answered_in_little_memory(served,
         pytest.param(lambda: b" " * (MOST_BYTES + 1), "at most 8 MiB", id="stated length"),
         pytest.param(lambda: iter([b" " * MOST_BYTES, b" "]), "at most 8 MiB", id="chunked"),
         pytest.param(lambda: '{"a": [' + "{}," * 2_700_000 + "1]}", "too much", id="memory"),
-        pytest.param(lambda: "a:\n" + "- abcdefg\n" * 830_000, "too much", id="memory in C"),
+        pytest.param(lambda: "a:\n" + "- {abc: d}\n" * 760_000, "too much", id="memory in C"),
         pytest.param(
             lambda: "---\n".join(
                 BARE.replace("name: api", f"namespace: n{n}") for n in range(1001)
