@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from webhook.engine.draft import Draft
 from webhook.engine.findings import POD_WIDE
-from webhook.kube.resources import COMPUTE, SIDES, STORAGE
+from webhook.kube.resources import COMPUTE, STORAGE
 from webhook.kube.sizes import SizedPod, Sizes
 from webhook.policy.document import Bounds
 from webhook.policy.settings import MODES, NOTHING, Settings, Wants
@@ -31,10 +31,10 @@ def _move_to_budget(draft: Draft) -> None:
 
 def _of_budget(pod: SizedPod, resource: str, wants: Wants) -> Wants:
     """One container's maximum binds the budget only while some container could use all of it."""
-    for side in SIDES:
-        if all(container.limits.get(resource) for container in pod.containers):
-            wants = replace(wants, **{side: replace(wants.on(side), max=None)})
-    return wants
+    if not all(container.limits.get(resource) for container in pod.containers):
+        return wants
+    request, limit = replace(wants.request, max=None), replace(wants.limit, max=None)
+    return replace(wants, request=request, limit=limit)
 
 
 def _unrequired(bounds: Bounds) -> Bounds:
