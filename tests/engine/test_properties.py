@@ -9,8 +9,8 @@ import pytest
 from tests.support.generated import LIMIT_RANGES, random_pod, random_policy
 from tests.support.objects import SHOP, amounts, decision, namespace_with
 from webhook.engine import decide
-from webhook.engine.edits import json_patch
 from webhook.engine.stage import Stage
+from webhook.kube.edit import json_patch
 from webhook.kube.namespace import Namespace
 from webhook.policy.load import read_policy
 

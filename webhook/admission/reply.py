@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from webhook.engine.decision import Decision
-from webhook.engine.edits import Edit, json_patch
 from webhook.engine.wording import describe_changes
+from webhook.kube.edit import Edit, json_patch
 from webhook.kube.pod import Pod
 from webhook.text import FieldPath
 

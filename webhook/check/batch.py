@@ -7,7 +7,7 @@ from typing import Self
 from webhook.check.inputs import Inputs
 from webhook.check.kustomize import Patches
 from webhook.errors import InputError
-from webhook.manifests.reader import STDIN, display_name, read_file, way_for
+from webhook.manifests.reader import STDIN, display_name, read_file
 from webhook.policy.policy import Policy
 from webhook.text import printable
 
@@ -53,9 +53,8 @@ class Batch:
         """`namespace` is for the objects that name none."""
         inputs = Inputs(policy, namespace)
         inputs.errors += self._unopened
-        way = way_for(sum(map(len, self.files.values())))
         for name, data in self.files.items():
-            inputs.add(data, name, way, progress)
+            inputs.add(data, name, progress)
         self._note_the_unused(inputs)
         return inputs
 

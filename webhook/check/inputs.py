@@ -16,7 +16,7 @@ from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.namespace import Namespace
 from webhook.kube.pod import Metadata, Pod
 from webhook.kube.workloads import Workload, group_of
-from webhook.manifests.reader import Document, Way, scan
+from webhook.manifests.reader import Document, scan
 from webhook.policy.document import API_VERSION, KIND
 from webhook.policy.policy import Policy
 from webhook.policy.shape import Problem, shape_problems
@@ -53,11 +53,11 @@ class Inputs:
         self._labels: dict[str, dict[str, str]] = {}
         self._limit_ranges: dict[str, dict[str, LimitRange]] = {}
 
-    def add(self, data: bytes, name: str, way: Way, progress: Callable[[], None]) -> None:
+    def add(self, data: bytes, name: str, progress: Callable[[], None]) -> None:
         """Take in one file. What is wrong with it goes to `errors`."""
         self.files += 1
         most = len(self.errors) + _MOST_ERRORS
-        for document in scan(data, name, way):
+        for document in scan(data, name):
             if isinstance(document, InputError):
                 self.errors.append(document)
             else:

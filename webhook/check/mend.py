@@ -8,6 +8,7 @@ from msgspec import Struct
 from webhook.check.inputs import Inputs
 from webhook.check.report import Checked, mendable
 from webhook.errors import InputError
+from webhook.kube.edit import Edit
 from webhook.manifests import editor
 from webhook.manifests.splices import Splice
 
@@ -40,6 +41,6 @@ def mend(
     return mended, refusals
 
 
-def _edits(checked: Checked) -> list[editor.Edit]:
+def _edits(checked: Checked) -> list[Edit]:
     prefix = (*checked.entry.place.path, *checked.entry.workload.template)
-    return [((*prefix, *edit.path), edit.value) for edit in checked.decision.edits]
+    return [edit.under(prefix) for edit in checked.decision.edits]

@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from webhook.engine import wording
 from webhook.engine.draft import Draft
-from webhook.engine.edits import Edit, edits_for
+from webhook.engine.edits import edits_for
 from webhook.engine.findings import Change, Violation
+from webhook.kube.edit import Edit
 from webhook.kube.qos import Qos, qos_class
 from webhook.kube.sizes import SizedPod
 from webhook.policy.document import Mode

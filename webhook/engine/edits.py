@@ -1,22 +1,11 @@
 """From changes to the smallest edits that make them in the pod as it was written."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from typing import Any
-
-from msgspec import Struct
 
 from webhook.engine.findings import POD_WIDE, Change
+from webhook.kube.edit import Edit
 from webhook.kube.resources import COMPUTE, Side
 from webhook.kube.sizes import SizedPod, Sizes
-from webhook.text import FieldPath
-
-
-class Edit(Struct, gc=False):
-    """Set the field at `path`, whose parent exists, or remove it if `value` is None."""
-
-    path: FieldPath
-    value: Any
 
 
 def edits_for(pod: SizedPod, changes: Iterable[Change]) -> list[Edit]:
@@ -36,23 +25,6 @@ def edits_for(pod: SizedPod, changes: Iterable[Change]) -> list[Edit]:
         sizes = pod.budget if position == POD_WIDE and pod.budget else pod.containers[position]
         edits += _stanza_edits(sizes, own)
     return edits
-
-
-def json_patch(edits: Iterable[Edit], prefix: FieldPath = ()) -> list[dict[str, Any]]:
-    """RFC 6902 operations. `prefix` leads from the object to its template."""
-    operations: list[dict[str, Any]] = []
-    for edit in edits:
-        pointer = _pointer(prefix + edit.path)
-        if edit.value is None:
-            operations.append({"op": "remove", "path": pointer})
-        else:
-            operations.append({"op": "add", "path": pointer, "value": edit.value})
-    return operations
-
-
-@lru_cache(maxsize=512)
-def _pointer(path: FieldPath) -> str:
-    return "".join([f"/{str(key).replace('~', '~0').replace('/', '~1')}" for key in path])
 
 
 def _stanza_edits(sizes: Sizes, changes: list[Change]) -> Iterator[Edit]:

@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from webhook.errors import InputError
+from webhook.kube.edit import Edit
 from webhook.manifests.nodes import outline
 from webhook.manifests.reader import Document, Way, decode, scan
 from webhook.manifests.splices import Splice, Splicer, spliced
-from webhook.text import FieldPath, dotted
-
-Edit = tuple[FieldPath, Any]
-"""A field and its new value, or None to remove it. Missing mappings above it are made."""
+from webhook.text import dotted
 
 
 def plan(document: Document, edits: Sequence[Edit]) -> list[Splice]:
@@ -34,7 +32,7 @@ def plan(document: Document, edits: Sequence[Edit]) -> list[Splice]:
                 return [Splice(at + start, at + end, new) for start, end, new in splices]
     shared = "&" in document.text and "*" in document.text
     why = "without changing what shares its YAML anchor" if shared else "as it is written"
-    path = edits[0][0]
+    path = edits[0].path
     cause = f"{dotted(path)} cannot be edited safely {why}; mend it by hand"
     raise InputError(cause, document.name, document.line(path))
 
@@ -74,11 +72,11 @@ def write_file(path: str, data: bytes, *, was: bytes) -> None:
 
 def _applied(value: Any, edits: Sequence[Edit]) -> Any:
     """A copy with the edits made, in which whatever is unchanged is still the same object."""
-    if not edits[-1][0]:
-        return edits[-1][1]
+    if not edits[-1].path:
+        return edits[-1].value
     below: dict[Any, list[Edit]] = {}
-    for path, new in edits:
-        below.setdefault(path[0], []).append((path[1:], new))
+    for edit in edits:
+        below.setdefault(edit.path[0], []).append(Edit(edit.path[1:], edit.value))
     copy: Any = list(value) if isinstance(value, list) else dict(value or {})
     for step, its_edits in below.items():
         copy[step] = _applied(copy[step] if isinstance(step, int) else copy.get(step), its_edits)

@@ -97,7 +97,7 @@ def way_for(size: int) -> Way:
     return "quick" if size > 32 << 10 else "full"
 
 
-def scan(data: bytes, name: str, way: Way) -> Iterator[Document | InputError]:
+def scan(data: bytes, name: str, way: Way = "full") -> Iterator[Document | InputError]:
     """The documents one at a time, with an error in place of each that cannot be read."""
     text = decode(data)
     if not JSON_START.match(text):

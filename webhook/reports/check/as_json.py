@@ -6,9 +6,9 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from webhook.check.report import Checked, Report
-from webhook.engine.edits import json_patch
 from webhook.engine.findings import Effect
 from webhook.errors import InputError
+from webhook.kube.edit import json_patch
 from webhook.kube.pod import Role
 from webhook.kube.qos import Qos
 from webhook.kube.sizes import Sizes

@@ -25,7 +25,6 @@ from webhook.check.inputs import Inputs
 from webhook.check.objects import Object
 from webhook.check.report import judge
 from webhook.errors import InputError, TooLargeError
-from webhook.manifests import nodes, quick  # noqa: F401 - near the cap, they could not be loaded
 from webhook.manifests.reader import STDIN
 from webhook.policy.load import PolicyError, default_policy, parse_policy, read_policy
 from webhook.policy.policy import Policy
