@@ -36,7 +36,7 @@ CONSTRAINTS: dict[str, dict[str, Any]] = {
     "extraArgs": {"items": {"type": "string"}},
 }
 
-# `kubectl delete -f` goes from the top too, and must stop the calls before it stops the replicas.
+# `kubectl delete -f` deletes in file order, and the webhooks must be gone before the replicas stop.
 ORDER = {"ValidatingWebhookConfiguration": -2, "MutatingWebhookConfiguration": -1, "Deployment": 1}
 
 NAMESPACE = """\
@@ -52,7 +52,8 @@ metadata:
 VALUES_PAGE = """\
 # Chart values
 
-Every value of `charts/plimsoll`. Helm refuses a key that is not listed here, in `policy` too.
+These are all the values of `charts/plimsoll`. Helm refuses any other key, and also an unknown key
+inside `policy`.
 `make generate` writes this page from the comments in `values.yaml`.
 
 | Value | Default | Meaning |
@@ -88,7 +89,7 @@ def values_schema() -> str:
     for path, default, description in documented_values():
         schema = root
         for key in path:
-            # Helm removes a key that is set to null. The templates bear that only of empty ones.
+            # Helm removes a key that is set to null. Only keys that default to empty may be unset.
             needed = key != path[-1] or default not in ("", [], {})
             if needed and key not in schema["required"]:
                 schema["required"].append(key)
@@ -123,7 +124,7 @@ def manifests() -> str:
 
 
 GENERATED = {
-    # The schema comes first, since Helm holds the values to it.
+    # The schema comes first, because Helm validates the values against it.
     CHART / "values.schema.json": values_schema,
     ROOT / "docs/values.md": values_page,
     ROOT / "deploy/plimsoll.yaml": manifests,

@@ -51,7 +51,7 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","plimsoll"]
-  # Fails open, so that an upgrade or a rollback can mend an outage.
+  # Validates the policy. It fails open, so that an upgrade or rollback works during an outage.
   - name: policy.plimsoll.dev
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -71,7 +71,8 @@ webhooks:
     matchConditions:
       - name: only
         expression: "object.metadata.?name.orValue('') == 'plimsoll-policy'"
-  # Takes only the replicas' own dry run. Fails closed, so that they learn why a call failed.
+  # Matches only the dry-run request with which replicas test that the API server can reach them.
+  # It fails closed, so that the API server tells them why a call failed.
   - name: canary.plimsoll.dev
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -215,7 +216,7 @@ metadata:
     app.kubernetes.io/instance: "plimsoll"
     app.kubernetes.io/version: "0.1.0"
 value: 1000000000
-description: Other pods cannot be created while Plimsoll has no room to run.
+description: Schedules Plimsoll first, because enforced namespaces refuse new pods while it is down.
 ---
 # Source: plimsoll/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -228,7 +229,7 @@ metadata:
   name: plimsoll
   namespace: plimsoll
 rules:
-  # Replicas create by server-side apply, which RBAC can hold to a name.
+  # Replicas create objects by server-side apply, so resourceNames can restrict `create` too.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [plimsoll-baseline, plimsoll-last-good-policy]
@@ -241,7 +242,7 @@ rules:
     resources: [secrets]
     resourceNames: ["plimsoll-tls"]
     verbs: [list, watch, create, patch]
-  # It owns what the replicas create, so that uninstalling removes that too.
+  # The service account owns the objects that replicas create, so uninstalling deletes them too.
   - apiGroups: [""]
     resources: [serviceaccounts]
     resourceNames: [plimsoll]
@@ -257,7 +258,7 @@ metadata:
     app.kubernetes.io/version: 0.1.0
   name: plimsoll-baseline
   namespace: default
-# To see, at first start, whether `default` is in use.
+# At first start, replicas list the workloads in `default` to decide whether it joins the baseline.
 rules:
   - apiGroups: [""]
     resources: [pods, replicationcontrollers, podtemplates]
@@ -338,8 +339,8 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   replicas: 2
-  # Time for every node to route to a new replica before an old one goes, and for the first to
-  # register the webhook before `--wait` returns.
+  # Gives every node time to route to a new replica before an old one stops. On install, it gives
+  # the first replica time to register the webhooks before `helm --wait` returns.
   minReadySeconds: 5
   strategy:
     rollingUpdate:
@@ -424,7 +425,8 @@ spec:
             - {name: admission, containerPort: 10250}
             - {name: ops, containerPort: 9090}
             - {name: dry-run, containerPort: 8080}
-          # Often, so that a new replica is used at once. Patiently, since a slow one beats none.
+          # Probe often, so that a new replica gets traffic at once. Tolerate several failures,
+          # because a slow replica is better than none.
           readinessProbe:
             httpGet: {path: /readyz, port: ops}
             periodSeconds: 1
@@ -438,6 +440,6 @@ spec:
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
       volumes:
-        # Python's TLS loads keys only from files. In memory, they never reach a disk.
+        # Python's ssl module loads keys only from files. A memory volume keeps them off the disk.
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 8Mi}

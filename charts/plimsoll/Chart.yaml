@@ -4,6 +4,6 @@ description: An admission webhook that enforces resource policy
 type: application
 version: 0.1.0
 appVersion: "0.1.0"
-# Webhooks' match conditions are stable from 1.30.
+# The webhooks use matchConditions, which are stable from Kubernetes 1.30.
 kubeVersion: ">=1.30.0-0"
 keywords: [admission, policy, resources]

@@ -8,7 +8,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No replica reports, so enforced namespaces may be refusing new pods.
+          summary: No Plimsoll replica is reporting metrics, so enforced namespaces may be refusing new pods.
       - alert: PlimsollNotReached
         expr: sum(rate(apiserver_admission_webhook_rejection_count{name="resources.plimsoll.dev", error_type="calling_webhook_error"}[2m])) > 0
         for: 3m
@@ -26,20 +26,20 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.part }}: {{ $labels.cause }}. Replicas answer from what they hold."
+          summary: "{{ $labels.part }}: {{ $labels.cause }}. Replicas keep serving from their cached state."
       - alert: PlimsollFaultRecurs
         expr: max by (part, cause) (increase(plimsoll_faults_total{cause!="expired"}[30m])) > 5
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.part }}: {{ $labels.cause }}, again and again."
+          summary: "{{ $labels.part }}: {{ $labels.cause }}. This fault keeps recurring."
       - alert: PlimsollRepaired
         expr: sum by (part, cause) (increase(plimsoll_repairs_total[15m])) > 0
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.part }} was {{ $labels.cause }}, and has been mended. Find out why."
+          summary: "{{ $labels.part }} was {{ $labels.cause }}, and has been repaired. Find out what changed it."
       - alert: PlimsollCertificateExpiring
         expr: min(plimsoll_serving_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 86400
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A replica's certificate ends within a week, and has not been renewed.
+          summary: A replica's certificate expires within a week, and has not been renewed.

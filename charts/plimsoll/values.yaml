@@ -3,28 +3,29 @@
 
 # -- The `spec` of the resource policy. Empty means the `default` preset.
 policy: {}
-# -- A whole policy document in place of `policy`, as in `--set-file policyFile=policy.yaml`.
+# -- A whole policy document, instead of `policy`. Pass it with
+# `--set-file policyFile=policy.yaml`.
 policyFile: ""
-# -- Namespaces that are never sent to Plimsoll, besides `kube-system` and its own.
+# -- Namespaces that are never sent to Plimsoll, in addition to `kube-system` and Plimsoll's own.
 excludeNamespaces: []
 baseline:
-  # -- Only warn in the namespaces that exist at first start, until each is labelled
+  # -- Only warn in namespaces that exist when Plimsoll first starts, until you label each with
   # `plimsoll.dev/mode=enforce`. `false` enforces everywhere at once.
   enabled: true
 
 webhook:
-  # -- What happens in enforced namespaces while no replica answers: `Fail` refuses new pods,
+  # -- What happens in enforced namespaces while every replica is down: `Fail` refuses new pods,
   # `Ignore` admits them unchecked.
   failurePolicy: Fail
-  # -- How long the API server waits for an answer.
+  # -- How long the API server waits for a response.
   timeoutSeconds: 10
 
 image:
-  # -- Where you pushed the image. None is published.
+  # -- The repository that you pushed the image to. There is no public image.
   repository: plimsoll
-  # -- Empty means the chart's `appVersion`.
+  # -- The image tag. Empty means the chart's `appVersion`.
   tag: ""
-  # -- Pins the image, as in `sha256:...`.
+  # -- Pins the image to a digest, such as `sha256:...`.
   digest: ""
   # -- When the kubelet pulls the image.
   pullPolicy: IfNotPresent
@@ -32,15 +33,17 @@ image:
   pullSecrets: []
 
 certificates:
-  # -- How long a certificate that Plimsoll makes lasts. Its CA lasts ten times as long, and each
-  # is renewed with a third of its life left.
+  # -- The lifetime of the certificates that Plimsoll issues. Its CA lasts ten times as long. Each
+  # is renewed after two thirds of its lifetime.
   lifetimeSeconds: 31536000
-  # -- Your own Secret with `tls.crt`, `tls.key` and `ca.crt`, for `plimsoll.NAMESPACE.svc`.
+  # -- The name of your own Secret with `tls.crt`, `tls.key` and `ca.crt`. The certificate must be
+  # valid for `plimsoll.NAMESPACE.svc`.
   existingSecret: ""
   certManager:
     # -- Have cert-manager issue the certificate.
     enabled: false
-    # -- An issuer that fills in `ca.crt`. Empty makes a self-signed one.
+    # -- The issuer to use, which must set `ca.crt` in the Secret. Empty creates a self-signed
+    # Issuer.
     issuerRef: {}
 
 # -- How many replicas run, unless `autoscaling` is enabled.
@@ -48,39 +51,42 @@ replicas: 2
 autoscaling:
   # -- Add a HorizontalPodAutoscaler.
   enabled: false
-  # -- The fewest replicas.
+  # -- The minimum number of replicas.
   minReplicas: 2
-  # -- The most replicas.
+  # -- The maximum number of replicas.
   maxReplicas: 6
-  # -- The CPU use to aim at, as a percentage of the request.
+  # -- The target CPU usage, as a percentage of the request.
   targetCPUUtilization: 300
 disruptionBudget:
-  # -- Let a drain evict only one replica at a time.
+  # -- Add a PodDisruptionBudget, so that a drain evicts only one replica at a time.
   enabled: true
-# -- A PriorityClass of yours. Empty makes one, just below the system's own.
+# -- The name of an existing PriorityClass. Empty creates one that ranks just below the system
+# classes.
 priorityClassName: ""
-# -- Each replica's resources. There is no CPU limit, since throttling would delay every pod.
+# -- Each replica's resources. There is no CPU limit, since throttling would delay the creation
+# of every pod.
 resources:
   requests: {cpu: 100m, memory: 256Mi, ephemeral-storage: 100Mi}
   limits: {memory: 256Mi, ephemeral-storage: 100Mi}
 
-# -- Run on the node's network, for a control plane that cannot reach pods. The kubelet has
-# port 10250 there, so set `ports.admission` too.
+# -- Use the node's network, for clusters whose control plane cannot reach pod addresses. The
+# kubelet uses port 10250 there, so change `ports.admission` too.
 hostNetwork: false
 ports:
-  # -- `/mutate` and `/validate`, over TLS.
+  # -- The port for `/mutate` and `/validate`, over TLS.
   admission: 10250
-  # -- The dry run and the playground.
+  # -- The port for the dry run and the playground.
   dryRun: 8080
-  # -- Health, readiness and metrics.
+  # -- The port for health checks and metrics.
   ops: 9090
 dryRun:
   service:
-    # -- Offer the dry run, with no authentication, as the Service `plimsoll-dry-run`. Otherwise
+    # -- Expose the dry run, with no authentication, as the Service `plimsoll-dry-run`. Otherwise
     # only `kubectl port-forward` reaches it.
     enabled: false
 networkPolicy:
-  # -- Add a NetworkPolicy that closes every other port to incoming traffic.
+  # -- Add a NetworkPolicy that allows incoming traffic only to the admission port, the metrics
+  # port and, if its Service is enabled, the dry run.
   enabled: false
   # -- Peers that may reach the admission port. Empty means anyone.
   admissionFrom: []
@@ -94,14 +100,14 @@ monitoring:
     # -- Add a ServiceMonitor for the Prometheus operator.
     enabled: false
   alerts:
-    # -- Add a PrometheusRule with the alerts of the runbook.
+    # -- Add a PrometheusRule with the alerts that the runbook describes.
     enabled: false
-  # -- Labels by which your Prometheus selects those two.
+  # -- Labels for the ServiceMonitor and PrometheusRule, so that your Prometheus selects them.
   labels: {}
 
-# -- Further labels for the replicas.
+# -- Extra labels for the replicas' pods.
 podLabels: {}
-# -- Annotations for the replicas.
+# -- Extra annotations for the replicas' pods.
 podAnnotations: {}
 # -- The replicas' security context. On OpenShift, set `runAsUser` and `runAsGroup` to null.
 podSecurityContext:
@@ -112,11 +118,12 @@ podSecurityContext:
 # -- Labels of the nodes that replicas may run on.
 nodeSelector:
   kubernetes.io/os: linux
-# -- Taints that replicas bear.
+# -- The replicas' tolerations.
 tolerations: []
 # -- The replicas' affinity.
 affinity: {}
-# -- Empty spreads the replicas over nodes and zones where it can.
+# -- The replicas' topology spread constraints. Empty spreads them over nodes and zones where
+# possible.
 topologySpreadConstraints: []
-# -- Further flags for `plimsoll serve`.
+# -- Extra flags for `plimsoll serve`.
 extraArgs: []

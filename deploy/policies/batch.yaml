@@ -1,6 +1,6 @@
-# Services reserve the CPU that they need. In batch namespaces, a pod labelled as a scavenger
-# reserves none and soaks up what is idle. Its memory is still reserved in full, since memory
-# cannot be taken back without a kill.
+# Every container must request at least 10m of CPU. The exception is a pod labelled
+# `tier: scavenger` in a batch namespace: it requests no CPU, and runs on whatever is idle. Its
+# memory is still reserved in full, because a node can reclaim memory only by killing a process.
 apiVersion: plimsoll.dev/v1alpha1
 kind: ResourcePolicy
 spec:

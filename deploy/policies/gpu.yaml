@@ -1,4 +1,5 @@
-# GPUs only in namespaces labelled for them, where pods also get room for models and data.
+# Allows GPUs only in namespaces labelled `gpu: allowed`. Containers there also get larger memory
+# and storage defaults, for models and data.
 apiVersion: plimsoll.dev/v1alpha1
 kind: ResourcePolicy
 spec:

@@ -1,6 +1,7 @@
-# A mesh injects its containers with resources of its own choosing, which the pod's author cannot
-# mend. Istio's ask for less memory than their limit. Both name and image must match, so that an
-# application cannot pass for a proxy by its name alone: put your own registry here.
+# A service mesh sets the resources of the containers that it injects, so they are not in the pod's
+# template for its author to fix. Istio's containers request less memory than their limit.
+# Each override matches on both name and image, so that an application cannot use it just by naming
+# a container like a proxy. Replace the leading `*` of each image with your own registry.
 apiVersion: plimsoll.dev/v1alpha1
 kind: ResourcePolicy
 spec:

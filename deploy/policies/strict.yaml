@@ -1,4 +1,4 @@
-# Every pod is Guaranteed, and its author says what it needs: nothing is filled in.
+# Every pod must be in the Guaranteed QoS class. No defaults are added, so authors set every value.
 apiVersion: plimsoll.dev/v1alpha1
 kind: ResourcePolicy
 spec:

@@ -1,4 +1,4 @@
-{{/* A cluster has one Plimsoll, so names are fixed: the replicas and the CLI rely on them. */}}
+{{/* Object names are fixed: a cluster has one installation, and the replicas and CLI find it by name. */}}
 
 {{- define "plimsoll.selector" -}}
 app.kubernetes.io/name: plimsoll
@@ -25,17 +25,18 @@ labels:
 {{- end }}
 {{- end }}
 
-{{/* The namespaces that are left out, with commas between. */}}
+{{/* The excluded namespaces, separated by commas. */}}
 {{- define "plimsoll.excluded" -}}
 {{ concat (list "kube-system" .Release.Namespace) .Values.excludeNamespaces | uniq | sortAlpha | join "," }}
 {{- end }}
 
-{{/* Tells old replicas from new in a rollout: only those that match the chart write its rules. */}}
+{{/* Tells old replicas from new ones during a rollout. Only replicas whose --revision matches the
+annotation on the webhook configurations may update the webhooks' rules. */}}
 {{- define "plimsoll.revision" -}}
 {{ list (include "plimsoll.image" .) (include "plimsoll.excluded" .) .Values.baseline | toJson | sha256sum | trunc 12 }}
 {{- end }}
 
-{{/* The Secret that someone else fills, or nothing if the replicas make their own certificates. */}}
+{{/* The TLS Secret that the user or cert-manager supplies. Empty if replicas issue their own. */}}
 {{- define "plimsoll.foreignSecret" -}}
 {{- with .Values.certificates }}
 {{- if and .existingSecret .certManager.enabled }}
@@ -45,7 +46,7 @@ labels:
 {{- end }}
 {{- end }}
 
-{{/* What the replicas' pods and the test's pod share. */}}
+{{/* Pod fields shared by the replicas and the `helm test` pod. */}}
 {{- define "plimsoll.pod" -}}
 enableServiceLinks: false
 securityContext:
@@ -77,7 +78,7 @@ resources:
   {{- toYaml .Values.resources | nindent 2 }}
 {{- end }}
 
-{{/* A mesh's proxy would stand between the API server and us, and turn it away. */}}
+{{/* Opts out of service meshes, whose proxy would reject connections from the API server. */}}
 {{- define "plimsoll.noMesh" -}}
 labels:
   sidecar.istio.io/inject: "false"

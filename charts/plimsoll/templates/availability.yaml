@@ -7,7 +7,7 @@ metadata:
   labels:
     {{- include "plimsoll.labels" . | nindent 4 }}
 value: 1000000000
-description: Other pods cannot be created while Plimsoll has no room to run.
+description: Schedules Plimsoll first, because enforced namespaces refuse new pods while it is down.
 {{- end }}
 {{- if .Values.disruptionBudget.enabled }}
 ---

@@ -10,13 +10,13 @@ spec:
   {{- if not .Values.autoscaling.enabled }}
   replicas: {{ .Values.replicas }}
   {{- end }}
-  # Time for every node to route to a new replica before an old one goes, and for the first to
-  # register the webhook before `--wait` returns.
+  # Gives every node time to route to a new replica before an old one stops. On install, it gives
+  # the first replica time to register the webhooks before `helm --wait` returns.
   minReadySeconds: 5
   strategy:
     rollingUpdate:
       {{- if .Values.hostNetwork }}
-      # A further replica would need a further node, for its ports.
+      # Replicas use host ports, so a surge replica would need an extra node.
       maxSurge: 0
       maxUnavailable: 1
       {{- else }}
@@ -91,7 +91,8 @@ spec:
             - {name: admission, containerPort: {{ .Values.ports.admission }}}
             - {name: ops, containerPort: {{ .Values.ports.ops }}}
             - {name: dry-run, containerPort: {{ .Values.ports.dryRun }}}
-          # Often, so that a new replica is used at once. Patiently, since a slow one beats none.
+          # Probe often, so that a new replica gets traffic at once. Tolerate several failures,
+          # because a slow replica is better than none.
           readinessProbe:
             httpGet: {path: /readyz, port: ops}
             periodSeconds: 1
@@ -105,6 +106,6 @@ spec:
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
       volumes:
-        # Python's TLS loads keys only from files. In memory, they never reach a disk.
+        # Python's ssl module loads keys only from files. A memory volume keeps them off the disk.
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 8Mi}

@@ -21,7 +21,8 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- end }}
-  # No portable rule names the API server, and under a default denial the replicas need it.
+  # Replicas must reach the API server, even in a namespace that denies egress by default. There is
+  # no portable way to select the API server, so all egress is allowed.
   egress: [{}]
 {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- /* A RoleBinding for the replicas, and the head of its Role. Takes (list $ NAME NAMESPACE). */}}
+{{- /* A RoleBinding for the replicas, and its Role up to `rules`. Takes (list $ NAME NAMESPACE). */}}
 {{- define "plimsoll.binding" -}}
 {{- $metadata := dict "name" (index . 1) "namespace" (index . 2) "labels" (include "plimsoll.labels" (first .) | fromYaml) -}}
 ---
@@ -48,7 +48,7 @@ subjects:
   - {kind: ServiceAccount, name: plimsoll, namespace: {{ .Release.Namespace | quote }}}
 {{ include "plimsoll.binding" (list . "plimsoll" .Release.Namespace) }}
 rules:
-  # Replicas create by server-side apply, which RBAC can hold to a name.
+  # Replicas create objects by server-side apply, so resourceNames can restrict `create` too.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [plimsoll-baseline, plimsoll-last-good-policy]
@@ -61,14 +61,14 @@ rules:
     resources: [secrets]
     resourceNames: [{{ $foreignSecret | default "plimsoll-tls" | quote }}]
     verbs: [list, watch{{ if not $foreignSecret }}, create, patch{{ end }}]
-  # It owns what the replicas create, so that uninstalling removes that too.
+  # The service account owns the objects that replicas create, so uninstalling deletes them too.
   - apiGroups: [""]
     resources: [serviceaccounts]
     resourceNames: [plimsoll]
     verbs: [get]
 {{- if .Values.baseline.enabled }}
 {{ include "plimsoll.binding" (list . "plimsoll-baseline" "default") }}
-# To see, at first start, whether `default` is in use.
+# At first start, replicas list the workloads in `default` to decide whether it joins the baseline.
 rules:
   - apiGroups: [""]
     resources: [pods, replicationcontrollers, podtemplates]

@@ -1,7 +1,8 @@
 {{- /*
-Entries have no caBundle and no rules here. The replicas write those, and the match conditions
-that divide requests between the first two, once the API server is known to reach them.
-So every render is the same, and an install that fails intercepts nothing.
+The webhooks have no caBundle or rules here. Replicas write those fields, and the matchConditions
+that choose between "resources" and "resources-fail-open". They start intercepting pods only once
+the API server can reach them. So the chart always renders the same output, and a failed install
+blocks nothing.
 */}}
 
 {{- define "plimsoll.entry" -}}
@@ -52,9 +53,10 @@ webhooks:
   {{- include "plimsoll.entry" (merge (dict "name" "resources" "failurePolicy" $.Values.webhook.failurePolicy) $entry) | nindent 2 }}
   {{- include "plimsoll.entry" (merge (dict "name" "resources-fail-open" "failurePolicy" "Ignore") $entry) | nindent 2 }}
   {{- if eq $kind "Validating" }}
-  # Fails open, so that an upgrade or a rollback can mend an outage.
+  # Validates the policy. It fails open, so that an upgrade or rollback works during an outage.
   {{- include "plimsoll.entry" (merge (dict "name" "policy" "failurePolicy" "Ignore" "only" "object.metadata.?name.orValue('') == 'plimsoll-policy'") $entry) | nindent 2 }}
-  # Takes only the replicas' own dry run. Fails closed, so that they learn why a call failed.
+  # Matches only the dry-run request with which replicas test that the API server can reach them.
+  # It fails closed, so that the API server tells them why a call failed.
   {{- include "plimsoll.entry" (merge (dict "name" "canary" "failurePolicy" "Fail" "only" "object.metadata.?name.orValue('') == 'plimsoll-last-good-policy' && request.dryRun") $entry) | nindent 2 }}
   {{- end }}
 {{- end }}
