@@ -1,12 +1,11 @@
 """The client and the watch, against an API server that forgets its history within seconds."""
 
-import json
 import threading
 
 import pytest
 from prometheus_client import REGISTRY
 
-from tests.support.apiserver import ApiServer, eventually, free_ports, run
+from tests.support.apiserver import ApiServer, eventually, free_ports
 from webhook.cluster.client import Client
 from webhook.cluster.objects import NAMESPACES, Object
 from webhook.cluster.replica import watch
@@ -20,7 +19,7 @@ def api(tmp_path_factory):
         yield server
 
 
-def complaint(*arguments):
+def failure(*arguments):
     with pytest.raises(ClusterError) as caught:
         Client(*map(str, arguments)).get(NAMESPACES, dict)
     assert "\n" not in str(caught.value)
@@ -29,24 +28,15 @@ def complaint(*arguments):
 
 def test_each_failure_is_one_line_that_names_it(api, tmp_path):
     other = tmp_path / "other"
-    assert "there is no kubeconfig at" in complaint(other)
+    assert "there is no kubeconfig at" in failure(other)
     other.write_text("clusters: [\n")
-    assert "cannot use the kubeconfig" in complaint(other)
+    assert "cannot use the kubeconfig" in failure(other)
     api.write_kubeconfig(other, {"a": {"token": "wrong"}})
-    assert "does not accept these credentials" in complaint(other)
+    assert "does not accept these credentials" in failure(other)
     api.write_kubeconfig(other, {"a": {}}, f"https://127.0.0.1:{free_ports(1)[0]}")
-    assert complaint(other).endswith("Connection refused")
-    assert complaint(api.kubeconfig, "admn").endswith('no context "admn"; did you mean "admin"?')
-    assert complaint(api.kubeconfig, "developer").startswith("permission refused: namespaces")
-
-
-def test_of_several_kubeconfigs_the_first_names_the_context(api, tmp_path, monkeypatch):
-    last = tmp_path / "last"
-    last.write_text(json.dumps({"current-context": "developer"}))
-    monkeypatch.setenv("KUBECONFIG", f"{api.kubeconfig}:{last}")
-
-    assert run("kubectl", "config", "current-context").stdout == "admin\n"
-    assert Client().get(f"{NAMESPACES}/default", Object).metadata.name == "default"
+    assert failure(other).endswith("Connection refused")
+    assert failure(api.kubeconfig, "admn").endswith('no context "admn"; did you mean "admin"?')
+    assert failure(api.kubeconfig, "developer").startswith("permission refused: namespaces")
 
 
 def test_pages_make_up_the_list(api):

@@ -1,20 +1,20 @@
-"""Requests to an API server. The `kubernetes` package gives credentials and transport only."""
+"""Requests to an API server."""
 
-import os
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
 import urllib3
-from kubernetes import client, config
-from kubernetes.config.kube_config import KubeConfigMerger
 
 from webhook import __version__
+from webhook.cluster.credentials import get_credentials, impersonation_headers
+from webhook.cluster.kubeconfig import User, load_context
+from webhook.cluster.transport import make_pool
 from webhook.errors import ClusterError
-from webhook.text import did_you_mean, quoted
 
 T = TypeVar("T")
 
@@ -22,15 +22,15 @@ JSON = "application/json"
 CONNECT_TIMEOUT = 5.0
 TIMEOUT = 60.0
 
-# A kept connection may have died, and a busy API server says when to come back. urllib3 repeats
-# neither POST nor PATCH.
+# Retry once on an idle connection that has died, and when a busy API server sends Retry-After.
+# urllib3 retries neither POST nor PATCH.
 _RETRIES = urllib3.Retry(
     total=None, connect=0, read=1, status=5, other=0, redirect=False, raise_on_status=False
 )
 
 
 class ApiError(ClusterError):
-    """A failed request. `status` is its HTTP status, or 0 if no answer came."""
+    """A failed request. `status` is its HTTP status, or 0 if no response came."""
 
     def __init__(self, message: str, status: int = 0) -> None:
         super().__init__(message)
@@ -38,7 +38,7 @@ class ApiError(ClusterError):
 
     @property
     def timed_out(self) -> bool:
-        """Nothing came, not even a refusal."""
+        """Whether the server stayed silent, as opposed to refusing the connection."""
         return isinstance(_root(self), TimeoutError)
 
 
@@ -60,6 +60,14 @@ class _Status(msgspec.Struct):
     message: str
 
 
+class _Session(NamedTuple):
+    """Connections and headers for one set of credentials."""
+
+    pool: urllib3.PoolManager
+    headers: urllib3.HTTPHeaderDict
+    expires: float
+
+
 class Client:
     """One cluster, found as kubectl finds it: by kubeconfig, or else as the pod that we run in.
 
@@ -68,13 +76,19 @@ class Client:
 
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         self._kubeconfig = kubeconfig
-        self._context = context
-        self._connect()
+        self._context = load_context(kubeconfig, context)
+        self._lock = threading.Lock()
+        self._session = self._new_session(self._context.user)
 
     @property
     def server(self) -> str:
         """The API server's URL."""
-        return str(self._api.configuration.host)
+        return self._context.cluster.server.rstrip("/")
+
+    @property
+    def namespace(self) -> str:
+        """The namespace that kubectl would use without `--namespace`."""
+        return self._context.namespace
 
     def get(self, path: str, into: type[T], *, timeout: float = TIMEOUT, **query: Any) -> T:
         """One object, decoded into a msgspec type."""
@@ -113,7 +127,7 @@ class Client:
         timeout: float = TIMEOUT,
         **query: Any,
     ) -> bytes:
-        """Send `body` as JSON and return the answer's bytes."""
+        """Send `body` as JSON and return the response's body."""
         headers = {"Accept": accept, "Accept-Encoding": "gzip", "Content-Type": content_type}
         with self._open(method, path, body, headers, timeout, query) as response:
             return response.data
@@ -122,12 +136,28 @@ class Client:
     def stream(
         self, path: str, *, accept: str = JSON, timeout: float, **query: Any
     ) -> Iterator[Iterator[bytes]]:
-        """The lines of a watch as they come. `timeout` is the longest silence that is borne."""
+        """The lines of a watch as they come. It fails after `timeout` seconds of silence."""
         with self._open("GET", path, None, {"Accept": accept}, timeout, query) as response:
             yield iter(response)
 
-    def _connect(self) -> None:
-        self._api = client.ApiClient(_configuration(self._kubeconfig, self._context))
+    def _new_session(self, user: User) -> _Session:
+        credentials = get_credentials(self._context.cluster, user)
+        headers = urllib3.HTTPHeaderDict(impersonation_headers(user))
+        headers["User-Agent"] = f"plimsoll/{__version__}"
+        if credentials.authorization:
+            headers["Authorization"] = credentials.authorization
+        return _Session(make_pool(self._context.cluster, credentials), headers, credentials.expires)
+
+    def _renew(self, stale: _Session) -> _Session:
+        """Get new credentials, once for all the threads that found the same ones stale."""
+        with self._lock:
+            if self._session is stale:
+                # A login may have rewritten the kubeconfig, perhaps for another cluster.
+                latest = load_context(self._kubeconfig, self._context.name)
+                if latest.cluster.server != self._context.cluster.server:
+                    raise ClusterError(f"the kubeconfig no longer points to {self.server}")
+                self._session = self._new_session(latest.user)
+            return self._session
 
     @contextmanager
     def _open(
@@ -140,98 +170,66 @@ class Client:
         query: dict[str, object],
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         target = f"{path}?{urlencode(query)}" if query else path
+        content = None if body is None else msgspec.json.encode(body)
+
+        def send(session: _Session) -> urllib3.BaseHTTPResponse:
+            return session.pool.urlopen(
+                method,
+                self.server + target,
+                redirect=False,
+                body=content,
+                headers=session.headers | headers,
+                timeout=urllib3.Timeout(connect=min(timeout, CONNECT_TIMEOUT), read=timeout),
+                retries=_RETRIES,
+                preload_content=False,
+            )
+
+        session = self._session
         try:
-            response = self._send(method, target, body, headers, timeout)
+            if time.time() >= session.expires:
+                session = self._renew(session)
+            response = send(session)
             if response.status == 401:
-                # The library would notice a rotated token a minute later, or in a file never.
                 response.drain_conn()
-                self._connect()
-                response = self._send(method, target, body, headers, timeout)
+                response = send(self._renew(session))
             with response:
                 if not 200 <= response.status < 300:
-                    raise self._refusal(response, path)
+                    raise self._error(response, path)
                 yield response
-        except (urllib3.exceptions.HTTPError, config.ConfigException, OSError) as error:
-            # The other kept connections have probably died the same death.
-            self._api.rest_client.pool_manager.clear()
-            raise ApiError(f"cannot reach the cluster at {self.server}: {_cause(error)}") from error
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            # What broke this connection has probably broken the idle ones too.
+            self._session.pool.clear()
+            route = " through its proxy" if type(session.pool) is not urllib3.PoolManager else ""
+            message = f"cannot reach the cluster at {self.server}{route}: {_cause(error)}"
+            raise ApiError(message) from error
 
-    def _send(
-        self, method: str, target: str, body: object, headers: dict[str, str], timeout: float
-    ) -> urllib3.BaseHTTPResponse:
-        credentials = self._api.configuration.auth_settings().values()
-        pool: urllib3.PoolManager = self._api.rest_client.pool_manager
-        return pool.urlopen(
-            method,
-            self.server + target,
-            redirect=False,
-            body=None if body is None else msgspec.json.encode(body),
-            headers={
-                "User-Agent": f"plimsoll/{__version__}",
-                **headers,
-                **{entry["key"]: entry["value"].strip() for entry in credentials},
-            },
-            timeout=urllib3.Timeout(connect=min(timeout, CONNECT_TIMEOUT), read=timeout),
-            retries=_RETRIES,
-            preload_content=False,
-        )
-
-    def _refusal(self, response: urllib3.BaseHTTPResponse, path: str) -> ApiError:
+    def _error(self, response: urllib3.BaseHTTPResponse, path: str) -> ApiError:
         try:
-            said = _one_line(msgspec.json.decode(response.data, type=_Status).message)
+            reason = _one_line(msgspec.json.decode(response.data, type=_Status).message)
         except msgspec.DecodeError:
-            said = str(response.reason)
+            reason = str(response.reason)
+        oidc = self._context.user.auth_provider is not None
+        advice = "run kubectl to refresh the id-token" if oidc else "log in again"
         messages = {
-            401: f"the cluster at {self.server} does not accept these credentials; log in again",
-            403: f"permission refused: {said}",
+            401: f"the cluster at {self.server} does not accept these credentials; {advice}",
+            403: f"permission refused: {reason}",
             410: f"the list of {path} expired before its last page was read; try again",
         }
-        other = f"the cluster answered {response.status} for {path}: {said}"
+        other = f"the cluster responded with {response.status} for {path}: {reason}"
         return ApiError(messages.get(response.status, other), response.status)
 
     def _decode(self, body: bytes, into: type[T]) -> T:
         try:
             return msgspec.json.decode(body, type=into)
         except msgspec.DecodeError as error:
-            raise ApiError(f"cannot read the answer of {self.server}: {error}") from error
-
-
-def _configuration(kubeconfig: str | None, context: str | None) -> Any:
-    configuration = client.Configuration()
-    configuration.connection_pool_maxsize = 16
-    configuration.keep_alive = True
-    paths = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
-    found = any(Path(path).expanduser().is_file() for path in paths.split(os.pathsep))
-    if not found and (kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ):
-        raise ClusterError(f"no cluster is configured: there is no kubeconfig at {paths}")
-    try:
-        if found:
-            config.load_kube_config(paths, _choose_context(paths, context), configuration)
-        else:
-            config.load_incluster_config(configuration)
-    except ClusterError:
-        raise
-    except Exception as error:  # The library lets whatever a malformed file causes escape.
-        source = f"the kubeconfig {paths}" if found else "the pod's service account"
-        raise ClusterError(f"cannot use {source}: {_cause(error)}") from error
-    return configuration
-
-
-def _choose_context(paths: str, wanted: str | None) -> str:
-    """Of several files kubectl takes the first one's current context, the library the last's."""
-    merged = KubeConfigMerger(paths)
-    current = (file.get("current-context") for file in merged.config_files.values())
-    name = wanted or next(filter(None, current), None)
-    if name is None:
-        raise ClusterError(f"no cluster is configured: {paths} has no current context")
-    known = [entry["name"] for entry in merged.config["contexts"].value]
-    if name not in known:
-        raise ClusterError(f"{paths} has no context {quoted(name)}{did_you_mean(name, known)}")
-    return str(name)
+            raise ApiError(f"cannot read the response of {self.server}: {error}") from error
 
 
 def _root(error: BaseException) -> BaseException:
-    return error if error.__cause__ is None else _root(error.__cause__)
+    # With a SOCKS proxy, urllib3 raises this error without `from`.
+    is_unchained = isinstance(error, urllib3.exceptions.NewConnectionError)
+    cause = error.__context__ if is_unchained else error.__cause__
+    return error if cause is None else _root(cause)
 
 
 def _cause(error: BaseException) -> str:
