@@ -1,6 +1,7 @@
-"""HTTP and SOCKS5 proxies on loopback. Whatever they are asked for, they connect to one port."""
+"""HTTP, HTTPS and SOCKS5 proxies on loopback. They connect only to the test's API server."""
 
 import socket
+import ssl
 from base64 import b64decode
 
 from tests.cluster.relay import Relay
@@ -9,19 +10,23 @@ from tests.cluster.relay import Relay
 class Proxy(Relay):
     """`requests` has the host and the `user:password` that each connection asked with."""
 
-    def __init__(self, scheme, port):
+    def __init__(self, scheme, api):
         self.scheme = scheme
         self.requests = []
-        super().__init__(port)
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._tls.load_cert_chain(api.directory / "server.crt", api.directory / "server.key")
+        super().__init__(api.port)
 
     def url(self, login=""):
         return f"{self.scheme}://{login and login + '@'}127.0.0.1:{self.port}"
 
     def _pump(self, near, far, frozen):
-        with near.makefile("rwb", buffering=0) as stream:
+        if self.scheme == "https":
+            near = self._tls.wrap_socket(near.dup(), server_side=True)
+        with near, near.makefile("rwb", buffering=0) as stream:
             handshake = self._socks5 if self.scheme == "socks5" else self._connect
             stream.write(handshake(stream))
-        super()._pump(near, far, frozen)
+            super()._pump(near, far, frozen)
 
     def _connect(self, stream):
         host = stream.readline().split()[1].decode().rpartition(":")[0]

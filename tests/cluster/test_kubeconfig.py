@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import time
-from base64 import b64encode
+from base64 import encodebytes
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -145,7 +145,8 @@ def failure():
 
 
 def encoded(path):
-    return b64encode(path.read_bytes()).decode()
+    """In lines, as the `base64` program writes it."""
+    return encodebytes(path.read_bytes()).decode()
 
 
 @pytest.mark.parametrize("authority", ["old-ca.crt", "middle-ca.crt"])
@@ -174,12 +175,12 @@ def test_insecure_skip_tls_verify(configure):
     assert agreed_user()["username"] == "admin"
 
 
-@pytest.mark.parametrize("scheme", ["http", "socks5"])
+@pytest.mark.parametrize("scheme", ["http", "https", "socks5"])
 @pytest.mark.parametrize("login", ["", "me:p%40ss"])
 def test_proxy_url(api, configure, monkeypatch, scheme, login):
     """The proxy resolves the name, and NO_PROXY does not count."""
     monkeypatch.setenv("NO_PROXY", "*")
-    with closing(Proxy(scheme, api.port)) as proxy:
+    with closing(Proxy(scheme, api)) as proxy:
         server = f"https://localhost:{api.port}"
         configure(cluster={"server": server, "proxy-url": proxy.url(login)})
 
@@ -203,7 +204,7 @@ def test_proxy_url(api, configure, monkeypatch, scheme, login):
 def test_proxy_variables(api, configure, monkeypatch, scheme, variable, host, no_proxy, is_proxied):
     """0.0.0.0 reaches this machine, but does not count as loopback, which is never proxied."""
     configure(cluster={"server": f"https://{host}:{api.port}", "tls-server-name": "localhost"})
-    with closing(Proxy(scheme, api.port)) as proxy:
+    with closing(Proxy(scheme, api)) as proxy:
         monkeypatch.setenv(variable, proxy.url())
         monkeypatch.setenv("NO_PROXY", no_proxy)
 
@@ -431,7 +432,7 @@ def test_a_new_login_is_used_only_for_the_same_cluster(api, configure):
 
 
 def test_threads_keep_their_connections(api, configure):
-    with closing(Proxy("http", api.port)) as proxy, ThreadPoolExecutor(32) as threads:
+    with closing(Proxy("http", api)) as proxy, ThreadPoolExecutor(32) as threads:
         configure(cluster={"proxy-url": proxy.url()})
         client = Client()
         for _ in range(4):

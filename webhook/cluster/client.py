@@ -12,7 +12,7 @@ import urllib3
 
 from webhook import __version__
 from webhook.cluster.credentials import get_credentials, impersonation_headers
-from webhook.cluster.kubeconfig import User, load_context
+from webhook.cluster.kubeconfig import load_context
 from webhook.cluster.transport import make_pool
 from webhook.errors import ClusterError
 
@@ -78,7 +78,7 @@ class Client:
         self._kubeconfig = kubeconfig
         self._context = load_context(kubeconfig, context)
         self._lock = threading.Lock()
-        self._session = self._new_session(self._context.user)
+        self._session = self._new_session()
 
     @property
     def server(self) -> str:
@@ -140,24 +140,30 @@ class Client:
         with self._open("GET", path, None, {"Accept": accept}, timeout, query) as response:
             yield iter(response)
 
-    def _new_session(self, user: User) -> _Session:
-        credentials = get_credentials(self._context.cluster, user)
+    def _new_session(self) -> _Session:
+        cluster, user = self._context.cluster, self._context.user
+        credentials = get_credentials(cluster, user)
         headers = urllib3.HTTPHeaderDict(impersonation_headers(user))
         headers["User-Agent"] = f"plimsoll/{__version__}"
         if credentials.authorization:
             headers["Authorization"] = credentials.authorization
-        return _Session(make_pool(self._context.cluster, credentials), headers, credentials.expires)
+        return _Session(make_pool(cluster, credentials), headers, credentials.expires)
 
-    def _renew(self, stale: _Session) -> _Session:
+    def _renew(self, stale: _Session, *, reload: bool = False) -> _Session:
         """Get new credentials, once for all the threads that found the same ones stale."""
         with self._lock:
             if self._session is stale:
-                # A login may have rewritten the kubeconfig, perhaps for another cluster.
-                latest = load_context(self._kubeconfig, self._context.name)
-                if latest.cluster.server != self._context.cluster.server:
-                    raise ClusterError(f"the kubeconfig no longer points to {self.server}")
-                self._session = self._new_session(latest.user)
+                if reload:
+                    self._reload_kubeconfig()
+                self._session = self._new_session()
             return self._session
+
+    def _reload_kubeconfig(self) -> None:
+        """A new login may have rewritten it, perhaps for another cluster."""
+        latest = load_context(self._kubeconfig, self._context.name)
+        if latest.cluster.server != self._context.cluster.server:
+            raise ClusterError(f"the kubeconfig no longer points to {self.server}")
+        self._context = latest
 
     @contextmanager
     def _open(
@@ -191,7 +197,7 @@ class Client:
             response = send(session)
             if response.status == 401:
                 response.drain_conn()
-                response = send(self._renew(session))
+                response = send(self._renew(session, reload=True))
             with response:
                 if not 200 <= response.status < 300:
                     raise self._error(response, path)

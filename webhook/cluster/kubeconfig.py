@@ -103,8 +103,9 @@ class _File(Struct, rename="kebab"):
 def load_context(kubeconfig: str | None = None, name: str | None = None) -> Context:
     """The named or current context of the kubeconfig, or else that of the pod that we run in."""
     source = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
-    paths = [Path(path).expanduser() for path in source.split(os.pathsep) if path]
-    files = [file for file in map(_read, paths) if file]
+    # Path.expanduser would raise for a user who has no home, as in many containers.
+    paths = map(os.path.expanduser, filter(None, source.split(os.pathsep)))
+    files = [file for path in paths if (file := _read(Path(path)))]
     name = name or next((file.current_context for file in files if file.current_context), None)
     if not name and not kubeconfig and os.environ.get("KUBERNETES_SERVICE_HOST"):
         return _pod_context()
@@ -164,7 +165,7 @@ def _read(path: Path) -> _File | None:
     """One kubeconfig, with the paths in it made absolute. None if it does not exist."""
     try:
         documents = read_documents(path.read_bytes(), str(path))
-        file = msgspec.convert(_without_nulls(documents[0].value) if documents else {}, _File)
+        file = msgspec.convert(_cleaned(documents[0].value) if documents else {}, _File)
     except FileNotFoundError:
         return None
     except OSError as error:
@@ -188,8 +189,10 @@ def _read(path: Path) -> _File | None:
     return file
 
 
-def _without_nulls(value: Any) -> Any:
-    """kubectl writes `null` for a field that is not set."""
+def _cleaned(value: Any, key: str = "") -> Any:
+    """Drop what kubectl ignores: fields that are null, and line breaks in base64."""
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+        return {name: _cleaned(item, name) for name, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_cleaned(item) for item in value]
+    return "".join(value.split()) if isinstance(value, str) and key.endswith("-data") else value
