@@ -1,9 +1,13 @@
-"""Small pieces of wording that every layer needs."""
+"""Small helpers for messages."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 FieldPath = tuple[str | int, ...]
 """The keys and indexes that lead from an object to one of its fields."""
+
+FieldError = tuple[FieldPath, str]
+"""A field, and what is wrong with it."""
 
 
 def dotted(path: FieldPath) -> str:
@@ -18,18 +22,34 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def quoted(text: str, most: int = 80) -> str:
+def quoted(text: str, max_length: int = 80) -> str:
     """A user's text, safe and short enough to stand in a message."""
-    return f'"{printable(text)}"' if len(text) <= most else f'"{printable(text[:most])}..."'
+    return (
+        f'"{printable(text)}"'
+        if len(text) <= max_length
+        else f'"{printable(text[:max_length])}..."'
+    )
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A clause naming the nearest choice, or nothing if none is near."""
     from difflib import get_close_matches
 
-    spelt = {choice.lower(): choice for choice in choices}
-    near = get_close_matches(word[:80].lower(), spelt, n=1, cutoff=0.7)
-    return f'; did you mean "{spelt[near[0]]}"?' if near else ""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    near = get_close_matches(word[:80].lower(), by_lower_case, n=1, cutoff=0.7)
+    return f'; did you mean "{by_lower_case[near[0]]}"?' if near else ""
+
+
+def typo_hint(word: str, choices: tuple[str, ...]) -> str:
+    """A "did you mean", for near misses only: resizePolicy is not a typo of restartPolicy."""
+    alike = [choice for choice in choices if _letters_apart(word[:80], choice) < 3]
+    return did_you_mean(word, alike) if alike else ""
+
+
+def _letters_apart(one: str, other: str) -> int:
+    letters = Counter(one.lower())
+    letters.subtract(other.lower())
+    return sum(map(abs, letters.values()))
 
 
 def listed(words: Sequence[str], joiner: str = "and") -> str:

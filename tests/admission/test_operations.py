@@ -19,8 +19,9 @@ from tests.support.objects import (
     policy_document,
     review,
 )
-from webhook.admission.operations import Question, route
+from webhook.admission.operations import PodReview, route
 from webhook.admission.review import read_review
+from webhook.engine.cache import DecisionCache
 from webhook.errors import InputError
 
 CAPTURED = Path(__file__).parent.parent / "reviews"
@@ -31,11 +32,13 @@ ROLLOUTS = (
 CONTROLLER = "system:serviceaccount:kube-system:{}-controller"
 
 
-def ask(hook, body, spec=None):
+def ask(webhook, body, spec=None):
     request = read_review(json.dumps(body).encode())
-    routed = route(request, hook, policy(spec))
-    reply = routed.answer(SHOP, TODAY) if isinstance(routed, Question) else routed
-    response = json.loads(reply.body(request.uid))["response"]
+    routed = route(request, webhook, policy(spec))
+    result = (
+        routed.respond(SHOP, TODAY, DecisionCache()) if isinstance(routed, PodReview) else routed
+    )
+    response = json.loads(result.body(request.uid))["response"]
     assert response["uid"] == body["request"]["uid"]
     return response
 
@@ -101,7 +104,7 @@ def test_a_patch_creates_whichever_parents_are_missing(metadata, resources):
         (UNEVEN, CONTROLLER.format("replicaset"), False),
     ],
 )
-def test_only_a_built_in_controllers_own_children_pass_unjudged(written, user, allowed):
+def test_only_a_built_in_controllers_own_children_pass_unchecked(written, user, allowed):
     assert ask("validate", review(written, user=user))["allowed"] == allowed
 
 
@@ -124,7 +127,7 @@ def test_a_custom_kind_named_like_a_built_in_one_gets_no_exemption():
     assert not ask("validate", body, spec)["allowed"]
 
 
-def test_a_rollout_that_refers_to_another_workload_has_nothing_to_judge():
+def test_a_rollout_that_refers_to_another_workload_has_nothing_to_check():
     rollout = as_kind("argoproj.io/v1", "Rollout") | {"spec": {"workloadRef": {"name": "app"}}}
 
     assert ask("validate", review(rollout), ROLLOUTS) == {"uid": "a-uid", "allowed": True}
@@ -245,9 +248,9 @@ STRICT = "{patch: fix, pod: {cpu: {request: {max: 9}}}, emptyDir: {sizeLimit: {d
     st.sampled_from(["mutate", "validate"]),
     st.sampled_from(["{}", STRICT, "mode: warn"]),
 )
-def test_a_damaged_review_gets_an_answer_and_a_patch_that_applies(body, hook, spec):
+def test_a_damaged_review_gets_a_response_and_a_patch_that_applies(body, webhook, spec):
     try:
-        response = ask(hook, body, spec)
+        response = ask(webhook, body, spec)
     except InputError as error:
         assert "not an admission.k8s.io/v1 AdmissionReview" in str(error)
     else:

@@ -79,8 +79,10 @@ def amounts(quantities):
 
 def assert_same_resources(result, stored):
     spec = stored["spec"]
-    stanzas = {each["name"]: each for each in spec["containers"] + spec.get("initContainers", [])}
-    pairs = [(each, stanzas[each["name"]]["resources"]) for each in result["containers"]]
+    all_requirements = {
+        each["name"]: each for each in spec["containers"] + spec.get("initContainers", [])
+    }
+    pairs = [(each, all_requirements[each["name"]]["resources"]) for each in result["containers"]]
     for each, resources in [*pairs, (result.get("resources", {}), spec.get("resources", {}))]:
         for side in ("requests", "limits"):
             assert amounts(resources.get(side, {})) == amounts(each.get(side, {}))
@@ -99,6 +101,6 @@ def test_the_cases(agree, case, request):
 def test_generated_pods_and_their_deployments(agree, plimsoll, spec, minor):
     plimsoll.use(spec)
     rng = random.Random(spec)
-    pods = [random_pod(rng, budgets=minor >= 34) for _ in range(25)]
+    pods = [random_pod(rng, sets_at_pod_level=minor >= 34) for _ in range(25)]
 
     assert agree(yaml.safe_dump_all([*pods, *map(deployment, pods)])) > 10

@@ -83,8 +83,8 @@ def test_every_attempt_is_refused(author):
     "budget",
     [{}, {"requests": {"memory": "1Gi"}}, {"requests": {"cpu": "1"}}, {"limits": {"cpu": "1"}}],
 )
-def test_a_partial_pod_level_budget_still_ends_with_limits(author, budget, has_budgets):
-    spec = json.loads(author(pod(resources=budget)).stdout)["spec"]
+def test_a_partial_pod_level_budget_still_ends_with_limits(author, pod_level, has_budgets):
+    spec = json.loads(author(pod(resources=pod_level)).stdout)["spec"]
 
     limits = spec["resources"].get("limits", {}) | spec["containers"][0]["resources"]["limits"]
     assert Quantity.parse(limits["memory"]) > 0

@@ -1,4 +1,4 @@
-"""The API server judges the engine, over seeded pods, policies and LimitRanges."""
+"""The API server checks the engine, over seeded pods, policies and LimitRanges."""
 
 import os
 import random
@@ -12,12 +12,20 @@ import uvicorn
 
 from tests.support.apiserver import eventually, free_ports
 from tests.support.generated import LIMIT_RANGES, random_pod, random_policy
-from tests.support.objects import container, decision, deployment, namespace_with, pod, policy
+from tests.support.objects import (
+    DEPLOYMENT,
+    container,
+    decision,
+    deployment,
+    namespace_with,
+    pod,
+    policy,
+)
 from tests.support.registration import CONFIGURATIONS, register_plimsoll
 from tests.support.served import write_pair
 from webhook.engine.clock import today
-from webhook.engine.stage import Stage
 from webhook.kube.quantity import Quantity
+from webhook.kube.workloads import POD
 from webhook.server.webhooks import Webhooks
 
 SEEDS = int(os.environ.get("ORACLE_SEEDS", "600"))
@@ -87,18 +95,16 @@ def stored_sizes(spec):
 
 
 def disagreements(api, world, written, namespace, outcomes):
-    def predict(stage):
-        return decision(
-            written, world.source.policy, namespace=namespace, today=today(), stage=stage
-        )
+    def predict(kind):
+        return decision(written, world.source.policy, namespace=namespace, today=today(), kind=kind)
 
-    predicted, as_template = predict(Stage.WRITTEN_POD), predict(Stage.WRITTEN_TEMPLATE)
+    predicted, as_template = predict(POD), predict(DEPLOYMENT)
     unpatched = create(api, world.twins[namespace.name], written)
     live = create(api, namespace.name, written)
     template = create(api, namespace.name, deployment(written))
     outcomes[live.is_success, bool(predicted.changes)] += 1
     # Where a rule is not enforced, we only warn of what the API server then refuses.
-    enforced = all(s.mode == "enforce" and not s.waivers for s in predicted.draft.settings)
+    enforced = all(s.mode == "enforce" and not s.exceptions for s in predicted.context.policies)
 
     if unpatched.is_success and not live.is_success and "denied the request" not in live.text:
         yield f"our patch made the pod invalid: {live.text}"
@@ -114,7 +120,9 @@ def disagreements(api, world, written, namespace, outcomes):
         yield f"the pod got {live.text}, but its template got {template.text}"
     if live.is_success:
         stored = live.json()
-        sizes = {each.name: [each.requests, each.limits] for each in predicted.pod.stanzas()}
+        sizes = {
+            each.name: [each.requests, each.limits] for each in predicted.pod.all_requirements()
+        }
         if (sizes, predicted.qos) != (stored_sizes(stored["spec"]), stored["status"]["qosClass"]):
             yield f"predicted {sizes} and {predicted.qos}, but it stored {live.text}"
 
@@ -123,7 +131,7 @@ def test_the_api_server_agrees_with_every_prediction(api, world, minor):
     found, outcomes = [], Counter()
     for seed in range(SEEDS):
         rng = random.Random(seed)
-        written, world.source.policy = random_pod(rng, budgets=minor >= 34), random_policy(rng)
+        written, world.source.policy = random_pod(rng, pod_level=minor >= 34), random_policy(rng)
         namespace = rng.choice(world.namespaces) if rng.random() < 0.4 else world.namespaces[0]
         found += [
             f"seed {seed}: {what}"

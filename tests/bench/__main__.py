@@ -30,13 +30,13 @@ def _review_row(name, ours, theirs):
     return name, *cpu, *p99
 
 
-def bench_reviews(scratch):
+def bench_reviews(empty_dirs):
     headings = ("Review", "CPU µs", "OPA's", "Ratio", "p99 ms", "OPA's", "Ratio")
-    table(headings, (_review_row(*each) for each in reviews.beside_opa(scratch)))
+    table(headings, (_review_row(*each) for each in reviews.beside_opa(empty_dirs)))
 
 
-def bench_policy(scratch):
-    plain, busy = (each.micros for each in reviews.with_busy_policy(scratch))
+def bench_policy(empty_dirs):
+    plain, busy = (each.micros for each in reviews.with_busy_policy(empty_dirs))
     rows = [
         ("Plain, one namespace", plain),
         ("200 overrides and exceptions, 5,000 namespaces", busy),
@@ -44,15 +44,15 @@ def bench_policy(scratch):
     table(("Policy", "CPU µs", "Ratio"), [(n, f"{us:.0f}", f"{us / plain:.2f}x") for n, us in rows])
 
 
-def bench_creation(scratch):
-    times = creation.creation_times(scratch)
+def bench_creation(empty_dirs):
+    times = creation.creation_times(empty_dirs)
     idle = times["Two webhooks that do nothing"]
     rows = [(name, f"{wait * 1000:.2f}", f"{wait / idle:.2f}x") for name, wait in times.items()]
     table(("Guard", "Median ms", "Against idle webhooks"), rows)
 
 
-def bench_memory(scratch):
-    samples = list(reviews.memory_over(scratch))
+def bench_memory(empty_dirs):
+    samples = list(reviews.memory_over(empty_dirs))
     shown = (samples[0], samples[len(samples) // 2], samples[-1])
     table(("Reviews", "Resident MiB"), [(f"{done:,}", f"{mib:.0f}") for done, mib in shown])
 
@@ -73,11 +73,11 @@ def bench_check(_):
     _costs("Deployments", files.fix_timings())
 
 
-def bench_dry_run(scratch):
-    with Served(scratch / "free") as served:
+def bench_dry_run(empty_dirs):
+    with Served(empty_dirs / "free") as served:
         timings = files.dry_run_timings(served.urls["dry_run"])
     table(("Deployments", "`/dry-run` s"), [(f"{n:,}", f"{s:.3f}") for n, s in timings.items()])
-    with Served(scratch / "flooded") as served:
+    with Served(empty_dirs / "flooded") as served:
         quiet, flooded = files.flood_timings(served)
     rows = [("Quiet", f"{quiet * 1000:.2f}"), ("Flooded with the largest", f"{flooded * 1000:.2f}")]
     table(("Dry runs", "Admission's p99 ms"), rows)
@@ -119,8 +119,8 @@ def main(names):
     if missing := sorted({p for name in names for p in SECTIONS[name][1] if not shutil.which(p)}):
         sys.exit(f"not on PATH: {' '.join(missing)}; {HOW}")
     for name in names:
-        with TemporaryDirectory() as scratch:
-            SECTIONS[name][0](Path(scratch))
+        with TemporaryDirectory() as empty_dirs:
+            SECTIONS[name][0](Path(empty_dirs))
 
 
 main(sys.argv[1:] or list(SECTIONS))

@@ -35,8 +35,8 @@ _TOKEN = {"name": "token", "mountPath": "/var/run/secrets/kubernetes.io/servicea
 def cluster_timings(sizes=SIZES):
     """`{pods: {case: Cost}}`, once the answers have been checked against what was served."""
     timings = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
+    with tempfile.TemporaryDirectory() as empty_dirs:
+        folder = Path(empty_dirs)
         candidate = written(folder, policy_document(_CANDIDATE), "candidate.json")
         replica = written(folder, deployment(pod()), "replica.json")
         cases = {

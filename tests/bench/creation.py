@@ -60,7 +60,7 @@ def _register_as_the_chart_does(api, served, labels):
         register(api, kind, "chart", url, served.authority, labels=labels, entries=entries)
 
 
-def creation_times(scratch):
+def creation_times(empty_dirs):
     """`{guard: median seconds}`. The guards take turns, pod by pod."""
     spec = captured("pod-create-compliant")["request"]["object"]["spec"]
     sound = {"metadata": {"generateName": "checkout-"}, "spec": spec}
@@ -70,8 +70,8 @@ def creation_times(scratch):
     (port,) = free_ports(1)
     idle = [sys.executable, Path(__file__).with_name("idle_webhook.py"), str(port)]
     with (
-        ApiServer(scratch / "api") as api,
-        Served(scratch / "plimsoll", SPEC) as served,
+        ApiServer(empty_dirs / "api") as api,
+        Served(empty_dirs / "plimsoll", SPEC) as served,
         subprocess.Popen(idle, cwd=served.directory) as peer,
     ):
         try:

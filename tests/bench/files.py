@@ -143,8 +143,8 @@ def largest_body():
 def check_timings(policy, rego):
     """`{case: (our Cost, conftest's Cost)}`, once the two have agreed on what is denied."""
     conftest = ["conftest", "test", "--no-color", "--namespace", "system", "--policy", rego]
-    with tempfile.TemporaryDirectory() as scratch:
-        paths = _write_inputs(Path(scratch))
+    with tempfile.TemporaryDirectory() as empty_dirs:
+        paths = _write_inputs(Path(empty_dirs))
         _assert_agreement(policy, conftest, paths[f"{COUNT:,} files"])
         return {
             case: (
@@ -158,9 +158,9 @@ def check_timings(policy, rego):
 def fix_timings():
     """`{count: {option: Cost}}` on one file, with plain `check` to compare."""
     timings = {}
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as empty_dirs:
         for count in (1, COUNT // 10, COUNT):
-            (file := Path(scratch, "all.yaml")).write_text("---\n".join(deployments(count)))
+            (file := Path(empty_dirs, "all.yaml")).write_text("---\n".join(deployments(count)))
             timings[count] = {
                 option or "check": cost([PLIMSOLL, "check", *option.split(), file], runs=1)
                 for option in ("", "--format json", "--diff", "--fix")

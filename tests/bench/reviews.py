@@ -135,9 +135,9 @@ def _middle(loads):
     return Load(*map(median, zip(*loads, strict=True)))
 
 
-def beside_opa(scratch):
+def beside_opa(empty_dirs):
     """`(name, our Load, OPA's Load or None)`. The two take turns, so that noise hits both."""
-    with Served(scratch, SPEC, prefix=PINNED) as served, opa(served) as (peer, peer_url):
+    with Served(empty_dirs, SPEC, prefix=PINNED) as served, opa(served) as (peer, peer_url):
         for number, (name, hook, review, comparable) in enumerate(cases()):
             text, ours, theirs = json.dumps(review, separators=(",", ":")), [], []
             if comparable:
@@ -175,13 +175,13 @@ def busy_policy():
     }
 
 
-def with_busy_policy(scratch):
+def with_busy_policy(empty_dirs):
     """`(plain, busy)`: one namespace under the plain policy, and 5,000 under the busy one."""
     plain = captured("pod-create-compliant")
     spread = changed(plain, lambda request: request.update(namespace="team-@N@"))
     loads = []
     for spec, review in ((SPEC, plain), (busy_policy(), spread)):
-        with Served(scratch / str(len(loads)), spec, prefix=PINNED) as served:
+        with Served(empty_dirs / str(len(loads)), spec, prefix=PINNED) as served:
             url, text = (
                 f"{served.urls['webhooks']}/validate",
                 json.dumps(review, separators=(",", ":")),
@@ -194,16 +194,16 @@ def with_busy_policy(scratch):
     return loads
 
 
-def memory_over(scratch, total=1_000_000):
+def memory_over(empty_dirs, total=1_000_000):
     """`(reviews so far, resident MiB)`, over reviews that are denied, patched and all different."""
     text, done = json.dumps(changed(captured("pod-create"), _unique)), 0
-    with Served(scratch, SPEC, prefix=PINNED) as served:
+    with Served(empty_dirs, SPEC, prefix=PINNED) as served:
         for turn in range(200):
             url = f"{served.urls['webhooks']}/{('mutate', 'validate')[turn % 2]}"
             done += load(
                 served.process.pid, url, text, seconds=10, first=FIRST + done % 700_000
             ).reviews
-            (scratch / "log").write_bytes(b"")
+            (empty_dirs / "log").write_bytes(b"")
             yield done, resident_mib(served.process.pid)
             if done >= total:
                 return

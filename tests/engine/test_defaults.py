@@ -10,15 +10,15 @@ from tests.support.objects import (
     limit_range,
     namespace_with,
     pod,
+    warnings_of,
 )
-from webhook.engine.stage import Stage
 
 
 def mounting(name, *volumes, **fields):
     return container(name, volumeMounts=[{"name": volume} for volume in volumes], **fields)
 
 
-def scratch(name, **source):
+def empty_dirs(name, **source):
     return {"name": name, "emptyDir": source}
 
 
@@ -82,7 +82,10 @@ def test_an_extended_resource_gets_both_sides_alike():
 
 
 def test_the_first_container_to_mount_an_empty_dir_gets_room_for_it():
-    volumes = [scratch("disk", sizeLimit="2Gi"), scratch("ram", sizeLimit="256Mi", medium="Memory")]
+    volumes = [
+        empty_dirs("disk", sizeLimit="2Gi"),
+        empty_dirs("ram", sizeLimit="256Mi", medium="Memory"),
+    ]
     written = pod(
         mounting("app", "disk", "ram"),
         mounting("second", "disk", "ram"),
@@ -115,11 +118,11 @@ def test_a_default_size_limit_is_set_and_given_room():
 )
 def test_an_empty_dir_that_may_get_the_pod_evicted_earns_a_warning(storage, size, warning):
     decided = decision(
-        pod(mounting("app", "disk", storage=storage), volumes=[scratch("disk", **size)])
+        pod(mounting("app", "disk", storage=storage), volumes=[empty_dirs("disk", **size)])
     )
 
     assert decided.allowed
-    assert any(warning in line for line in decided.warnings)
+    assert any(warning in line for line in warnings_of(decided))
 
 
 @pytest.mark.parametrize(
@@ -136,7 +139,7 @@ def test_if_one_container_goes_without_a_storage_limit_so_do_all(exemption):
 
     assert decided.allowed
     assert amounts(decided)["storage"] == "100Mi/"
-    assert any('would cap container "db" too' in line for line in decided.warnings)
+    assert any('would cap container "db" too' in line for line in warnings_of(decided))
 
 
 def test_a_limit_range_beats_our_defaults_and_is_named():
@@ -158,14 +161,17 @@ def test_a_live_pod_names_the_limit_range_in_the_same_words():
     predicted = decision(pod(container(memory="256Mi/")), namespace=namespace)
 
     assert (
-        decision(live, namespace=namespace, stage=Stage.VALIDATING).message() == predicted.message()
+        decision(live, namespace=namespace, webhook="validate").denial_message
+        == predicted.denial_message
     )
 
 
 def test_rival_limit_ranges_earn_a_warning():
     rivals = [limit_range(f"{{default: {{cpu: {n}}}}}", name=f"r{n}") for n in (1, 2)]
 
-    assert "r1 and r2 disagree" in decision(pod(), namespace=namespace_with(*rivals)).warnings[0]
+    assert (
+        "r1 and r2 disagree" in warnings_of(decision(pod(), namespace=namespace_with(*rivals)))[0]
+    )
 
 
 def test_a_pod_level_request_is_copied_to_the_limit():

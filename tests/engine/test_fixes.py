@@ -1,7 +1,15 @@
 import pytest
 
-from tests.support.objects import amounts, broken, container, decision, pod
-from webhook.engine.stage import Stage
+from tests.support.objects import (
+    DEPLOYMENT,
+    amounts,
+    broken,
+    container,
+    decision,
+    fixed,
+    pod,
+    warnings_of,
+)
 
 
 @pytest.mark.parametrize(
@@ -42,16 +50,14 @@ def test_fix(resource, fields, written, expected, still_broken):
 def test_a_template_that_the_api_server_refuses_stays_denied_but_can_be_mended():
     written = pod(container(cpu="2/1"))
 
-    assert broken(decision(written, "patch: fix", stage=Stage.WRITTEN_TEMPLATE)) == [
-        "request-within-limit"
-    ]
-    assert amounts(decision(written, "patch: none", stage=Stage.MENDING))["cpu"] == "2/2"
+    assert broken(decision(written, "patch: fix", kind=DEPLOYMENT)) == ["request-within-limit"]
+    assert amounts(decision(fixed(written, "patch: none")))["cpu"] == "2/2"
 
 
 def test_a_fix_is_warned_of():
     decided = decision(pod(container(memory="1G/2G", storage="/1G")), "patch: fix")
 
-    assert decided.warnings == ['container "app" has its memory request raised from 1G to 2G']
+    assert warnings_of(decided) == ['container "app" has its memory request raised from 1G to 2G']
 
 
 def test_what_an_exception_allows_is_not_rewritten():

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from tests.support.objects import amounts, broken, container, decision, pod, policy
+from tests.support.objects import amounts, broken, container, decision, pod, policy, warnings_of
 from webhook.kube.namespace import Namespace
 
 UNEVEN = pod(container(memory="1G/2G"), labels={"app": "billing"})
@@ -24,14 +24,18 @@ def test_modes(mode, effects, patched, warns):
     decided = decision(UNEVEN, {"mode": mode})
 
     assert [violation.effect for violation in decided.violations] == effects
-    assert (decided.mode, bool(decided.changes), bool(decided.warnings)) == (mode, patched, warns)
+    assert (decided.mode, bool(decided.changes), bool(warnings_of(decided))) == (
+        mode,
+        patched,
+        warns,
+    )
 
 
 def test_warn_describes_the_defaults_instead_of_calling_them_violations():
     decided = decision(pod(), "mode: warn")
 
     assert (decided.violations, amounts(decided), decided.qos) == ([], {}, "BestEffort")
-    assert decided.warnings[0].startswith('container "app" would get cpu request 100m, memory')
+    assert warnings_of(decided)[0].startswith('container "app" would get cpu request 100m, memory')
 
 
 def test_no_mode_passes_what_the_api_server_refuses():
@@ -96,7 +100,7 @@ def test_an_exception_lasts_to_the_end_of_its_day(day, allowed):
     decided = decision(UNEVEN, spec, today=date(2027, 3, day))
 
     assert decided.allowed == allowed
-    assert decided.warnings[0].startswith("excepted until 2027-03-30 (JVM): ") == allowed
+    assert warnings_of(decided)[0].startswith("excepted until 2027-03-30 (JVM): ") == allowed
     assert decided.changes
 
 
@@ -111,7 +115,7 @@ def test_the_baseline_only_warns_and_says_how_to_leave_it():
     decided = decision(UNEVEN, namespace=Namespace.named("old", baseline=True))
 
     assert (decided.allowed, decided.changes) == (True, [])
-    assert "namespace old plimsoll.dev/mode=enforce" in decided.warnings[0]
+    assert "namespace old plimsoll.dev/mode=enforce" in warnings_of(decided)[0]
 
 
 @pytest.mark.parametrize(
@@ -146,3 +150,9 @@ def test_a_namespace_counts_as_enforced_if_any_pod_in_it_could_be():
     )
 
     assert [governing.enforces(Namespace.named(name)) for name in "ab"] == [True, False]
+
+
+def test_a_disabled_container_is_not_evaluated_beside_one_that_only_warns():
+    spec = "{mode: warn, overrides: [{match: {containers: [db]}, mode: disabled}]}"
+
+    assert not decision(pod(container(), container("db", memory="1G/2G")), spec).violations

@@ -6,12 +6,23 @@ from datetime import date
 import jsonpatch
 import pytest
 
-from tests.support.generated import LIMIT_RANGES, random_pod, random_policy
-from tests.support.objects import SHOP, amounts, decision, namespace_with
-from webhook.engine import decide
-from webhook.engine.stage import Stage
+from tests.support.generated import LIMIT_RANGES, random_match, random_pod, random_policy
+from tests.support.objects import (
+    DEPLOYMENT,
+    SHOP,
+    amounts,
+    container,
+    decision,
+    fixed,
+    in_context,
+    namespace_with,
+    pod,
+    policy,
+)
+from webhook.engine.cache import DecisionCache
 from webhook.kube.edit import json_patch
 from webhook.kube.namespace import Namespace
+from webhook.kube.workloads import POD
 from webhook.policy.load import read_policy
 
 POLICIES, PODS_EACH = 400, 10
@@ -37,11 +48,11 @@ def patch(written, decided):
 
 
 def sizes(decided):
-    return {each.name: amounts(decided, each.name) for each in decided.pod.stanzas()}
+    return {each.name: amounts(decided, each.name) for each in decided.pod.all_requirements()}
 
 
 def enforced(decided):
-    return all(s.mode == "enforce" and not s.waivers for s in decided.draft.settings)
+    return all(s.mode == "enforce" and not s.exceptions for s in decided.context.policies)
 
 
 def test_the_trials_cover_each_outcome(trials):
@@ -62,7 +73,7 @@ def test_patching_twice_changes_nothing(trials):
 
 def test_defaults_change_no_value_that_the_author_wrote(trials):
     for written, governing, _, decided in trials:
-        if all(settings.patch != "fix" for settings in decided.draft.settings):
+        if all(settings.patch != "fix" for settings in decided.context.policies):
             operations = jsonpatch.make_patch(written, patch(written, decided))
 
             assert {operation["op"] for operation in operations} <= {"add"}, (
@@ -80,12 +91,12 @@ def test_fixes_never_lower_a_value(trials):
     assert all(change.value > change.was for change in rewrites)
 
 
-def test_the_validator_gives_the_patched_pod_the_predicted_verdict(trials):
+def test_the_validator_gives_the_patched_pod_the_predicted_decision(trials):
     for written, governing, namespace, predicted in trials:
         if namespace is SHOP:
-            stored = decision(patch(written, predicted), governing, stage=Stage.VALIDATING)
+            stored = decision(patch(written, predicted), governing, webhook="validate")
 
-            if not any(violation.weight != "policy" for violation in predicted.violations):
+            if not any(violation.severity != "policy" for violation in predicted.violations):
                 assert list(map(str, stored.violations)) == list(map(str, predicted.violations)), (
                     written,
                     governing.written,
@@ -121,23 +132,41 @@ def test_under_a_preset_a_pod_without_values_always_passes(preset):
         first = decision(bare, {"extends": preset})
 
         assert first.allowed
-        assert not decision(
-            patch(bare, first), {"extends": preset}, stage=Stage.VALIDATING
-        ).violations
+        assert not decision(patch(bare, first), {"extends": preset}, webhook="validate").violations
 
 
-def test_mending_leaves_nothing_more_to_mend(trials):
+def test_fixing_leaves_nothing_more_to_fix(trials):
     for written, governing, namespace, _ in trials:
-        once = patch(
-            written, decision(written, governing, namespace=namespace, stage=Stage.MENDING)
-        )
-        again = decision(once, governing, namespace=namespace, stage=Stage.MENDING)
+        once = fixed(written, governing, namespace=namespace)
 
-        assert patch(once, again) == once, (written, governing.written, namespace)
+        assert fixed(once, governing, namespace=namespace) == once, (written, governing.written)
 
 
-def test_no_cache_changes_an_answer(monkeypatch):
-    """Few pods under many policies, dates, stages and namespaces, so that keys nearly collide."""
+def everything(decided):
+    return decided.violations, decided.warnings, decided.edits, sizes(decided), decided.mode
+
+
+def test_an_override_that_sets_nothing_changes_nothing(trials):
+    rng = random.Random(0)
+    # Only `app` has a request to copy into a limit, and that limit would cap `web` too.
+    uneven = pod(container(storage="1Gi/"), container("web"))
+    excepted = policy(
+        "{extends: none, containers: {ephemeral-storage: {requestEqualsLimit: true}},"
+        " exceptions: [{rules: [required]}]}"
+    )
+    cases = [(uneven, excepted, SHOP, {"containers": ["web"]})]
+    cases += [(*trial[:3], random_match(rng)) for trial in trials[::4]]
+    for written, governing, namespace, match in cases:
+        overrides = [*governing.written.get("overrides", ()), {"match": match}]
+        with_override = policy(governing.written | {"overrides": overrides})
+
+        assert everything(decision(written, with_override, namespace=namespace)) == everything(
+            decision(written, governing, namespace=namespace)
+        ), (written, governing.written)
+
+
+def test_no_cache_changes_a_decision():
+    """Few pods under many policies, dates, kinds and namespaces, so that keys nearly collide."""
     rng = random.Random(0)
     pods = [random_pod(rng) for _ in range(5)]
     pods += [each | {"metadata": {"labels": {"tier": "batch"}}} for each in pods]
@@ -148,24 +177,17 @@ def test_no_cache_changes_an_answer(monkeypatch):
         Namespace.named("other"),
         *(Namespace.named(n, baseline=True) for n in ("shop", "old")),
     ]
-    questions = [
-        (
-            rng.choice(pods),
-            rng.choice(policies),
-            rng.choice(namespaces),
-            rng.choice(list(Stage)),
-            date(2027, 1, rng.choice([14, 15])),
-        )
-        for _ in range(3000)
-    ]
+    cache, cached = DecisionCache(), []
+    for _ in range(3000):
+        written, governing = rng.choice(pods), rng.choice(policies)
+        options = {
+            "namespace": rng.choice(namespaces),
+            "kind": rng.choice([POD, DEPLOYMENT]),
+            "webhook": rng.choice([None, "mutate", "validate"]),
+            "today": date(2027, 1, rng.choice([14, 15])),
+        }
+        cached.append(cache.get(*in_context(written, governing, **options), everything))
+        fresh_policy = read_policy(governing.document, "fresh")
 
-    def answer(written, governing, namespace, stage, today):
-        found = decision(written, governing, namespace=namespace, stage=stage, today=today)
-        return found.violations, found.warnings, found.edits, sizes(found), found.mode
-
-    cached = [answer(*question) for question in questions]
-    assert len({id(violations) for violations, *_ in cached}) < len(cached) - 100
-
-    monkeypatch.setattr(decide, "_remembered", decide._decide)
-    for (written, governing, *rest), expected in zip(questions, cached, strict=True):
-        assert answer(written, read_policy(governing.document, "fresh"), *rest) == expected
+        assert cached[-1] == everything(decision(written, fresh_policy, **options))
+    assert len(set(map(id, cached))) < len(cached) - 100

@@ -2,7 +2,16 @@
 
 import pytest
 
-from tests.support.objects import broken, container, decision, limit_range, namespace_with, pod
+from tests.support.objects import (
+    DEPLOYMENT,
+    broken,
+    container,
+    decision,
+    limit_range,
+    namespace_with,
+    pod,
+    warnings_of,
+)
 from webhook.errors import TooLargeError
 
 
@@ -68,7 +77,7 @@ def test_pod_totals(bounds, expected):
     ],
 )
 def test_the_denial_says_what_to_do(resources, words):
-    assert words in decision(pod(container(resources=resources))).message()
+    assert words in decision(pod(container(resources=resources))).denial_message
 
 
 @pytest.mark.parametrize(
@@ -83,7 +92,7 @@ def test_the_merely_unlikely_only_warns(requests, words):
     decided = decision(pod(container(resources={"requests": requests})))
 
     assert decided.allowed
-    assert words in decided.warnings[0]
+    assert words in warnings_of(decided)[0]
 
 
 def test_a_default_that_would_overrun_a_limit_range_is_denied_in_our_words():
@@ -91,13 +100,13 @@ def test_a_default_that_would_overrun_a_limit_range_is_denied_in_our_words():
 
     decided = decision(pod(container(memory="/1Gi"), container("b")), namespace=namespace)
 
-    assert "memory limit 1536Mi is above LimitRange team's maximum of 1Gi" in decided.message()
+    assert "memory limit 1536Mi is above LimitRange team's maximum of 1Gi" in decided.denial_message
 
 
 def test_every_violation_is_told_at_once_in_the_pods_order():
     written = pod(container("a", memory="1G/2G"), container("b", cpu="2/1"))
 
-    assert decision(written).message(("spec", "template")).splitlines() == [
+    assert decision(written, kind=DEPLOYMENT).denial_message.splitlines() == [
         "2 violations of the resource policy:",
         '- container "a": memory request 1G differs from its limit 2G; set both to 2G, or to what '
         "it needs at its peak [request-equals-limit] "
@@ -110,7 +119,7 @@ def test_every_violation_is_told_at_once_in_the_pods_order():
 def test_a_name_stays_on_one_line():
     decided = decision(pod(container("a\n\x1b[2J", resources={"limits": {"x\ny": "1\n"}})))
 
-    assert all(text.isprintable() for text in (decided.message(), *decided.warnings))
+    assert all(text.isprintable() for text in (decided.denial_message, *warnings_of(decided)))
 
 
 @pytest.mark.parametrize(
@@ -124,3 +133,11 @@ def test_a_name_stays_on_one_line():
 def test_an_absurd_pod_is_refused(written):
     with pytest.raises(TooLargeError):
         decision(written)
+
+
+def test_a_limit_ranges_ratio_prints_as_a_plain_number():
+    namespace = namespace_with(limit_range("maxLimitRequestRatio: {cpu: 2.5}"))
+
+    denial = decision(pod(container(cpu="1/3")), namespace=namespace).denial_message
+
+    assert "more than LimitRange bounds's 2.5 times its request 1" in denial

@@ -2,9 +2,8 @@ import pytest
 
 from tests.support.objects import container, limit_range, namespace_with, pod
 from webhook.kube.defaulting import apply_defaults
-from webhook.kube.outline import outline
+from webhook.kube.pod_resources import read_resources
 from webhook.kube.qos import qos_class
-from webhook.kube.sizes import read_sizes
 from webhook.kube.totals import effective_total
 from webhook.kube.workloads import BUILT_IN, POD
 
@@ -12,7 +11,7 @@ SIDECAR = {"restartPolicy": "Always"}
 
 
 def defaulted(written, *limit_ranges):
-    sized = read_sizes(outline(POD.pod_in(written)))
+    sized = read_resources(POD.pod_in(written))
     apply_defaults(sized, namespace_with(*limit_ranges).limit_ranges)
     return sized
 
@@ -74,13 +73,13 @@ def test_a_lone_limit_is_copied_before_a_limit_range_applies():
         "memory": "1G",
         "cpu": "2",
     }
-    assert app.borrowed == {("cpu", "request"): "bounds", ("cpu", "limit"): "bounds"}
+    assert app.from_limit_range == {("cpu", "request"): "bounds", ("cpu", "limit"): "bounds"}
 
 
 @pytest.mark.parametrize("workload", BUILT_IN, ids=lambda workload: workload.kind)
 def test_each_kind_yields_its_pod(workload):
     value = {"spec": {"containers": [{"name": "app"}]}}
-    for key in reversed(workload.template):
+    for key in reversed(workload.template_path):
         value = {key: value}
 
     assert workload.pod_in(value).spec.containers[0].name == "app"

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.support.fuzzing import damaged
 from tests.support.generated import random_pod, random_policy
 from tests.support.objects import amounts, decision, pod, policy, policy_document
-from webhook.engine.effective import spelt_out
+from webhook.engine.expand import expanded_policy
 from webhook.engine.rules import RULES
 from webhook.errors import InputError
 from webhook.policy.document import RuleName
@@ -142,7 +142,7 @@ def test_a_stored_v1alpha1_policy_opens_whole():
         "memory": "256Mi/256Mi",
         "storage": "100Mi/1Gi",
     }
-    assert loaded.workloads["argoproj.io", "Rollout"].template == ("spec", "template")
+    assert loaded.workloads["argoproj.io", "Rollout"].template_path == ("spec", "template")
 
 
 def test_the_rules_that_an_exception_can_name_are_the_engines():
@@ -163,7 +163,7 @@ def test_a_policy_spelt_out_loads_and_gives_the_same_defaults():
     for seed in range(300):
         original = policy(random_policy(random.Random(seed)).written | {"overrides": []})
 
-        again = read_policy(spelt_out(original), "shown")
+        again = read_policy(expanded_policy(original), "shown")
 
         assert decision(pod(), again).changes == decision(pod(), original).changes, original.written
 

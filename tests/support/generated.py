@@ -37,7 +37,7 @@ def random_resources(rng, chances):
     return found
 
 
-def random_pod(rng, *, budgets=True):
+def random_pod(rng, *, pod_level=True):
     volumes = [
         {"name": f"v{n}"}
         | rng.choice(
@@ -68,7 +68,7 @@ def random_pod(rng, *, budgets=True):
     spec["initContainers"] = [
         one(name) | some(rng, 0.5, restartPolicy=lambda: "Always") for name in names[apps:]
     ]
-    if rng.random() < 0.2 and budgets:
+    if rng.random() < 0.2 and pod_level:
         spec["resources"] = random_resources(rng, {"cpu": 0.5, "memory": 0.6})
     metadata = {"name": "app", "labels": {"tier": rng.choice(["web", "batch"])}}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}

@@ -7,15 +7,18 @@ from datetime import date
 import jsonpatch
 import yaml
 
+from webhook.engine.context import Context
 from webhook.engine.decide import decide
-from webhook.engine.stage import Stage
+from webhook.engine.simulate import plan_fixes
+from webhook.kube.edit import json_patch
 from webhook.kube.limit_range import read_limit_range
 from webhook.kube.namespace import Namespace
-from webhook.kube.workloads import POD
+from webhook.kube.workloads import BUILT_IN, POD
 from webhook.policy.load import read_policy
 
 TODAY = date(2027, 1, 15)
 SHOP = Namespace.named("shop")
+(DEPLOYMENT,) = [each for each in BUILT_IN if each.kind == "Deployment"]
 STORAGE = "ephemeral-storage"
 
 
@@ -74,15 +77,26 @@ def namespace_with(*limit_ranges, name="shop"):
     return Namespace.named(name, limit_ranges=map(read_limit_range, limit_ranges))
 
 
-def decision(written, spec=None, *, namespace=SHOP, stage=Stage.WRITTEN_POD, today=TODAY):
-    """`spec` is a policy's spec, or a policy."""
+def in_context(written, spec=None, *, namespace=SHOP, kind=POD, webhook=None, today=TODAY):
+    """The engine's two arguments. `spec` is a policy's spec, or a policy."""
     governing = spec if hasattr(spec, "digest") else policy(spec)
-    return decide(POD.pod_in(written), governing, namespace, today, stage)
+    read = POD.pod_in(written)
+    return read, Context.of(read, kind, governing, namespace, today, webhook)
+
+
+def decision(written, spec=None, **options):
+    return decide(*in_context(written, spec, **options))
+
+
+def fixed(written, spec=None, **options):
+    """The pod as `check --fix` would write it."""
+    edits = plan_fixes(*in_context(written, spec, **options))
+    return jsonpatch.apply_patch(written, json_patch(edits))
 
 
 def amounts(decided, name="app"):
     """A container's resources as `container` takes them."""
-    (sizes,) = [each for each in decided.pod.stanzas() if each.name == name]
+    (sizes,) = [each for each in decided.pod.all_requirements() if each.name == name]
     return {
         resource.replace(STORAGE, "storage"): "/".join(
             str(side.get(resource, "")) for side in (sizes.requests, sizes.limits)
@@ -120,3 +134,7 @@ def patched(written, response):
     """The object once a response's patch has been applied, by a library that is not ours."""
     operations = json.loads(b64decode(response["patch"])) if "patch" in response else []
     return jsonpatch.apply_patch(written, operations)
+
+
+def warnings_of(decided):
+    return [str(warning) for warning in decided.warnings]

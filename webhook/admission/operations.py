@@ -1,26 +1,32 @@
-"""The table of operations: which requests are judged, and how."""
+"""The table of operations: which requests are evaluated, and how."""
 
 from datetime import date
-from typing import Literal
 
 from msgspec import Struct
 
-from webhook.admission.policy_map import review_policy_map
-from webhook.admission.reply import ALLOWED, SKIPPED, Reply, caution, patch, refusal, verdict
-from webhook.admission.review import Request, read_pod
+from webhook.admission.policy_config_map import review_policy_config_map
+from webhook.admission.response import (
+    SKIPPED,
+    AdmissionResponse,
+    ExistingAnnotations,
+    allow_with_warning,
+    deny,
+    mutating_response,
+    validating_response,
+)
+from webhook.admission.review import AdmissionRequest
+from webhook.engine.cache import DecisionCache
+from webhook.engine.context import Context, Webhook
 from webhook.engine.decide import decide
 from webhook.engine.decision import Decision
-from webhook.engine.stage import Stage
-from webhook.engine.updates import excuse_old_faults
+from webhook.engine.updates import allow_existing_violations
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
 from webhook.kube.pod import MIRROR, Pod
-from webhook.kube.workloads import POD, Workload
+from webhook.kube.workloads import POD, WorkloadKind
 from webhook.policy.load import CONFIG_MAP, LAST_GOOD_CONFIG_MAP
 from webhook.policy.policy import Policy
 from webhook.text import printable
-
-Hook = Literal["mutate", "validate"]
 
 _MANAGER = "system:kube-controller-manager"
 # Told by who asks, since anyone can write an owner reference.
@@ -30,69 +36,82 @@ _WRITTEN_BY_CONTROLLER = {
 }
 
 
-class Question(Struct, gc=False):
-    """A request whose answer depends on its namespace."""
+class PodReview(Struct, gc=False):
+    """A request that holds a pod or a template, so that its response depends on its namespace."""
 
-    request: Request
+    request: AdmissionRequest
     policy: Policy
-    workload: Workload
-    stage: Stage
+    kind: WorkloadKind
+    webhook: Webhook | None
     pod: Pod | None = None
     """Once it has been read."""
 
-    def answer(self, namespace: Namespace, today: date) -> Reply:
-        try:
-            pod = self.pod = read_pod(self.request.object, self.workload)
-            if pod is None or (self.workload is POD and _is_mirror(pod, self.request)):
-                return SKIPPED
-            decision = self.decision(pod, namespace, today)
-        except InputError as error:
-            return self.unjudged(str(error), namespace)
-        if self.stage is Stage.MUTATING and decision.allowed:
-            return patch(decision, pod) if decision.changes else ALLOWED
-        return verdict(decision, self.workload.template)
+    def read_pod(self) -> Pod | None:
+        """None if there is nothing to evaluate."""
+        pod = self.pod = self.kind.pod_in(self.request.object)
+        return None if pod and self.kind == POD and _is_mirror(pod, self.request) else pod
 
-    def decision(self, pod: Pod, namespace: Namespace, today: date) -> Decision:
-        decision = decide(pod, self.policy, namespace, today, self.stage)
+    def respond(
+        self, namespace: Namespace, today: date, cache: DecisionCache[AdmissionResponse]
+    ) -> AdmissionResponse:
+        try:
+            if (pod := self.read_pod()) is None:
+                return SKIPPED
+            context = Context.of(pod, self.kind, self.policy, namespace, today, self.webhook)
+        except InputError as error:
+            return self.respond_to_error(str(error), namespace)
+        if self.webhook == "mutate":
+            return cache.get(pod, context, mutating_response, ExistingAnnotations.of(pod))
+        response = cache.get(pod, context, validating_response)
+        if response.outcome == "denied" and self.request.operation == "UPDATE":
+            return validating_response(self.decide(pod, namespace, today))
+        return response
+
+    def decide(self, pod: Pod, namespace: Namespace, today: date) -> Decision:
+        def decide_on(pod: Pod) -> Decision:
+            context = Context.of(pod, self.kind, self.policy, namespace, today, self.webhook)
+            return decide(pod, context)
+
+        decision = decide_on(pod)
         if self.request.operation != "UPDATE" or decision.allowed:
             return decision
         try:
-            old = read_pod(self.request.old_object, self.workload)
-            before = old and decide(old, self.policy, namespace, today, self.stage)
+            old = self.kind.pod_in(self.request.old_object)
+            before = old and decide_on(old)
         except InputError:
             return decision
-        excuse = "already so" if self.workload is POD else "new pods will be refused"
-        return excuse_old_faults(decision, before, excuse) if before else decision
+        reason = "already so" if self.kind == POD else "new pods will be refused"
+        return allow_existing_violations(decision, before, reason) if before else decision
 
-    def unjudged(self, cause: str, namespace: Namespace) -> Reply:
-        """A pod that cannot be judged is not let through. A template can wait for its pods."""
-        if self.stage is Stage.VALIDATING and self.policy.enforces(namespace):
-            return refusal(printable(cause[:1000]), "the pod could not be judged", "error")
-        return caution(f"not checked: {printable(cause[:1000])}", "error")
+    def respond_to_error(self, cause: str, namespace: Namespace) -> AdmissionResponse:
+        """A pod that cannot be checked is not let through. A template can wait for its pods."""
+        if self.kind == POD and self.webhook == "validate" and self.policy.enforces(namespace):
+            return deny(printable(cause[:1000]), "the pod could not be checked", "error")
+        return allow_with_warning(f"not checked: {printable(cause[:1000])}", "error")
 
 
-def route(request: Request, hook: Hook, policy: Policy) -> Reply | Question:
-    """The reply, if it needs no namespace. Whatever is not listed here is never refused."""
-    kind, operation = (request.kind.group, request.kind.kind), request.operation
-    workload = policy.workloads.get(kind)
-    if workload is POD:
-        if operation == "CREATE" and not request.sub_resource:
-            stage = Stage.MUTATING if hook == "mutate" else Stage.VALIDATING
-            return Question(request, policy, POD, stage)
-        if operation == "UPDATE" and request.sub_resource == "resize" and hook == "validate":
-            return Question(request, policy, POD, Stage.VALIDATING)
+def route(
+    request: AdmissionRequest, webhook: Webhook, policy: Policy
+) -> AdmissionResponse | PodReview:
+    """The response, if it needs no namespace. Whatever is not listed here is never refused."""
+    group_kind, operation = (request.kind.group, request.kind.kind), request.operation
+    kind = policy.workloads.get(group_kind)
+    if kind == POD:
+        is_creation = operation == "CREATE" and not request.sub_resource
+        is_resize = operation == "UPDATE" and request.sub_resource == "resize"
+        if is_creation or (is_resize and webhook == "validate"):
+            return PodReview(request, policy, POD, webhook)
         return SKIPPED
 
-    if hook == "mutate" or request.sub_resource or operation not in ("CREATE", "UPDATE"):
+    if webhook == "mutate" or request.sub_resource or operation not in ("CREATE", "UPDATE"):
         return SKIPPED
-    if kind == ("", "ConfigMap") and request.name in (CONFIG_MAP, LAST_GOOD_CONFIG_MAP):
-        return review_policy_map(request)
-    if workload is None or request.username in _WRITTEN_BY_CONTROLLER.get(kind, ()):
+    if group_kind == ("", "ConfigMap") and request.name in (CONFIG_MAP, LAST_GOOD_CONFIG_MAP):
+        return review_policy_config_map(request)
+    if kind is None or request.username in _WRITTEN_BY_CONTROLLER.get(group_kind, ()):
         return SKIPPED
-    stage = Stage.VALID_TEMPLATE if workload.built_in else Stage.CUSTOM_TEMPLATE
-    return Question(request, policy, workload, stage)
+    return PodReview(request, policy, kind, webhook)
 
 
-def _is_mirror(pod: Pod, request: Request) -> bool:
+def _is_mirror(pod: Pod, request: AdmissionRequest) -> bool:
     """Anyone can write the annotation, so it counts only from a node."""
-    return request.user_info is not None and request.user_info.is_node and MIRROR in pod.annotations
+    return MIRROR in pod.annotations and request.user_info is not None and request.user_info.is_node

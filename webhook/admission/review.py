@@ -1,49 +1,43 @@
 """Reading an AdmissionReview. Its objects stay raw bytes until the kind says what to look for."""
 
-from functools import lru_cache
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from webhook.errors import InputError, TooLargeError
-from webhook.kube.pod import Metadata, Pod
-from webhook.kube.workloads import Workload
+from webhook.errors import InputError
+from webhook.kube.decoding import DECODE_ERRORS, decode_object
 
-T = TypeVar("T")
-
-MAX_PIECES = 200_000
-
-_CHUNK = 1 << 18
 _NULL = Raw(b"null")
-_GROUPS = msgspec.json.Decoder(list[str] | None)
-UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
-class Kind(Struct, gc=False):
+class GroupKind(Struct, gc=False):
     group: str = ""
     kind: str = ""
 
 
-class User(Struct, gc=False):
+class UserInfo(Struct, gc=False):
     username: str = ""
-    groups: Raw = _NULL
+    groups: Raw = Raw(b"[]")
+    """A user may be in thousands of groups, so they are decoded only when asked for."""
+
+    @property
+    def group_names(self) -> list[str]:
+        return decode_object(self.groups, list[str], "list of groups")
 
     @property
     def is_node(self) -> bool:
-        return self.username.startswith("system:node:") and "system:nodes" in (
-            read_part(self.groups, _GROUPS, "list of groups") or ()
-        )
+        return self.username.startswith("system:node:") and "system:nodes" in self.group_names
 
 
-class Request(Struct, rename="camel", gc=False):
+class AdmissionRequest(Struct, rename="camel", gc=False):
     uid: Annotated[str, Meta(max_length=256)]
-    kind: Kind
+    kind: GroupKind
     operation: str
     sub_resource: str | None = None
     name: str | None = None
     namespace: str | None = None
-    user_info: User | None = None
+    user_info: UserInfo | None = None
     object: Raw = _NULL
     old_object: Raw = _NULL
     dry_run: bool | None = None
@@ -56,52 +50,16 @@ class Request(Struct, rename="camel", gc=False):
 class _Review(Struct, rename="camel", gc=False):
     api_version: Literal["admission.k8s.io/v1"]
     kind: Literal["AdmissionReview"]
-    request: Request
+    request: AdmissionRequest
 
 
 _decode_review = msgspec.json.Decoder(_Review).decode
 
 
-def read_review(body: bytes | bytearray) -> Request:
+def read_review(body: bytes | bytearray) -> AdmissionRequest:
     try:
         return _decode_review(body).request
-    except UNREADABLE as error:
+    except DECODE_ERRORS as error:
         raise InputError(
             f"the body is not an admission.k8s.io/v1 AdmissionReview: {error}"
         ) from error
-
-
-def read_part(raw: Raw, decoder: "msgspec.json.Decoder[T]", what: str) -> T:
-    """Decode a part of a review, unless it is made of too many pieces to hold in memory."""
-    if len(raw) > MAX_PIECES:
-        view = memoryview(raw)
-        chunks = (bytes(view[start : start + _CHUNK]) for start in range(0, len(raw), _CHUNK))
-        if sum(chunk.count(mark) for chunk in chunks for mark in b",[{") > MAX_PIECES:
-            raise TooLargeError(f"this {what} has more than {MAX_PIECES:,} commas and brackets")
-    try:
-        return decoder.decode(raw)
-    except UNREADABLE as error:
-        raise InputError(f"this {what} cannot be read: {error}") from error
-
-
-def read_pod(raw: Raw, workload: Workload) -> Pod | None:
-    """The pod or template in an object, without decoding anything around it."""
-    found = read_part(raw, _decoder(workload.template), workload.kind)
-    for _ in workload.template:
-        found = found and found.inner
-    return workload.if_template(found)
-
-
-@lru_cache(maxsize=64)
-def _decoder(path: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
-    holder: Any = Pod
-    for key in reversed(path):
-        holder = msgspec.defstruct(
-            "Holder", [("inner", holder | None, None)], rename={"inner": key}
-        )
-    return msgspec.json.Decoder(holder | None)
-
-
-def display_name(request: Request, metadata: Metadata | None) -> str:
-    """A controller's pod has only a prefix of a name when it reaches the mutators."""
-    return request.name or (metadata and (metadata.name or metadata.generate_name)) or ""

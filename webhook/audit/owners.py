@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 
 from webhook.audit.rows import Row
 from webhook.capacity.objects import Condition, Owner, StoredMeta, StoredPod
-from webhook.kube.workloads import Workload, group_of
+from webhook.kube.workloads import WorkloadKind, group_of
 
 _Key = tuple[str, str, str, str]
 """Namespace, group, kind and name."""
@@ -41,16 +41,16 @@ _read_go_between = msgspec.json.Decoder(_GoBetween).decode
 class Controller(Struct, gc=False):
     """A stored object that holds a pod template. Most templates never need decoding."""
 
-    workload: Workload
+    workload: WorkloadKind
     head: _Head
     raw: Raw
 
     @classmethod
-    def read(cls, workload: Workload, raw: Raw) -> "Controller":
+    def read(cls, workload: WorkloadKind, raw: Raw) -> "Controller":
         return cls(workload, (_read_go_between if goes_between(workload) else _read_head)(raw), raw)
 
 
-def goes_between(workload: Workload) -> bool:
+def goes_between(workload: WorkloadKind) -> bool:
     """Whether objects of this kind are usually made by another workload, to make its pods."""
     return (workload.group, workload.kind) in _GO_BETWEENS
 

@@ -89,8 +89,8 @@ class Row(Struct, gc=False):
         return list(_distinct(verdict.changes for verdict in self._now()).values())
 
     @property
-    def held_back(self) -> list[Change]:
-        return list(_distinct(verdict.held_back for verdict in self._now()).values())
+    def unenforced_changes(self) -> list[Change]:
+        return list(_distinct(verdict.unenforced_changes for verdict in self._now()).values())
 
     def _all(self) -> Iterator[Verdicts]:
         if self.template:
@@ -107,7 +107,7 @@ class Row(Struct, gc=False):
 def _outcome(verdicts: list[Verdict]) -> Outcome:
     if not all(verdict.allowed for verdict in verdicts):
         return "denied"
-    if any(verdict.violations or verdict.held_back for verdict in verdicts):
+    if any(verdict.violations or verdict.unenforced_changes for verdict in verdicts):
         return "warned"
     return "patched" if any(verdict.changes for verdict in verdicts) else "clean"
 

@@ -4,20 +4,19 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import date
 
-from webhook.admission.review import read_pod
 from webhook.audit.impact import Impact
 from webhook.audit.owners import Controller, Owners
 from webhook.audit.report import Report, Section
 from webhook.audit.rows import OUTCOMES, Row
-from webhook.audit.unpatch import unpatch
 from webhook.audit.verdicts import Judge, Verdicts
 from webhook.audit.waivers import Waivers
 from webhook.capacity.ledger import Ledger
 from webhook.capacity.objects import StoredPod
-from webhook.engine.stage import Stage
+from webhook.engine.annotation import undo_patch
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
 from webhook.kube.pod import Pod
+from webhook.kube.workloads import POD, WorkloadKind
 from webhook.policy.policy import Policy
 
 
@@ -54,12 +53,12 @@ class Survey:
         judged = (each for each in controllers if self._is_judged(each.head.metadata.home))
         for row, controller in self._owners.templates(judged):
             try:
-                template = read_pod(controller.raw, controller.workload)
+                template = controller.workload.pod_in(controller.raw)
             except InputError as error:
                 row.error = error.cause
             else:
-                stage = Stage.written(controller.workload)
-                row.template = self._judge(row, template, stage) if template else None
+                kind = controller.workload
+                row.template = self._judge(row, template, kind) if template else None
 
     def add_pod(self, pod: StoredPod) -> None:
         taken = self._ledger.charge(pod)
@@ -69,8 +68,8 @@ class Survey:
             self._skipped[why] += 1
             return
         row = self._owners.row_of(pod)
-        unpatch(pod)
-        if (verdicts := self._judge(row, pod, Stage.WRITTEN_POD)) is None:
+        undo_patch(pod)
+        if (verdicts := self._judge(row, pod, POD)) is None:
             return
         row.running[verdicts] = row.running.get(verdicts, 0) + 1
         if taken and (node := pod.spec.node_name):
@@ -106,11 +105,11 @@ class Survey:
             self._judges[name] = Judge(Namespace.named(name), self._policy, self._live, self._today)
         return self._only in (None, name) and not self._judges[name].namespace.excluded
 
-    def _judge(self, row: Row, pod: Pod, stage: Stage) -> Verdicts | None:
+    def _judge(self, row: Row, pod: Pod, kind: WorkloadKind) -> Verdicts | None:
         judge = self._judges[row.namespace]
         self._waivers.note(row, pod, judge.namespace)
         try:
-            return judge(pod, stage)
+            return judge(pod, kind)
         except InputError as error:
             row.error = error.cause
             return None

@@ -7,12 +7,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.capacity.footprint import Totals, reservation
-from webhook.engine.decide import decide
+from webhook.engine.cache import DecisionCache
+from webhook.engine.context import Context
 from webhook.engine.decision import Decision
 from webhook.engine.findings import Change, Violation
-from webhook.engine.stage import Stage
 from webhook.kube.namespace import MODE_LABEL, Namespace
 from webhook.kube.pod import Pod
+from webhook.kube.workloads import WorkloadKind
 from webhook.policy.policy import Policy
 
 
@@ -24,7 +25,7 @@ class Verdict(Struct, frozen=True, eq=False, gc=False):
     """Whether every part of the pod is in the mode `enforce`."""
     violations: Sequence[Violation]
     changes: Sequence[Change]
-    held_back: Sequence[Change]
+    unenforced_changes: Sequence[Change]
     requests: Totals
 
 
@@ -35,6 +36,9 @@ class Verdicts(Struct, frozen=True, gc=False):
     """Under the live policy, if that is another."""
     blocks: bool
     """Whether it would be denied once its namespace is switched on."""
+
+
+_CACHE = DecisionCache[Verdict]()
 
 
 class Judge:
@@ -52,9 +56,9 @@ class Judge:
         labels = {**namespace.labels, MODE_LABEL: "enforce"}
         self._labelled = replace(self._unspared, labels=labels) if namespace.in_baseline else None
 
-    def __call__(self, pod: Pod, stage: Stage) -> Verdicts:
+    def __call__(self, pod: Pod, kind: WorkloadKind) -> Verdicts:
         def under(policy: Policy, namespace: Namespace) -> Verdict:
-            return _kept(decide(pod, policy, namespace, self._today, stage))
+            return _CACHE.get(pod, Context.of(pod, kind, policy, namespace, self._today), _kept)
 
         now = under(self._policy, self._unspared)
         switched_on = now
@@ -65,14 +69,11 @@ class Judge:
 
 
 def _kept(decision: Decision) -> Verdict:
-    verdict: Verdict | None = decision.renderings.get(Verdict)
-    if verdict is None:
-        verdict = decision.renderings[Verdict] = Verdict(
-            decision.allowed,
-            all(settings.mode == "enforce" for settings in decision.draft.settings),
-            decision.violations or (),
-            decision.changes or (),
-            decision.held_back or (),
-            reservation(decision.pod),
-        )
-    return verdict
+    return Verdict(
+        decision.allowed,
+        all(policy.mode == "enforce" for policy in decision.context.policies),
+        decision.violations or (),
+        decision.changes or (),
+        decision.unenforced_changes or (),
+        reservation(decision.pod),
+    )

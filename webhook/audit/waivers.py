@@ -8,8 +8,8 @@ from msgspec import Struct
 from webhook.audit.rows import Row
 from webhook.kube.namespace import Namespace
 from webhook.kube.pod import Pod
-from webhook.policy.document import Waiver
-from webhook.policy.policy import Policy, has_expired
+from webhook.policy.document import PolicyException
+from webhook.policy.policy import Policy
 
 SOON_DAYS = 30
 
@@ -18,7 +18,7 @@ State = Literal["expired", "expiring", "unused", "active"]
 
 class WaiverUse(Struct):
     index: int
-    waiver: Waiver
+    waiver: PolicyException
     state: State
     workloads: int
     """How many it matches, expired or not."""
@@ -31,7 +31,7 @@ class Waivers:
 
     def note(self, row: Row, pod: Pod, namespace: Namespace) -> None:
         if self._matched and pod.spec:
-            for container, role in pod.spec.members():
+            for container, role in pod.all_containers():
                 for index in self._policy.matching(container, role, pod.labels, namespace)[1]:
                     self._matched[index].add(id(row))
 
@@ -40,8 +40,8 @@ class Waivers:
         return [WaiverUse(i, w, _state(w, bool(rows), today), len(rows)) for i, (w, rows) in pairs]
 
 
-def _state(waiver: Waiver, is_used: bool, today: date) -> State:
-    if has_expired(waiver, today):
+def _state(waiver: PolicyException, is_used: bool, today: date) -> State:
+    if waiver.has_expired(today):
         return "expired"
     if not is_used:
         return "unused"

@@ -59,11 +59,13 @@ def oom_score(pod: StoredPod, taken: Footprint, capacity: int) -> int:
         return _PROTECTED
     if taken.qos == "BestEffort":
         return _UNPROTECTED
-    containers, budget = taken.pod.containers, taken.pod.budget
+    containers, pod_level = taken.pod.containers, taken.pod.pod_level
     # No sidecar scores above the app container that requests least.
     request = min((c.requests.get(MEMORY, 0) for c in containers if c.role == "app"), default=0)
-    if containers and budget and MEMORY in budget.requests:
-        unclaimed = budget.requests[MEMORY] - (containers_total(containers, MEMORY, "request") or 0)
+    if containers and pod_level and MEMORY in pod_level.requests:
+        unclaimed = pod_level.requests[MEMORY] - (
+            containers_total(containers, MEMORY, "request") or 0
+        )
         request += unclaimed // len(containers)
     score = 1000 - 1000 * request // max(capacity, 1)
     return min(max(score, 1000 + _PROTECTED), _UNPROTECTED - 1)

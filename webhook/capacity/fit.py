@@ -73,7 +73,7 @@ def fit(
     runtime_class: Callable[[str], RuntimeClass | None],
 ) -> Fit:
     entry, decision = checked.entry, checked.decision
-    spec_path = (*entry.workload.template, "spec")
+    spec_path = (*entry.workload.template_path, "spec")
     placement = _placement(entry, spec_path)
     pod, runtime = decision.pod, None
     if name := placement.runtime_class_name:
@@ -93,7 +93,7 @@ def fit(
         requests,
         bool(decision.changes),
         # The API server refuses an invalid pod in every mode.
-        [v for v in decision.violations if v.effect == "deny" or v.weight != "policy"],
+        [v for v in decision.violations if v.effect == "deny" or v.severity != "policy"],
         [_room(node, requests, placement, alone=alone) for node in nodes],
         list(placement.unconsidered()),
     )

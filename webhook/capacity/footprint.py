@@ -9,12 +9,11 @@ from msgspec import Struct
 from webhook.capacity.objects import ContainerStatus, StoredPod
 from webhook.errors import InputError
 from webhook.kube.defaulting import apply_defaults
-from webhook.kube.outline import Outline
-from webhook.kube.pod import Resources
+from webhook.kube.pod import Container, Pod, PodSpec, Resources
+from webhook.kube.pod_resources import Amounts, PodResources, read_resources
 from webhook.kube.qos import Qos, qos_class
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.kube.resources import COMPUTE, CPU, STORAGE, read_amount
-from webhook.kube.sizes import Amounts, SizedPod, read_sizes
 from webhook.kube.totals import containers_total, effective_totals, without_limit
 from webhook.text import quoted
 
@@ -23,7 +22,7 @@ PODS = "pods"
 Totals = dict[str, int]
 """Thousandths, by resource."""
 
-_Facts = tuple[Outline, list[ContainerStatus], bool]
+_Facts = tuple[Pod, list[ContainerStatus], bool]
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(_Facts).decode
 
@@ -40,18 +39,25 @@ class Footprint(Struct, gc=False):
     specified: Totals
     """Its requests by the spec alone. They differ while it is being resized."""
     qos: Qos
-    pod: SizedPod
+    pod: PodResources
 
 
 def footprint(pod: StoredPod) -> Footprint:
     spec, status = pod.spec, pod.status
-    containers = [(c.name or "", role, c.resources) for c, role in spec.members()]
+    containers, init_containers = (
+        [Container(c.name, None, c.restart_policy, c.resources) for c in each or ()]
+        for each in (spec.containers, spec.init_containers)
+    )
     infeasible = any(
         condition.reason == "Infeasible" and condition.type == "PodResizePending"
         for condition in status.conditions or ()
     )
     statuses = [*(status.container_statuses or ()), *(status.init_container_statuses or ())]
-    facts = Outline(containers, spec.resources, spec.overhead, [], None), statuses, infeasible
+    facts = (
+        Pod(spec=PodSpec(containers, init_containers, spec.resources, spec.overhead)),
+        statuses,
+        infeasible,
+    )
     try:
         return _footprint(_encode(facts))
     except InputError as error:
@@ -59,7 +65,7 @@ def footprint(pod: StoredPod) -> Footprint:
         raise InputError(f"Pod {name}: {error}") from error
 
 
-def reservation(pod: SizedPod) -> Totals:
+def reservation(pod: PodResources) -> Totals:
     """What the scheduler sets aside for a defaulted pod. Only CPU is counted in thousandths."""
     return {
         resource: int(amount) if resource == CPU else -(-amount // 1000) * 1000
@@ -80,10 +86,10 @@ def read_amounts(values: Mapping[str, object] | None) -> Amounts:
 
 @lru_cache(maxsize=1024)
 def _footprint(facts: bytes) -> Footprint:
-    outline, statuses, infeasible = _decode(facts)
-    pod = read_sizes(outline)
-    for sizes in pod.stanzas():
-        for (resource, side), error in sizes.unreadable.items():
+    written, statuses, infeasible = _decode(facts)
+    pod = read_resources(written)
+    for sizes in pod.all_requirements():
+        for (resource, side), error in sizes.invalid.items():
             raise InputError(f"its {quoted(resource)} {side} {error}")
     apply_defaults(pod)
     qos, specified = qos_class(pod), reservation(pod)
@@ -95,7 +101,7 @@ def _footprint(facts: bytes) -> Footprint:
     return Footprint(requests, limits, ceilings, specified, qos, pod)
 
 
-def _count_resizes(pod: SizedPod, statuses: list[ContainerStatus], infeasible: bool) -> bool:
+def _count_resizes(pod: PodResources, statuses: list[ContainerStatus], infeasible: bool) -> bool:
     """Until a resize is over, the node holds the larger of the old size and the new."""
     by_name = {status.name: status for status in statuses}
     changed = False
@@ -119,10 +125,10 @@ def _largest(amounts: Amounts, *others: Mapping[str, object] | None) -> Amounts:
     return largest
 
 
-def _ceiling(pod: SizedPod, resource: str) -> int | None:
+def _ceiling(pod: PodResources, resource: str) -> int | None:
     """Init containers are left out, since they are done."""
-    running = SizedPod([c for c in pod.containers if c.role != "init"], None, {}, [])
-    bounds: list[Quantity | None] = [pod.budget.limits.get(resource) if pod.budget else None]
+    running = PodResources([c for c in pod.containers if c.role != "init"], None, {}, [])
+    bounds: list[Quantity | None] = [pod.pod_level.limits.get(resource) if pod.pod_level else None]
     if not without_limit(running, resource):
         bounds.append(containers_total(running.containers, resource, "limit"))
     ceiling = min(filter(None, bounds), default=None)

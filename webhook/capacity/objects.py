@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from webhook.kube.pod import MIRROR, Metadata, Pod, PodSpec, Resources
+from webhook.kube.meta import ObjectMeta
+from webhook.kube.pod import MIRROR, Pod, PodSpec, Resources
 
 
 class Owner(Struct, rename="camel", gc=False):
@@ -15,12 +16,12 @@ class Owner(Struct, rename="camel", gc=False):
     controller: bool | None = None
 
 
-class StoredMeta(Metadata, gc=False):
+class StoredMeta(ObjectMeta, frozen=True, gc=False):
     name: str = ""
     uid: str | None = None
     creation_timestamp: str | None = None
     deletion_timestamp: str | None = None
-    owner_references: list[Owner] | None = None
+    owner_references: list[Owner] | None = None  # type: ignore[assignment]
 
     @property
     def home(self) -> str:

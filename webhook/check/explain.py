@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from webhook.check.inputs import Entry, Inputs
 from webhook.kube.namespace import MODE_LABEL, Namespace
-from webhook.kube.pod import PodSpec, Role
-from webhook.policy.policy import Policy, has_expired
-from webhook.policy.provenance import Setting, entry_name, trace
+from webhook.kube.pod import Role
+from webhook.policy.policy import Policy
+from webhook.policy.provenance import FieldSource, entry_name, trace
 
 
 class Excepted(Struct):
@@ -23,7 +23,7 @@ class Excepted(Struct):
 class Governed(Struct):
     name: str
     role: Role
-    settings: list[Setting]
+    settings: list[FieldSource]
     exceptions: list[Excepted]
 
 
@@ -54,8 +54,8 @@ def explain(inputs: Inputs, today: date) -> list[Explained]:
 def _containers(
     entry: Entry, policy: Policy, namespace: Namespace, today: date
 ) -> Iterator[Governed]:
-    members, labels = (entry.pod.spec or PodSpec()).members(), entry.pod.labels
-    resolved = policy.settings(members, labels, namespace, today)
+    members, labels = entry.pod.all_containers(), entry.pod.labels
+    resolved = policy.resolve(entry.pod, namespace, today)
     for (container, role), in_force in zip(members, resolved, strict=False):
         overrides, exceptions = policy.matching(container, role, labels, namespace)
         settings = trace(policy, overrides)
@@ -69,7 +69,7 @@ def _containers(
                 e.rules,
                 e.reason,
                 e.expires,
-                has_expired(e, today),
+                e.has_expired(today),
             )
             for i, e in ((i, policy.exceptions[i]) for i in exceptions)
         ]

@@ -7,19 +7,21 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from webhook.admission.operations import Question
+from webhook.admission.operations import PodReview
 from webhook.check import keys
-from webhook.check.objects import Object, Place, misnamed, objects_in
 from webhook.check.reviews import question_of, reviewed
 from webhook.errors import InputError
 from webhook.kube.limit_range import LimitRange, read_limit_range
+from webhook.kube.meta import ObjectMeta
 from webhook.kube.namespace import Namespace
-from webhook.kube.pod import Metadata, Pod
-from webhook.kube.workloads import Workload, group_of
+from webhook.kube.pod import Pod
+from webhook.kube.workloads import WorkloadKind, group_of
+from webhook.manifests.objects import Object, SourceLocation, objects_in, type_typos
 from webhook.manifests.reader import Document, scan
 from webhook.policy.document import API_VERSION, KIND
 from webhook.policy.policy import Policy
-from webhook.policy.shape import Problem, shape_problems
+from webhook.policy.schema_errors import schema_errors
+from webhook.text import FieldError
 
 _MOST_PROBLEMS = 20
 """Of one object."""
@@ -31,12 +33,12 @@ _NO_POD = "is missing, so there is nothing to check; is it indented wrongly, or 
 class Entry(Struct, gc=False):
     """An object that holds a pod."""
 
-    place: Place
-    workload: Workload
+    place: SourceLocation
+    workload: WorkloadKind
     namespace: str
     name: str
     pod: Pod
-    question: Question | None = None
+    question: PodReview | None = None
     """Of the AdmissionReview that the object came in."""
 
 
@@ -85,7 +87,7 @@ class Inputs:
     def _add_document(self, document: Document) -> None:
         # The value is most of the memory, and what is needed of it is taken now.
         value, document.value = document.value, None
-        for found in objects_in(Place(document), value):
+        for found in objects_in(SourceLocation(document), value):
             if isinstance(found, InputError):
                 self.errors.append(found)
                 continue
@@ -98,7 +100,7 @@ class Inputs:
             problems = islice(self._add_object(found, question), _MOST_PROBLEMS)
             self.errors += [found.place.error(path, cause) for path, cause in problems]
 
-    def _question(self, review: Object) -> Question | None:
+    def _question(self, review: Object) -> PodReview | None:
         try:
             question = question_of(review, self.policy)
         except InputError as error:
@@ -108,17 +110,17 @@ class Inputs:
             self.notes.append(str(review.place.error((), "no pod is judged in such a request")))
         return question
 
-    def _add_object(self, found: Object, question: Question | None) -> Iterable[Problem]:
+    def _add_object(self, found: Object, question: PodReview | None) -> Iterable[FieldError]:
         sort = found.group, found.kind
         workload = self.policy.workloads.get(sort)
         if sort == (group_of(API_VERSION), KIND):
             self.policies.append(found)
         if not workload and sort not in (("", "Namespace"), ("", "LimitRange")):
-            return misnamed(found)
+            return type_typos(found)
         try:
-            metadata = msgspec.convert(found.value.get("metadata") or {}, Metadata)
+            metadata = msgspec.convert(found.value.get("metadata") or {}, ObjectMeta)
         except msgspec.ValidationError as error:
-            return _misshapen(found.value["metadata"], Metadata, ("metadata",), error)
+            return _misshapen(found.value["metadata"], ObjectMeta, ("metadata",), error)
         name = metadata.name or metadata.generate_name or ""
         namespace = metadata.namespace or self._namespace
         if workload:
@@ -138,8 +140,8 @@ class Inputs:
         return keys.limit_range_problems(found.value)
 
 
-def _pod_in(value: dict[str, Any], workload: Workload) -> tuple[Pod | None, list[Problem]]:
-    path = workload.template
+def _pod_in(value: dict[str, Any], workload: WorkloadKind) -> tuple[Pod | None, list[FieldError]]:
+    path = workload.template_path
     template: Any = value
     for key in path:
         template = template.get(key) if isinstance(template, dict) else None
@@ -156,6 +158,8 @@ def _pod_in(value: dict[str, Any], workload: Workload) -> tuple[Pod | None, list
     return pod, problems
 
 
-def _misshapen(value: Any, wanted: type, path: tuple[str, ...], error: Exception) -> list[Problem]:
-    found = islice(shape_problems(value, wanted, path), _MOST_PROBLEMS)
+def _misshapen(
+    value: Any, wanted: type, path: tuple[str, ...], error: Exception
+) -> list[FieldError]:
+    found = islice(schema_errors(value, wanted, path), _MOST_PROBLEMS)
     return list(found) or [(path, str(error))]

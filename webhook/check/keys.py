@@ -3,13 +3,11 @@
 Only keys that bear on resources are looked at: the rest of the schema is the API server's to know.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from webhook.policy.shape import Problem
-from webhook.text import FieldPath, did_you_mean, listed, quoted
+from webhook.text import FieldError, FieldPath, did_you_mean, listed, quoted, typo_hint
 
 _SIDES = ("limits", "requests")
 _AMOUNTS = ("cpu", "memory", "ephemeral-storage")
@@ -23,7 +21,7 @@ _HOMES = {
 }
 
 
-def wrapper_problems(value: Any, template: FieldPath) -> Iterator[Problem]:
+def wrapper_problems(value: Any, template: FieldPath) -> Iterator[FieldError]:
     """In each mapping from the top of a built-in workload down to its pod."""
     for depth, step in enumerate((*template, "spec")):
         if not isinstance(value, dict):
@@ -32,7 +30,7 @@ def wrapper_problems(value: Any, template: FieldPath) -> Iterator[Problem]:
         value = value.get(step)
 
 
-def pod_problems(spec: dict[str, Any], path: FieldPath) -> Iterator[Problem]:
+def pod_problems(spec: dict[str, Any], path: FieldPath) -> Iterator[FieldError]:
     """In a pod's spec, whose shape is known to be right."""
     yield from _strays(spec, path, ("containers", "initContainers", "resources", "volumes"))
     yield from _unknown(spec.get("resources"), (*path, "resources"), (*_SIDES, "claims"))
@@ -52,7 +50,7 @@ def pod_problems(spec: dict[str, Any], path: FieldPath) -> Iterator[Problem]:
             yield (*at, "emptyDir"), "must be a mapping, such as {sizeLimit: 1Gi}"
 
 
-def limit_range_problems(value: dict[str, Any]) -> Iterator[Problem]:
+def limit_range_problems(value: dict[str, Any]) -> Iterator[FieldError]:
     """In a LimitRange whose shape is known to be right."""
     spec = value.get("spec") or {}
     yield from _unknown(spec, ("spec",), ("limits",))
@@ -60,7 +58,7 @@ def limit_range_problems(value: dict[str, Any]) -> Iterator[Problem]:
         yield from _unknown(item, ("spec", "limits", index), _LIMIT_ITEM)
 
 
-def _strays(mapping: dict[str, Any], path: FieldPath, ours: tuple[str, ...]) -> list[Problem]:
+def _strays(mapping: dict[str, Any], path: FieldPath, ours: tuple[str, ...]) -> list[FieldError]:
     """Of a mapping that has other keys than `ours`."""
     return [((*path, key), cause) for key, cause in _stray_keys(tuple(mapping), ours)]
 
@@ -74,25 +72,13 @@ def _stray(key: str, ours: tuple[str, ...]) -> str | None:
     for meant in (key, f"{key}s"):
         if meant in _HOMES and meant not in ours:
             return f"misplaced field; {quoted(meant)} belongs {_HOMES[meant]}"
-    hint = slip(key, ours)
+    hint = typo_hint(key, ours)
     return f"unknown field{hint}" if hint else None
-
-
-def slip(word: str, choices: tuple[str, ...]) -> str:
-    """A "did you mean", for a slip of the finger only: resizePolicy is no slip of restartPolicy."""
-    alike = [choice for choice in choices if _letters_apart(word[:80], choice) < 3]
-    return did_you_mean(word, alike) if alike else ""
-
-
-def _letters_apart(one: str, other: str) -> int:
-    letters = Counter(one.lower())
-    letters.subtract(other.lower())
-    return sum(map(abs, letters.values()))
 
 
 def _unknown(
     mapping: dict[str, Any] | None, path: FieldPath, known: tuple[str, ...]
-) -> Iterator[Problem]:
+) -> Iterator[FieldError]:
     """Of a mapping that has no other keys than `known`."""
     for key in mapping or ():
         if key not in known:

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from webhook.check.inputs import Inputs
-from webhook.check.report import Checked, mendable
+from webhook.check.inputs import Entry, Inputs
+from webhook.check.report import mendable
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.manifests import editor
@@ -26,14 +26,14 @@ def mend(
     mended, refusals = [], []
     unread = {error.file for error in inputs.errors}
     needy = mendable(inputs, inputs.namespaces())
-    for name, in_file in groupby(needy, lambda each: each.entry.place.document.name):
+    for name, in_file in groupby(needy, lambda each: each[0].place.document.name):
         if name in unread:
             refusals.append(InputError("mend the errors in it first", name))
             continue
         try:
             splices = []
-            for document, checked in groupby(in_file, lambda each: each.entry.place.document):
-                splices += editor.plan(document, [e for each in checked for e in _edits(each)])
+            for document, checked in groupby(in_file, lambda each: each[0].place.document):
+                splices += editor.plan(document, [e for each in checked for e in _edits(*each)])
                 progress()
             mended.append(Mended(name, splices, editor.edited(files[name], name, splices)))
         except InputError as error:
@@ -41,6 +41,6 @@ def mend(
     return mended, refusals
 
 
-def _edits(checked: Checked) -> list[Edit]:
-    prefix = (*checked.entry.place.path, *checked.entry.workload.template)
-    return [edit.under(prefix) for edit in checked.decision.edits]
+def _edits(entry: Entry, edits: list[Edit]) -> list[Edit]:
+    prefix = (*entry.place.path, *entry.workload.template_path)
+    return [edit.under(prefix) for edit in edits]

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from webhook.check.inputs import Entry, Inputs
 from webhook.engine.clock import today
+from webhook.engine.context import Context
 from webhook.engine.decide import decide
 from webhook.engine.decision import Decision
-from webhook.engine.stage import Stage
+from webhook.engine.simulate import plan_fixes
 from webhook.errors import InputError
+from webhook.kube.edit import Edit
 from webhook.kube.namespace import Namespace
 from webhook.text import printable
 
@@ -47,10 +49,10 @@ def judge(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bool) -> Rep
         namespace = namespaces[entry.namespace]
         try:
             if entry.question:
-                decision = entry.question.decision(entry.pod, namespace, today())
+                decision = entry.question.decide(entry.pod, namespace, today())
             else:
-                stage = Stage.written(entry.workload)
-                decision = decide(entry.pod, inputs.policy, namespace, today(), stage)
+                context = Context.of(entry.pod, entry.workload, inputs.policy, namespace, today())
+                decision = decide(entry.pod, context)
         except InputError as error:
             report.errors.append(entry.place.error((), error.cause, type(error)))
             continue
@@ -66,11 +68,13 @@ def judge(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bool) -> Rep
     return report
 
 
-def mendable(inputs: Inputs, namespaces: Mapping[str, Namespace]) -> Iterator[Checked]:
+def mendable(
+    inputs: Inputs, namespaces: Mapping[str, Namespace]
+) -> Iterator[tuple[Entry, list[Edit]]]:
     """The workloads that `--fix` would edit, each with the decision that says how."""
     for entry in inputs.entries:
         namespace = namespaces[entry.namespace]
         with suppress(InputError):  # `judge` reports it.
-            decision = decide(entry.pod, inputs.policy, namespace, today(), Stage.MENDING)
-            if decision.changes and not entry.question:
-                yield Checked(entry, decision)
+            context = Context.of(entry.pod, entry.workload, inputs.policy, namespace, today())
+            if not entry.question and (edits := plan_fixes(entry.pod, context)):
+                yield entry, edits

@@ -2,29 +2,33 @@
 
 import msgspec
 
-from webhook.admission.operations import Question, route
-from webhook.admission.reply import SKIPPED
+from webhook.admission.operations import PodReview, route
 from webhook.admission.review import read_review
-from webhook.check.objects import Object, Place
-from webhook.engine.clock import today
-from webhook.engine.stage import Stage
-from webhook.kube.namespace import Namespace
+from webhook.errors import InputError
+from webhook.manifests.objects import Object, SourceLocation
 from webhook.policy.policy import Policy
 
 
-def question_of(review: Object, policy: Policy) -> Question | None:
+def question_of(review: Object, policy: Policy) -> PodReview | None:
     """What the two webhooks together would decide on. None if they would not look at a pod."""
     request = read_review(msgspec.json.encode(review.value))
     question = route(request, "validate", policy)
-    if not isinstance(question, Question):
+    if not isinstance(question, PodReview):
         return None
     if request.operation == "CREATE":
-        question.stage = Stage.written(question.workload)
-    return None if question.answer(Namespace.named(""), today()) is SKIPPED else question
+        question.webhook = None
+    return question if _holds_a_pod(question) else None
 
 
-def reviewed(review: Object, question: Question) -> Object:
+def _holds_a_pod(question: PodReview) -> bool:
+    try:
+        return question.read_pod() is not None
+    except InputError:
+        return True  # It is reported with its line when the object is read.
+
+
+def reviewed(review: Object, question: PodReview) -> Object:
     """The object in a review."""
-    place = Place(review.place.document, (*review.place.path, "request", "object"))
-    value, workload = review.value["request"]["object"], question.workload
+    place = SourceLocation(review.place.document, (*review.place.path, "request", "object"))
+    value, workload = review.value["request"]["object"], question.kind
     return Object(place, workload.group, workload.kind, value if isinstance(value, dict) else {})

@@ -22,7 +22,6 @@ def validate(file: str, form: str) -> None:
     """Check the policy in FILE, or -. Exits with 0 if it is valid, and 2 if not."""
     from webhook.engine.clock import today
     from webhook.policy.load import PolicyError, load_policy
-    from webhook.policy.policy import has_expired
     from webhook.policy.provenance import entry_name
 
     try:
@@ -38,7 +37,7 @@ def validate(file: str, form: str) -> None:
     warnings = [
         f"{entry_name('exceptions', index, waiver.name)} expired on {waiver.expires}"
         for index, waiver in enumerate(policy.exceptions)
-        if has_expired(waiver, today())
+        if waiver.has_expired(today())
     ]
     if form == "json":
         output.print_json({"valid": True, "digest": policy.digest, "warnings": warnings})
@@ -59,10 +58,10 @@ def show(file: str | None, form: str) -> None:
     """Print the policy in FILE with its preset merged in; without FILE, the default preset."""
     import yaml
 
-    from webhook.engine.effective import spelt_out
+    from webhook.engine.expand import expanded_policy
     from webhook.policy.load import load_policy
 
-    document = spelt_out(load_policy(file))
+    document = expanded_policy(load_policy(file))
     if form == "json":
         output.print_json(document)
     else:

@@ -1,1 +1,1 @@
-"""The one decision that every interface shares."""
+"""The one decision that every interface shares. Start at `decide`."""

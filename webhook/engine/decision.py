@@ -1,38 +1,30 @@
-"""The engine's answer for one pod."""
-
-from collections.abc import Sequence
-from typing import Any
+"""What the engine decides of one pod."""
 
 from msgspec import Struct
 
-from webhook.engine import wording
-from webhook.engine.draft import Draft
+from webhook.engine import messages
+from webhook.engine.context import Context
 from webhook.engine.edits import edits_for
-from webhook.engine.findings import Change, Violation
+from webhook.engine.findings import Change, PodWarning, Violation
 from webhook.kube.edit import Edit
+from webhook.kube.pod_resources import PodResources
 from webhook.kube.qos import Qos, qos_class
-from webhook.kube.sizes import SizedPod
 from webhook.policy.document import Mode
-from webhook.policy.settings import MODES
-from webhook.text import FieldPath
+from webhook.policy.effective import MODES
 
 
-class Decision(Struct, frozen=True, eq=False):
-    """Replicas of a workload share one, so only `renderings` may be changed."""
-
-    draft: Draft
-    violations: Sequence[Violation]
+class Decision(Struct, frozen=True):
+    context: Context
+    pod: PodResources
+    """The resources that the pod would run with."""
+    violations: list[Violation]
     """Every broken rule, whatever its `effect`."""
-    advice: Sequence[Violation]
+    advice: list[Violation]
     """What breaks no rule but is worth a warning."""
-    changes: Sequence[Change]
+    changes: list[Change]
     """What our patch does."""
-    held_back: Sequence[Change]
+    unenforced_changes: list[Change]
     """What it would also do if every mode were `enforce`."""
-    baseline: str | None
-    """The namespace's name, if only the baseline keeps it from being enforced."""
-    renderings: dict[object, Any] = {}
-    """Where a caller may keep what it has made of this decision, for as long as it is shared."""
 
     @property
     def denials(self) -> list[Violation]:
@@ -45,12 +37,7 @@ class Decision(Struct, frozen=True, eq=False):
     @property
     def mode(self) -> Mode:
         """The strictest mode that governs any part of the pod."""
-        return max((settings.mode for settings in self.draft.settings), key=MODES.index)
-
-    @property
-    def pod(self) -> SizedPod:
-        """The resources that the pod would run with."""
-        return self.draft.pod
+        return max((policy.mode for policy in self.context.policies), key=MODES.index)
 
     @property
     def qos(self) -> Qos:
@@ -61,30 +48,29 @@ class Decision(Struct, frozen=True, eq=False):
         return edits_for(self.pod, self.changes)
 
     @property
-    def patch_warnings(self) -> list[str]:
+    def patch_warnings(self) -> list[PodWarning]:
         """The warnings that come of the patch. For a live pod, the mutating webhook gives them."""
         return [
-            *wording.change_warnings(self.changes, applied=True),
-            *map(str, wording.patch_advice(self.draft) if self.pod.scratch else ()),
+            *messages.change_warnings(self.changes, applied=True),
+            *messages.unsized_empty_dir_warnings(self.pod, self.changes),
         ]
 
     @property
-    def warnings(self) -> list[str]:
-        """All that `kubectl` shows as warnings."""
-        lines = [
-            wording.violation_warning(violation)
-            for violation in (*self.violations, *self.advice)
-            if violation.effect == "warn"
-        ]
-        if self.held_back:
-            described = [change for change in self.held_back if change.mode == "warn"]
-            lines += wording.change_warnings(described, applied=False)
-        if self.baseline is not None and lines:
-            lines.insert(0, wording.baseline_warning(self.baseline))
-        if len(self.draft.limit_ranges) > 1 and self.mode in ("enforce", "warn"):
-            lines += wording.rival_limit_ranges(self.draft)
-        return lines + self.patch_warnings if self.changes else lines
+    def warnings(self) -> list[PodWarning]:
+        """All that kubectl shows as warnings."""
+        context = self.context
+        found = [PodWarning.of(v) for v in (*self.violations, *self.advice) if v.effect == "warn"]
+        if self.unenforced_changes:
+            warned = [
+                c for c in self.unenforced_changes if context.policies[c.index].mode == "warn"
+            ]
+            found += messages.change_warnings(warned, applied=False)
+        if context.baseline is not None and found:
+            found.insert(0, messages.baseline_warning(context.baseline))
+        if len(context.pending_limit_ranges) > 1 and self.mode in ("enforce", "warn"):
+            found += messages.limit_range_conflicts(self.pod, context.limit_ranges)
+        return found + self.patch_warnings if self.changes else found
 
-    def message(self, prefix: FieldPath = ()) -> str:
-        """The denial. `prefix` leads from the object to its template."""
-        return wording.denial(self.denials, prefix)
+    @property
+    def denial_message(self) -> str:
+        return messages.denial(self.denials, self.context.kind.template_path)

@@ -1,156 +1,148 @@
-"""Filling in what is missing. A default bends to the author's values and to every bound."""
+"""Filling in what is missing. A default is adjusted to the author's values and to every bound."""
 
 from msgspec.structs import replace
 
-from webhook.engine.draft import Draft
-from webhook.engine.findings import POD_WIDE, Change
+from webhook.engine.findings import POD_LEVEL, Change
+from webhook.engine.simulated_pod import SimulatedPod
+from webhook.kube.pod_resources import PodResources
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import COMPUTE, MEMORY, can_overcommit, is_huge_pages
-from webhook.kube.sizes import Scratch, SizedPod, Sizes
 from webhook.kube.totals import containers_total
 from webhook.policy.document import Bounds
-from webhook.policy.settings import Wants
-from webhook.text import quoted
+from webhook.policy.effective import Constraints
 
 
-def volume_subject(volume: Scratch) -> str:
-    return f"volume {quoted(volume.written.name)}"
-
-
-def fill_size_limits(draft: Draft) -> None:
-    settings = draft.settings[POD_WIDE]
-    default = _default(settings.size_limit)
-    for volume in draft.pod.scratch if default else ():
-        if volume.size_limit is None and volume.unreadable is None and volume.counts_as:
+def add_size_limits(simulated: SimulatedPod) -> None:
+    default = _default(simulated.context.policies[POD_LEVEL].size_limit)
+    for volume in simulated.pod.empty_dirs if default else ():
+        if volume.size_limit is None and volume.invalid is None and volume.counts_as:
             volume.size_limit = default
-            draft.changes[volume.path, None, None] = Change(
-                "empty-dir", POD_WIDE, volume_subject(volume), volume.path, volume.written.name,
-                None, None, None, default, settings.mode,
-            )  # fmt: skip
+            simulated.changes[volume.path, None, None] = Change(
+                "empty-dir", POD_LEVEL, volume.subject, volume.path, volume.written.name, default
+            )
 
 
-def fill_defaults(draft: Draft, position: int, sizes: Sizes) -> None:
-    totals = draft.settings[POD_WIDE].pod
-    for resource, wants in draft.wants[position].items():
-        if resource in sizes.limits or (sizes.unreadable and sizes.garbles(resource)):
+def add_defaults(simulated: SimulatedPod, index: int) -> None:
+    target, totals = simulated.requirements(index), simulated.context.policies[POD_LEVEL].pod
+    for resource, constraints in simulated.constraints[index].items():
+        if resource in target.limits or (target.invalid and target.is_invalid(resource)):
             continue
-        if is_huge_pages(resource) and not any(map(sizes.sets, COMPUTE)):
+        if is_huge_pages(resource) and not any(map(target.sets, COMPUTE)):
             continue  # The API server takes huge pages only beside CPU or memory.
-        request = sizes.requests.get(resource)
+        request, total = target.requests.get(resource), totals.get(resource)
         if request is None:
-            room = _scratch_room(draft.pod, position, resource) if draft.pod.scratch else 0
-            request, limit = bare_defaults(resource, wants, totals.get(resource), room)
+            extra = _room_for_empty_dirs(simulated.pod, index, resource)
+            request, limit = default_amounts(resource, constraints, total, extra)
             if request is not None:
-                draft.write(position, sizes, resource, "request", request, "required")
+                simulated.write(index, resource, "request", request, "required")
         else:
-            wants = _narrowed(resource, wants, totals.get(resource))
-            if sizes.role == "pod":
-                limit = _budget_limit(draft, sizes, resource, wants, request)
+            constraints = _tightened(resource, constraints, total)
+            if index == POD_LEVEL:
+                limit = _pod_level_limit(simulated, resource, request, constraints)
             else:
-                limit = _limit_over(request, wants, draft, position)
+                limit = _limit_for_request(simulated, index, request, constraints)
         if limit is not None:
-            draft.write(position, sizes, resource, "limit", limit, "required")
+            simulated.write(index, resource, "limit", limit, "required")
 
 
-def bare_defaults(
-    resource: str, wants: Wants, total: Wants | None, room: int
+def default_amounts(
+    resource: str, constraints: Constraints, total: Constraints | None, extra: int
 ) -> tuple[Quantity | None, Quantity | None]:
-    """The request and limit of a container that set neither. `room` is for its emptyDirs."""
-    wants = _narrowed(resource, wants, total)
-    request, limit = _default(wants.request), _default(wants.limit)
-    if wants.equal:
+    """The request and limit of a container that set neither. `extra` is added to the limit."""
+    constraints = _tightened(resource, constraints, total)
+    requests, limits = constraints.request, constraints.limit
+    request, limit = _default(requests), _default(limits)
+    if constraints.equal:
         amount = limit or request
-        if amount is None or "forbidden" in (wants.request.presence, wants.limit.presence):
+        if amount is None or "forbidden" in (requests.presence, limits.presence):
             return None, None
-        amount = _within(_within(_plus(amount, room), wants.request), wants.limit)
+        amount = _within(_within(_plus(amount, extra), requests), limits)
         return amount, amount
     if limit is None:
-        return request and _lowered(request, wants.limit.max), None
+        return request and _at_most(request, limits.max), None
 
-    limit = _within(_raised(_plus(limit, room), wants.request.min), wants.limit)
+    limit = _within(_at_least(_plus(limit, extra), requests.min), limits)
     # With no default request, Kubernetes would copy the limit.
-    request = _lowered(limit if request is None else request, limit)
-    if wants.max_ratio:
-        request = _raised(request, limit.share(wants.max_ratio))
-    request = _lowered(_lowered(request, wants.request.max), limit)
-    return request, _under_ratio(limit, request, wants)
+    request = _at_most(limit if request is None else request, limit)
+    if constraints.max_ratio:
+        request = _at_least(request, limit.divided_by(constraints.max_ratio))
+    request = _at_most(_at_most(request, requests.max), limit)
+    return request, _under_ratio(limit, request, constraints)
 
 
-def _limit_over(request: Quantity, wants: Wants, draft: Draft, position: int) -> Quantity | None:
+def _limit_for_request(
+    simulated: SimulatedPod, index: int, request: Quantity, constraints: Constraints
+) -> Quantity | None:
     """The limit of a container that set only a request."""
-    if wants.limit.presence == "forbidden":
+    if constraints.limit.presence == "forbidden":
         return None
-    if wants.equal and request:
+    if constraints.equal and request:
         limit = request
-    elif default := _default(wants.limit):
-        limit = _under_ratio(_raised(default, request), request, wants)
+    elif default := _default(constraints.limit):
+        limit = _under_ratio(_at_least(default, request), request, constraints)
     else:
         return None
-    passes_maximum = wants.limit.max is not None and limit > wants.limit.max
-    return None if passes_maximum and not draft.settings[position].waiver_of("maximum") else limit
+    is_too_high = constraints.limit.max is not None and limit > constraints.limit.max
+    return None if is_too_high and simulated.options[index].stay_under_maximum else limit
 
 
-def _budget_limit(
-    draft: Draft, budget: Sizes, resource: str, wants: Wants, request: Quantity
+def _pod_level_limit(
+    simulated: SimulatedPod, resource: str, request: Quantity, constraints: Constraints
 ) -> Quantity | None:
-    if draft.limit_of(budget, resource) is not None:
+    if simulated.limit_of(POD_LEVEL, resource) is not None:
         return None
-    containers = draft.pod.containers
+    containers = simulated.pod.containers
     if resource == MEMORY and not all(container.requests.get(resource) for container in containers):
         # Kubernetes may have made this request from the others' total, with no room for the rest.
         spare = request - (containers_total(containers, resource, "request") or 0)
         if spare <= 0:
             return None
-    limit = _limit_over(request, wants, draft, POD_WIDE)
+    limit = _limit_for_request(simulated, POD_LEVEL, request, constraints)
     # The API server refuses a pod-level limit below any container's.
     for container in containers:
-        limit = limit and _raised(limit, container.limits.get(resource))
+        limit = limit and _at_least(limit, container.limits.get(resource))
     return limit
 
 
-def _scratch_room(pod: SizedPod, position: int, resource: str) -> int:
+def _room_for_empty_dirs(pod: PodResources, index: int, resource: str) -> int:
     """The size limits of the emptyDirs that this container is the first to mount.
 
     An ordinary init container runs alone and its limit is not added to the others', so the first
     of those to mount a volume gets the room as well as the first that keeps running.
     """
     room = 0
-    for volume in pod.scratch:
+    for volume in pod.empty_dirs:
         if volume.counts_as == resource and volume.size_limit:
-            runs_alone = pod.containers[position].role == "init"
-            peers = (
-                p
-                for p in volume.written.mounted_by
-                if (pod.containers[p].role == "init") == runs_alone
-            )
-            if next(peers, None) == position:
+            is_init = pod.containers[index].role == "init"
+            mounting = volume.written.mounted_by
+            peers = [i for i in mounting if (pod.containers[i].role == "init") == is_init]
+            if peers[:1] == [index]:
                 room += volume.size_limit
     return room
 
 
-def _narrowed(resource: str, wants: Wants, total: Wants | None) -> Wants:
+def _tightened(resource: str, constraints: Constraints, total: Constraints | None) -> Constraints:
     """With what Kubernetes demands of this resource, and under the whole pod's maxima."""
     if not can_overcommit(resource):
-        wants = replace(wants, equal=True)
+        constraints = replace(constraints, equal=True)
     if total is None:
-        return wants
+        return constraints
     return replace(
-        wants,
-        request=_capped(wants.request, total.request.max),
-        limit=_capped(wants.limit, total.limit.max),
+        constraints,
+        request=_with_maximum(constraints.request, total.request.max),
+        limit=_with_maximum(constraints.limit, total.limit.max),
     )
 
 
-def _capped(bounds: Bounds, most: Quantity | None) -> Bounds:
-    return bounds if most is None else replace(bounds, max=_lowered(most, bounds.max))
+def _with_maximum(bounds: Bounds, maximum: Quantity | None) -> Bounds:
+    return bounds if maximum is None else replace(bounds, max=_at_most(maximum, bounds.max))
 
 
-def _under_ratio(limit: Quantity, request: Quantity, wants: Wants) -> Quantity:
-    if not (wants.max_ratio and request):
+def _under_ratio(limit: Quantity, request: Quantity, constraints: Constraints) -> Quantity:
+    ratio = constraints.max_ratio
+    if not (ratio and request) or limit * 1000 <= request * ratio:
         return limit
-    if limit * 1000 <= request * wants.max_ratio:
-        return limit
-    return _raised(request.times(wants.max_ratio), wants.limit.min)
+    return _at_least(request.times(ratio), constraints.limit.min)
 
 
 def _default(bounds: Bounds) -> Quantity | None:
@@ -159,17 +151,17 @@ def _default(bounds: Bounds) -> Quantity | None:
     return _within(bounds.default, bounds)
 
 
-def _plus(amount: Quantity, more: int) -> Quantity:
-    return Quantity.of(amount + more, amount.notation) if more else amount
+def _plus(amount: Quantity, extra: int) -> Quantity:
+    return Quantity.of(amount + extra, amount.notation) if extra else amount
 
 
 def _within(amount: Quantity, bounds: Bounds) -> Quantity:
-    return _lowered(_raised(amount, bounds.min), bounds.max)
+    return _at_most(_at_least(amount, bounds.min), bounds.max)
 
 
-def _raised(amount: Quantity, least: Quantity | None) -> Quantity:
-    return least if least is not None and least > amount else amount
+def _at_least(amount: Quantity, minimum: Quantity | None) -> Quantity:
+    return minimum if minimum is not None and minimum > amount else amount
 
 
-def _lowered(amount: Quantity, most: Quantity | None) -> Quantity:
-    return most if most is not None and most < amount else amount
+def _at_most(amount: Quantity, maximum: Quantity | None) -> Quantity:
+    return maximum if maximum is not None and maximum < amount else amount

@@ -2,52 +2,56 @@
 
 from collections.abc import Iterable, Iterator
 
-from webhook.engine.findings import POD_WIDE, Change
+from webhook.engine.findings import POD_LEVEL, Change
 from webhook.kube.edit import Edit
+from webhook.kube.pod_resources import PodResources, ResourceRequirements
 from webhook.kube.resources import COMPUTE, Side
-from webhook.kube.sizes import SizedPod, Sizes
 
 
-def edits_for(pod: SizedPod, changes: Iterable[Change]) -> list[Edit]:
+def edits_for(pod: PodResources, changes: Iterable[Change]) -> list[Edit]:
     edits: list[Edit] = []
-    by_stanza: dict[int, list[Change]] = {}
+    by_index: dict[int, list[Change]] = {}
     for change in changes:
         if change.resource:
-            by_stanza.setdefault(change.position, []).append(change)
+            by_index.setdefault(change.index, []).append(change)
         elif change.value is not None:
-            volume = next(volume for volume in pod.scratch if volume.path == change.path)
+            volume = next(volume for volume in pod.empty_dirs if volume.path == change.path)
             size = change.value.text
             if volume.written.declared:
                 edits.append(Edit((*change.path, "sizeLimit"), size))
             else:
                 edits.append(Edit(change.path, {"sizeLimit": size}))
-    for position, own in by_stanza.items():
-        sizes = pod.budget if position == POD_WIDE and pod.budget else pod.containers[position]
-        edits += _stanza_edits(sizes, own)
+    for index, own in by_index.items():
+        requirements = (
+            pod.pod_level if index == POD_LEVEL and pod.pod_level else pod.containers[index]
+        )
+        edits += _resources_edits(requirements, own)
     return edits
 
 
-def _stanza_edits(sizes: Sizes, changes: list[Change]) -> Iterator[Edit]:
+def _resources_edits(requirements: ResourceRequirements, changes: list[Change]) -> Iterator[Edit]:
     values: dict[Side, dict[str, str | None]] = {"request": {}, "limit": {}}
     for change in changes:
         assert change.side and change.resource
         values[change.side][change.resource] = None if change.value is None else change.value.text
     # A request that is not written follows its limit, so it is pinned before that limit moves.
-    # At the pod level, both requests hang on there being some limit.
-    for resource in COMPUTE if sizes.role == "pod" and values["limit"] else values["limit"]:
-        if resource in sizes.requests and resource not in (sizes.as_written("request") or ()):
-            values["request"].setdefault(resource, sizes.requests[resource].text)
+    # At the pod level, both requests depend on there being some limit.
+    for resource in COMPUTE if requirements.role == "pod" and values["limit"] else values["limit"]:
+        if resource in requirements.requests and resource not in (
+            requirements.as_written("request") or ()
+        ):
+            values["request"].setdefault(resource, requirements.requests[resource].text)
 
-    fresh = {}
+    new_maps = {}
     for side, changed in values.items():
-        written = sizes.as_written(side)
+        written = requirements.as_written(side)
         if written is not None:
             for resource, value in changed.items():
                 if value is not None or resource in written:
-                    yield Edit((*sizes.path, f"{side}s", resource), value)
+                    yield Edit((*requirements.path, f"{side}s", resource), value)
         elif added := {resource: value for resource, value in changed.items() if value is not None}:
-            fresh[f"{side}s"] = added
-    if sizes.written is not None:
-        yield from (Edit((*sizes.path, key), added) for key, added in fresh.items())
-    elif fresh:
-        yield Edit(sizes.path, fresh)
+            new_maps[f"{side}s"] = added
+    if requirements.written is not None:
+        yield from (Edit((*requirements.path, key), added) for key, added in new_maps.items())
+    elif new_maps:
+        yield Edit(requirements.path, new_maps)

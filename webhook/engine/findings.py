@@ -1,4 +1,4 @@
-"""What the engine finds in a pod, and what it changes."""
+"""What the engine finds in a pod, what it changes, and what it warns of."""
 
 from typing import Literal
 
@@ -6,14 +6,14 @@ from msgspec import Struct
 
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import Side
-from webhook.policy.document import Mode, RuleName
+from webhook.policy.document import PolicyException, RuleName
 from webhook.text import FieldPath
 
-POD_WIDE = -1
-"""The position of whatever belongs to no one container."""
+POD_LEVEL = -1
+"""Stands in place of a container's index, for whatever belongs to the pod as a whole."""
 
-Weight = Literal["advice", "policy", "invalid"]
-"""Who objects: nobody, the policy, or the API server."""
+Severity = Literal["advice", "policy", "invalid"]
+"""Only worth a warning; against the policy; or refused by the API server itself."""
 
 Effect = Literal["deny", "warn", "audit"]
 
@@ -22,7 +22,8 @@ class Violation(Struct, gc=False):
     """One broken rule. Paths start at the pod or template: `spec.containers[0].resources`."""
 
     rule: RuleName
-    position: int
+    index: int
+    """In `Pod.all_containers()`, or `POD_LEVEL`."""
     subject: str
     """What a message calls it: `container "app"`, `volume "cache"` or `pod`."""
     path: FieldPath
@@ -31,17 +32,25 @@ class Violation(Struct, gc=False):
     container: str | None = None
     resource: str | None = None
     side: Side | None = None
-    gap: float = 0
+    excess: float = 0
     """How badly the rule is broken, to tell whether an update makes it worse."""
-    weight: Weight = "policy"
+    severity: Severity = "policy"
+    implied_by: RuleName | None = None
+    """Another broken rule that says the same, so that this is reported only if that is excepted."""
     effect: Effect = "deny"
-    excuse: str = ""
+    reason: str = ""
     """Why it only warns."""
+    exception: PolicyException | None = None
 
     @property
-    def fault(self) -> object:
+    def key(self) -> object:
         """Equal for the same rule broken in the same place, whatever the amounts."""
         return self.rule, self.subject, self.resource, self.side
+
+    @property
+    def message(self) -> str:
+        """As kubectl shows it."""
+        return f"{self.reason}: {self}" if self.reason else str(self)
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.problem}; {self.remedy} [{self.rule}]"
@@ -51,18 +60,17 @@ class Change(Struct, gc=False):
     """One value that is added (`was` is None), raised, or removed (`value` is None)."""
 
     rule: RuleName
-    position: int
+    index: int
     subject: str
     path: FieldPath
     """The `resources` or `emptyDir` that holds it."""
     name: str
     """Of the container or the volume. Empty for the pod's own resources."""
-    resource: str | None
-    side: Side | None
-    """Both are None for an emptyDir's size limit."""
-    was: Quantity | None
     value: Quantity | None
-    mode: Mode
+    was: Quantity | None = None
+    resource: str | None = None
+    side: Side | None = None
+    """Both are None for an emptyDir's size limit."""
 
     @property
     def field(self) -> str:
@@ -70,19 +78,37 @@ class Change(Struct, gc=False):
         return f"{self.side}s.{self.resource}" if self.resource else "sizeLimit"
 
     @property
-    def what(self) -> str:
+    def label(self) -> str:
         return f"{self.resource} {self.side}" if self.resource else "size limit"
 
     def as_violation(self) -> Violation:
         """For `check --strict`, which wants the author to write the value."""
         if self.value is None:
-            problem, remedy = f"{self.what} {self.was} would be removed", "remove it"
+            problem, remedy = f"{self.label} {self.was} would be removed", "remove it"
         elif self.was is None:
-            problem, remedy = f"{self.what} is not set", f"set it; the default is {self.value}"
+            problem, remedy = f"{self.label} is not set", f"set it; the default is {self.value}"
         else:
-            problem, remedy = f"{self.what} {self.was} would be raised", f"set it to {self.value}"
-        container = None if self.position == POD_WIDE else self.name
+            problem, remedy = f"{self.label} {self.was} would be raised", f"set it to {self.value}"
+        container = None if self.index == POD_LEVEL else self.name
         return Violation(
-            self.rule, self.position, self.subject, self.path, problem, remedy,
+            self.rule, self.index, self.subject, self.path, problem, remedy,
             container, self.resource, self.side,
         )  # fmt: skip
+
+
+class PodWarning(Struct, gc=False):
+    """One of the lines that kubectl shows as warnings."""
+
+    type: Literal["violation", "patch", "unenforced-patch", "baseline", "limit-range-conflict"]
+    text: str
+    """What follows the subject, if it has one."""
+    subject: str = ""
+    path: FieldPath = ()
+    violation: Violation | None = None
+
+    @classmethod
+    def of(cls, violation: Violation) -> "PodWarning":
+        return cls("violation", violation.message, path=violation.path, violation=violation)
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.text}" if self.subject else self.text

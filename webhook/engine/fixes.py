@@ -1,89 +1,86 @@
 """Rewriting what breaks a rule, only ever in the direction that cannot starve the pod."""
 
-from webhook.engine.draft import Draft
-from webhook.engine.stage import Stage
+from webhook.engine.findings import POD_LEVEL
+from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import STANDARD, Side, can_overcommit
-from webhook.kube.sizes import Sizes
 from webhook.policy.document import RuleName
-from webhook.policy.settings import NOTHING, Wants
-
-_VALIDATED_FIRST = (Stage.WRITTEN_TEMPLATE, Stage.VALID_TEMPLATE)
+from webhook.policy.effective import UNCONSTRAINED, Constraints
 
 
-def remove_limits(draft: Draft, position: int, sizes: Sizes) -> None:
+def remove_limits(simulated: SimulatedPod, index: int) -> None:
     """Drop a forbidden limit, and an optional limit of 0 that stands under a positive request."""
-    settings = draft.settings[position]
-    for resource, limit in list(sizes.limits.items()):
-        wants = draft.wants[position].get(resource, NOTHING)
-        if not can_overcommit(resource) or sizes.garbles(resource):
+    target, options = simulated.requirements(index), simulated.options[index]
+    for resource, limit in list(target.limits.items()):
+        constraints = simulated.constraints[index].get(resource, UNCONSTRAINED)
+        if not can_overcommit(resource) or target.is_invalid(resource):
             continue
-        request = sizes.requests.get(resource, 0)
-        if request > limit and not _repairable(draft, position, sizes, resource):
+        request = target.requests.get(resource, 0)
+        if request > limit and not _reaches_our_patch(simulated, index, resource):
             continue
-        if limit and wants.limit.presence == "forbidden" and not settings.waiver_of("forbidden"):
-            draft.write(position, sizes, resource, "limit", None, "forbidden")
-        elif not limit and not wants.needs_limit:
+        if limit and constraints.limit.presence == "forbidden" and options.remove_forbidden:
+            simulated.write(index, resource, "limit", None, "forbidden")
+        elif not limit and not constraints.needs_limit:
             if request:
-                draft.write(position, sizes, resource, "limit", None, "request-within-limit")
-            elif wants.request.min and not settings.waiver_of("minimum"):
-                draft.write(position, sizes, resource, "limit", None, "minimum")
+                simulated.write(index, resource, "limit", None, "request-within-limit")
+            elif constraints.request.min and options.raise_to_minimum:
+                simulated.write(index, resource, "limit", None, "minimum")
 
 
-def raise_values(draft: Draft, position: int, sizes: Sizes) -> None:
-    for resource, request in list(sizes.requests.items()):
-        # Under a pod-level budget, a container that grew could overrun it.
-        if sizes.garbles(resource) or (sizes.role != "pod" and draft.pod.budgets(resource)):
+def raise_values(simulated: SimulatedPod, index: int) -> None:
+    target = simulated.requirements(index)
+    for resource, request in list(target.requests.items()):
+        # A container that grew could overrun the pod-level value.
+        is_shared = index != POD_LEVEL and simulated.pod.sets_at_pod_level(resource)
+        if is_shared or target.is_invalid(resource):
             continue
-        limit = draft.limit_of(sizes, resource)
+        limit = simulated.limit_of(index, resource)
         is_valid = (
             limit is None or request == limit or (request < limit and can_overcommit(resource))
         )
-        if is_valid or _repairable(draft, position, sizes, resource):
-            _raise(draft, position, sizes, resource, request, limit)
+        if is_valid or _reaches_our_patch(simulated, index, resource):
+            _raise(simulated, index, resource, request, limit)
 
 
-def _repairable(draft: Draft, position: int, sizes: Sizes, resource: str) -> bool:
-    """Whether a request and limit that the API server would refuse get as far as our patch."""
-    if (resource, "limit") in sizes.borrowed:
+def _reaches_our_patch(simulated: SimulatedPod, index: int, resource: str) -> bool:
+    """Whether a request and limit that the API server would refuse can still be corrected."""
+    if (resource, "limit") in simulated.requirements(index).from_limit_range:
         return True
-    return draft.settings[position].mode == "enforce" and draft.stage not in _VALIDATED_FIRST
+    context = simulated.context
+    return context.policies[index].mode == "enforce" and not context.is_validated_as_written
 
 
 def _raise(
-    draft: Draft,
-    position: int,
-    sizes: Sizes,
-    resource: str,
-    request: Quantity,
-    limit: Quantity | None,
+    simulated: SimulatedPod, index: int, resource: str, request: Quantity, limit: Quantity | None
 ) -> None:
-    settings, wants = draft.settings[position], draft.wants[position].get(resource, NOTHING)
     if limit == 0 and request == 0 and resource in STANDARD:
         return  # Any limit would be a guess, and might be less than the pod uses.
+    options = simulated.options[index]
+    constraints = simulated.constraints[index].get(resource, UNCONSTRAINED)
     old = {"request": request, "limit": limit}
-    why: dict[Side, RuleName] = {}
+    rules: dict[Side, RuleName] = {}
 
-    if not settings.waiver_of("minimum"):
-        if wants.request.min is not None and request < wants.request.min:
-            request, why["request"] = wants.request.min, "minimum"
-        if limit is not None and wants.limit.min is not None and limit < wants.limit.min:
-            limit, why["limit"] = wants.limit.min, "minimum"
+    if options.raise_to_minimum:
+        min_request, min_limit = constraints.request.min, constraints.limit.min
+        if min_request is not None and request < min_request:
+            request, rules["request"] = min_request, "minimum"
+        if limit is not None and min_limit is not None and limit < min_limit:
+            limit, rules["limit"] = min_limit, "minimum"
     if limit is not None and limit < request:
-        limit, why["limit"] = request, "request-within-limit"
-    equal = wants.equal and not settings.waiver_of("request-equals-limit")
-    if limit is not None and request < limit and (equal or not can_overcommit(resource)):
-        request, why["request"] = limit, "request-equals-limit"
+        limit, rules["limit"] = request, "request-within-limit"
+    must_equal = (constraints.equal and options.make_equal) or not can_overcommit(resource)
+    if limit is not None and request < limit and must_equal:
+        request, rules["request"] = limit, "request-equals-limit"
 
-    if why and (settings.waiver_of("maximum") or _within_maxima(request, limit, wants)):
-        for side, rule in why.items():
+    if rules and (not options.stay_under_maximum or _within_maxima(request, limit, constraints)):
+        for side, rule in rules.items():
             value = request if side == "request" else limit
             if value != old[side]:
-                draft.write(position, sizes, resource, side, value, rule)
+                simulated.write(index, resource, side, value, rule)
 
 
-def _within_maxima(request: Quantity, limit: Quantity | None, wants: Wants) -> bool:
+def _within_maxima(request: Quantity, limit: Quantity | None, constraints: Constraints) -> bool:
     return all(
-        amount is None or most is None or amount <= most
-        for amount, most in ((request, wants.request.max), (limit, wants.limit.max))
+        amount is None or maximum is None or amount <= maximum
+        for amount, maximum in ((request, constraints.request.max), (limit, constraints.limit.max))
     )

@@ -5,15 +5,15 @@ from msgspec.structs import replace
 from webhook.engine.decision import Decision
 
 
-def excuse_old_faults(new: Decision, old: Decision, excuse: str) -> Decision:
+def allow_existing_violations(new: Decision, old: Decision, reason: str) -> Decision:
     """`new`, in which whatever was already as badly broken in `old` only warns."""
-    gaps: dict[object, float] = {}
+    old_excess: dict[object, float] = {}
     for violation in old.denials:
-        gaps[violation.fault] = max(violation.gap, gaps.get(violation.fault, 0))
+        old_excess[violation.key] = max(violation.excess, old_excess.get(violation.key, 0))
     violations = [
-        replace(violation, effect="warn", excuse=excuse)
-        if violation.effect == "deny" and violation.gap <= gaps.get(violation.fault, -1)
+        replace(violation, effect="warn", reason=reason)
+        if violation.effect == "deny" and violation.excess <= old_excess.get(violation.key, -1)
         else violation
         for violation in new.violations
     ]
-    return replace(new, violations=violations, renderings={})
+    return replace(new, violations=violations)

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from webhook.errors import InputError
-from webhook.kube.pod import Metadata
+from webhook.kube.decoding import decode_object
+from webhook.kube.meta import KubeObject
+from webhook.kube.pod_resources import Amounts
 from webhook.kube.quantity import Quantity, QuantityError
-from webhook.kube.sizes import Amounts
+from webhook.kube.resources import Side
 from webhook.text import quoted
 
 
@@ -27,6 +28,9 @@ class LimitRange(Struct, frozen=True, eq=False):
     container: LimitBounds
     pod: LimitBounds
 
+    def defaults(self, side: Side) -> Amounts:
+        return self.default_requests if side == "request" else self.default_limits
+
 
 class _Item(Struct, rename="camel"):
     type: str | None = None
@@ -41,23 +45,19 @@ class _Spec(Struct):
     limits: list[_Item] | None = None
 
 
-class _Written(Struct):
-    metadata: Metadata | None = None
+class _Written(KubeObject):
     spec: _Spec | None = None
 
 
 def read_limit_range(value: object) -> LimitRange:
-    """Read a LimitRange object, filling in its defaults as the API server does."""
-    try:
-        written = msgspec.convert(value, _Written)
-    except msgspec.ValidationError as error:
-        raise InputError(f"this LimitRange cannot be read: {error}") from error
+    """Read a LimitRange, as plain data or `Raw`, filling in its defaults as the API server does."""
+    written = decode_object(value, _Written, "LimitRange")
     items = {item.type: item for item in (written.spec and written.spec.limits) or ()}
     item = items.get("Container", _Item())
     container = _bounds(item)
     limits = container.max | _amounts(item.default)
     return LimitRange(
-        name=(written.metadata and written.metadata.name) or "",
+        name=written.name,
         default_requests=container.min | limits | _amounts(item.default_request),
         default_limits=limits,
         container=container,

@@ -1,11 +1,12 @@
 """All that a decision needs to know of a namespace."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Self
 
 from msgspec import Struct
 
 from webhook.kube.limit_range import LimitRange
+from webhook.kube.meta import Labels
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 MODE_LABEL = "plimsoll.dev/mode"
@@ -15,7 +16,7 @@ class Namespace(Struct, frozen=True, eq=False):
     """Compared by identity, as a key of caches: keep one object until the namespace changes."""
 
     name: str
-    labels: Mapping[str, str]
+    labels: Labels
     limit_ranges: tuple[LimitRange, ...]
     baseline: bool
     """It was there before Plimsoll, so it only gets warnings until it is labelled."""
@@ -26,7 +27,7 @@ class Namespace(Struct, frozen=True, eq=False):
     def named(
         cls,
         name: str,
-        labels: Mapping[str, str] | None = None,
+        labels: Labels | None = None,
         limit_ranges: Iterable[LimitRange] = (),
         *,
         baseline: bool = False,
@@ -43,7 +44,7 @@ class Namespace(Struct, frozen=True, eq=False):
 
     @property
     def in_baseline(self) -> bool:
-        """In the baseline and not yet switched on."""
+        """In the baseline, and not yet labelled to be enforced."""
         return self.baseline and self.labels.get(MODE_LABEL) != "enforce"
 
 

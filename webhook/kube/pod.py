@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from webhook.kube.meta import KubeObject
+
 Role = Literal["app", "init", "sidecar"]
 
 MIRROR = "kubernetes.io/config.mirror"
@@ -18,7 +20,7 @@ class Resources(Struct, gc=False):
     limits: dict[str, Any] | None = None
 
 
-class Mount(Struct, gc=False):
+class VolumeMount(Struct, gc=False):
     name: str | None = None
 
 
@@ -27,7 +29,19 @@ class Container(Struct, rename="camel", gc=False):
     image: str | None = None
     restart_policy: str | None = None
     resources: Resources | None = None
-    volume_mounts: list[Mount] | None = None
+    volume_mounts: list[VolumeMount] | None = None
+
+
+class EmptyDir(Struct, array_like=True, gc=False):
+    index: int
+    """In the pod's volumes."""
+    name: str
+    declared: bool
+    """False for a volume that names no source, which the API server makes an emptyDir."""
+    medium: object
+    size_limit: object
+    mounted_by: list[int]
+    """Indexes in `Pod.all_containers()`."""
 
 
 class PodSpec(Struct, rename="camel", gc=False):
@@ -38,37 +52,38 @@ class PodSpec(Struct, rename="camel", gc=False):
     # Left untyped, since a volume that names no source at all is an emptyDir.
     volumes: list[dict[str, Any]] | None = None
 
-    def members(self) -> list[tuple[Container, Role]]:
+
+class Pod(KubeObject, kw_only=True, gc=False):
+    """A pod, or a template of one."""
+
+    spec: PodSpec | None = None
+
+    def all_containers(self) -> list[tuple[Container, Role]]:
         """App containers, then init containers in the order in which they start.
 
         Ephemeral containers are left out: the API forbids resources on them.
         """
-        members: list[tuple[Container, Role]] = [(c, "app") for c in self.containers or ()]
-        for container in self.init_containers or ():
-            members.append(
-                (container, "sidecar" if container.restart_policy == "Always" else "init")
-            )
-        return members
+        if self.spec is None:
+            return []
+        found: list[tuple[Container, Role]] = [(c, "app") for c in self.spec.containers or ()]
+        for container in self.spec.init_containers or ():
+            found.append((container, "sidecar" if container.restart_policy == "Always" else "init"))
+        return found
 
-
-class Metadata(Struct, rename="camel", gc=False):
-    name: str | None = None
-    generate_name: str | None = None
-    namespace: str | None = None
-    labels: dict[str, str | None] | None = None
-    annotations: dict[str, str | None] | None = None
-
-
-class Pod(Struct, gc=False):
-    """A pod, or a template of one."""
-
-    metadata: Metadata | None = None
-    spec: PodSpec | None = None
-
-    @property
-    def labels(self) -> dict[str, str | None]:
-        return (self.metadata and self.metadata.labels) or {}
-
-    @property
-    def annotations(self) -> dict[str, str | None]:
-        return (self.metadata and self.metadata.annotations) or {}
+    def empty_dirs(self) -> list[EmptyDir]:
+        found: dict[str | None, EmptyDir] = {}
+        for index, volume in enumerate((self.spec and self.spec.volumes) or ()):
+            source = volume.get("emptyDir")
+            if isinstance(source, dict):
+                medium, size = source.get("medium"), source.get("sizeLimit")
+            elif [key for key in volume if key != "name" and volume[key] is not None]:
+                continue
+            else:
+                medium = size = None
+            name = str(volume.get("name"))
+            found[name] = EmptyDir(index, name, source is not None, medium, size, [])
+        for index, (container, _) in enumerate(self.all_containers() if found else ()):
+            for mount in container.volume_mounts or ():
+                if mount.name in found:
+                    found[mount.name].mounted_by.append(index)
+        return list(found.values())

@@ -2,18 +2,18 @@
 
 from typing import Literal
 
+from webhook.kube.pod_resources import PodResources
 from webhook.kube.resources import COMPUTE
-from webhook.kube.sizes import SizedPod
 
 Qos = Literal["Guaranteed", "Burstable", "BestEffort"]
 
 
-def qos_class(pod: SizedPod) -> Qos:
+def qos_class(pod: PodResources) -> Qos:
     """The class of a defaulted pod. Pod-level resources, even empty, alone decide it."""
     sets_any, guaranteed = False, True
-    for sizes in (pod.budget,) if pod.budget else pod.containers:
+    for requirements in (pod.pod_level,) if pod.pod_level else pod.containers:
         for resource in COMPUTE:
-            request, limit = sizes.requests.get(resource), sizes.limits.get(resource)
+            request, limit = requirements.requests.get(resource), requirements.limits.get(resource)
             if request or limit:
                 sets_any = True
             if not limit or request != limit:

@@ -16,7 +16,7 @@ _DECIMAL_SUFFIX = {power: suffix for suffix, power in _DECIMAL.items()}
 _BINARY_SUFFIX = ("", *_BINARY)
 _BINARY_CAP = (2**63 - 1) * 1000
 _SYNTAX = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?([KMGTPE]i|[numkMGTPE]?|[eE][+-]?[0-9]+)")
-_NEAR_MISS = re.compile(r"([0-9]+(?:\.[0-9]+)?)\s*([kmgtp])(i?)b?", re.IGNORECASE)
+_UNIT_TYPO = re.compile(r"([0-9]+(?:\.[0-9]+)?)\s*([kmgtp])(i?)b?", re.IGNORECASE)
 
 
 class QuantityError(ValueError):
@@ -60,18 +60,20 @@ class Quantity(int):
             return _parse(value)
         if value is None:
             return _parse("0")
+        if type(value) is float and value.is_integer() and abs(value) < 1e21:
+            return _parse(str(int(value)))  # As kubectl sends an unquoted 2e9.
         if type(value) in (int, float):
             return _parse(repr(value))
         kind = {bool: "true or false", list: "a list"}.get(type(value), "a mapping")
         raise QuantityError(f"is {kind}, not a quantity", "write an amount such as 250m or 1Gi")
 
-    def share(self, ratio: int) -> "Quantity":
-        """The least round amount of which this one is at most `ratio` thousandths."""
+    def divided_by(self, ratio: int) -> "Quantity":
+        """Rounded up to a round amount. `ratio` is in thousandths."""
         step = self._step()
         return Quantity.of(-(-self * 1000 // (ratio * step)) * step, self.notation)
 
     def times(self, ratio: int) -> "Quantity":
-        """The greatest round amount that is at most `ratio` thousandths of this one."""
+        """Rounded down to a round amount. `ratio` is in thousandths."""
         step = self._step()
         return Quantity.of(self * ratio // (1000 * step) * step, self.notation)
 
@@ -109,10 +111,10 @@ def _parse(written: str) -> Quantity:
     text = written.strip(" ")
     found = _SYNTAX.fullmatch(text)
     if not found or not text:
-        raise _misspelt(written)
+        raise _syntax_error(written)
     sign, whole, fraction, suffix = found.groups("")
     if not whole and not fraction and suffix in ("Pi", "Ei"):
-        raise _misspelt(written)
+        raise _syntax_error(written)
 
     digits, power = int(whole + fraction or 0), 3 - len(fraction)
     notation: Notation
@@ -134,14 +136,19 @@ def _parse(written: str) -> Quantity:
     return quantity
 
 
-def _misspelt(written: str) -> QuantityError:
+def _syntax_error(written: str) -> QuantityError:
     remedy = "write a number with a unit such as m, M, Mi, G or Gi"
-    if near := _NEAR_MISS.fullmatch(written.strip()):
+    if near := _UNIT_TYPO.fullmatch(written.strip()):
         number, unit = near[1], near[2].upper()
         remedy = f"write {number}{unit}i"
         if not near[3]:
             remedy += f" or {number}{unit.replace('K', 'k')}"
     return QuantityError(f"is {quoted(written)}, which is not a quantity", remedy)
+
+
+def format_ratio(thousandths: int) -> str:
+    """`2.5`, which as a quantity would print as 2500m."""
+    return f"{thousandths // 1000}.{thousandths % 1000:03}".rstrip("0").rstrip(".")
 
 
 ZERO = Quantity.of(0)

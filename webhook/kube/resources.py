@@ -12,7 +12,7 @@ MEMORY = "memory"
 STORAGE = "ephemeral-storage"
 STANDARD = (CPU, MEMORY, STORAGE)
 COMPUTE = (CPU, MEMORY)
-"""They alone decide QoS, can be shared through a pod-level budget, and read a 0 limit as none."""
+"""Only these decide QoS and can be set at the pod level. For them, a limit of 0 is no limit."""
 
 Side = Literal["request", "limit"]
 SIDES: tuple[Side, Side] = ("request", "limit")
@@ -45,7 +45,7 @@ def check_name(resource: str) -> None:
 def read_amount(resource: str, value: object) -> Quantity:
     """The amount, if the API server takes it for this resource."""
     if type(value) is str and len(value) + len(resource) < 64:
-        return _remembered(resource, value)
+        return _read_amount_cached(resource, value)
     return _read_amount(resource, value)
 
 
@@ -65,4 +65,4 @@ def _read_amount(resource: str, value: object) -> Quantity:
     return amount
 
 
-_remembered = lru_cache(maxsize=2048)(_read_amount)
+_read_amount_cached = lru_cache(maxsize=2048)(_read_amount)

@@ -1,9 +1,10 @@
 """Label selectors."""
 
-from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
+
+from webhook.kube.meta import Labels
 
 
 class Requirement(Struct, frozen=True, forbid_unknown_fields=True):
@@ -11,9 +12,9 @@ class Requirement(Struct, frozen=True, forbid_unknown_fields=True):
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: list[str] = []
 
-    def matches(self, labels: Mapping[str, str | None]) -> bool:
+    def matches(self, labels: Labels) -> bool:
         if self.operator in ("In", "NotIn"):
-            return (labels.get(self.key) in self.values) == (self.operator == "In")
+            return (_value(labels, self.key) in self.values) == (self.operator == "In")
         return (self.key in labels) == (self.operator == "Exists")
 
 
@@ -21,11 +22,17 @@ class LabelSelector(Struct, frozen=True, rename="camel", forbid_unknown_fields=T
     match_labels: dict[str, str] = {}
     match_expressions: list[Requirement] = []
 
-    def matches(self, labels: Mapping[str, str | None]) -> bool:
-        return self.match_labels.items() <= labels.items() and all(
-            requirement.matches(labels) for requirement in self.match_expressions
-        )
+    def matches(self, labels: Labels) -> bool:
+        for key, value in self.match_labels.items():
+            if _value(labels, key) != value:
+                return False
+        return all(requirement.matches(labels) for requirement in self.match_expressions)
 
-    def keys(self) -> set[str]:
-        """The only labels that can change its answer."""
-        return {*self.match_labels, *(requirement.key for requirement in self.match_expressions)}
+    @property
+    def is_empty(self) -> bool:
+        """An empty selector matches everything."""
+        return not (self.match_labels or self.match_expressions)
+
+
+def _value(labels: Labels, key: str) -> str | None:
+    return (labels[key] or "") if key in labels else None

@@ -1,11 +1,13 @@
 """A pod's effective requests and limits, as the scheduler and the kubelet count them."""
 
+from webhook.kube.pod_resources import Amounts, PodResources, ResourceRequirements
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import Side
-from webhook.kube.sizes import Amounts, SizedPod, Sizes
 
 
-def containers_total(containers: list[Sizes], resource: str, side: Side) -> Quantity | None:
+def containers_total(
+    containers: list[ResourceRequirements], resource: str, side: Side
+) -> Quantity | None:
     """The most that the containers need at any one time; None if none of them sets it."""
     apps = sidecars = startup = 0
     sample = None
@@ -25,14 +27,14 @@ def containers_total(containers: list[Sizes], resource: str, side: Side) -> Quan
     return Quantity.of(max(apps + sidecars, startup), sample.notation)
 
 
-def workload_total(pod: SizedPod, resource: str, side: Side) -> Quantity | None:
+def workload_total(pod: PodResources, resource: str, side: Side) -> Quantity | None:
     """The pod-level value if there is one, else the containers' total. Without overhead."""
-    if pod.budget is not None and resource in pod.budget.on(side):
-        return pod.budget.on(side)[resource]
+    if pod.pod_level is not None and resource in pod.pod_level.on(side):
+        return pod.pod_level.on(side)[resource]
     return containers_total(pod.containers, resource, side)
 
 
-def effective_total(pod: SizedPod, resource: str, side: Side) -> Quantity | None:
+def effective_total(pod: PodResources, resource: str, side: Side) -> Quantity | None:
     """What the pod takes from its node. A total of limits counts only the limits that are set."""
     total, overhead = workload_total(pod, resource, side), pod.overhead.get(resource)
     if overhead is None or (side == "limit" and not total):
@@ -40,14 +42,14 @@ def effective_total(pod: SizedPod, resource: str, side: Side) -> Quantity | None
     return Quantity.of((total or 0) + overhead, (total or overhead).notation)
 
 
-def effective_totals(pod: SizedPod, side: Side) -> Amounts:
+def effective_totals(pod: PodResources, side: Side) -> Amounts:
     """`effective_total` of every resource that the pod names."""
-    named = dict.fromkeys([*(r for s in pod.stanzas() for r in s.on(side)), *pod.overhead])
+    named = dict.fromkeys([*(r for s in pod.all_requirements() for r in s.on(side)), *pod.overhead])
     return {r: total for r in named if (total := effective_total(pod, r, side)) is not None}
 
 
-def without_limit(pod: SizedPod, resource: str) -> list[Sizes]:
-    """The containers that neither their own limit nor the pod-level one holds back."""
-    if pod.budget is not None and pod.budget.limits.get(resource):
+def without_limit(pod: PodResources, resource: str) -> list[ResourceRequirements]:
+    """The containers that neither their own limit nor the pod-level one restricts."""
+    if pod.pod_level is not None and pod.pod_level.limits.get(resource):
         return []
     return [container for container in pod.containers if not container.limits.get(resource)]

@@ -1,51 +1,53 @@
 """The kinds that hold a pod, and where each keeps it."""
 
+from functools import lru_cache
 from typing import Any
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, defstruct
 
-from webhook.errors import InputError
+from webhook.kube.decoding import decode_object
 from webhook.kube.pod import Pod
-from webhook.text import dotted
 
 
-class Workload(Struct, frozen=True):
+class WorkloadKind(Struct, frozen=True, cache_hash=True):
     group: str
     kind: str
     resource: str
-    template: tuple[str, ...]
+    template_path: tuple[str, ...]
     """The keys that lead to the pod template. A Pod has none."""
     built_in: bool = True
 
-    def pod_in(self, value: Any) -> Pod | None:
-        """The pod or template in a decoded object, if it has one."""
-        for key in self.template:
-            value = value.get(key) if isinstance(value, dict) else None
-        try:
-            return self.if_template(msgspec.convert(value, Pod | None))
-        except msgspec.ValidationError as error:
-            cause = str(error).replace("`$", dotted(("`$", *self.template)))
-            raise InputError(f"this {self.kind} cannot be read: {cause}") from error
-
-    def if_template(self, pod: Pod | None) -> Pod | None:
-        """A custom kind may take its pods from elsewhere, and keep only labels here."""
-        return pod if pod and (pod.spec or self.built_in) else None
+    def pod_in(self, source: Any) -> Pod | None:
+        """The pod or template in an object, which is plain data or JSON as `Raw`."""
+        found = decode_object(source, _type_holding_pod(self.template_path), self.kind)
+        for _ in self.template_path:
+            found = found and found.inner
+        # A custom kind may take its pods from elsewhere, and keep only labels here.
+        return found if found and (found.spec or self.built_in) else None
 
 
-POD = Workload("", "Pod", "pods", ())
+@lru_cache(maxsize=64)
+def _type_holding_pod(path: tuple[str, ...]) -> Any:
+    """A type that decodes the pod at this path, and nothing around it."""
+    if not path:
+        return Pod | None
+    field = ("inner", _type_holding_pod(path[1:]), None)
+    return defstruct("Holder", [field], rename={"inner": path[0]}) | None
+
+
+POD = WorkloadKind("", "Pod", "pods", ())
 
 _TEMPLATE = ("spec", "template")
 BUILT_IN = (
     POD,
-    Workload("", "PodTemplate", "podtemplates", ("template",)),
-    Workload("", "ReplicationController", "replicationcontrollers", _TEMPLATE),
-    Workload("apps", "DaemonSet", "daemonsets", _TEMPLATE),
-    Workload("apps", "Deployment", "deployments", _TEMPLATE),
-    Workload("apps", "ReplicaSet", "replicasets", _TEMPLATE),
-    Workload("apps", "StatefulSet", "statefulsets", _TEMPLATE),
-    Workload("batch", "CronJob", "cronjobs", ("spec", "jobTemplate", *_TEMPLATE)),
-    Workload("batch", "Job", "jobs", _TEMPLATE),
+    WorkloadKind("", "PodTemplate", "podtemplates", ("template",)),
+    WorkloadKind("", "ReplicationController", "replicationcontrollers", _TEMPLATE),
+    WorkloadKind("apps", "DaemonSet", "daemonsets", _TEMPLATE),
+    WorkloadKind("apps", "Deployment", "deployments", _TEMPLATE),
+    WorkloadKind("apps", "ReplicaSet", "replicasets", _TEMPLATE),
+    WorkloadKind("apps", "StatefulSet", "statefulsets", _TEMPLATE),
+    WorkloadKind("batch", "CronJob", "cronjobs", ("spec", "jobTemplate", *_TEMPLATE)),
+    WorkloadKind("batch", "Job", "jobs", _TEMPLATE),
 )
 
 

@@ -34,9 +34,9 @@ RuleName = Literal[
     "limit-range",
 ]
 
-_SOME = Meta(min_length=1)
-_Word = Annotated[str, Meta(min_length=1, max_length=512)]
-_Globs = Annotated[tuple[_Word, ...], _SOME]
+_NOT_EMPTY = Meta(min_length=1)
+_Name = Annotated[str, Meta(min_length=1, max_length=512)]
+_Globs = Annotated[tuple[_Name, ...], _NOT_EMPTY]
 
 
 class _Fields(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -44,14 +44,14 @@ class _Fields(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
 
 
 class Range(_Fields, frozen=True):
-    """The least and the most that a value may be."""
+    """The minimum and maximum of a value."""
 
     min: Quantity | None = None
     max: Quantity | None = None
 
 
 class Bounds(Range, frozen=True):
-    """Whether a value must be there, what it is when left out, and its least and most."""
+    """Whether a value must be set, its default, and its minimum and maximum."""
 
     presence: Presence | None = None
     default: Quantity | None = None
@@ -87,7 +87,7 @@ class Layer(_Fields, frozen=True):
     patch: Patching | None = None
     containers: dict[str, ResourceFields | None] | None = None
     pod: dict[str, TotalFields | None] | None = None
-    qos: Annotated[tuple[Qos, ...], _SOME] | None = None
+    qos: Annotated[tuple[Qos, ...], _NOT_EMPTY] | None = None
     empty_dir: EmptyDirFields | None = None
 
 
@@ -97,7 +97,7 @@ class Match(_Fields, frozen=True):
     namespaces: _Globs = ()
     containers: _Globs = ()
     images: _Globs = ()
-    roles: Annotated[tuple[Role, ...], _SOME] = ()
+    roles: Annotated[tuple[Role, ...], _NOT_EMPTY] = ()
     namespace_selector: LabelSelector = LabelSelector()
     pod_selector: LabelSelector = LabelSelector()
 
@@ -105,18 +105,21 @@ class Match(_Fields, frozen=True):
 class Override(Layer, frozen=True):
     """Other settings for whatever matches. Every match applies, in order, field by field."""
 
-    name: _Word | None = None
+    name: _Name | None = None
     match: Match = Match()
 
 
-class Waiver(_Fields, frozen=True):
+class PolicyException(_Fields, frozen=True):
     """The named rules only warn, until the end of that day (UTC). With none named, all do."""
 
-    name: _Word | None = None
+    name: _Name | None = None
     match: Match = Match()
-    rules: Annotated[tuple[RuleName, ...], _SOME] = ()
+    rules: Annotated[tuple[RuleName, ...], _NOT_EMPTY] = ()
     reason: str | None = None
     expires: date | None = None
+
+    def has_expired(self, today: date) -> bool:
+        return self.expires is not None and self.expires < today
 
 
 class CustomWorkload(_Fields, frozen=True):
@@ -133,7 +136,7 @@ class Spec(Layer, frozen=True):
 
     extends: Preset | None = None
     overrides: Annotated[list[Override], Meta(max_length=MAX_ENTRIES)] | None = None
-    exceptions: Annotated[list[Waiver], Meta(max_length=MAX_ENTRIES)] | None = None
+    exceptions: Annotated[list[PolicyException], Meta(max_length=MAX_ENTRIES)] | None = None
     workloads: Annotated[list[CustomWorkload], Meta(max_length=MAX_ENTRIES)] | None = None
 
 

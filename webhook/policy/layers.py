@@ -1,4 +1,4 @@
-"""Laying one set of policy fields over another. Layers are plain data, so null can mean "unset"."""
+"""Merging one layer of a policy over another. Layers are plain data, so null can mean "unset"."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ _LAYERED = ("mode", "patch", "containers", "pod", "qos", "emptyDir")
 
 
 def layer_of(written: Fields) -> Fields:
-    """The part of a spec or an override that is laid over what came before."""
+    """The part of a spec or an override that is merged over the layers before it."""
     return {key: written[key] for key in _LAYERED if key in written}
 
 

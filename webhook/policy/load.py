@@ -10,16 +10,16 @@ from webhook.errors import InputError, TooLargeError
 from webhook.manifests.reader import read_documents, read_file
 from webhook.policy.document import KIND, ResourcePolicy, Spec, decode_quantity
 from webhook.policy.policy import Policy
-from webhook.policy.sense import sense_problems
-from webhook.policy.shape import Problem, shape_problems
-from webhook.text import FieldPath, dotted, printable
+from webhook.policy.schema_errors import schema_errors
+from webhook.policy.validation import validation_errors
+from webhook.text import FieldError, FieldPath, dotted, printable
 
 CONFIG_MAP = "plimsoll-policy"
 LAST_GOOD_CONFIG_MAP = "plimsoll-last-good-policy"
 CONFIG_MAP_KEY = "policy.yaml"
 MAX_POLICY_BYTES = 1 << 20
 """As much as a ConfigMap holds."""
-_MOST_PROBLEMS = 20
+_MAX_ERRORS = 20
 
 
 class PolicyError(InputError):
@@ -58,12 +58,12 @@ def read_policy(
 ) -> Policy:
     """The policy in a decoded document."""
 
-    def refusal(problems: Iterable[Problem]) -> list[InputError]:
+    def located(problems: Iterable[FieldError]) -> list[InputError]:
         return [
             InputError(
                 f"{printable(dotted(path))[:200] or 'the policy'}: {cause}", name, line_of(path)
             )
-            for path, cause in islice(problems, _MOST_PROBLEMS)
+            for path, cause in islice(problems, _MAX_ERRORS)
         ]
 
     if not isinstance(value, dict) or "kind" not in value:
@@ -72,9 +72,9 @@ def read_policy(
     try:
         spec = msgspec.convert(value, ResourcePolicy, dec_hook=decode_quantity).spec or Spec()
     except msgspec.ValidationError as error:
-        problems = refusal(shape_problems(value, ResourcePolicy)) or refusal([((), str(error))])
+        problems = located(schema_errors(value, ResourcePolicy)) or located([((), str(error))])
         raise PolicyError(*problems) from error
     policy = Policy(spec, value.get("spec") or {})
-    if problems := refusal(sense_problems(spec, policy)):
+    if problems := located(validation_errors(spec, policy)):
         raise PolicyError(*problems)
     return policy

@@ -1,22 +1,44 @@
 """A valid policy, ready to say what it asks of each container of a pod."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
 from functools import cached_property, lru_cache
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
+from webhook.kube.meta import Labels
 from webhook.kube.namespace import MODE_LABEL, Namespace
-from webhook.kube.pod import Container, Role
-from webhook.kube.workloads import BUILT_IN, Workload
-from webhook.policy.document import API_VERSION, KIND, Mode, Spec, Waiver
+from webhook.kube.pod import Container, Pod, Role
+from webhook.kube.workloads import BUILT_IN, WorkloadKind
+from webhook.policy.document import API_VERSION, KIND, Mode, Spec
+from webhook.policy.effective import MODES, EffectivePolicy
 from webhook.policy.layers import Fields, layer_of, merge
-from webhook.policy.matching import Matcher, bits, positions
+from webhook.policy.matching import Matcher
 from webhook.policy.presets import preset
-from webhook.policy.settings import MODES, Settings
 
-_POD_WIDE = ("pod", "qos", "emptyDir")
+Entries = tuple[int, ...]
+"""Indexes in the policy's overrides followed by its exceptions, in order."""
+
+_POD_LEVEL_FIELDS = ("pod", "qos", "emptyDir")
+_MAX_CACHED_LENGTH = 1024
+
+
+class _ModeRange(Struct, frozen=True, cache_hash=True):
+    """A namespace's label sets the minimum. The baseline or an exclusion sets the maximum."""
+
+    minimum: Mode
+    maximum: Mode
+
+
+class _NamespaceScope(Struct, frozen=True):
+    """What applies in one namespace today, before any pod is looked at."""
+
+    entries: Entries
+    modes: _ModeRange
+    selects_pods: bool
+    selects_containers: bool
 
 
 class Policy:
@@ -27,10 +49,10 @@ class Policy:
         self.overrides = tuple(spec.overrides or ())
         self.exceptions = tuple(spec.exceptions or ())
         custom = (
-            Workload(w.group, w.kind, w.resource, tuple(w.template.split(".")), built_in=False)
+            WorkloadKind(w.group, w.kind, w.resource, tuple(w.template.split(".")), built_in=False)
             for w in spec.workloads or ()
         )
-        self.workloads: Mapping[tuple[str, str], Workload] = {
+        self.workloads: Mapping[tuple[str, str], WorkloadKind] = {
             (workload.group, workload.kind): workload for workload in (*BUILT_IN, *custom)
         }
         """Every kind that holds a pod, by group and kind."""
@@ -39,11 +61,12 @@ class Policy:
         """The spec as plain data."""
         self.base = merge(preset(self.preset), layer_of(written))
         self.layers = [layer_of(override) for override in written.get("overrides") or ()]
-        self._matcher = Matcher(
-            [o.match for o in self.overrides] + [e.match for e in self.exceptions]
-        )
-        self._settings = lru_cache(maxsize=2048)(self._resolve)
-        self._standing = lru_cache(maxsize=16384)(self._standing_of)
+        matches = [each.match for each in self.overrides] + [each.match for each in self.exceptions]
+        self.reads_namespace_labels = any(not each.namespace_selector.is_empty for each in matches)
+        self._matchers = [Matcher(match) for match in matches]
+        self._scope = lru_cache(maxsize=8192)(self._find_scope)
+        self._container_entries = lru_cache(maxsize=2048)(self._find_container_entries)
+        self._effective = lru_cache(maxsize=2048)(self._merge)
 
     @property
     def document(self) -> Fields:
@@ -57,100 +80,93 @@ class Policy:
 
         return sha256(msgspec.json.encode(self.written, order="sorted")).hexdigest()[:12]
 
-    def settings(
-        self,
-        members: Sequence[tuple[Container, Role]],
-        labels: Mapping[str, str | None],
-        namespace: Namespace,
-        today: date,
-    ) -> tuple[Settings, ...]:
-        """The settings of each container, and last of the pod as a whole."""
-        matched, standing = self._standing(namespace, today)
-        if matched & self._matcher.by_pod:
-            matched &= self._matcher.of_pod(labels)
-        if not matched & self._matcher.by_container:
-            return (self._settings(matched, 0, standing),) * (len(members) + 1)
-        every, some, each = matched, 0, []
-        for container, role in members:
-            own = matched & self._matcher.of_container(
-                container.name or "", container.image or "", role
-            )
-            every, some = every & own, some | own
-            each.append(self._settings(own, 0, standing))
-        return (*each, self._settings(every, some & ~every, standing))
+    def resolve(self, pod: Pod, namespace: Namespace, today: date) -> tuple[EffectivePolicy, ...]:
+        """The effective policy of each container, and last of the pod as a whole."""
+        scope, containers = self._scope(namespace, today), pod.all_containers()
+        entries = scope.entries
+        if scope.selects_pods:
+            labels = pod.labels
+            entries = tuple([i for i in entries if self._matchers[i].matches_pod(labels)])
+        if not scope.selects_containers:
+            return (self._effective(entries, (), scope.modes),) * (len(containers) + 1)
+        matched = [self._matching_container(entries, *each) for each in containers]
+        by_all = set(entries).intersection(*matched)
+        by_some = set[int]().union(*matched) - by_all
+        return (
+            *[self._effective(own, (), scope.modes) for own in matched],
+            self._effective(tuple(sorted(by_all)), tuple(sorted(by_some)), scope.modes),
+        )
 
     def matching(
-        self,
-        container: Container,
-        role: Role,
-        labels: Mapping[str, str | None],
-        namespace: Namespace,
+        self, container: Container, role: Role, labels: Labels, namespace: Namespace
     ) -> tuple[list[int], list[int]]:
         """The indexes of the overrides, and of the exceptions (expired or not), that match."""
-        matched = (
-            self._matcher.of_namespace(namespace)
-            & self._matcher.of_pod(labels)
-            & self._matcher.of_container(container.name or "", container.image or "", role)
+        entries = self._matching_container(
+            self._scope(namespace, date.min).entries, container, role
         )
+        matched = [i for i in entries if self._matchers[i].matches_pod(labels)]
         count = len(self.overrides)
-        return positions(matched & ~(-1 << count)), positions(matched >> count)
+        return [i for i in matched if i < count], [i - count for i in matched if i >= count]
 
     def enforces(self, namespace: Namespace) -> bool:
         """Whether any pod in this namespace could be denied or patched."""
-        matched, standing = self._standing(namespace, date.max)
-        narrow = matched & (self._matcher.by_pod | self._matcher.by_container)
-        return any(
-            self._settings(matched & ~narrow | bit, 0, standing).mode == "enforce"
-            for bit in (0, *(1 << position for position in positions(narrow)))
+        scope = self._scope(namespace, date.max)
+        narrow = [i for i in scope.entries if self._matchers[i].selects_within_namespace]
+        general = tuple(i for i in scope.entries if i not in narrow)
+        candidates = [general, *((*general, i) for i in narrow)]
+        return any(self._effective(each, (), scope.modes).mode == "enforce" for each in candidates)
+
+    def _matching_container(self, entries: Entries, container: Container, role: Role) -> Entries:
+        name, image = container.name or "", container.image or ""
+        is_small = len(name) + len(image) <= _MAX_CACHED_LENGTH
+        find = self._container_entries if is_small else self._find_container_entries
+        return tuple(filter(find(name, image, role).__contains__, entries))
+
+    def _find_container_entries(self, name: str, image: str, role: Role) -> set[int]:
+        return {i for i, m in enumerate(self._matchers) if m.matches_container(name, image, role)}
+
+    def _find_scope(self, namespace: Namespace, today: date) -> _NamespaceScope:
+        exceptions = enumerate(self.exceptions, len(self.overrides))
+        expired = {i for i, exception in exceptions if exception.has_expired(today)}
+        matchers = {
+            i: matcher
+            for i, matcher in enumerate(self._matchers)
+            if i not in expired and matcher.matches_namespace(namespace)
+        }
+        return _NamespaceScope(
+            tuple(matchers),
+            _mode_range(namespace),
+            any(matcher.selects_pods for matcher in matchers.values()),
+            any(matcher.selects_containers for matcher in matchers.values()),
         )
 
-    @cached_property
-    def reads_namespace_labels(self) -> bool:
-        """Whether some override or exception selects namespaces by label."""
-        matches = [o.match for o in self.overrides] + [e.match for e in self.exceptions]
-        return any(match.namespace_selector.keys() for match in matches)
-
-    def _standing_of(self, namespace: Namespace, today: date) -> tuple[int, tuple[Mode, Mode]]:
-        """The entries that may apply today, and the least and most strict mode allowed there."""
-        expired = bits(has_expired(waiver, today) for waiver in self.exceptions)
-        matched = self._matcher.of_namespace(namespace) & ~(expired << len(self.overrides))
-        label = namespace.labels.get(MODE_LABEL)
-        floor: Mode = "enforce" if label == "enforce" else "warn" if label == "warn" else "audit"
-        ceiling: Mode = (
-            "disabled" if namespace.excluded else "warn" if namespace.in_baseline else "enforce"
-        )
-        return matched, (floor, ceiling)
-
-    def _resolve(self, matched: int, partly: int, standing: tuple[Mode, Mode]) -> Settings:
-        """`partly` match only some of a pod's containers, so only their pod-wide fields count."""
-        floor, ceiling = standing
-        narrow = self._matcher.by_pod | self._matcher.by_container
-        fields, waivers, labelled = self.base, [], True
-        for position in positions(matched | partly):
-            whole = matched >> position & 1
-            if position >= len(self.layers):
-                if whole:
-                    waivers.append(self.exceptions[position - len(self.layers)])
-                continue
-            layer = self.layers[position]
-            if not whole:
-                layer = {key: layer[key] for key in _POD_WIDE if key in layer}
+    def _merge(self, entries: Entries, partial: Entries, modes: _ModeRange) -> EffectivePolicy:
+        """`partial` match only some of a pod's containers, so only their pod-level fields count."""
+        fields, count, follows_label = self.base, len(self.overrides), True
+        for index in sorted(i for i in (*entries, *partial) if i < count):
+            layer = self.layers[index]
+            if index in partial:
+                layer = {key: layer[key] for key in _POD_LEVEL_FIELDS if key in layer}
             if "mode" in layer:
                 # The namespace's label does not undo what the policy says of particular pods.
-                labelled = not narrow >> position & 1
+                follows_label = not self._matchers[index].selects_within_namespace
             fields = merge(fields, layer)
 
-        settings = Settings.of(fields)
-        mode = settings.mode
-        if labelled and mode != "disabled":
-            mode = max(mode, floor, key=MODES.index)
+        effective = EffectivePolicy.of(fields)
+        mode = effective.mode
+        if follows_label and mode != "disabled":
+            mode = max(mode, modes.minimum, key=MODES.index)
         return replace(
-            settings,
-            mode=min(mode, ceiling, key=MODES.index),
-            waivers=tuple(waivers),
-            held_by_baseline=mode == "enforce" and ceiling == "warn",
+            effective,
+            mode=min(mode, modes.maximum, key=MODES.index),
+            exceptions=tuple(self.exceptions[i - count] for i in entries if i >= count),
+            relaxed_by_baseline=mode == "enforce" and modes.maximum == "warn",
         )
 
 
-def has_expired(waiver: Waiver, today: date) -> bool:
-    return waiver.expires is not None and waiver.expires < today
+def _mode_range(namespace: Namespace) -> _ModeRange:
+    label = namespace.labels.get(MODE_LABEL)
+    minimum: Mode = "enforce" if label == "enforce" else "warn" if label == "warn" else "audit"
+    if namespace.excluded:
+        return _ModeRange(minimum, "disabled")
+    return _ModeRange(minimum, "warn" if namespace.in_baseline else "enforce")

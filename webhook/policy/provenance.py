@@ -10,7 +10,7 @@ from webhook.policy.policy import Policy
 from webhook.policy.presets import preset
 
 
-class Setting(Struct):
+class FieldSource(Struct):
     field: str
     value: Any
     """None where a layer unset it."""
@@ -22,7 +22,7 @@ def entry_name(section: str, index: int, name: str | None) -> str:
     return f"{section}[{index}] ({name})" if name else f"{section}[{index}]"
 
 
-def trace(policy: Policy, overrides: Sequence[int]) -> list[Setting]:
+def trace(policy: Policy, overrides: Sequence[int]) -> list[FieldSource]:
     """Every field that is in force under these overrides, or that one of the layers unset."""
     layers = [
         (f"preset {policy.preset}", preset(policy.preset)),
@@ -33,14 +33,14 @@ def trace(policy: Policy, overrides: Sequence[int]) -> list[Setting]:
         ),
     ]
     merged: Fields = {}
-    settings: dict[str, Setting] = {}
+    settings: dict[str, FieldSource] = {}
     for source, layer in layers:
         merged = merge(merged, layer)
         written, values = dict(_leaves(layer)), dict(_leaves(merged))
         for field in settings | values:
             value = values.get(field)
             if field in written or field not in settings or settings[field].value != value:
-                settings[field] = Setting(field, value, source)
+                settings[field] = FieldSource(field, value, source)
     return sorted(settings.values(), key=lambda setting: ("." in setting.field, setting.field))
 
 

@@ -8,8 +8,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from webhook import __version__
-from webhook.admission.operations import Hook
-from webhook.admission.reply import Outcome, Reply
+from webhook.admission.response import AdmissionResponse, ReviewOutcome
+from webhook.engine.context import Webhook
 from webhook.errors import ClusterError
 from webhook.server.source import Source
 
@@ -39,7 +39,7 @@ LOG_LINES_DROPPED = Counter(
 )
 
 
-def record(hook: Hook, reply: Reply, dry_run: bool, seconds: float) -> None:
+def record(hook: Webhook, reply: AdmissionResponse, dry_run: bool, seconds: float) -> None:
     latency, counters = _series(hook, reply.outcome, reply.rules, dry_run)
     latency.observe(seconds)
     for counter in counters:
@@ -48,7 +48,7 @@ def record(hook: Hook, reply: Reply, dry_run: bool, seconds: float) -> None:
 
 @lru_cache(maxsize=1024)
 def _series(
-    hook: Hook, outcome: Outcome, rules: tuple[tuple[str, str], ...], dry_run: bool
+    hook: Webhook, outcome: ReviewOutcome, rules: tuple[tuple[str, str], ...], dry_run: bool
 ) -> tuple[Histogram, list[Counter]]:
     """Looking a series up by its labels costs several times as much as counting in it."""
     flag = str(dry_run).lower()

@@ -12,7 +12,7 @@ from functools import partial
 from time import monotonic
 from typing import cast
 
-from webhook.admission.operations import Hook
+from webhook.engine.context import Webhook
 from webhook.server.connections import Connection, Port
 from webhook.server.intake import LARGE_BODY
 from webhook.server.webhooks import HOOKS, Webhooks
@@ -25,7 +25,7 @@ class ReviewConnection(Connection):
     def __init__(self, port: Port) -> None:
         super().__init__(port)
         self._at_once = cast(Webhooks, port.config.app).at_once
-        self._hook: Hook | None = None
+        self._hook: Webhook | None = None
         """Set while a request is being kept from uvicorn."""
         self._body = b""
         self._due: Callable[[], None] | None = None

@@ -13,10 +13,12 @@ from time import perf_counter
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from webhook.admission.operations import Hook, Question, route
-from webhook.admission.reply import ALLOWED, Reply
-from webhook.admission.review import Request, display_name, read_review
+from webhook.admission.operations import PodReview, route
+from webhook.admission.response import ALLOWED, AdmissionResponse
+from webhook.admission.review import AdmissionRequest, read_review
+from webhook.engine.cache import DecisionCache
 from webhook.engine.clock import today
+from webhook.engine.context import Webhook
 from webhook.errors import ClusterError, InputError, PlimsollError
 from webhook.kube.namespace import MODE_LABEL, Namespace
 from webhook.kube.workloads import POD
@@ -24,7 +26,8 @@ from webhook.server import logs, metrics
 from webhook.server.intake import Intake, TurnedAwayError
 from webhook.server.source import Source
 
-HOOKS: dict[str, Hook] = {"/mutate": "mutate", "/validate": "validate"}
+HOOKS: dict[str, Webhook] = {"/mutate": "mutate", "/validate": "validate"}
+_CACHE = DecisionCache[AdmissionResponse]()
 log = logging.getLogger(__name__)
 
 
@@ -35,7 +38,7 @@ class Webhooks:
         self._aside = ThreadPoolExecutor(1)
         """For work that may be long, so that ordinary reviews can interrupt it."""
 
-    def at_once(self, hook: Hook, body: bytes) -> bytes | None:
+    def at_once(self, hook: Webhook, body: bytes) -> bytes | None:
         """The response to a small review, unless it has to wait or to be turned away."""
         started = perf_counter()
         try:
@@ -66,7 +69,7 @@ class Webhooks:
             response.raw_headers += error.headers
         await response(scope, receive, send)
 
-    async def _review(self, hook: Hook, body: bytearray, started: float) -> bytes:
+    async def _review(self, hook: Webhook, body: bytearray, started: float) -> bytes:
         try:
             request, policy = read_review(body), self._source.policy
         except InputError as error:
@@ -80,16 +83,16 @@ class Webhooks:
         response: bytes = await aside(_conclude, request, hook, routed, namespace, started)
         return response
 
-    async def _look_up(self, name: str, question: Reply | Question) -> Namespace:
+    async def _look_up(self, name: str, question: AdmissionResponse | PodReview) -> Namespace:
         strictest = Namespace.named(name, {MODE_LABEL: "enforce"})
-        if isinstance(question, Reply):
+        if isinstance(question, AdmissionResponse):
             return strictest
         try:
             return await self._source.look_up(name)
         except ClusterError as error:
             # A pod that the strictest namespace would take as it is needs no more to be known.
             if (
-                question.workload is POD
+                question.kind == POD
                 and not question.policy.reads_namespace_labels
                 and _answer(question, strictest) == ALLOWED
             ):
@@ -98,10 +101,14 @@ class Webhooks:
 
 
 def _conclude(
-    request: Request, hook: Hook, routed: Reply | Question, namespace: Namespace, started: float
+    request: AdmissionRequest,
+    hook: Webhook,
+    routed: AdmissionResponse | PodReview,
+    namespace: Namespace,
+    started: float,
 ) -> bytes:
-    question = routed if isinstance(routed, Question) else None
-    reply = _answer(routed, namespace) if isinstance(routed, Question) else routed
+    question = routed if isinstance(routed, PodReview) else None
+    reply = _answer(routed, namespace) if isinstance(routed, PodReview) else routed
     metrics.record(hook, reply, bool(request.dry_run), perf_counter() - started)
     # The canary that proves that we are reached is an invalid policy in a dry run.
     if reply.summary and (question or not request.dry_run):
@@ -109,23 +116,25 @@ def _conclude(
     return reply.body(request.uid)
 
 
-def _answer(question: Question, namespace: Namespace) -> Reply:
+def _answer(question: PodReview, namespace: Namespace) -> AdmissionResponse:
     try:
-        return question.answer(namespace, today())
+        return question.respond(namespace, today(), _CACHE)
     except Exception:
         # An HTTP error would let the pod through wherever the webhook fails open.
         log.exception("a review could not be judged")
-        return question.unjudged("Plimsoll failed on this object; its log says where", namespace)
+        return question.respond_to_error(
+            "Plimsoll failed on this object; its log says where", namespace
+        )
 
 
-def _log(request: Request, question: Question | None, reply: Reply) -> None:
-    pod = question.pod if question and question.workload is POD else None
+def _log(request: AdmissionRequest, question: PodReview | None, reply: AdmissionResponse) -> None:
+    pod = question.pod if question and question.kind == POD else None
     fields = {
         "uid": request.uid,
         "operation": request.operation[:16],
         "kind": request.kind.kind,
         "namespace": (request.namespace or "")[:63],
-        "name": display_name(request, pod.metadata if pod else None)[:253],
+        "name": (request.name or (pod.name if pod else ""))[:253],
         "user": request.username[:253],
         "dry_run": bool(request.dry_run),
         "rules": [rule for rule, _ in reply.rules],

@@ -17,7 +17,7 @@ from webhook.cluster.objects import Meta
 from webhook.errors import InputError
 from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.namespace import Namespace
-from webhook.kube.workloads import POD, Workload
+from webhook.kube.workloads import POD, WorkloadKind
 from webhook.text import quoted
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Inventory(ABC):
     @abstractmethod
     def _list(
         self,
-        kind: Kind | Workload,
+        kind: Kind | WorkloadKind,
         read: Callable[[Raw], T],
         namespace: str | None = None,
         node: str | None = None,
@@ -91,7 +91,7 @@ class Inventory(ABC):
         return self._list(POD, msgspec.json.Decoder(StoredPod).decode, node=node)
 
     def controllers(
-        self, workloads: Iterable[Workload], namespace: str | None
+        self, workloads: Iterable[WorkloadKind], namespace: str | None
     ) -> Iterator[Controller]:
         for workload in sorted(workloads, key=goes_between):
             if workload != POD:

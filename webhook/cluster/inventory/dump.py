@@ -14,11 +14,11 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from webhook.admission.review import UNREADABLE
-from webhook.check.objects import Place, misnamed, objects_in
 from webhook.errors import InputError, TooLargeError
+from webhook.kube.decoding import DECODE_ERRORS
 from webhook.kube.workloads import BUILT_IN, group_of
 from webhook.manifests import limits
+from webhook.manifests.objects import SourceLocation, objects_in, type_typos
 from webhook.manifests.reader import JSON_START, Way, decode, display_name, read_file, scan, way_for
 
 MOST_BYTES = 4 << 30
@@ -99,12 +99,12 @@ def _in_documents(data: bytes, name: str, way: Way, first_line: int = 1) -> Iter
         for document in scan(data, name, way):
             if isinstance(document, InputError):
                 raise document
-            yield from _in_value(Place(document), document.value)
+            yield from _in_value(SourceLocation(document), document.value)
     except InputError as error:
         raise type(error)(error.cause, name, error.line and error.line + first_line - 1) from None
 
 
-def _in_value(place: Place, value: Any) -> Iterator[Saved]:
+def _in_value(place: SourceLocation, value: Any) -> Iterator[Saved]:
     # kubectl writes `kind` after the items.
     if isinstance(value, dict) and "items" in value and not _is_whole(value):
         raise place.error((), _CUT_SHORT)
@@ -112,7 +112,7 @@ def _in_value(place: Place, value: Any) -> Iterator[Saved]:
         if isinstance(found, InputError):
             raise found
         if (found.group, found.kind) not in _SPELT_RIGHT:
-            for path, cause in misnamed(found):
+            for path, cause in type_typos(found):
                 raise found.place.error(path, cause)
         if found.kind.endswith("List") and not found.value.get("items"):
             continue
@@ -132,7 +132,7 @@ def _is_whole(value: dict[str, Any]) -> bool:
 def _in_large_json(data: _Contents, name: str) -> Iterator[Saved]:
     try:
         whole = msgspec.json.decode(data, type=_List)
-    except UNREADABLE as error:
+    except DECODE_ERRORS as error:
         if "truncated" in str(error):
             raise InputError(_CUT_SHORT, name) from error
         if isinstance(error, msgspec.ValidationError) or "trailing characters" in str(error):
@@ -143,7 +143,7 @@ def _in_large_json(data: _Contents, name: str) -> Iterator[Saved]:
     for index, raw in enumerate(whole.items):
         try:
             head = _read_head(raw)
-        except UNREADABLE as error:
+        except DECODE_ERRORS as error:
             raise InputError(f"items[{index}] cannot be read: {error}", name) from error
         kind = head.kind or whole.kind.removesuffix("List")
         if not kind:

@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from webhook.admission.review import UNREADABLE
 from webhook.cluster.client import Client
 from webhook.cluster.installation import Installation, read_installation
 from webhook.cluster.inventory.base import Inventory, Kind, Progress, T
 from webhook.errors import ClusterError
-from webhook.kube.workloads import Workload
+from webhook.kube.decoding import DECODE_ERRORS
+from webhook.kube.workloads import WorkloadKind
 
 
 class _Version(Struct, rename="camel"):
@@ -40,7 +40,7 @@ class LiveInventory(Inventory):
 
     def _list(
         self,
-        kind: Kind | Workload,
+        kind: Kind | WorkloadKind,
         read: Callable[[Raw], T],
         namespace: str | None = None,
         node: str | None = None,
@@ -56,11 +56,11 @@ class LiveInventory(Inventory):
                     bar.total = len(items) + remaining
                 try:
                     yield from map(read, items)
-                except UNREADABLE as error:
+                except DECODE_ERRORS as error:
                     raise ClusterError(f"cannot read the {kind.resource}: {error}") from error
                 bar.advance(len(items))
 
-    def _root(self, kind: Kind | Workload) -> str | None:
+    def _root(self, kind: Kind | WorkloadKind) -> str | None:
         """None for a custom kind that this cluster does not have."""
         if kind.built_in:
             return f"/apis/{kind.group}/v1" if kind.group else "/api/v1"

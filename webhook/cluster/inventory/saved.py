@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Raw
 
-from webhook.admission.review import UNREADABLE
 from webhook.cluster.inventory.base import Inventory, Kind, Progress, T
 from webhook.cluster.inventory.dump import Saved, read_dump
 from webhook.cluster.objects import NAME, Meta
 from webhook.errors import ClusterError, InputError
-from webhook.kube.workloads import POD, Workload
+from webhook.kube.decoding import DECODE_ERRORS
+from webhook.kube.workloads import POD, WorkloadKind
 from webhook.manifests.reader import display_name
 from webhook.text import printable, quoted
 
@@ -68,7 +68,7 @@ class SavedInventory(Inventory):
 
     def _list(
         self,
-        kind: Kind | Workload,
+        kind: Kind | WorkloadKind,
         read: Callable[[Raw], T],
         namespace: str | None = None,
         node: str | None = None,
@@ -101,6 +101,6 @@ class SavedInventory(Inventory):
 def _read(saved: Saved, read: Callable[[Raw], T]) -> T:
     try:
         return read(saved.raw)
-    except (*UNREADABLE, InputError) as error:
+    except (*DECODE_ERRORS, InputError) as error:
         name = quoted(f"{saved.namespace or ''}/{saved.name}".lstrip("/"))
         raise InputError(f"{saved.kind} {name} cannot be read: {error}", saved.file) from error

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from itertools import accumulate, groupby
 
 from webhook.cluster.objects import Json
-from webhook.kube.workloads import POD, Workload
+from webhook.kube.workloads import POD, WorkloadKind
 
 CLOSED = "resources.plimsoll.dev"
 OPEN = "resources-fail-open.plimsoll.dev"
@@ -69,7 +69,7 @@ def mutating(enforced: str) -> dict[str, Json]:
     return _divided([_rule("", ["pods"], "CREATE")], [], enforced)
 
 
-def validating(enforced: str, workloads: Iterable[Workload]) -> dict[str, Json]:
+def validating(enforced: str, workloads: Iterable[WorkloadKind]) -> dict[str, Json]:
     """The fields that replicas write, by the entry's name."""
     templated = sorted((each for each in workloads if each != POD), key=lambda each: each.group)
     rules = [_rule("", ["pods"], "CREATE"), _rule("", ["pods/resize"], "UPDATE")] + [
@@ -78,7 +78,7 @@ def validating(enforced: str, workloads: Iterable[Workload]) -> dict[str, Json]:
     ]
     # Scaling, relabelling and removing a finalizer leave the template alone, so they never
     # wait for us. The only update of a pod that the rules take is a resize.
-    paths = sorted({"".join(f"[?'{key}']" for key in each.template) for each in templated})
+    paths = sorted({"".join(f"[?'{key}']" for key in each.template_path) for each in templated})
     matters = " || ".join(
         ["request.operation != 'UPDATE'", "request.kind.kind == 'Pod'"]
         + [f"object{path} != oldObject{path}" for path in paths]

@@ -1,23 +1,23 @@
 from collections.abc import Iterator
 
 from webhook.engine.findings import Violation
-from webhook.engine.rules.rule import Case, Rule, Slot
+from webhook.engine.rules.rule import ResourceValues, Rule, RuleInput
 from webhook.kube.resources import Side
 
 
-def check(case: Case) -> Iterator[Violation]:
-    for slot in case.slots:
-        if slot.wants.request.presence == "forbidden" and slot.request:
-            yield _present(slot, "request")
-        if slot.wants.limit.presence == "forbidden" and slot.limit:
-            yield _present(slot, "limit")
+def check(pod: RuleInput) -> Iterator[Violation]:
+    for values in pod.values:
+        if values.constraints.request.presence == "forbidden" and values.request:
+            yield _present(values, "request")
+        if values.constraints.limit.presence == "forbidden" and values.limit:
+            yield _present(values, "limit")
 
 
-def _present(slot: Slot, side: Side) -> Violation:
+def _present(values: ResourceValues, side: Side) -> Violation:
     # A larger limit is nearer to having none, but a larger request takes more.
-    gap = slot.request or 0 if side == "request" else 0
-    return slot.breaks(
-        "forbidden", side, f"{side} {slot.on(side)} is not allowed", "remove it", gap
+    excess = values.request or 0 if side == "request" else 0
+    return values.violation(
+        "forbidden", side, f"{side} {values.on(side)} is not allowed", "remove it", excess
     )
 
 

@@ -1,77 +1,59 @@
 from collections.abc import Iterator
+from functools import partial
 from math import inf
 
-from webhook.engine.findings import POD_WIDE, Violation
-from webhook.engine.rules.rule import Case, Rule, Slot
+from webhook.engine.findings import POD_LEVEL, Violation
+from webhook.engine.rules.rule import ResourceValues, Rule, RuleInput
 from webhook.kube.limit_range import LimitBounds
-from webhook.kube.resources import SIDES, Side
+from webhook.kube.quantity import format_ratio
+from webhook.kube.resources import SIDES
 from webhook.kube.totals import workload_total
-from webhook.policy.settings import NOTHING
 from webhook.text import printable
 
-_Fault = tuple[Side, str, str, float]
 
-
-def check(case: Case) -> Iterator[Violation]:
-    pod = case.draft.pod
-    for limit_range in case.draft.limit_ranges:
-        slots = [
-            (
-                Slot(position, c, r, c.requests.get(r), c.limits.get(r), NOTHING),
-                limit_range.container,
-            )
-            for position, c in enumerate(pod.containers)
-            for r in _bounded(limit_range.container)
-            if not c.garbles(r)
-        ]
-        for r in _bounded(limit_range.pod):
-            request, limit = (workload_total(pod, r, side) for side in SIDES)
-            slots.append((Slot(POD_WIDE, None, r, request, limit, NOTHING), limit_range.pod))
+def check(pod: RuleInput) -> Iterator[Violation]:
+    for limit_range in pod.limit_ranges:
         source = f"LimitRange {printable(limit_range.name)}"
-        for slot, bounds in slots:
-            for side, problem, remedy, gap in _faults(slot, bounds, source):
-                yield slot.breaks("limit-range", side, problem, remedy, gap, "invalid")
+        for index, container in enumerate(pod.resources.containers):
+            for resource in _bounded_resources(limit_range.container):
+                if not container.is_invalid(resource):
+                    request, limit = (container.on(side).get(resource) for side in SIDES)
+                    values = ResourceValues(index, container, resource, request, limit)
+                    yield from _check_bounds(values, limit_range.container, source)
+        for resource in _bounded_resources(limit_range.pod):
+            request, limit = (workload_total(pod.resources, resource, side) for side in SIDES)
+            values = ResourceValues(POD_LEVEL, None, resource, request, limit)
+            yield from _check_bounds(values, limit_range.pod, source)
 
 
-def _bounded(bounds: LimitBounds) -> list[str]:
+def _bounded_resources(bounds: LimitBounds) -> list[str]:
     return list(bounds.min | bounds.max | bounds.max_ratio)
 
 
-def _faults(slot: Slot, bounds: LimitBounds, source: str) -> Iterator[_Fault]:
+def _check_bounds(values: ResourceValues, bounds: LimitBounds, source: str) -> Iterator[Violation]:
     """The API server's own checks, in which a limit of 0 is simply a small number."""
-    least, most, ratio = (b.get(slot.resource) for b in (bounds.min, bounds.max, bounds.max_ratio))
+    violation = partial(values.violation, "limit-range", severity="invalid")
+    minimum, maximum = bounds.min.get(values.resource), bounds.max.get(values.resource)
+    ratio, request, limit = bounds.max_ratio.get(values.resource), values.request, values.limit
     for side in SIDES:
-        amount = slot.on(side)
-        is_needed = (least if side == "request" else most) is not None
+        amount = values.on(side)
+        is_needed = (minimum if side == "request" else maximum) is not None
         if (amount is None and is_needed) or (not amount and ratio is not None):
-            yield side, f"{side} is {_or_unset(amount)}, which {source} refuses", "set it", inf
-        elif amount is not None and least is not None and amount < least:
-            problem = f"{side} {amount} is below {source}'s minimum of {least}"
-            yield side, problem, f"raise it to {least} or more", least - amount
-        elif amount is not None and most is not None and amount > most:
-            if side == "request" and amount == slot.limit:
-                continue  # Probably a copy of the limit, which is told next.
-            problem = f"{side} {amount} is above {source}'s maximum of {most}"
-            yield side, problem, f"lower it to {most} or less", amount - most
-    if (
-        ratio is not None
-        and slot.request
-        and slot.limit
-        and slot.limit * 1000 > slot.request * ratio
-    ):
-        problem = (
-            f"limit {slot.limit} is more than {source}'s {ratio} times its request {slot.request}"
-        )
-        yield (
-            "limit",
-            problem,
-            "raise the request or lower the limit",
-            slot.limit * 1000 // slot.request,
-        )
-
-
-def _or_unset(amount: int | None) -> str:
-    return "not set" if amount is None else str(amount)
+            problem = f"{side} is {'not set' if amount is None else amount}, which {source} refuses"
+            yield violation(side, problem, "set it", inf)
+        elif amount is not None and minimum is not None and amount < minimum:
+            problem = f"{side} {amount} is below {source}'s minimum of {minimum}"
+            yield violation(side, problem, f"raise it to {minimum} or more", minimum - amount)
+        elif amount is not None and maximum is not None and amount > maximum:
+            if side == "request" and amount == limit:
+                continue  # Probably a copy of the limit, which is reported next.
+            problem = f"{side} {amount} is above {source}'s maximum of {maximum}"
+            yield violation(side, problem, f"lower it to {maximum} or less", amount - maximum)
+    if ratio is not None and request and limit and limit * 1000 > request * ratio:
+        times = format_ratio(ratio)
+        problem = f"limit {limit} is more than {source}'s {times} times its request {request}"
+        remedy = "raise the request or lower the limit"
+        yield violation("limit", problem, remedy, limit * 1000 // request)
 
 
 RULE = Rule(

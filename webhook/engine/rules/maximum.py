@@ -1,60 +1,63 @@
 from collections.abc import Iterator
 from math import inf
 
-from webhook.engine.draft import subject_of
 from webhook.engine.findings import Violation
-from webhook.engine.rules.rule import Case, Rule, Slot, zero_limit
+from webhook.engine.rules.rule import ResourceValues, Rule, RuleInput, zero_limit
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import COMPUTE, STANDARD, STORAGE, Side
 from webhook.kube.totals import without_limit
 
 
-def check(case: Case) -> Iterator[Violation]:
-    for slot in (*case.slots, *case.totals):
-        most = slot.wants.request.max
-        if most is not None and slot.request is not None and slot.request > most:
-            yield _above(slot, "request", slot.request, most)
-        most = slot.wants.limit.max
-        if most is None:
+def check(pod: RuleInput) -> Iterator[Violation]:
+    for values in (*pod.values, *pod.totals):
+        maximum = values.constraints.request.max
+        if maximum is not None and values.request is not None and values.request > maximum:
+            yield _above(values, "request", values.request, maximum)
+        maximum = values.constraints.limit.max
+        if maximum is None:
             continue
-        if slot.limit and slot.limit > most:
-            yield _above(slot, "limit", slot.limit, most)
-        elif slot.sizes is None:
-            yield from _unbounded_total(case, slot, most)
-        elif slot.limit == 0 and slot.resource in STANDARD:
-            remedy = f"set it to {most} or less"
-            yield slot.breaks("maximum", "limit", zero_limit(slot.resource), remedy, inf)
-        elif slot.request and leaves_no_limit(slot):
-            problem = f"request {slot.request} is above the maximum limit of {most}"
-            remedy = f"lower it to {most} or less"
-            yield slot.breaks("maximum", "limit", problem, remedy, slot.request - most)
+        if values.limit and values.limit > maximum:
+            yield _above(values, "limit", values.limit, maximum)
+        elif values.owner is None:
+            yield from _unbounded_total(pod, values, maximum)
+        elif values.limit == 0 and values.resource in STANDARD:
+            remedy = f"set it to {maximum} or less"
+            yield values.violation("maximum", "limit", zero_limit(values.resource), remedy, inf)
+        elif values.request and request_exceeds_max_limit(values):
+            problem = f"request {values.request} is above the maximum limit of {maximum}"
+            remedy = f"lower it to {maximum} or less"
+            yield values.violation("maximum", "limit", problem, remedy, values.request - maximum)
 
 
-def leaves_no_limit(slot: Slot) -> bool:
+def request_exceeds_max_limit(values: ResourceValues) -> bool:
     """A limit is needed, but the request is so high that none could be both valid and allowed."""
-    most = slot.wants.limit.max
+    maximum = values.constraints.limit.max
     return (
-        slot.limit is None
-        and slot.wants.needs_limit
-        and most is not None
-        and (slot.request or 0) > most
+        values.limit is None
+        and values.constraints.needs_limit
+        and maximum is not None
+        and (values.request or 0) > maximum
     )
 
 
-def _above(slot: Slot, side: Side, amount: Quantity, most: Quantity) -> Violation:
-    problem = f"{side} {amount} is above the maximum of {most}"
-    remedy = f"lower it to {most} or less"
-    if slot.sizes is None:
-        remedy = f"lower the containers' {side}s, defaults included, to a total of {most} or less"
-    return slot.breaks("maximum", side, problem, remedy, amount - most)
+def _above(values: ResourceValues, side: Side, amount: Quantity, maximum: Quantity) -> Violation:
+    problem = f"{side} {amount} is above the maximum of {maximum}"
+    remedy = f"lower it to {maximum} or less"
+    if values.owner is None:
+        remedy = (
+            f"lower the containers' {side}s, defaults included, to a total of {maximum} or less"
+        )
+    return values.violation("maximum", side, problem, remedy, amount - maximum)
 
 
-def _unbounded_total(case: Case, slot: Slot, most: Quantity) -> Iterator[Violation]:
+def _unbounded_total(
+    pod: RuleInput, values: ResourceValues, maximum: Quantity
+) -> Iterator[Violation]:
     # Any one storage limit caps the pod, but CPU and memory need a limit on every container.
-    needs_each = slot.resource in COMPUTE or (slot.resource == STORAGE and not slot.limit)
-    if needs_each and (unlimited := without_limit(case.draft.pod, slot.resource)):
-        problem = f"limit must be at most {most}, but {subject_of(unlimited[0])} has none"
-        yield slot.breaks("maximum", "limit", problem, "give every container a limit", inf)
+    needs_each = values.resource in COMPUTE or (values.resource == STORAGE and not values.limit)
+    if needs_each and (unlimited := without_limit(pod.resources, values.resource)):
+        problem = f"limit must be at most {maximum}, but {unlimited[0].subject} has none"
+        yield values.violation("maximum", "limit", problem, "give every container a limit", inf)
 
 
 RULE = Rule(

@@ -1,32 +1,34 @@
 from collections.abc import Iterator
 
 from webhook.engine.findings import Violation
-from webhook.engine.rules.rule import Case, Rule, Slot
+from webhook.engine.rules.rule import ResourceValues, Rule, RuleInput
 from webhook.kube.quantity import ZERO, Quantity
 from webhook.kube.resources import COMPUTE, Side
 from webhook.kube.totals import without_limit
 
 
-def check(case: Case) -> Iterator[Violation]:
-    for slot in (*case.slots, *case.totals):
-        least = slot.wants.request.min
-        if least is not None:
-            request = ZERO if slot.request is None and slot.sizes is None else slot.request
-            if request is not None and request < least:
-                yield _below(slot, "request", request, least)
-        least = slot.wants.limit.min
-        if least is not None and slot.limit is not None and slot.limit < least:
-            is_unlimited = slot.resource in COMPUTE and (
-                not slot.limit
-                or (slot.sizes is None and without_limit(case.draft.pod, slot.resource))
+def check(pod: RuleInput) -> Iterator[Violation]:
+    for values in (*pod.values, *pod.totals):
+        minimum = values.constraints.request.min
+        if minimum is not None:
+            request = ZERO if values.request is None and values.owner is None else values.request
+            if request is not None and request < minimum:
+                yield _below(values, "request", request, minimum)
+        minimum = values.constraints.limit.min
+        if minimum is not None and values.limit is not None and values.limit < minimum:
+            is_unlimited = values.resource in COMPUTE and (
+                not values.limit
+                or (values.owner is None and without_limit(pod.resources, values.resource))
             )
             if not is_unlimited:
-                yield _below(slot, "limit", slot.limit, least)
+                yield _below(values, "limit", values.limit, minimum)
 
 
-def _below(slot: Slot, side: Side, amount: Quantity, least: Quantity) -> Violation:
-    problem = f"{side} {amount} is below the minimum of {least}"
-    return slot.breaks("minimum", side, problem, f"raise it to {least} or more", least - amount)
+def _below(values: ResourceValues, side: Side, amount: Quantity, minimum: Quantity) -> Violation:
+    problem = f"{side} {amount} is below the minimum of {minimum}"
+    return values.violation(
+        "minimum", side, problem, f"raise it to {minimum} or more", minimum - amount
+    )
 
 
 RULE = Rule(

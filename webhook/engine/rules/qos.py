@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from webhook.engine.findings import POD_WIDE, Violation
-from webhook.engine.rules.rule import Case, Rule
+from webhook.engine.findings import POD_LEVEL, Violation
+from webhook.engine.rules.rule import Rule, RuleInput
 from webhook.kube.qos import Qos, qos_class
 from webhook.text import listed
 
@@ -13,15 +13,15 @@ _HOW = {
 }
 
 
-def check(case: Case) -> Iterator[Violation]:
-    allowed = case.draft.settings[POD_WIDE].qos
-    if allowed and (found := qos_class(case.draft.pod)) not in allowed:
+def check(pod: RuleInput) -> Iterator[Violation]:
+    allowed = pod.policy.qos
+    if allowed and (found := qos_class(pod.resources)) not in allowed:
         problem = f"QoS class is {found}, but must be {listed(allowed, 'or')}"
         remedy = _HOW["Burstable" if "Burstable" in allowed else allowed[0]]
-        if case.draft.pod.budget is not None:
+        if pod.resources.pod_level is not None:
             remedy = "change or remove the pod's own spec.resources, which alone decides the class"
         yield Violation(
-            "qos", POD_WIDE, "pod", ("spec",), problem, remedy, gap=get_args(Qos).index(found)
+            "qos", POD_LEVEL, "pod", ("spec",), problem, remedy, excess=get_args(Qos).index(found)
         )
 
 

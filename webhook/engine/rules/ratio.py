@@ -2,24 +2,23 @@ from collections.abc import Iterator
 from math import inf
 
 from webhook.engine.findings import Violation
-from webhook.engine.rules.rule import Case, Rule
-from webhook.kube.quantity import ZERO
+from webhook.engine.rules.rule import Rule, RuleInput
+from webhook.kube.quantity import ZERO, format_ratio
 
 
-def check(case: Case) -> Iterator[Violation]:
-    for slot in (*case.slots, *case.totals):
-        ratio = slot.wants.max_ratio
-        if ratio is None or not slot.limit:
+def check(pod: RuleInput) -> Iterator[Violation]:
+    for values in (*pod.values, *pod.totals):
+        ratio = values.constraints.max_ratio
+        if ratio is None or not values.limit:
             continue
-        request, limit = slot.request or ZERO, slot.limit
+        request, limit = values.request or ZERO, values.limit
         if limit * 1000 > request * ratio:
-            times = f"{ratio // 1000}.{ratio % 1000:03}".rstrip("0").rstrip(".")
+            times = format_ratio(ratio)
             problem = f"limit {limit} is more than {times} times its request {request}"
-            least = limit.share(ratio)
-            remedy = f"raise the request to {least} or more, or lower the limit"
-            yield slot.breaks(
-                "ratio", None, problem, remedy, limit * 1000 // request if request else inf
-            )
+            minimum = limit.divided_by(ratio)
+            remedy = f"raise the request to {minimum} or more, or lower the limit"
+            excess = limit * 1000 // request if request else inf
+            yield values.violation("ratio", None, problem, remedy, excess)
 
 
 RULE = Rule(

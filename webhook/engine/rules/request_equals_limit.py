@@ -2,33 +2,35 @@ from collections.abc import Iterator
 from math import inf
 
 from webhook.engine.findings import Violation
-from webhook.engine.rules.maximum import leaves_no_limit
-from webhook.engine.rules.rule import Case, Rule
+from webhook.engine.rules.maximum import request_exceeds_max_limit
+from webhook.engine.rules.rule import Rule, RuleInput
 
 _SET_BOTH = "set both to what it needs at its peak"
 
 
-def check(case: Case) -> Iterator[Violation]:
-    for slot in case.slots:
-        if not slot.wants.equal:
+def check(pod: RuleInput) -> Iterator[Violation]:
+    for values in pod.values:
+        if not values.constraints.equal:
             continue
-        request, limit = slot.request, slot.limit
+        request, limit = values.request, values.limit
         if limit and request is not None and request != limit:
             # A container's request above its limit is another rule's to report.
-            if request < limit or (slot.sizes and slot.resource not in slot.sizes.limits):
+            if request < limit or (values.owner and values.resource not in values.owner.limits):
                 problem = f"request {request} differs from its limit {limit}"
                 remedy = f"set both to {max(request, limit)}, or to what it needs at its peak"
-                yield slot.breaks(
+                yield values.violation(
                     "request-equals-limit", None, problem, remedy, abs(limit - request)
                 )
         elif limit == 0 and not request:
             problem = "request and limit are 0, but must be above 0"
-            yield slot.breaks("request-equals-limit", None, problem, _SET_BOTH, inf)
+            yield values.violation("request-equals-limit", None, problem, _SET_BOTH, inf)
         elif (
-            limit is None and slot.wants.limit.presence != "required" and not leaves_no_limit(slot)
+            limit is None
+            and values.constraints.limit.presence != "required"
+            and not request_exceeds_max_limit(values)
         ):
             problem = "limit is not set, but must equal the request"
-            yield slot.breaks("request-equals-limit", None, problem, _SET_BOTH, inf)
+            yield values.violation("request-equals-limit", None, problem, _SET_BOTH, inf)
 
 
 RULE = Rule(

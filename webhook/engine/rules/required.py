@@ -1,38 +1,36 @@
 from collections.abc import Iterator
 from math import inf
 
-from webhook.engine.draft import subject_of
-from webhook.engine.findings import POD_WIDE, Violation
-from webhook.engine.rules.maximum import leaves_no_limit
-from webhook.engine.rules.rule import Case, Rule, Slot, zero_limit
+from webhook.engine.findings import POD_LEVEL, Violation
+from webhook.engine.rules.maximum import request_exceeds_max_limit
+from webhook.engine.rules.rule import ResourceValues, Rule, RuleInput, zero_limit
 from webhook.kube.resources import STANDARD, STORAGE, Side
 
 
-def check(case: Case) -> Iterator[Violation]:
-    for slot in case.slots:
-        if slot.request is None and slot.wants.request.presence == "required":
-            yield _missing(slot, "request")
-        if not slot.limit and slot.wants.limit.presence == "required":
-            if slot.limit is None:
-                if not leaves_no_limit(slot) or case.draft.settings[slot.position].waiver_of(
-                    "maximum"
-                ):
-                    yield _missing(slot, "limit")
-            elif slot.resource in STANDARD:
-                problem, remedy = zero_limit(slot.resource), "set it to the most that may be used"
-                yield slot.breaks("required", "limit", problem, remedy, inf)
-    if uncapped := case.draft.uncapped_by:
-        problem = f"no default {STORAGE} limit is set, as it would cap {subject_of(uncapped)} too"
+def check(pod: RuleInput) -> Iterator[Violation]:
+    for values in pod.values:
+        if values.request is None and values.constraints.request.presence == "required":
+            yield _missing(values, "request")
+        if not values.limit and values.constraints.limit.presence == "required":
+            if values.limit is None:
+                violation = _missing(values, "limit")
+                violation.implied_by = "maximum" if request_exceeds_max_limit(values) else None
+                yield violation
+            elif values.resource in STANDARD:
+                problem, remedy = zero_limit(values.resource), "set it to the most that may be used"
+                yield values.violation("required", "limit", problem, remedy, inf)
+    if uncapped := pod.uncapped_container:
+        problem = f"no default {STORAGE} limit is set, as it would cap {uncapped.subject} too"
         remedy = "give that one a limit of its own"
         yield Violation(
-            "required", POD_WIDE, "pod", uncapped.path, problem, remedy,
-            resource=STORAGE, weight="advice",
+            "required", POD_LEVEL, "pod", uncapped.path, problem, remedy,
+            resource=STORAGE, severity="advice",
         )  # fmt: skip
 
 
-def _missing(slot: Slot, side: Side) -> Violation:
-    remedy = f"set resources.{side}s.{slot.resource}"
-    return slot.breaks("required", side, f"{side} is not set", remedy, inf)
+def _missing(values: ResourceValues, side: Side) -> Violation:
+    remedy = f"set resources.{side}s.{values.resource}"
+    return values.violation("required", side, f"{side} is not set", remedy, inf)
 
 
 RULE = Rule(

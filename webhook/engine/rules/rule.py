@@ -1,111 +1,107 @@
 """What a rule is, and what it is given to look at."""
 
 from collections.abc import Callable, Iterator
+from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from webhook.engine.draft import Draft, subject_of
-from webhook.engine.findings import POD_WIDE, Violation, Weight
+from webhook.engine.findings import POD_LEVEL, Severity, Violation
+from webhook.engine.simulated_pod import SimulatedPod
+from webhook.kube.limit_range import LimitRange
+from webhook.kube.pod_resources import PodResources, ResourceRequirements
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import SIDES, STORAGE, Side
-from webhook.kube.sizes import Sizes
 from webhook.kube.totals import effective_total
 from webhook.policy.document import RuleName
-from webhook.policy.settings import NOTHING, Wants
+from webhook.policy.effective import UNCONSTRAINED, Constraints, EffectivePolicy
 from webhook.text import listed, printable
 
 
-class Slot(Struct, gc=False):
-    """One resource's request and limit, beside what the policy wants of them."""
+class ResourceValues(Struct, gc=False):
+    """One resource's request and limit, beside the policy's constraints on them."""
 
-    position: int
-    sizes: Sizes | None
+    index: int
+    owner: ResourceRequirements | None
     """None for the pod's effective total."""
     resource: str
-    request: Quantity | None
-    limit: Quantity | None
-    wants: Wants
+    request: Quantity | None = None
+    limit: Quantity | None = None
+    constraints: Constraints = UNCONSTRAINED
 
     def on(self, side: Side) -> Quantity | None:
         return self.request if side == "request" else self.limit
 
-    def breaks(
+    def violation(
         self,
         rule: RuleName,
         side: Side | None,
         problem: str,
         remedy: str,
-        gap: float = 0,
-        weight: Weight = "policy",
+        excess: float = 0,
+        severity: Severity = "policy",
     ) -> Violation:
         """`problem` follows the resource's name: "memory" + "limit is 8Gi"."""
-        sizes, resource = self.sizes, self.resource
+        owner, resource = self.owner, self.resource
         problem = f"{printable(resource[:320])} {problem}"
-        if sizes is None:
-            return Violation(
-                rule, POD_WIDE, "pod total", ("spec",), problem, remedy,
-                None, resource, side, gap, weight,
-            )  # fmt: skip
-        if sizes.borrowed:
-            problem += _provenance(sizes, resource)
+        if owner and owner.from_limit_range:
+            problem += _limit_range_origin(owner, resource)
+        subject, path = (owner.subject, owner.path) if owner else ("pod total", ("spec",))
+        name = owner.name if owner and self.index != POD_LEVEL else None
         return Violation(
-            rule, self.position, subject_of(sizes), sizes.path, problem, remedy,
-            None if sizes.role == "pod" else sizes.name, resource, side, gap, weight,
-        )  # fmt: skip
+            rule, self.index, subject, path, problem, remedy, name, resource, side, excess, severity
+        )
 
 
-class Case(Struct, gc=False):
+class RuleInput(Struct, gc=False):
     """A pod as it would be stored."""
 
-    draft: Draft
-    slots: list[Slot]
-    """Of each container, and of the pod-level budget."""
-    totals: list[Slot]
+    resources: PodResources
+    policy: EffectivePolicy
+    """For the pod as a whole."""
+    limit_ranges: tuple[LimitRange, ...]
+    uncapped_container: ResourceRequirements | None
+    values: list[ResourceValues] = []
+    """Of each container, and of the pod-level resources."""
+    totals: list[ResourceValues] = []
+
+    @classmethod
+    def of(cls, simulated: SimulatedPod) -> Self:
+        pod, policy = simulated.pod, simulated.context.policies[POD_LEVEL]
+        result = cls(pod, policy, simulated.limit_ranges, simulated.uncapped_container)
+        for index in simulated.indexes():
+            owner, constraints = simulated.requirements(index), simulated.constraints[index]
+            for resource in {**constraints, **owner.requests, **owner.limits}:
+                if owner.invalid and owner.is_invalid(resource):
+                    continue
+                request, limit = owner.requests.get(resource), owner.limits.get(resource)
+                if index == POD_LEVEL:
+                    limit = simulated.limit_of(index, resource)
+                own = constraints.get(resource, UNCONSTRAINED)
+                result.values.append(ResourceValues(index, owner, resource, request, limit, own))
+        for resource, own in policy.pod.items():
+            request, limit = (effective_total(pod, resource, side) for side in SIDES)
+            result.totals.append(ResourceValues(POD_LEVEL, None, resource, request, limit, own))
+        return result
 
 
 class Rule(Struct, frozen=True):
     """A check, with the text that `plimsoll explain` and docs/rules.md show for it."""
 
     name: RuleName
-    check: Callable[[Case], Iterator[Violation]]
+    check: Callable[[RuleInput], Iterator[Violation]]
     broken_when: str
     why: str
     broken: str
-    """A pod's spec that breaks it..."""
+    """A pod's spec that breaks the rule."""
     corrected: str
     policy: str = ""
-    """...under this policy's spec..."""
+    """The spec of the policy that the two examples are under."""
     beside: str = ""
-    """...and beside this other object."""
+    """Another object that the examples need, such as a LimitRange."""
 
     def text(self) -> dict[str, str]:
         return {field: value for field, value in asdict(self).items() if isinstance(value, str)}
-
-
-def case_of(draft: Draft) -> Case:
-    slots = []
-    for position, sizes in draft.stanzas():
-        wanted, requests, limits = draft.wants[position], sizes.requests, sizes.limits
-        for resource in {**wanted, **requests, **limits}:
-            if not (sizes.unreadable and sizes.garbles(resource)):
-                limit = limits.get(resource)
-                if limit is None and position == POD_WIDE:
-                    limit = draft.limit_of(sizes, resource)
-                wants = wanted.get(resource, NOTHING)
-                slots.append(Slot(position, sizes, resource, requests.get(resource), limit, wants))
-    totals = [
-        Slot(
-            POD_WIDE,
-            None,
-            resource,
-            effective_total(draft.pod, resource, "request"),
-            effective_total(draft.pod, resource, "limit"),
-            wants,
-        )
-        for resource, wants in draft.settings[POD_WIDE].pod.items()
-    ]
-    return Case(draft, slots, totals)
 
 
 def zero_limit(resource: str) -> str:
@@ -115,10 +111,10 @@ def zero_limit(resource: str) -> str:
     return "limit is 0, which means no limit"
 
 
-def _provenance(sizes: Sizes, resource: str) -> str:
+def _limit_range_origin(owner: ResourceRequirements, resource: str) -> str:
     sources: dict[str, list[str]] = {}
     for side in SIDES:
-        if (name := sizes.borrowed.get((resource, side))) is not None:
+        if (name := owner.from_limit_range.get((resource, side))) is not None:
             source = f"LimitRange {printable(name)}" if name else "a LimitRange"
             sources.setdefault(source, []).append(side)
     return "".join(f" ({listed(sides)} from {source})" for source, sides in sources.items())

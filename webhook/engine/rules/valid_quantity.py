@@ -1,41 +1,45 @@
 from collections.abc import Iterator
 
-from webhook.engine.defaults import volume_subject
-from webhook.engine.findings import POD_WIDE, Violation, Weight
-from webhook.engine.rules.rule import Case, Rule, Slot
+from webhook.engine.findings import POD_LEVEL, Severity, Violation
+from webhook.engine.rules.rule import ResourceValues, Rule, RuleInput
 from webhook.kube.quantity import QuantityError, QuantityRangeError
 from webhook.kube.resources import COMPUTE, STANDARD, is_huge_pages
-from webhook.policy.settings import NOTHING
 
 
-def check(case: Case) -> Iterator[Violation]:
-    for position, sizes in case.draft.stanzas():
-        for (resource, side), error in sizes.unreadable.items():
-            slot = Slot(position, sizes, resource, None, None, NOTHING)
+def check(pod: RuleInput) -> Iterator[Violation]:
+    for index, owner in enumerate(pod.resources.all_requirements()):
+        for (resource, side), error in owner.invalid.items():
+            values = ResourceValues(POD_LEVEL if owner.role == "pod" else index, owner, resource)
             problem = f"{side} {error.problem}"
-            yield slot.breaks("valid-quantity", side, problem, error.remedy, 0, _weight(error))
-    for slot in case.slots:
-        if slot.resource not in STANDARD and is_huge_pages(slot.resource) and _stands_alone(slot):
+            yield values.violation(
+                "valid-quantity", side, problem, error.remedy, 0, _severity(error)
+            )
+    for values in pod.values:
+        if (
+            values.resource not in STANDARD
+            and is_huge_pages(values.resource)
+            and _lacks_cpu_and_memory(values)
+        ):
             problem, remedy = "is set without cpu or memory", "set one of them as well"
-            yield slot.breaks("valid-quantity", None, problem, remedy, 0, "invalid")
-    for volume in case.draft.pod.scratch:
-        if fault := volume.unreadable:
+            yield values.violation("valid-quantity", None, problem, remedy, 0, "invalid")
+    for volume in pod.resources.empty_dirs:
+        if invalid := volume.invalid:
             yield Violation(
-                "valid-quantity", POD_WIDE, volume_subject(volume), volume.path,
-                f"sizeLimit {fault.problem}", fault.remedy, weight=_weight(fault),
+                "valid-quantity", POD_LEVEL, volume.subject, volume.path,
+                f"sizeLimit {invalid.problem}", invalid.remedy, severity=_severity(invalid),
             )  # fmt: skip
 
 
-def _weight(error: QuantityError) -> Weight:
+def _severity(error: QuantityError) -> Severity:
     return "policy" if isinstance(error, QuantityRangeError) else "invalid"
 
 
-def _stands_alone(slot: Slot) -> bool:
-    sizes = slot.sizes
+def _lacks_cpu_and_memory(values: ResourceValues) -> bool:
+    owner = values.owner
     return (
-        sizes is not None
-        and sizes.sets(slot.resource)
-        and not any(sizes.sets(resource) or sizes.garbles(resource) for resource in COMPUTE)
+        owner is not None
+        and owner.sets(values.resource)
+        and not any(owner.sets(resource) or owner.is_invalid(resource) for resource in COMPUTE)
     )
 
 

@@ -48,7 +48,7 @@ def _row(row: Row) -> Json:
         "change": row.shift,
         "violations": [_finding(finding) for finding in row.findings],
         "patches": [_change(change) for change in row.changes],
-        "heldBack": [_change(change) for change in row.held_back],
+        "heldBack": [_change(change) for change in row.unenforced_changes],
         "error": row.error,
     }
 

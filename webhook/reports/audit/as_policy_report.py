@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from webhook.audit.report import Report, Section
 from webhook.audit.rows import Row
 from webhook.cluster.objects import Json
-from webhook.engine.wording import describe_changes, violation_warning
+from webhook.engine.annotation import format_changes
 
 _NAME = "plimsoll"
 _RESULTS = ("pass", "fail", "warn", "error", "skip")
@@ -55,11 +55,11 @@ def _reports(section: Section, now: int) -> Iterator[Json]:
 def _results(row: Row) -> Iterator[tuple[str, str, str]]:
     violations = [finding.violation for finding in row.findings]
     for each in violations:
-        yield each.rule, "fail" if each.effect == "deny" else "warn", violation_warning(each)
+        yield each.rule, "fail" if each.effect == "deny" else "warn", each.message
     if row.error:
         yield "all", "error", row.error
     elif not violations:
-        patch = describe_changes(row.changes)
+        patch = format_changes(row.changes)
         yield "all", "pass", f"passes once patched: {patch}" if patch else "passes"
 
 

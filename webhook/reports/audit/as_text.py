@@ -10,8 +10,8 @@ from webhook.audit.report import Basis, Report, Section
 from webhook.audit.rows import OUTCOMES, Outcome, Row
 from webhook.audit.waivers import WaiverUse
 from webhook.capacity.ledger import in_order
+from webhook.engine.annotation import format_changes
 from webhook.engine.findings import Change
-from webhook.engine.wording import describe_changes
 from webhook.kube.namespace import enforce_command
 from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, load_bar, notes, share_bar, table, wrapped
@@ -68,7 +68,7 @@ def _painted(outcome: Outcome, text: str) -> str:
 def _patch(row: Row) -> str:
     if changes := row.changes:
         return f"sets {_touched(changes)}"
-    return f"if enforced, sets {_touched(held)}" if (held := row.held_back) else ""
+    return f"if enforced, sets {_touched(held)}" if (held := row.unenforced_changes) else ""
 
 
 def _touched(changes: list[Change]) -> str:
@@ -82,19 +82,19 @@ def _findings(row: Row) -> Iterator[str]:
     excepted: dict[str, set[str]] = {}
     for finding in row.findings:
         violation = finding.violation
-        if violation.excuse.startswith("excepted"):
-            excepted.setdefault(violation.excuse, set()).add(violation.rule)
+        if violation.reason.startswith("excepted"):
+            excepted.setdefault(violation.reason, set()).add(violation.rule)
         elif row.template and not finding.in_template:
             yield f"in {counted(finding.pods, 'pod')}, not the template: {violation}"
         else:
             yield str(violation)
-    yield from (f"{excuse}: {listed(sorted(rules))}" for excuse, rules in excepted.items())
+    yield from (f"{reason}: {listed(sorted(rules))}" for reason, rules in excepted.items())
 
 
 def _differences(row: Row) -> Iterator[str]:
     for sign, changes in zip("+-", row.patch_differences, strict=True):
         if changes:
-            yield f"{sign} {describe_changes(changes)}"
+            yield f"{sign} {format_changes(changes)}"
 
 
 def _namespaces(report: Report, width: int) -> Iterator[str]:

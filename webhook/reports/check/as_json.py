@@ -10,8 +10,8 @@ from webhook.engine.findings import Effect
 from webhook.errors import InputError
 from webhook.kube.edit import json_patch
 from webhook.kube.pod import Role
+from webhook.kube.pod_resources import ResourceRequirements
 from webhook.kube.qos import Qos
-from webhook.kube.sizes import Sizes
 from webhook.manifests.reader import STDIN
 from webhook.policy.document import Mode, RuleName
 from webhook.reports.check.diagnostics import fields_of
@@ -103,7 +103,7 @@ def render(report: Report) -> bytes:
 
 def _result(checked: Checked) -> Result:
     entry, decision = checked.entry, checked.decision
-    template = entry.workload.template
+    template = entry.workload.template_path
     return Result(
         kind=entry.workload.kind,
         namespace=entry.namespace,
@@ -126,17 +126,19 @@ def _result(checked: Checked) -> Result:
             )
             for each in decision.violations
         ],
-        warnings=decision.warnings,
+        warnings=[str(each) for each in decision.warnings],
         patch=json_patch(decision.edits, template),
         containers=[
             Container(sizes.name, cast("Role", sizes.role), **_amounts(sizes))
             for sizes in decision.pod.containers
         ],
-        resources=Resources(**_amounts(budget)) if (budget := decision.pod.budget) else UNSET,
+        resources=Resources(**_amounts(pod_level))
+        if (pod_level := decision.pod.pod_level)
+        else UNSET,
     )
 
 
-def _amounts(sizes: Sizes) -> dict[str, Any]:
+def _amounts(sizes: ResourceRequirements) -> dict[str, Any]:
     return {
         "requests": {resource: str(amount) for resource, amount in sizes.requests.items()},
         "limits": {resource: str(amount) for resource, amount in sizes.limits.items()},

@@ -55,11 +55,11 @@ class _Writer:
         violation = each.violation
         assert violation is not None
         marks = {each.line_of(field): field[-1] for field in each.fields}
-        excuse = f"{violation.excuse}: " if violation.excuse else ""
+        reason = f"{violation.reason}: " if violation.reason else ""
         yield self._heading(
             each.level,
             f"{each.level}[{violation.rule}]",
-            f"{excuse}{each.subject}: {violation.problem}",
+            f"{reason}{each.subject}: {violation.problem}",
         )
         yield self._place(each, next(iter(marks)))
         # With --strict, every value that is missing from a container points at one place.

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from webhook.check.inputs import Entry
 from webhook.check.report import Checked, Report
 from webhook.engine.decision import Decision
 from webhook.engine.findings import Violation
-from webhook.engine.wording import patch_advice, violation_warning
 from webhook.kube.resources import SIDES
 from webhook.text import FieldPath, printable
 
@@ -41,7 +39,7 @@ class Diagnostic(Struct, gc=False):
         return printable(f"{self.entry.workload.kind} {self.entry.name[:253]}".rstrip())
 
     def line_of(self, field: FieldPath) -> int:
-        return self.entry.place.line((*self.entry.workload.template, *field))
+        return self.entry.place.line((*self.entry.workload.template_path, *field))
 
 
 def diagnostics(report: Report) -> Iterator[Diagnostic]:
@@ -56,7 +54,7 @@ def fields_of(violation: Violation, decision: Decision) -> list[FieldPath]:
         return [(*path, "sizeLimit")]
     if resource is None or path[-1] != "resources":
         return [path]
-    sizes = decision.pod.stanzas()[violation.position]
+    sizes = decision.pod.all_requirements()[violation.index]
     written = [side for side in SIDES if resource in (sizes.as_written(side) or ())]
     compares = violation.rule in ("request-within-limit", "request-equals-limit", "ratio")
     sides = written if written and (compares or violation.side not in written) else [violation.side]
@@ -65,17 +63,12 @@ def fields_of(violation: Violation, decision: Decision) -> list[FieldPath]:
 
 def _of(checked: Checked, *, strict: bool) -> Iterator[Diagnostic]:
     entry, decision = checked.entry, checked.decision
-    told = set(decision.patch_warnings if strict else ())
-    advice = [replace(each, effect="warn") for each in patch_advice(decision.draft)]
+    advice = [each.violation for each in decision.patch_warnings if each.violation]
     for each in (*decision.violations, *decision.advice, *advice):
-        told.add(message := violation_warning(each))
         fields = fields_of(each, decision)
-        yield Diagnostic(_LEVELS[each.effect], entry, fields, message, each.subject, each)
-    places = {change.subject: change.path for change in (*decision.changes, *decision.held_back)}
+        yield Diagnostic(_LEVELS[each.effect], entry, fields, each.message, each.subject, each)
     for warning in decision.warnings:
-        if warning not in told:
-            subject = warning[: warning.find('" ') + 1]
-            if subject in places:
-                yield Diagnostic("warning", entry, [places[subject]], warning, subject)
-            else:
-                yield Diagnostic("warning", entry, [], warning)
+        # With --strict, each change that the patch would make is a violation instead.
+        if not (warning.violation or (strict and warning.type == "patch")):
+            fields = [warning.path] if warning.path else []
+            yield Diagnostic("warning", entry, fields, str(warning), warning.subject)

@@ -22,9 +22,9 @@ import msgspec
 
 from webhook.check.batch import Batch
 from webhook.check.inputs import Inputs
-from webhook.check.objects import Object
 from webhook.check.report import judge
 from webhook.errors import InputError, TooLargeError
+from webhook.manifests.objects import Object
 from webhook.manifests.reader import STDIN
 from webhook.policy.load import PolicyError, default_policy, parse_policy, read_policy
 from webhook.policy.policy import Policy

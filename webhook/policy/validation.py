@@ -1,4 +1,4 @@
-"""Finds what is well formed in a policy but cannot be meant, or cannot be met by any pod."""
+"""Finds settings that fit the schema but contradict each other, or that no pod could meet."""
 
 from collections.abc import Iterator
 from functools import reduce
@@ -15,23 +15,22 @@ from webhook.kube.resources import (
 )
 from webhook.kube.workloads import BUILT_IN
 from webhook.policy.document import Bounds, Match, Spec
+from webhook.policy.effective import UNCONSTRAINED, Constraints, EffectivePolicy
 from webhook.policy.layers import Fields, layer_of, merge
 from webhook.policy.matching import covers
 from webhook.policy.policy import Policy
-from webhook.policy.settings import NOTHING, Settings, Wants
-from webhook.policy.shape import Problem
-from webhook.text import FieldPath
+from webhook.text import FieldError, FieldPath
 
 
-def sense_problems(spec: Spec, policy: Policy) -> Iterator[Problem]:
+def validation_errors(spec: Spec, policy: Policy) -> Iterator[FieldError]:
     if "containers" in policy.written and policy.written["containers"] is None:
         yield ("spec", "containers"), "is empty; remove it, or drop the preset with `extends: none`"
-    # An override that inherits a fault would only repeat it.
+    # An override that inherits an error would only repeat it.
     yield from [*_layer(policy.base, policy.written, ("spec",))] or _overrides(policy)
-    for index, waiver in enumerate(policy.exceptions):
+    for index, exception in enumerate(policy.exceptions):
         path = ("spec", "exceptions", index)
-        yield from _selectors(waiver.match, path)
-        if not waiver.rules and "match" not in policy.written["exceptions"][index]:
+        yield from _selectors(exception.match, path)
+        if not exception.rules and "match" not in policy.written["exceptions"][index]:
             yield path, "has no match and no rules, so it would switch the whole policy off"
     kinds = {(workload.group, workload.kind) for workload in BUILT_IN}
     for index, workload in enumerate(spec.workloads or ()):
@@ -40,8 +39,8 @@ def sense_problems(spec: Spec, policy: Policy) -> Iterator[Problem]:
         kinds.add((workload.group, workload.kind))
 
 
-def _overrides(policy: Policy) -> Iterator[Problem]:
-    """Judge each override on top of the earlier ones that are sure to apply with it."""
+def _overrides(policy: Policy) -> Iterator[FieldError]:
+    """Validate each override on top of the earlier ones that are sure to apply with it."""
     merged: dict[tuple[int, ...], Fields] = {}
     for index, (override, layer) in enumerate(zip(policy.overrides, policy.layers, strict=True)):
         path = ("spec", "overrides", index)
@@ -55,7 +54,7 @@ def _overrides(policy: Policy) -> Iterator[Problem]:
         yield from _layer(fields, layer, path)
 
 
-def _selectors(match: Match, path: FieldPath) -> Iterator[Problem]:
+def _selectors(match: Match, path: FieldPath) -> Iterator[FieldError]:
     selectors = {"namespaceSelector": match.namespace_selector, "podSelector": match.pod_selector}
     for key, selector in selectors.items():
         for index, requirement in enumerate(selector.match_expressions):
@@ -65,21 +64,27 @@ def _selectors(match: Match, path: FieldPath) -> Iterator[Problem]:
                 yield place, f"the operator {requirement.operator} {need}"
 
 
-def _layer(merged: Fields, written: Fields, path: FieldPath) -> Iterator[Problem]:
-    """Only the defaults that this layer writes must fit. Inherited ones bend."""
-    settings, own = Settings.of(merged), Settings.of(merge({}, layer_of(written)))
+def _layer(merged: Fields, written: Fields, path: FieldPath) -> Iterator[FieldError]:
+    """Only the defaults that this layer writes must fit. Inherited ones are adjusted to fit."""
+    settings, own = EffectivePolicy.of(merged), EffectivePolicy.of(merge({}, layer_of(written)))
     for key, resources in (("containers", settings.containers), ("pod", settings.pod)):
-        for resource, wants in resources.items():
+        for resource, constraints in resources.items():
             place = (*path, key, resource)
             try:
                 check_name(resource)
             except QuantityError as error:
                 yield place, str(error)
                 continue
-            new = own.containers.get(resource, NOTHING) if key == "containers" else NOTHING
-            yield from [*_sides(resource, wants, new, place)] or _pair(resource, wants, new, place)
+            new = (
+                own.containers.get(resource, UNCONSTRAINED)
+                if key == "containers"
+                else UNCONSTRAINED
+            )
+            yield from [*_sides(resource, constraints, new, place)] or _pair(
+                resource, constraints, new, place
+            )
     for resource, total in settings.pod.items():
-        each, new = (s.containers.get(resource, NOTHING) for s in (settings, own))
+        each, new = (s.containers.get(resource, UNCONSTRAINED) for s in (settings, own))
         yield from _total(resource, total, each, new, (*path, "pod", resource))
     place = (*path, "emptyDir", "sizeLimit")
     yield from _bounds(STORAGE, settings.size_limit, own.size_limit.default, place)
@@ -91,7 +96,7 @@ def _layer(merged: Fields, written: Fields, path: FieldPath) -> Iterator[Problem
 
 def _bounds(
     resource: str, bounds: Bounds, default: Quantity | None, path: FieldPath
-) -> Iterator[Problem]:
+) -> Iterator[FieldError]:
     for key, amount in (("min", bounds.min), ("max", bounds.max), ("default", default)):
         try:
             read_amount(resource, amount.text if amount else 0)
@@ -107,53 +112,60 @@ def _bounds(
         yield (*path, "default"), "is given for a value that is forbidden"
 
 
-def _sides(resource: str, wants: Wants, new: Wants, path: FieldPath) -> Iterator[Problem]:
+def _sides(
+    resource: str, constraints: Constraints, new: Constraints, path: FieldPath
+) -> Iterator[FieldError]:
     for side in SIDES:
-        yield from _bounds(resource, wants.on(side), new.on(side).default, (*path, side))
-        if side == "limit" or wants.equal:
-            for key, amount in (("default", new.on(side).default), ("max", wants.on(side).max)):
-                if amount == 0 and (can_overcommit(resource) or wants.needs_limit):
+        yield from _bounds(resource, constraints.on(side), new.on(side).default, (*path, side))
+        if side == "limit" or constraints.equal:
+            for key, amount in (
+                ("default", new.on(side).default),
+                ("max", constraints.on(side).max),
+            ):
+                if amount == 0 and (can_overcommit(resource) or constraints.needs_limit):
                     yield (*path, side, key), "is 0, which no limit can be; null unsets it"
                 elif amount and amount < SMALLEST_USABLE.get(resource, 0):
                     cause = f"is {amount}, too little to run in; write a unit such as Mi or Gi"
                     yield (*path, side, key), cause
-    if wants.max_ratio is not None and wants.max_ratio < 1000:
+    if constraints.max_ratio is not None and constraints.max_ratio < 1000:
         yield (*path, "maxRatio"), "is below 1, but no limit can be below its request"
 
 
-def _pair(resource: str, wants: Wants, new: Wants, path: FieldPath) -> Iterator[Problem]:
-    request, limit = wants.request, wants.limit
-    equal = wants.equal or not can_overcommit(resource)
-    if wants.equal and "forbidden" in (request.presence, limit.presence):
+def _pair(
+    resource: str, constraints: Constraints, new: Constraints, path: FieldPath
+) -> Iterator[FieldError]:
+    request, limit = constraints.request, constraints.limit
+    equal = constraints.equal or not can_overcommit(resource)
+    if constraints.equal and "forbidden" in (request.presence, limit.presence):
         yield path, "forbids a value that must equal another; set requestEqualsLimit to false"
-    elif request.presence == "forbidden" and (wants.needs_limit or limit.default is not None):
+    elif request.presence == "forbidden" and (constraints.needs_limit or limit.default is not None):
         yield path, "forbids the request, but Kubernetes copies it from the limit"
     elif equal and request.presence == "required" and limit.presence == "forbidden":
         yield path, "forbids the limit, but Kubernetes demands one with this request"
 
-    # Each side's least and most, narrowed to the default where this layer writes one.
-    least_request, most_request = _span(request, new.request.default)
-    least_limit, most_limit = _span(limit, new.limit.default)
-    if _above(least_request, most_limit):
-        yield path, f"a request of {least_request} cannot fit under a limit of {most_limit}"
-    elif equal and _above(least_limit, most_request):
-        yield path, f"a request of {most_request} cannot equal a limit of {least_limit}"
+    # Each side's minimum and maximum, narrowed to the default where this layer writes one.
+    min_request, max_request = _span(request, new.request.default)
+    min_limit, max_limit = _span(limit, new.limit.default)
+    if _above(min_request, max_limit):
+        yield path, f"a request of {min_request} cannot fit under a limit of {max_limit}"
+    elif equal and _above(min_limit, max_request):
+        yield path, f"a request of {max_request} cannot equal a limit of {min_limit}"
     elif (
-        wants.max_ratio is not None
-        and most_request is not None
-        and _above(least_limit, most_request * wants.max_ratio // 1000)
+        constraints.max_ratio is not None
+        and max_request is not None
+        and _above(min_limit, max_request * constraints.max_ratio // 1000)
     ):
-        yield path, f"a request of {most_request} and a limit of {least_limit} break maxRatio"
+        yield path, f"a request of {max_request} and a limit of {min_limit} break maxRatio"
 
 
 def _total(
-    resource: str, total: Wants, each: Wants, new: Wants, path: FieldPath
-) -> Iterator[Problem]:
+    resource: str, total: Constraints, each: Constraints, new: Constraints, path: FieldPath
+) -> Iterator[FieldError]:
     for side in SIDES:
-        least, _ = _span(each.on(side), new.on(side).default)
-        for most in {total.on(side).max, total.limit.max}:
-            if _above(least, most):
-                yield path, f"allows the pod {most}, but one container's {side} is {least}"
+        minimum, _ = _span(each.on(side), new.on(side).default)
+        for maximum in {total.on(side).max, total.limit.max}:
+            if _above(minimum, maximum):
+                yield path, f"allows the pod {maximum}, but one container's {side} is {minimum}"
     if (
         total.limit.max is not None
         and each.limit.presence == "forbidden"
@@ -162,16 +174,20 @@ def _total(
         yield path, "caps the total of limits, but containers are forbidden to have one"
 
 
-def _reachable_classes(settings: Settings) -> set[str]:
-    compute = [settings.containers.get(resource, NOTHING) for resource in COMPUTE]
+def _reachable_classes(settings: EffectivePolicy) -> set[str]:
+    compute = [settings.containers.get(resource, UNCONSTRAINED) for resource in COMPUTE]
     classes = set()
-    if not any("forbidden" in (wants.request.presence, wants.limit.presence) for wants in compute):
+    if not any(
+        "forbidden" in (constraints.request.presence, constraints.limit.presence)
+        for constraints in compute
+    ):
         classes.add("Guaranteed")
-    if not all(wants.equal for wants in compute):
+    if not all(constraints.equal for constraints in compute):
         classes.add("Burstable")
     if not any(
-        wants.needs_limit or (wants.request.presence == "required" and wants.request.min)
-        for wants in compute
+        constraints.needs_limit
+        or (constraints.request.presence == "required" and constraints.request.min)
+        for constraints in compute
     ):
         classes.add("BestEffort")
     return classes

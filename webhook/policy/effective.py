@@ -13,11 +13,11 @@ from webhook.policy.document import (
     Layer,
     Mode,
     Patching,
+    PolicyException,
     Range,
     ResourceFields,
     RuleName,
     TotalFields,
-    Waiver,
     decode_quantity,
 )
 from webhook.policy.layers import Fields
@@ -26,8 +26,8 @@ MODES: tuple[Mode, ...] = ("disabled", "audit", "warn", "enforce")
 """From the most lenient to the strictest."""
 
 
-class Wants(Struct, frozen=True):
-    """What is asked of one resource. Its defaults are not yet bent to fit."""
+class Constraints(Struct, frozen=True):
+    """What is asked of one resource. Its defaults are not yet adjusted to fit its bounds."""
 
     request: Bounds = Bounds()
     limit: Bounds = Bounds()
@@ -53,21 +53,24 @@ class Wants(Struct, frozen=True):
         return cls(Bounds(request.min, request.max), Bounds(limit.min, limit.max), fields.max_ratio)
 
 
-NOTHING = Wants()
+UNCONSTRAINED = Constraints()
 
 
-class Settings(Struct, frozen=True, eq=False):
-    """Compared by identity, so that it can be part of a cache's key at no cost."""
+class EffectivePolicy(Struct, frozen=True, eq=False):
+    """The policy for one container, or for a pod as a whole.
+
+    It is hashed by identity, which makes it cheap in a cache key. Equal copies only miss the cache.
+    """
 
     mode: Mode
     patch: Patching
-    containers: dict[str, Wants]
-    pod: dict[str, Wants]
+    containers: dict[str, Constraints]
+    pod: dict[str, Constraints]
     qos: tuple[Qos, ...]
     size_limit: Bounds
-    waivers: tuple[Waiver, ...] = ()
-    held_by_baseline: bool = False
-    """It would be enforced, but for the baseline."""
+    exceptions: tuple[PolicyException, ...] = ()
+    relaxed_by_baseline: bool = False
+    """It would be enforced, if its namespace were not in the baseline."""
 
     @classmethod
     def of(cls, fields: Fields) -> Self:
@@ -75,22 +78,20 @@ class Settings(Struct, frozen=True, eq=False):
         return cls(
             layer.mode or "enforce",
             layer.patch or "defaults",
-            {r: Wants.of_container(r, f) for r, f in (layer.containers or {}).items() if f},
-            {r: Wants.of_total(f) for r, f in (layer.pod or {}).items() if f},
+            {r: Constraints.of_container(r, f) for r, f in (layer.containers or {}).items() if f},
+            {r: Constraints.of_total(f) for r, f in (layer.pod or {}).items() if f},
             layer.qos or (),
             (layer.empty_dir and layer.empty_dir.size_limit) or Bounds(),
         )
 
-    def waiver_of(self, rule: RuleName) -> Waiver | None:
+    def exception_for(self, rule: RuleName) -> PolicyException | None:
         """The exception, if any, under which this rule only warns."""
-        for waiver in self.waivers:
-            if not waiver.rules or rule in waiver.rules:
-                return waiver
+        for exception in self.exceptions:
+            if not exception.rules or rule in exception.rules:
+                return exception
         return None
 
     @property
-    def left_alone(self) -> bool:
-        """No patch may touch it, not even `check --fix`."""
-        return self.mode == "disabled" or (
-            bool(self.waivers) and any(not waiver.rules for waiver in self.waivers)
-        )
+    def is_exempt(self) -> bool:
+        """Disabled, or excepted from every rule. No patch touches it, not even `check --fix`."""
+        return self.mode == "disabled" or any(not each.rules for each in self.exceptions)

@@ -6,17 +6,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from webhook.check.keys import slip
 from webhook.errors import InputError
 from webhook.kube.workloads import BUILT_IN, group_of
 from webhook.manifests.reader import Document
-from webhook.policy.shape import Problem
-from webhook.text import FieldPath, dotted, printable, quoted
+from webhook.text import FieldError, FieldPath, dotted, printable, quoted, typo_hint
 
 _GROUPS = {"Namespace": "", "LimitRange": "", **{each.kind: each.group for each in BUILT_IN}}
 
 
-class Place(Struct, frozen=True, gc=False):
+class SourceLocation(Struct, frozen=True, gc=False):
     """Where an object stands: a document, and in a List the path to its item."""
 
     document: Document
@@ -31,14 +29,14 @@ class Place(Struct, frozen=True, gc=False):
 
 
 class Object(Struct, gc=False):
-    place: Place
+    place: SourceLocation
     group: str
     kind: str
     value: dict[str, Any]
 
 
-def objects_in(place: Place, value: Any) -> Iterator[Object | InputError]:
-    """Lists are opened. What is no Kubernetes object, such as Helm values, is passed over."""
+def objects_in(place: SourceLocation, value: Any) -> Iterator[Object | InputError]:
+    """Lists are opened. What is no Kubernetes object, such as Helm values, is skipped."""
     if isinstance(value, list) and any(isinstance(v, dict) and "apiVersion" in v for v in value):
         yield place.error((), "kubectl takes no bare list; put it under `items` of a `kind: List`")
     if not isinstance(value, dict):
@@ -49,7 +47,7 @@ def objects_in(place: Place, value: Any) -> Iterator[Object | InputError]:
         # The items of a typed list, as the API server sends it, do not say what they are.
         implied = {"apiVersion": version, "kind": kind.removesuffix("List")}
         for index, item in enumerate(value["items"]):
-            inner = Place(place.document, (*place.path, "items", index))
+            inner = SourceLocation(place.document, (*place.path, "items", index))
             yield from objects_in(inner, implied | item if isinstance(item, dict) else item)
     elif kind and version and isinstance(kind, str) and isinstance(version, str):
         yield Object(place, group_of(version), kind, value)
@@ -58,8 +56,8 @@ def objects_in(place: Place, value: Any) -> Iterator[Object | InputError]:
         yield place.error((), f"this object has no {missing}")
 
 
-def misnamed(found: Object) -> Iterator[Problem]:
-    """A slip in the kind or apiVersion, which would otherwise pass for a kind with no pod."""
+def type_typos(found: Object) -> Iterator[FieldError]:
+    """A typo in the kind or apiVersion, which would otherwise pass for a kind with no pod."""
     if "." in found.group:  # A custom group: none of ours has a dot in it.
         return
     if found.kind in _GROUPS:
@@ -72,4 +70,4 @@ def misnamed(found: Object) -> Iterator[Problem]:
 
 @lru_cache(maxsize=256)
 def _kind_hint(kind: str) -> str:
-    return slip(kind, tuple(_GROUPS))
+    return typo_hint(kind, tuple(_GROUPS))

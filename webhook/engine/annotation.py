@@ -1,0 +1,106 @@
+"""The `plimsoll.dev/patched` annotation, which records what our patch did to a pod.
+
+    app: requests.cpu=100m, limits.memory=1Gi (was 512Mi); cache: sizeLimit=1Gi
+
+Running pods carry it from one release to the next, so its format must not change.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from msgspec import Struct
+
+from webhook.engine.findings import Change
+from webhook.kube.pod import Pod, Resources
+from webhook.kube.quantity import Quantity, QuantityError
+
+PATCHED = "plimsoll.dev/patched"
+TRUNCATED = "..."
+"""Ends an annotation for which the pod had no more room."""
+
+_ITEM = re.compile(
+    r"(sizeLimit|requests|limits)(?:\.([^= ]+))?(?:=(\S+)| removed)(?: \(was (\S+)\))?"
+)
+
+
+class RecordedChange(Struct, frozen=True, gc=False):
+    name: str
+    """Of the container or the volume, or `pod`."""
+    field: str
+    """`requests`, `limits` or `sizeLimit`."""
+    resource: str | None
+    value: str | None
+    """None if we removed it."""
+    was: str | None
+    """None if we added it."""
+
+
+def format_changes(changes: Iterable[Change]) -> str:
+    by_name: dict[str, list[str]] = {}
+    for change in changes:
+        value = " removed" if change.value is None else f"={change.value}"
+        was = "" if change.was is None else f" (was {change.was})"
+        by_name.setdefault(change.name, []).append(f"{change.field}{value}{was}")
+    return "; ".join([f"{name or 'pod'}: {', '.join(items)}" for name, items in by_name.items()])
+
+
+def annotation_text(changes: Iterable[Change], earlier: str, max_length: int) -> str:
+    """`earlier` is what our first call wrote, when the API server calls us again."""
+    text = format_changes(changes)
+    if earlier:
+        text = earlier if text in earlier else f"{earlier}; {text}"
+    return text if len(text) <= max_length else text[: max_length - len(TRUNCATED)] + TRUNCATED
+
+
+@lru_cache(maxsize=256)
+def parse_annotation(text: str) -> tuple[RecordedChange, ...]:
+    """Anyone can write the annotation, so whatever does not fit the format is skipped."""
+    changes = []
+    for clause in text.split("; "):
+        name, _, items = clause.partition(": ")
+        for item in items.split(", "):
+            if (found := _ITEM.fullmatch(item)) and not item.endswith(TRUNCATED):
+                changes.append(RecordedChange(name, *found.groups()))
+    return tuple(changes)
+
+
+def undo_patch(pod: Pod) -> None:
+    """Make a running pod, in place, what its replacement will be when it arrives at admission.
+
+    Otherwise today's defaults would pass for the author's values. A value that has changed since
+    we wrote it stays.
+    """
+    text = pod.annotations.get(PATCHED)
+    if not text or pod.spec is None:
+        return
+    resources = {"pod": pod.spec.resources} | {c.name: c.resources for c, _ in pod.all_containers()}
+    empty_dirs = {str(v.get("name")): v.get("emptyDir") for v in pod.spec.volumes or ()}
+    # The latest first, since a second call may have changed a value again.
+    for change in reversed(parse_annotation(text)):
+        if change.field == "sizeLimit":
+            _restore(empty_dirs.get(change.name), change.field, change)
+        elif written := resources.get(change.name):
+            _restore(_amounts(written, change.field), change.resource or "", change)
+
+
+def _amounts(written: Resources, field: str) -> object:
+    if getattr(written, field) is None:
+        setattr(written, field, {})
+    return getattr(written, field)
+
+
+def _restore(values: object, key: str, change: RecordedChange) -> None:
+    if isinstance(values, dict) and _is_same_amount(values.get(key), change.value):
+        values.pop(key, None)
+        if change.was is not None:
+            values[key] = change.was
+
+
+def _is_same_amount(stored: object, recorded: str | None) -> bool:
+    if stored == recorded or stored is None or recorded is None:
+        return stored == recorded
+    try:
+        return Quantity.parse(stored) == Quantity.parse(recorded)
+    except QuantityError:
+        return False

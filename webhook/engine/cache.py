@@ -1,0 +1,45 @@
+"""A cache of whatever a caller makes of decisions. The replicas of a workload share an entry."""
+
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+from webhook.engine.context import Context
+from webhook.engine.decide import decide
+from webhook.kube.pod import Pod
+
+T = TypeVar("T")
+
+_MAX_ENTRIES = 1024
+_MAX_KEY_BYTES = 1536
+
+
+class DecisionCache(Generic[T]):
+    """Keeps a result only once it has been asked for twice.
+
+    With `lru_cache`, pods that are all different would push out the replicas' results, and
+    keeping and freeing theirs would cost a third as much as making them.
+    """
+
+    def __init__(self) -> None:
+        self._results: dict[Hashable, T] = {}
+        self._seen_once: set[int] = set()
+
+    def get(self, pod: Pod, context: Context, render: Callable[..., T], *arguments: Hashable) -> T:
+        """`render(decide(pod, context), *arguments)`. Do not change what it returns."""
+        key = (context, render, arguments)
+        result = self._results.get(key)
+        if result is None:
+            result = render(decide(pod, context), *arguments)
+            if len(context.resources_key) <= _MAX_KEY_BYTES:
+                self._remember(key, result)
+        return result
+
+    def _remember(self, key: Hashable, result: T) -> None:
+        if len(self._seen_once) >= 4 * _MAX_ENTRIES:
+            self._seen_once.clear()
+        if len(self._results) >= _MAX_ENTRIES:
+            self._results.clear()
+        digest = hash(key)
+        if digest in self._seen_once:
+            self._results[key] = result
+        self._seen_once.add(digest)

@@ -1,0 +1,70 @@
+"""All that a decision depends on."""
+
+from datetime import date
+from typing import Literal, Self
+
+from msgspec import Struct
+
+from webhook.errors import TooLargeError
+from webhook.kube.limit_range import LimitRange
+from webhook.kube.namespace import Namespace
+from webhook.kube.pod import Pod
+from webhook.kube.pod_resources import resources_key
+from webhook.kube.workloads import WorkloadKind
+from webhook.policy.effective import EffectivePolicy
+from webhook.policy.policy import Policy
+
+MAX_CONTAINERS = 1000
+MAX_RESOURCES_BYTES = 256 << 10
+
+Webhook = Literal["mutate", "validate"]
+
+
+class Context(Struct, frozen=True, gc=False):
+    """Pods with equal contexts get equal decisions, so a context serves as a cache key."""
+
+    resources_key: bytes
+    kind: WorkloadKind
+    """Of the object that the pod came in."""
+    webhook: Webhook | None
+    """None outside admission, where all that the API server and both webhooks do is predicted."""
+    policies: tuple[EffectivePolicy, ...]
+    """Of each container, and last of the pod as a whole."""
+    limit_ranges: tuple[LimitRange, ...]
+    baseline: str | None
+    """The namespace's name, if only the baseline keeps it from being enforced."""
+
+    @classmethod
+    def of(
+        cls,
+        pod: Pod,
+        kind: WorkloadKind,
+        policy: Policy,
+        namespace: Namespace,
+        today: date,
+        webhook: Webhook | None = None,
+    ) -> Self:
+        """`today` is in UTC. Raises TooLargeError for a pod that is past our limits."""
+        if len(pod.all_containers()) > MAX_CONTAINERS:
+            raise TooLargeError(f"a pod may have at most {MAX_CONTAINERS:,} containers")
+        key = resources_key(pod)
+        if len(key) > MAX_RESOURCES_BYTES:
+            raise TooLargeError("a pod's resources and emptyDirs may take at most 256 KiB to write")
+        policies = policy.resolve(pod, namespace, today)
+        baseline = namespace.name if policies[-1].relaxed_by_baseline else None
+        return cls(key, kind, webhook, policies, namespace.limit_ranges, baseline)
+
+    @property
+    def is_final(self) -> bool:
+        """A pod at the validating webhook is stored as it is: nothing defaults or patches it."""
+        return self.webhook == "validate" and not self.kind.template_path
+
+    @property
+    def is_validated_as_written(self) -> bool:
+        """The API server validates a built-in workload's template before any default or patch."""
+        return self.kind.built_in and bool(self.kind.template_path)
+
+    @property
+    def pending_limit_ranges(self) -> tuple[LimitRange, ...]:
+        """Those that the API server has yet to apply."""
+        return () if self.is_final else self.limit_ranges

@@ -1,0 +1,29 @@
+"""Step 2: run the rules. They know nothing of modes and exceptions."""
+
+from webhook.engine.findings import Violation
+from webhook.engine.rules import POLICY_RULES, VALIDITY_RULES
+from webhook.engine.rules.rule import RuleInput
+from webhook.engine.simulated_pod import SimulatedPod
+from webhook.kube.pod import Pod
+from webhook.kube.pod_resources import read_resources
+
+
+def evaluate_rules(simulated: SimulatedPod) -> list[Violation]:
+    rule_input = RuleInput.of(simulated)
+    found = [violation for rule in VALIDITY_RULES for violation in rule.check(rule_input)]
+    # A later mutator may yet correct the rest, so it is left to the validator if that is reached.
+    if found or simulated.context.webhook != "mutate":
+        found += [violation for rule in POLICY_RULES for violation in rule.check(rule_input)]
+    return found
+
+
+def api_server_errors(pod: Pod, simulated: SimulatedPod) -> list[Violation]:
+    """What the API server itself would refuse in a pod or template that it has not seen yet."""
+    context = simulated.context
+    if context.webhook is not None or not context.kind.built_in:
+        return []
+    if context.is_validated_as_written:
+        constraints = [policy.containers for policy in context.policies]
+        simulated = SimulatedPod(read_resources(pod), context, [], (), constraints)
+    rule_input = RuleInput.of(simulated)
+    return [v for rule in VALIDITY_RULES for v in rule.check(rule_input) if v.severity == "invalid"]

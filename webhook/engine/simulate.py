@@ -1,0 +1,66 @@
+"""Step 1: the pod that a written or incoming one will become, by Kubernetes' defaults and ours."""
+
+from msgspec.structs import replace
+
+from webhook.engine.constraints import adjust_constraints
+from webhook.engine.context import Context
+from webhook.engine.defaults import add_defaults, add_size_limits
+from webhook.engine.edits import edits_for
+from webhook.engine.findings import POD_LEVEL
+from webhook.engine.fixes import raise_values, remove_limits
+from webhook.engine.modes import patch_options
+from webhook.engine.simulated_pod import SimulatedPod
+from webhook.kube.defaulting import apply_defaults, mark_limit_range_values
+from webhook.kube.edit import Edit
+from webhook.kube.pod import Pod
+from webhook.kube.pod_resources import read_resources
+from webhook.kube.workloads import POD
+from webhook.policy.document import Patching
+
+
+def simulate_admission(pod: Pod, context: Context, *, as_if_enforced: bool = False) -> SimulatedPod:
+    """With `as_if_enforced`, containers in the modes `warn` and `audit` are patched too."""
+    options = [patch_options(policy) for policy in context.policies]
+    simulated = SimulatedPod(read_resources(pod), context, options, context.pending_limit_ranges)
+    if simulated.pod.limit_ranger_annotation:
+        mark_limit_range_values(simulated.pod, context.limit_ranges)
+    patching: list[Patching] = []
+    for policy, own in zip(context.policies, options, strict=True):
+        is_patched = not context.is_final if policy.mode == "enforce" else as_if_enforced
+        patching.append(own.patch if is_patched else "none")
+
+    _default_and_patch(simulated, patching)
+    if simulated.changes and (simulated.limit_ranges or simulated.pod.pod_level):
+        # After a patch the API server fills in its defaults again, so patch for those too.
+        _default_and_patch(simulated, patching)
+        apply_defaults(simulated.pod)
+        adjust_constraints(simulated)
+    return simulated
+
+
+def plan_fixes(pod: Pod, context: Context) -> list[Edit]:
+    """For `check --fix`: every default and correction, whatever `mode` and `patch` say."""
+    policies = tuple(
+        policy if policy.is_exempt else replace(policy, mode="enforce", patch="fix")
+        for policy in context.policies
+    )
+    simulated = simulate_admission(pod, replace(context, kind=POD, webhook=None, policies=policies))
+    return edits_for(simulated.pod, simulated.changes.values())
+
+
+def _default_and_patch(simulated: SimulatedPod, patching: list[Patching]) -> None:
+    apply_defaults(simulated.pod, simulated.limit_ranges)
+    adjust_constraints(simulated)
+    patched = [index for index in simulated.indexes() if patching[index] != "none"]
+    fixed = [index for index in patched if patching[index] == "fix"]
+    for index in fixed:
+        remove_limits(simulated, index)
+        raise_values(simulated, index)
+    if fixed:
+        adjust_constraints(simulated)
+    if simulated.pod.empty_dirs and patching[POD_LEVEL] != "none":
+        add_size_limits(simulated)
+    for index in patched:
+        add_defaults(simulated, index)
+    for index in fixed:
+        raise_values(simulated, index)  # A request of 0 may now have a limit to rise to.
