@@ -9,6 +9,7 @@ from webhook.cluster.baseline import Baseline
 from webhook.cluster.objects import NAME, ConfigMap, Meta, annotations_of, collection
 from webhook.errors import ClusterError, InputError
 from webhook.kube.limit_range import LimitRange
+from webhook.kube.meta import KubeObject
 from webhook.kube.namespace import NAME_LABEL, Namespace
 from webhook.policy.load import CONFIG_MAP, CONFIG_MAP_KEY, LAST_GOOD_CONFIG_MAP, parse_policy
 from webhook.policy.policy import Policy
@@ -50,8 +51,11 @@ class Installation:
     baseline: Baseline
     excluded: frozenset[str]
 
-    def namespace(self, meta: Meta, limit_ranges: Iterable[LimitRange]) -> Namespace:
+    def namespace(self, meta: KubeObject | Meta, limit_ranges: Iterable[LimitRange]) -> Namespace:
         """The namespace as the replicas see it."""
+        if isinstance(meta, KubeObject):
+            labels = {key: value or "" for key, value in meta.labels.items()}
+            meta = Meta(meta.name, creation_timestamp=meta.created, labels=labels)
         return namespace_of(meta, limit_ranges, self.baseline, self.excluded)
 
 
