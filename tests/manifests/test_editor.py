@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from tests.manifests.texts import paths, texts, well_formed
 from webhook.errors import InputError
+from webhook.kube.edit import Edit
 from webhook.manifests import editor
 from webhook.manifests.diff import diff
-from webhook.manifests.editor import plan, write_file
-from webhook.manifests.reader import decode, read_documents
+from webhook.manifests.editor import APPEND, plan, write_file
+from webhook.manifests.reader import decode, first_document, read_documents
 
 
 def edited(text, *changes):
@@ -21,7 +22,7 @@ def edited(text, *changes):
     edits = []
     for path, _, value in (change.partition("=") for change in changes):
         steps = tuple(int(step) if step.isdigit() else step for step in path.split("."))
-        edits.append((steps, value or None))
+        edits.append(Edit(steps, value or None))
     after = editor.edited(data, "f", plan(read_documents(data, "f")[-1], edits))
     return after if isinstance(text, bytes) else after.decode()
 
@@ -99,6 +100,59 @@ def test_the_editor(case):
     assert edited(before, *changes) == after
 
 
+PATCH = {"op": "add", "path": "/a", "value": {"m": "1Gi"}}
+LIMIT = Edit(("r", "m"), "1Gi")
+ANY_DOCUMENT = {
+    "an empty file": ("", [LIMIT], "r:\n  m: 1Gi\n"),
+    "only comments": ("# a\n# b", [LIMIT], "# a\n# b\nr:\n  m: 1Gi"),
+    "only a separator": ("# a\n---\n", [LIMIT], "# a\n---\nr:\n  m: 1Gi\n"),
+    "a separator without a line break": ("---", [LIMIT], "---\nr:\n  m: 1Gi"),
+    "no edits": ("a: 1\n", [], "a: 1\n"),
+    "removes what is absent": ("a: 1\n", [Edit(("r", "m"), None)], "a: 1\n"),
+    "keeps the spelling of equal values": (
+        "r: {a: 2e9, b: 0x10}\n",
+        [Edit(("r",), {"a": 2_000_000_000, "b": 16, "m": "1Gi"})],
+        "r: {a: 2e9, b: 0x10, m: 1Gi}\n",
+    ),
+    "appends": (
+        "l:\n- a # c\n# on z\nz: 1\n",
+        [Edit(("l", APPEND), "b"), Edit(("l", APPEND), {"p": "c", "q": 1})],
+        "l:\n- a # c\n- b\n- p: c\n  q: 1\n# on z\nz: 1\n",
+    ),
+    "appends in flow style": ("l: [a]\n", [Edit(("l", APPEND), "b")], "l: [a, b]\n"),
+    "fills an empty list": ("l: [] # c\n", [Edit(("l", APPEND), "b")], "l: # c\n  - b\n"),
+    "creates a list": (
+        "a: 1\n",
+        [Edit(("l", APPEND), {"patch": "a: 1\n\nb: 2\n"})],
+        "a: 1\nl:\n  - patch: |\n      a: 1\n\n      b: 2\n",
+    ),
+    "appends at the top": (
+        "- op: remove\n",
+        [Edit((APPEND,), PATCH)],
+        "- op: remove\n- op: add\n  path: /a\n  value:\n    m: 1Gi\n",
+    ),
+    "removes an item": ("l:\n  - a\n  - b\n", [Edit(("l", 0), None)], "l:\n  - b\n"),
+    "appends to JSON": ('[{"op": "x"}]', [Edit((1,), PATCH)], json.dumps([{"op": "x"}, PATCH])),
+    "edits inside a block scalar": (
+        "- patch: |- # c\n    # why\n    r:\n      m: 2Gi\n\n    z: 1\n\n  t: 1\n",
+        [LIMIT.under((0, "patch")), Edit((0, "patch", "e"), "x")],
+        "- patch: |- # c\n    # why\n    r:\n      m: 1Gi\n\n    z: 1\n    e: x\n\n  t: 1\n",
+    ),
+}
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("case", ANY_DOCUMENT)
+def test_any_document_can_be_edited(case, line_end):
+    before, edits, after = ANY_DOCUMENT[case]
+    if "\n" in before:
+        before, after = before.replace("\n", line_end), after.replace("\n", line_end)
+
+    splices = plan(first_document(before.encode(), "f"), edits)
+
+    assert editor.edited(before.encode(), "f", splices).decode() == after
+
+
 @pytest.mark.parametrize("indent", [None, 2, 4, "\t"])
 def test_json_stays_json_in_its_own_layout(indent):
     before = {"s": {"c": [{"name": "😀", "r": {}}, {"name": "b"}]}}
@@ -122,6 +176,8 @@ def test_the_encoding_and_its_mark_stay(encoding):
         ("a: &m 1Gi\nb: *m\n", "a=2Gi", "shares its YAML anchor"),
         ("a: &c [{m: 1}]\nb: *c\n", "b.0.m=2Gi", "f:2: .* cannot be edited"),
         ("l: {a: 0, # why\n  b: 1}\n", "l.a", "cannot be edited safely as it is written"),
+        ("a: text\n", "a.m=1Gi", "cannot be edited"),
+        ("a: [1]\n", "a.5=x", "cannot be edited"),
         (b"a: 1 # caf\xe9\n", "a=x", "f: .* save it as UTF-8"),
     ],
 )
@@ -165,6 +221,17 @@ def test_a_file_saved_meanwhile_is_left_alone(tmp_path):
     assert file.read_text() == "newer"
 
 
+def test_a_hard_link_is_not_split(tmp_path):
+    (file := tmp_path / "a.yaml").write_text("old")
+    (link := tmp_path / "b.yaml").hardlink_to(file)
+
+    with pytest.raises(InputError, match="hard links"):
+        write_file(str(file), b"new", was=b"old")
+
+    assert link.samefile(file)
+    assert file.read_text() == "old"
+
+
 def test_a_read_only_file_is_left_alone(tmp_path):
     (file := tmp_path / "a.yaml").write_text("old")
     file.chmod(0o444)
@@ -192,7 +259,7 @@ def patched(text, patch):
 
 def test_a_diff_of_many_documents_applies():
     text = "---\n".join(f"a: {n}\nl:\n  c: 0\n  m: 1\n" + "# pad\n" * n for n in range(14))
-    edits = [(("l", "c"), None), (("r", "m"), "1Gi")]
+    edits = [Edit(("l", "c"), None), Edit(("r", "m"), "1Gi")]
     splices = [s for each in read_documents(text.encode(), "f") for s in plan(each, edits)]
 
     patch = "".join(diff("f", text, splices))
@@ -220,7 +287,7 @@ def edit_at_random(text, data):
     else:
         edit, mapping[key] = ((*path, key), "2"), "2"
 
-    splices = plan(documents[0], [edit])
+    splices = plan(documents[0], [Edit(*edit)])
     after = editor.edited(text.encode(), "f", splices)
 
     assert [document.value for document in read_documents(after, "f")] == expected

@@ -1,4 +1,3 @@
-import contextlib
 import json
 import subprocess
 
@@ -9,7 +8,6 @@ from hypothesis import strategies as st
 from tests.manifests.texts import SAMPLE, paths, texts
 from tests.support.programs import require
 from webhook.errors import InputError, TooLargeError
-from webhook.manifests import nodes, quick, reader
 from webhook.manifests.reader import read_documents, read_file, scan
 
 CONTAINERS = ("spec", "template", "spec", "containers")
@@ -44,6 +42,10 @@ SCALARS = {
     "!!str 1": "1",
     '!!int "1"': 1,
     "128Mi": "128Mi",
+    "[cp, a, host:]": ["cp", "a", "host:"],
+    '[b:, {"c":[d:]}, ":]"]': ["b:", {"c": ["d:"]}, ":]"],
+    r"""["\'", '\/', "\\/"]""": ["'", r"\/", r"\/"],
+    "!!binary aGk=": "hi",
     "{b: c\n\n  }": {"b": "c"},
     "[\n1,\n]": [1],
     "\t1": 1,
@@ -55,18 +57,13 @@ SCALARS = {
 }
 
 
-@pytest.fixture(params=["full", "quick"])
-def each_way(request, monkeypatch):
-    monkeypatch.setattr(reader, "way_for", lambda _: request.param)
-
-
 def values(text, **options):
     data = text if isinstance(text, bytes) else text.encode()
     return [document.value for document in read_documents(data, "f.yaml", **options)]
 
 
 @pytest.mark.parametrize("written", SCALARS)
-def test_values_mean_what_they_do_to_kubectl(written, each_way):
+def test_values_mean_what_they_do_to_kubectl(written):
     assert values(f"a: {written}") == [{"a": SCALARS[written]}]
 
 
@@ -83,9 +80,8 @@ def test_kubectl_agrees_with_that_table():
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
-@pytest.mark.parametrize("head", ["", "anchored: &a 1\n"], ids=["quick", "full"])
-def test_saved_forms_give_the_same_values_and_lines(line_end, encoding, head, each_way):
-    text = f"---\n# Only é\n--- # comment\n\n---\n{SAMPLE}{head}---\n"
+def test_saved_forms_give_the_same_values_and_lines(line_end, encoding):
+    text = f"---\n# Only é\n--- # comment\n\n---\n{SAMPLE}---\n"
 
     [document] = read_documents(text.replace("\n", line_end).encode(encoding), "f")
 
@@ -96,7 +92,7 @@ def test_saved_forms_give_the_same_values_and_lines(line_end, encoding, head, ea
     assert document.line((*CONTAINERS, 1, "resources", "limits", "memory")) == 34
 
 
-def test_json_values_follow_one_another(each_way):
+def test_json_values_follow_one_another():
     text = '{"a": 1}\n{\n\t"b": "\\ud83d\\ude00",\n\t"c": [1,\n2]\n}'
 
     first, second = read_documents(text.encode(), "f")
@@ -130,12 +126,17 @@ def test_a_field_that_an_alias_brings_is_placed_at_the_alias():
         ("a: &x [*x]\n", 1, '"*x" names no anchor'),
         ("a: 1\n--- b: 2\n", 2, "only a comment may follow ---"),
         ("# c\ra: 1\r---\rb: 2\r", 1, "ended by LF"),
-        ("a: 1\n...\nb: 2\n", 3, "invalid YAML"),
+        (" a: 1\nb: 2\n", 2, "invalid YAML"),
+        ("a: 1\nb: [--listen, :8080]\n", 2, "invalid YAML"),
+        ("a: {memory: 1Gi #, cpu: 500m}\n", 1, "invalid YAML"),
+        ("a: 1\nb: [http://c?d]\n", 2, "needs quotes"),
+        ('a: 1\nb: "\\/"\n', 2, "write / alone"),
+        ("a: 1\nb: .inf\n", 2, "put it in quotes"),
         ("a: 1\nb: \x01\n", 2, "U+0001"),
         ('{\n"a": 1\n"b": 2}', 3, "invalid JSON"),
     ],
 )
-def test_errors_name_file_line_and_cause(text, line, cause, capfd, each_way):
+def test_errors_name_file_line_and_cause(text, line, cause, capfd):
     with pytest.raises(InputError) as raised:
         values(text)
 
@@ -157,36 +158,39 @@ def test_files_that_cannot_be_read(tmp_path):
     with pytest.raises(InputError, match="absent: cannot be read: No such file"):
         read_file(str(tmp_path / "absent"))
     with pytest.raises(TooLargeError, match="limit of 1 MiB"):
-        read_file(str(tmp_path / "big"), most=2**20)
+        read_file(str(tmp_path / "big"), 2**20)
 
 
-@given(texts, st.sampled_from(["full", "unique-keys", "quick"]))
-def test_any_text_gives_documents_or_input_errors(text, way):
-    for document in scan(text.encode(), "f", way):
+@given(texts, st.booleans())
+def test_any_text_gives_documents_or_input_errors(text, unique_keys):
+    for document in scan(text.encode(), "f", unique_keys=unique_keys):
         if not isinstance(document, InputError):
             for path, _ in paths(document.value):
                 assert 1 <= document.line(path) <= text.count("\n") + 1
 
 
-def is_plain(step):
-    return step != "" and "\\" not in ascii(step)
+def test_a_whole_number_is_an_integer_however_it_is_written():
+    assert json.dumps(values("[2e9, 1.0, 0.5]")) == "[[2000000000, 1, 0.5]]"
 
 
-@given(texts)
-def test_the_short_cut_changes_no_value_or_line(text):
-    value = quick.read(text)
-    if value is None or "\n---" in f"\n{text}":
-        return
-    with contextlib.suppress(InputError):
-        assert value == nodes.read(text)
-        root = nodes.outline(text)
-        for path, _ in paths(value):
-            if path and isinstance(path[-1], str) and all(map(is_plain, path)):
-                line = text.count("\n", 0, root.nearest(path).entry_start) + 1
-                assert quick.Lines(text).line(path) == line
+def test_a_document_is_read_alike_whatever_its_size():
+    small = 'a: [b:, {"c":[1]}, "\\\'"]\n'
+    padding = "# é :] \\/\n" * 20_000
+
+    [document] = read_documents(f"z: [y:]\n{padding}{small}".encode(), "f")
+
+    assert document.value["a"] == values(small)[0]["a"]
+    assert document.line(("a", 1)) == 20_002
 
 
-def test_ordinary_manifests_take_the_short_cut():
-    exported = SAMPLE + 'status: {conditions: [{status: "True"}], hash: "012"}\n'
+def test_concatenated_files_may_each_have_a_byte_order_mark():
+    first, second = read_documents("\ufeffa: 1\n---\n\ufeffb: 1\nc: 1\n".encode(), "f")
 
-    assert quick.read(exported) == nodes.read(exported)
+    assert (first.value, second.value) == ({"a": 1}, {"b": 1, "c": 1})
+    assert second.line(("c",)) == 4
+
+
+def test_a_policy_may_not_go_on_after_its_end():
+    assert values("a: 1\n...\nb: 2\n") == [{"a": 1}]
+    with pytest.raises(InputError, match=r"f\.yaml:3"):
+        values("a: 1\n...\nb: 2\n", unique_keys=True)

@@ -18,7 +18,7 @@ def diff(name: str, text: str, splices: Sequence[Splice]) -> Iterator[str]:
     old, new = _LINE.findall(text), _LINE.findall(spliced(text, splices))
     yield f"--- {name}\n+++ {name}\n"
     shift = 0
-    for first, last, growth in _stretches(text, old, splices):
+    for first, last, growth in _line_ranges(text, old, splices):
         pair = old[first:last], new[first + shift : last + shift + growth]
         for line in islice(unified_diff(*pair), 2, None):
             if found := _RANGES.match(line):
@@ -28,14 +28,14 @@ def diff(name: str, text: str, splices: Sequence[Splice]) -> Iterator[str]:
         shift += growth
 
 
-def _stretches(text: str, lines: list[str], splices: Sequence[Splice]) -> list[list[int]]:
+def _line_ranges(text: str, lines: list[str], splices: Sequence[Splice]) -> list[list[int]]:
     """Separate ranges of lines that hold every splice, each with the number of lines it gains."""
     ends = list(accumulate(map(len, lines)))
-    stretches: list[list[int]] = []
+    ranges: list[list[int]] = []
     for start, end, replacement in splices:
         first, last = bisect_right(ends, start) - _MARGIN, bisect_right(ends, end) + _MARGIN
-        if not stretches or first > stretches[-1][1]:
-            stretches.append([max(first, 0), 0, 0])
-        stretches[-1][1] = last
-        stretches[-1][2] += replacement.count("\n") - text.count("\n", start, end)
-    return stretches
+        if not ranges or first > ranges[-1][1]:
+            ranges.append([max(first, 0), 0, 0])
+        ranges[-1][1] = last
+        ranges[-1][2] += replacement.count("\n") - text.count("\n", start, end)
+    return ranges

@@ -1,4 +1,4 @@
-"""Edits to a file that leave every other byte as it is, and are proved by reading them back."""
+"""Edits to a file that leave every other byte as it is, and are verified by reading them back."""
 
 import json
 import os
@@ -9,31 +9,41 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
-from webhook.manifests.nodes import outline
-from webhook.manifests.reader import Document, Way, decode, scan
+from webhook.manifests.reader import Document, decode, first_document, scan
 from webhook.manifests.splices import Splice, Splicer, spliced
-from webhook.text import dotted
+from webhook.text import FieldPath, dotted
+
+APPEND = "-"
+"""As the last step of a path, adds an item to a list, as in a JSON patch."""
 
 
 def plan(document: Document, edits: Sequence[Edit]) -> list[Splice]:
-    """What to replace in the document's file, to make these edits and change nothing else."""
-    way: Way = "quick" if document.quick else "full"
-    [value] = _values(document.text, way)
-    wanted = _applied(value, edits)
+    """What to replace in the document's file, to make these edits and change nothing else.
+
+    Missing mappings and lists are created. A path may continue into a multi-line string that
+    holds YAML, such as an inline patch of a kustomization.
+    """
+    text, old = document.text, document.value
+    if old is None:  # The caller may have dropped it, to save memory.
+        old = first_document(text.encode(), document.name).value
     with suppress(InputError):
-        root = outline(document.text)
+        new = msgspec.to_builtins(old)  # A deep copy, in which aliases share nothing.
+        for edit in edits:
+            new = _apply(new, edit.path, edit.value)
         for unshare in (False, True):
-            splices = Splicer(document.text, unshare=unshare).splices(root, value, wanted)
-            text = spliced(document.text, splices)
-            if text.count("#") == document.text.count("#") and _values(text, way) == [wanted]:
+            splices = Splicer(document, unshare=unshare).splices(old, new)
+            result = spliced(text, splices)
+            if result.count("#") >= text.count("#") and _reads_as(result, new):
                 at = document.start
-                return [Splice(at + start, at + end, new) for start, end, new in splices]
-    shared = "&" in document.text and "*" in document.text
+                return [Splice(at + start, at + end, added) for start, end, added in splices]
+    shared = "&" in text and "*" in text
     why = "without changing what shares its YAML anchor" if shared else "as it is written"
     path = edits[0].path
-    cause = f"{dotted(path)} cannot be edited safely {why}; mend it by hand"
+    cause = f"{dotted(path)} cannot be edited safely {why}; fix it by hand"
     raise InputError(cause, document.name, document.line(path))
 
 
@@ -54,13 +64,16 @@ def write_file(path: str, data: bytes, *, was: bytes) -> None:
         status = target.stat()
         if not target.is_file() or not status.st_mode & 0o222:
             raise InputError("it is not a writable file", path)
+        if status.st_nlink > 1:
+            cause = "it has other hard links, which would keep the old content; make it a copy"
+            raise InputError(cause, path)
         with tempfile.TemporaryDirectory(prefix=".plimsoll-", dir=target.parent) as folder:
             draft = Path(folder, target.name)
             with draft.open("wb") as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            with suppress(PermissionError, AttributeError):  # Not ours to give; or Windows.
+            with suppress(PermissionError, AttributeError):  # Needs root; Windows lacks it.
                 os.chown(draft, status.st_uid, status.st_gid)
             shutil.copymode(target, draft)
             if target.read_bytes() != was:
@@ -70,21 +83,31 @@ def write_file(path: str, data: bytes, *, was: bytes) -> None:
         raise InputError(f"cannot be written: {error.strerror}", path) from error
 
 
-def _applied(value: Any, edits: Sequence[Edit]) -> Any:
-    """A copy with the edits made, in which whatever is unchanged is still the same object."""
-    if not edits[-1].path:
-        return edits[-1].value
-    below: dict[Any, list[Edit]] = {}
-    for edit in edits:
-        below.setdefault(edit.path[0], []).append(Edit(edit.path[1:], edit.value))
-    copy: Any = list(value) if isinstance(value, list) else dict(value or {})
-    for step, its_edits in below.items():
-        copy[step] = _applied(copy[step] if isinstance(step, int) else copy.get(step), its_edits)
-        if copy[step] is None:
-            del copy[step]
-    return copy
+def _apply(value: Any, path: FieldPath, new: Any) -> Any:
+    """`value` with `new` at `path`. Its mappings and lists are changed in place."""
+    if not path:
+        return msgspec.to_builtins(new)
+    if isinstance(value, str) and "\n" in value:
+        return spliced(value, plan(first_document(value.encode(), ""), [Edit(path, new)]))
+    step: Any = path[0]
+    if new is None and (value is None or (isinstance(value, dict) and step not in value)):
+        return value
+    if value is None:
+        value = [] if step == APPEND else {}
+    if isinstance(value, dict):
+        value.setdefault(step, None)
+    elif isinstance(value, list) and step in (APPEND, len(value)):
+        step = len(value)
+        value.append(None)
+    elif not isinstance(value, list) or step not in range(len(value)):
+        raise InputError("there is no such field")
+    value[step] = _apply(value[step], path[1:], new)
+    if len(path) == 1 and new is None:
+        del value[step]
+    return value
 
 
-def _values(text: str, way: Way) -> list[Any]:
-    found = scan(text.encode(), "", way)
-    return [each if isinstance(each, InputError) else each.value for each in found]
+def _reads_as(text: str, value: Any) -> bool:
+    found = scan(text.encode(), "")
+    values = [each if isinstance(each, InputError) else each.value for each in found]
+    return values == ([] if value is None else [value])

@@ -3,62 +3,77 @@
 import json
 import re
 import sys
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from array import array
+from bisect import bisect_right
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
+from functools import cached_property
 from io import FileIO
-from typing import Any, Literal
-from weakref import WeakKeyDictionary
+from itertools import accumulate
+from typing import Any
 
 from webhook.errors import InputError, TooLargeError
 from webhook.manifests import limits
+from webhook.manifests.dialect import decoded_pieces
+from webhook.manifests.outline import Outline
+from webhook.manifests.parser import PackItem, measure, parse
 from webhook.text import FieldPath, quoted
 
 STDIN = "<stdin>"
+Bytes = bytes | memoryview
 
-Way = Literal["full", "unique-keys", "quick"]
-"""`quick` tries the short cut first. It redirects standard error, so it is not for threads."""
-
-_SEPARATOR = re.compile(r"\n---(.*)")
-_CONTENT = re.compile(r"(?<![^\n\r\x85\u2028\u2029])[ \t]*[^#\s]")
+_SEPARATOR = re.compile(rb"\n---(.*)")
+_FIRST_SEPARATOR = re.compile(rb"---(.*)")
+JSON_START = re.compile(rb'\s*\{\s*"')
+_LINE = re.compile(r".*\n|.+")
 _NOT_SPACE = re.compile(r"\S")
-JSON_START = re.compile(r'\s*\{\s*"')
 _ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
+# What JSON allows in a string and YAML does not.
+_JSON_ONLY = re.compile(r"\\(?:[\\/]|u[dD][89a-fA-F])|[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _JSON = json.JSONDecoder(
     parse_int=lambda digits: int(digits) if len(digits) < 1000 else digits, parse_constant=str
 )
 
 
 class Document:
-    """One YAML document or JSON value. Positions cost time, so they are found when asked for."""
+    """One YAML document or JSON value."""
 
-    __slots__ = ("__weakref__", "first_line", "name", "quick", "start", "text", "value")
-
-    def __init__(self, name: str, text: str, start: int, first_line: int) -> None:
+    def __init__(self, name: str, source: memoryview, start: int = 0, first_line: int = 1) -> None:
         self.name = name
-        self.text = text
+        self.source = source
+        """Its text, in UTF-8."""
         self.start = start
-        """Where `text` begins in the file, in characters."""
+        """Where it begins in the file, in characters."""
         self.first_line = first_line
         self.value: Any = None
         """Plain data. Parts that come from one YAML anchor are one object, so do not change it."""
-        self.quick = False
-        """Whether rapidyaml can be trusted with its lines."""
+
+    @property
+    def text(self) -> str:
+        return str(self.source, "utf-8", "replace")
+
+    @cached_property
+    def outline(self) -> Outline:
+        """Reading YAML sets this. The JSON decoder gives no positions, so they are found here."""
+        with suppress(InputError):  # YAML cannot express all JSON, such as a very long key.
+            return parse(_json_as_yaml(self.text), pack_item=lambda *_: None)[1]
+        return Outline()
 
     def line(self, path: FieldPath) -> int:
         """The line of a field, or else of its nearest ancestor that is written in place."""
-        locate = _LOCATED.get(self)
-        if locate is None:
-            _LOCATED.clear()
-            locate = _LOCATED[self] = _locator(self)
-        return self.first_line + locate(path) - 1
+        if len(self._line_ends) <= 1 or not self.outline.steps:
+            return self.first_line
+        offset = self.outline.nearest(path).entry_start
+        return self.first_line + bisect_right(self._line_ends, offset, hi=len(self._line_ends) - 1)
+
+    @cached_property
+    def _line_ends(self) -> "array[int]":
+        lines = (line for piece in decoded_pieces(self.source) for line in _LINE.findall(piece))
+        return array("I", accumulate(map(len, lines)))
 
 
-_LOCATED: WeakKeyDictionary[Document, Callable[[FieldPath], int]] = WeakKeyDictionary()
-"""Positions are large and are asked for in order, so only the latest document keeps its own."""
-
-
-def read_file(path: str, *, most: int = limits.MOST_BYTES) -> bytes:
+def read_file(path: str, most: int = limits.MAX_BYTES) -> bytes:
     """The bytes of a file, or of standard input for `-`."""
     data = bytearray()
     try:
@@ -81,123 +96,113 @@ def decode(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), "replace")
 
 
+def as_utf8(data: Bytes) -> memoryview:
+    """Without a byte order mark, and not copied if it is UTF-8 already."""
+    encoding = json.detect_encoding(bytes(data[:4]))
+    if encoding.startswith("utf-8"):
+        return memoryview(data)[len(BOM_UTF8) if encoding == "utf-8-sig" else 0 :]
+    return memoryview(str(data, encoding, "replace").encode())
+
+
 def read_documents(data: bytes, name: str, *, unique_keys: bool = False) -> list[Document]:
     """Every document that is not empty. With `unique_keys`, a repeated key is an error."""
-    way: Way = "unique-keys" if unique_keys else way_for(len(data))
     documents = []
-    for each in scan(data, name, way):
+    for each in scan(data, name, unique_keys=unique_keys):
         if isinstance(each, InputError):
             raise each
         documents.append(each)
     return documents
 
 
-def way_for(size: int) -> Way:
-    """Below this many bytes in all, loading rapidyaml takes longer than it saves."""
-    return "quick" if size > 32 << 10 else "full"
+def first_document(data: bytes, name: str) -> Document:
+    """For a file such as Helm values. If it holds nothing, an empty document that can be edited."""
+    if documents := read_documents(data, name):
+        return documents[0]
+    document = Document(name, as_utf8(data))
+    document.outline = Outline()
+    return document
 
 
-def scan(data: bytes, name: str, way: Way = "full") -> Iterator[Document | InputError]:
+def scan(
+    data: Bytes, name: str, *, unique_keys: bool = False, pack_item: PackItem | None = None
+) -> Iterator[Document | InputError]:
     """The documents one at a time, with an error in place of each that cannot be read."""
-    text = decode(data)
-    if not JSON_START.match(text):
-        return _yaml_documents(text, name, way)
+    source = as_utf8(data)
+    as_yaml = _yaml_documents(source, name, unique_keys, pack_item)
+    if not JSON_START.match(source):
+        return as_yaml
     try:
-        return iter(list(_json_documents(text, name, way)))
+        return iter(list(_json_documents(source, name, unique_keys)))
     except InputError as error:
         return iter([error])
     except json.JSONDecodeError as error:
         # YAML in flow style may begin the same way.
-        found = list(_yaml_documents(text, name, way))
-        if _SEPARATOR.search(text) or not any(isinstance(each, InputError) for each in found):
+        found = list(as_yaml)
+        if _SEPARATOR.search(source) or not any(isinstance(each, InputError) for each in found):
             return iter(found)
         return iter([InputError(f"invalid JSON: {error.msg}", name, error.lineno)])
 
 
-def _yaml_documents(text: str, name: str, way: Way) -> Iterator[Document | InputError]:
+def _yaml_documents(
+    source: memoryview, name: str, strict: bool, pack_item: PackItem | None
+) -> Iterator[Document | InputError]:
     """kubectl cuts at lines of `---` before it parses, so an anchor ends with its document."""
-    start, line = 0, 1
-    for end, after, rest in _separators(text):
-        document = Document(name, text[start:end], start, line)
-        if _CONTENT.search(document.text) and (read := _read_yaml(document, way)):
-            yield read
-        line += document.text.count("\n")
-        if rest and not rest.startswith("#"):
-            yield InputError(f"only a comment may follow ---, not {quoted(rest)}", name, line)
-        start, line = after, line + 1
-
-
-def _separators(text: str) -> Iterator[tuple[int, int, str]]:
-    """Where each line of `---` starts and ends, and what else is on it. The end counts as one."""
-    if first := _SEPARATOR.match("\n" + text[: text.find("\n") + 1 or None]):
-        yield 0, first.end(), first[1].strip()
-    for found in _SEPARATOR.finditer(text):
-        yield found.start() + 1, found.end() + 1, found[1].strip()
-    yield len(text), len(text), ""
-
-
-def _read_yaml(document: Document, way: Way) -> Document | InputError | None:
-    if way == "quick":
-        from webhook.manifests import quick
-
-        document.value = quick.read(document.text)
-        document.quick = document.value is not None
-    if not document.quick:
-        from webhook.manifests import nodes
-
+    begin, characters, line = 0, 0, 1
+    separator = _FIRST_SEPARATOR.match(source) or _SEPARATOR.search(source)
+    while True:
+        if bytes(source[begin : begin + 3]) == BOM_UTF8:  # Files were concatenated.
+            begin, characters = begin + len(BOM_UTF8), characters + 1
+        end = separator.start(1) - len("---") if separator else len(source)
+        document = Document(name, source[begin:end], characters, line)
         try:
-            document.value = nodes.read(document.text, unique_keys=way == "unique-keys")
+            document.value, document.outline = parse(document.source, strict, pack_item)
         except InputError as error:
-            # Made anew and not raised, since a traceback would keep the parser alive.
-            line = document.first_line + (error.line or 1) - 1
-            return type(error)(error.cause, document.name, line)
-    return None if document.value is None else document
+            yield _in_file(error, document)
+        if document.value is not None:
+            yield document
+        if not separator:
+            return
+        for piece in decoded_pieces(source[begin : separator.end()]):
+            characters += len(piece)
+            line += piece.count("\n")
+        if (rest := separator[1].decode(errors="replace").strip()) and not rest.startswith("#"):
+            yield InputError(f"only a comment may follow ---, not {quoted(rest)}", name, line)
+        begin, characters, line = separator.end() + 1, characters + 1, line + 1
+        separator = _SEPARATOR.search(source, separator.end())
 
 
-def _json_documents(text: str, name: str, way: Way) -> Iterator[Document]:
+def _in_file(error: InputError, document: Document) -> InputError:
+    """A new error, since the traceback of the old one would keep the parser alive."""
+    return type(error)(error.cause, document.name, document.first_line + (error.line or 1) - 1)
+
+
+def _json_documents(source: memoryview, name: str, unique_keys: bool) -> Iterator[Document]:
     """One value after another, as jq prints them."""
+    text = str(source, "utf-8", "replace")
     # As in kubectl, half of a surrogate pair becomes U+FFFD, which can be printed.
-    whole = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
+    repaired = _ESCAPE.sub(lambda match: r"\ufffd" if match[1] else match[0], text)
     start = end = 0
     line = 1
     while found := _NOT_SPACE.search(text, end):
         line += text.count("\n", start, found.start())
         start = found.start()
         try:
-            value, end = _JSON.raw_decode(whole, start)
+            value, end = _JSON.raw_decode(repaired, start)
         except RecursionError:
             raise TooLargeError(limits.TOO_DEEP, name, line) from None
-        if _depth(value) > limits.MOST_DEPTH:
+        if measure(value)[1] > limits.MAX_DEPTH:
             raise TooLargeError(limits.TOO_DEEP, name, line)
-        document = Document(name, text[start:end], start, line)
-        if way == "unique-keys" and isinstance(read := _read_yaml(document, way), InputError):
-            raise read
-        document.value, document.quick = value, way == "quick"
+        document = Document(name, memoryview(text[start:end].encode()), start, line)
+        document.value = value
+        if unique_keys:
+            try:
+                parse(_json_as_yaml(document.text), strict=True)
+            except InputError as error:
+                raise _in_file(error, document) from None
         if value is not None:
             yield document
 
 
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [each for each in level if type(each) in (dict, list)]:
-        depth += 1
-        level = [v for each in level for v in (each.values() if type(each) is dict else each)]
-    return depth
-
-
-def _locator(document: Document) -> Callable[[FieldPath], int]:
-    if "\n" not in document.text:
-        return lambda _: 1
-    if document.quick:
-        from webhook.manifests import quick
-
-        if lines := quick.lines(document.text):
-            return lines.line
-    from webhook.manifests.nodes import outline
-
-    try:
-        root = outline(document.text)
-    except InputError:  # JSON that YAML cannot express, such as a key of over 1,024 characters.
-        return lambda _: 1
-    breaks = [found.start() for found in re.finditer("\n", document.text)]
-    return lambda path: bisect_left(breaks, root.nearest(path).entry_start) + 1
+def _json_as_yaml(text: str) -> memoryview:
+    """The same keys at the same offsets, though not always the same values."""
+    return memoryview(_JSON_ONLY.sub(lambda match: "_" * len(match[0]), text).encode())
