@@ -49,6 +49,7 @@ CASES = {
         "p:\n- 1\n# - 2\nr: x\n",
     ),
     "adds below a block scalar": ("a: |+\n  x\n\n", ["r=x"], "a: |+\n  x\n\nr: x\n"),
+    "replaces a block scalar": ("a: |\n  x\nz: 1\n", ["a=y1"], "a: y1\nz: 1\n"),
     "adds no final line break": ("a: |\n  x", ["r=x"], "a: |\n  x\nr: x"),
     "fills an empty mapping": ("r: {} # c\nz: 1\n", ["r.m=1Gi"], "r: # c\n  m: 1Gi\nz: 1\n"),
     "fills an empty document": ("{}\n", ["m=1Gi"], "{m: 1Gi}\n"),
@@ -271,21 +272,25 @@ def test_a_diff_of_many_documents_applies():
 def edit_at_random(text, data):
     """Make one edit, and hold the result to the same edit made on a copy with nothing shared."""
     documents = read_documents(text.encode(), "f")
-    mappings = [p for d in documents[:1] for p, v in paths(d.value) if isinstance(v, dict)]
-    if not mappings:
+    found = [p for d in documents[:1] for p, v in paths(d.value) if isinstance(v, dict | list)]
+    if not found:
         return
     expected = json.loads(json.dumps([document.value for document in documents]))
-    path = data.draw(st.sampled_from(mappings))
-    mapping = dict(paths(expected[0]))[path]
-    scalars = [key for key, value in mapping.items() if not isinstance(value, dict | list)]
+    path = data.draw(st.sampled_from(found))
+    target = dict(paths(expected[0]))[path]
+    fields = target.items() if isinstance(target, dict) else ()
+    scalars = [key for key, value in fields if not isinstance(value, dict | list)]
     key = data.draw(st.sampled_from(["added", *scalars]))
-    if key == "added":
-        edit, mapping[key] = ((*path, key, "m"), "1Gi"), {"m": "1Gi"}
+    if isinstance(target, list):
+        edit = ((*path, APPEND), PATCH)
+        target.append(PATCH)
+    elif key == "added":
+        edit, target[key] = ((*path, key, "m"), "1Gi"), {"m": "1Gi"}
     elif path and isinstance(path[-1], str) and data.draw(st.booleans()):
         edit = ((*path, key), None)
-        del mapping[key]
+        del target[key]
     else:
-        edit, mapping[key] = ((*path, key), "2"), "2"
+        edit, target[key] = ((*path, key), "2"), "2"
 
     splices = plan(documents[0], [Edit(*edit)])
     after = editor.edited(text.encode(), "f", splices)

@@ -72,7 +72,7 @@ class Splicer:
                 self._replace(node, new, in_block=in_block)
         elif _can_edit_entries(node, old, new):
             self._entries(node, old, new)
-        elif isinstance(new, str) and self._text.startswith("|", node.start):
+        elif self._text.startswith("|", node.start) and _fits_same_header(old, new):
             self._replace_literal(node, old, new)
         else:
             self._replace(node, new, in_block=in_block)
@@ -129,9 +129,9 @@ class Splicer:
     def _replace_literal(self, node: Node, old: str, new: str) -> None:
         """Rewrite the lines of a `|` scalar, under the same header and at the same indentation."""
         start = self._next_line(node.start + 1)
-        written = self._text[start : node.end].rstrip()
+        written = self._text[start : node.end].rstrip("\r\n")
         indent = _leading_spaces(written) - _leading_spaces(old)
-        lines = _indented(new.rstrip().split("\n"), indent)
+        lines = _indented(new.rstrip("\n").split("\n"), indent)
         self._splices.append(Splice(start, start + len(written), self._newline.join(lines)))
 
     def _remove_block_entries(self, removed: list[Node]) -> None:
@@ -234,6 +234,11 @@ def _block(collection: Any, step: int) -> list[str]:
 
 def _indented(lines: list[str], spaces: int) -> list[str]:
     return [" " * spaces + line if line else "" for line in lines]
+
+
+def _fits_same_header(old: str, new: Any) -> bool:
+    """The header of a `|` scalar says whether its text ends with a line break."""
+    return isinstance(new, str) and "\n" in new and new.endswith("\n") == old.endswith("\n")
 
 
 def _leading_spaces(text: str) -> int:
