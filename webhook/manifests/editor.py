@@ -20,6 +20,8 @@ from webhook.text import FieldPath, dotted
 APPEND = "-"
 """As the last step of a path, adds an item to a list, as in a JSON patch."""
 
+_as_json = msgspec.json.Encoder(order="sorted").encode
+
 
 def plan(document: Document, edits: Sequence[Edit]) -> list[Splice]:
     """What to replace in the document's file, to make these edits and change nothing else.
@@ -108,6 +110,6 @@ def _apply(value: Any, path: FieldPath, new: Any) -> Any:
 
 
 def _reads_as(text: str, value: Any) -> bool:
-    found = scan(text.encode(), "")
-    values = [each if isinstance(each, InputError) else each.value for each in found]
-    return values == ([] if value is None else [value])
+    """Compares JSON, because in Python 1 equals True."""
+    found = [str(e) if isinstance(e, InputError) else e.value for e in scan(text.encode(), "")]
+    return _as_json(found) == _as_json([] if value is None else [value])
