@@ -143,8 +143,8 @@ def largest_body():
 def check_timings(policy, rego):
     """`{case: (our Cost, conftest's Cost)}`, once the two have agreed on what is denied."""
     conftest = ["conftest", "test", "--no-color", "--namespace", "system", "--policy", rego]
-    with tempfile.TemporaryDirectory() as empty_dirs:
-        paths = _write_inputs(Path(empty_dirs))
+    with tempfile.TemporaryDirectory() as folder:
+        paths = _write_inputs(Path(folder))
         _assert_agreement(policy, conftest, paths[f"{COUNT:,} files"])
         return {
             case: (
@@ -158,9 +158,9 @@ def check_timings(policy, rego):
 def fix_timings():
     """`{count: {option: Cost}}` on one file, with plain `check` to compare."""
     timings = {}
-    with tempfile.TemporaryDirectory() as empty_dirs:
+    with tempfile.TemporaryDirectory() as folder:
         for count in (1, COUNT // 10, COUNT):
-            (file := Path(empty_dirs, "all.yaml")).write_text("---\n".join(deployments(count)))
+            (file := Path(folder, "all.yaml")).write_text("---\n".join(deployments(count)))
             timings[count] = {
                 option or "check": cost([PLIMSOLL, "check", *option.split(), file], runs=1)
                 for option in ("", "--format json", "--diff", "--fix")
@@ -177,9 +177,9 @@ def dry_run_timings(url):
             for seed in range(4):
                 body = "---\n".join(deployments(count, seed))
                 started = time.perf_counter()
-                answer = client.post(f"{url}/dry-run", content=body)
+                response = client.post(f"{url}/dry-run", content=body)
                 waits.append(time.perf_counter() - started)
-                assert len(answer.raise_for_status().json()["results"]) == count
+                assert len(response.raise_for_status().json()["results"]) == count
             timings[count] = min(waits)
     return timings
 
@@ -188,13 +188,13 @@ def flood_timings(served, seconds=10, clients=4):
     """`(quiet, flooded)`: p99 of admission in seconds, without and with a flood of dry runs."""
     address = urlsplit(served.urls["webhooks"])
     connection = HTTPSConnection(address.hostname, address.port, context=served.trust)
-    asked = Path(__file__).parents[1].joinpath("reviews/pod-create.json").read_bytes()
+    review = Path(__file__).parents[1].joinpath("reviews/pod-create.json").read_bytes()
 
     def p99():
         waits, end = [], time.monotonic() + seconds
         while time.monotonic() < end:
             started = time.perf_counter()
-            connection.request("POST", "/validate", asked)
+            connection.request("POST", "/validate", review)
             assert b'"allowed"' in connection.getresponse().read()
             waits.append(time.perf_counter() - started)
             time.sleep(0.002)

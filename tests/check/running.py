@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 SHOP = Path(__file__).with_name("shop")
 """An application's manifests, each in another style, that need every kind of fix."""
 FOLDERS = [SHOP, *ROOT.parent.glob("shared/manifests")]
-"""Other projects' manifests are tried as well, where they lie beside the repository."""
+"""Other projects' manifests are tried as well, if they are beside the repository."""
 
 UNEQUAL = """\
 apiVersion: apps/v1
@@ -36,12 +36,12 @@ BARE = UNEQUAL[: UNEQUAL.index("          resources")]
 
 
 def check(*arguments, input=None):
-    words = ["check", *map(str, arguments)]
-    return CliRunner().invoke(main, words, input=input, catch_exceptions=False)
+    command = ["check", *map(str, arguments)]
+    return CliRunner().invoke(main, command, input=input, catch_exceptions=False)
 
 
-def verdict(text, *arguments):
-    """The JSON for text, bytes or objects on standard input."""
+def json_report(text, *arguments):
+    """The JSON report for text, bytes or objects on standard input."""
     if isinstance(text, list):
         text = "\n".join(map(json.dumps, text))
     return json.loads(check("-", "--format=json", *arguments, input=text).stdout)

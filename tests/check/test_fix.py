@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.check.running import BARE, FOLDERS, GOOD, SHOP, UNEQUAL, check, copy_of, verdict
+from tests.check.running import BARE, FOLDERS, GOOD, SHOP, UNEQUAL, check, copy_of, json_report
 from tests.support.generated import random_pod
 from tests.support.objects import container, pod, policy_document
 from tests.support.programs import require
@@ -121,7 +121,7 @@ def test_a_file_with_an_error_is_left_alone(write):
     assert "not fixed" in done.stdout
 
 
-def test_what_cannot_be_mended_stays_denied(write):
+def test_what_cannot_be_fixed_stays_denied(write):
     write("policy", json.dumps(policy_document("containers: {memory: {limit: {max: 512Mi}}}")))
     file = write("a.yaml", UNEQUAL)
 
@@ -150,5 +150,5 @@ def test_generated_pods_need_nothing_more_once_fixed(flow):
     done = check("-", "--fix", input=text)
 
     assert "not fixed" not in done.stderr
-    assert [each["patch"] for each in verdict(done.stdout)["results"]] == [[]] * len(pods)
+    assert [each["patch"] for each in json_report(done.stdout)["results"]] == [[]] * len(pods)
     assert check("-", "--fix", input=done.stdout).stdout == done.stdout

@@ -1,4 +1,4 @@
-"""What `check` makes of files as people have them."""
+"""How `check` reads files as people save and type them."""
 
 import json
 
@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.check.running import BARE, GOOD, ROOT, SHOP, UNEQUAL, check, verdict
+from tests.check.running import BARE, GOOD, ROOT, SHOP, UNEQUAL, check, json_report
 from tests.manifests.texts import PIECES, paths, values
 from tests.support.objects import (
     container,
@@ -33,7 +33,7 @@ EXPORTED = {
     "metadata": {"resourceVersion": ""},
     "items": [yaml.safe_load(UNEQUAL) | {"status": {"conditions": [{"status": "True"}]}}],
 }
-SAVED = {
+SAVED_FORMS = {
     "byte order mark": UNEQUAL.encode("utf-8-sig"),
     "CRLF": UNEQUAL.replace("\n", "\r\n"),
     "PowerShell": UNEQUAL.replace("\n", "\r\n").encode("utf-16"),
@@ -55,19 +55,19 @@ SAVED = {
 }
 
 
-def without_lines(answer):
-    return json.loads(json.dumps(answer), object_hook=lambda each: each | {"line": 0})
+def without_lines(report):
+    return json.loads(json.dumps(report), object_hook=lambda each: each | {"line": 0})
 
 
-@pytest.mark.parametrize("form", SAVED)
+@pytest.mark.parametrize("form", SAVED_FORMS)
 def test_a_saved_form_reads_like_the_clean_one(form):
-    assert without_lines(verdict(SAVED[form])) == without_lines(verdict(UNEQUAL))
+    assert without_lines(json_report(SAVED_FORMS[form])) == without_lines(json_report(UNEQUAL))
 
 
 def test_a_line_in_a_list_is_the_items_own():
-    text = SAVED["kubectl get -o yaml"]
+    text = SAVED_FORMS["kubectl get -o yaml"]
 
-    [violation] = verdict(text)["results"][0]["violations"]
+    [violation] = json_report(text)["results"][0]["violations"]
 
     assert text.split("\n")[violation["line"] - 1].strip() == "memory: 256Mi"
 
@@ -75,14 +75,14 @@ def test_a_line_in_a_list_is_the_items_own():
 def test_unquoted_numbers_are_quantities():
     text = UNEQUAL.replace("250m", "0.25").replace("256Mi", "1e9").replace("1Gi", "1_000_000_000")
 
-    [result] = verdict(text)["results"]
+    [result] = json_report(text)["results"]
 
     assert result["allowed"]
     assert result["containers"][0]["requests"]["cpu"] == "250m"
 
 
 def test_a_bad_quantity_is_denied_at_its_line():
-    [violation] = verdict(UNEQUAL.replace("1Gi", "1GB"))["results"][0]["violations"]
+    [violation] = json_report(UNEQUAL.replace("1Gi", "1GB"))["results"][0]["violations"]
 
     assert (violation["rule"], violation["line"]) == ("valid-quantity", 16)
     assert violation["remedy"] == "write 1Gi or 1G"
@@ -114,7 +114,7 @@ def test_a_bad_quantity_is_denied_at_its_line():
         ("              cpu", "\t\tcpu", 13, "a tab is used for indentation"),
     ],
 )
-def test_a_slip_is_named_with_file_line_and_cause(write, right, wrong, line, cause):
+def test_a_typo_is_named_with_file_line_and_cause(write, right, wrong, line, cause):
     write("api.yaml", UNEQUAL.replace(right, wrong))
 
     done = check("api.yaml")
@@ -134,13 +134,13 @@ def test_a_slip_is_named_with_file_line_and_cause(write, right, wrong, line, cau
         ([pod()], "kind: List"),
     ],
 )
-def test_slips_elsewhere(written, cause):
-    [error] = verdict(json.dumps(written))["errors"]
+def test_typos_outside_containers_are_named(written, cause):
+    [error] = json_report(json.dumps(written))["errors"]
 
     assert cause in error["cause"]
 
 
-def test_no_real_field_or_kind_is_taken_for_a_slip():
+def test_no_real_field_or_kind_is_taken_for_a_typo():
     from kubernetes import client
 
     def fields(model):
@@ -156,9 +156,9 @@ def test_no_real_field_or_kind_is_taken_for_a_slip():
     kinds = {each.__name__[2:] for each in models if "kind" in fields(each)}
     kinds = kinds - {each.kind for each in BUILT_IN} | {"Template", "DeploymentConfig"}
 
-    answer = verdict([owner, *({"apiVersion": "v1", "kind": kind} for kind in kinds)])
+    report = json_report([owner, *({"apiVersion": "v1", "kind": kind} for kind in kinds)])
 
-    assert (len(kinds) > 100, len(answer["results"]), answer["errors"]) == (True, 1, [])
+    assert (len(kinds) > 100, len(report["results"]), report["errors"]) == (True, 1, [])
 
 
 def test_bad_input_does_not_hide_the_rest(write):
@@ -167,25 +167,25 @@ def test_bad_input_does_not_hide_the_rest(write):
 
     done = check("a.yaml", "absent.yaml", "b.yaml", "--format=json")
 
-    answer = json.loads(done.stdout)
+    report = json.loads(done.stdout)
     assert done.exit_code == 2
-    assert sorted(each["file"] for each in answer["errors"]) == ["a.yaml", "absent.yaml", "b.yaml"]
-    assert [each["file"] for each in answer["results"]] == ["b.yaml"]
+    assert sorted(each["file"] for each in report["errors"]) == ["a.yaml", "absent.yaml", "b.yaml"]
+    assert [each["file"] for each in report["results"]] == ["b.yaml"]
 
 
 def test_a_folder_gives_each_manifest_once_and_nothing_hidden(write):
     for name in ("app/b.YML", "app/deep/a.yaml", "app/.git/c.yaml", "app/._b.yaml", "app/d.txt"):
         write(name, GOOD)
 
-    answer = json.loads(check("app", "./app/b.YML", "--format=json").stdout)
+    report = json.loads(check("app", "./app/b.YML", "--format=json").stdout)
 
-    assert [each["file"] for each in answer["results"]] == ["app/b.YML", "app/deep/a.yaml"]
+    assert [each["file"] for each in report["results"]] == ["app/b.YML", "app/deep/a.yaml"]
 
 
 @pytest.mark.parametrize(
     ("path", "status"), [("values.yaml", 0), ("settings", 0), ("empty", 2), ("-", 2)]
 )
-def test_nothing_to_check_is_said(write, path, status):
+def test_nothing_to_check_is_reported(write, path, status):
     write("values.yaml", "replicas: 1\n")
     write("settings/map.yaml", "apiVersion: v1\nkind: ConfigMap\n")
     write("empty/notes.txt", "")
@@ -211,18 +211,18 @@ def test_namespaces_and_limit_ranges_count_for_every_file(write):
     assert [each["rule"] for each in result["violations"]] == ["qos"]
 
 
-def test_a_policy_among_the_files_is_not_obeyed():
-    answer = verdict([policy_document({"extends": "none"}), yaml.safe_load(UNEQUAL)])
+def test_a_policy_among_the_files_is_not_used():
+    report = json_report([policy_document({"extends": "none"}), yaml.safe_load(UNEQUAL)])
 
-    assert not answer["allowed"]
-    assert "--policy" in answer["notes"][0]
+    assert not report["allowed"]
+    assert "--policy" in report["notes"][0]
 
 
-def test_an_excluded_namespace_is_said():
-    answer = verdict(UNEQUAL, "-n", "kube-system")
+def test_an_excluded_namespace_is_noted():
+    report = json_report(UNEQUAL, "-n", "kube-system")
 
-    assert answer["allowed"]
-    assert "leave out kube-system" in answer["notes"][0]
+    assert report["allowed"]
+    assert "exclude namespace kube-system" in report["notes"][0]
 
 
 BAD = pod(container(memory="1G/2G"))
@@ -240,20 +240,20 @@ BAD = pod(container(memory="1G/2G"))
     ],
 )
 def test_a_review_follows_the_table_of_operations(written, allowed):
-    answer = verdict([written])
+    report = json_report([written])
 
-    assert [each["allowed"] for each in answer["results"]] == allowed
-    assert all(each["namespace"] == "shop" for each in answer["results"])
-    assert answer["errors"] == []
+    assert [each["allowed"] for each in report["results"]] == allowed
+    assert all(each["namespace"] == "shop" for each in report["results"])
+    assert report["errors"] == []
 
 
 @pytest.mark.parametrize("case", sorted((ROOT / "tests/cases").iterdir()), ids=lambda p: p.stem)
-def test_the_cases(case):
+def test_each_example_case_exits_as_it_expects(case):
     assert check(case).exit_code == ("# expect: denied" in case.read_text())
 
 
-FORMS = st.sampled_from(["--format=text", "--format=json", "--format=sarif", "--format=github"])
-WHOLE = [
+FORMATS = st.sampled_from(["--format=text", "--format=json", "--format=sarif", "--format=github"])
+VALID_OBJECTS = [
     *yaml.safe_load_all((SHOP / "web.yaml").read_text()),
     pod(
         volumes=[{"name": "a", "emptyDir": {"sizeLimit": "1Gi"}}], resources={"limits": {"cpu": 1}}
@@ -265,19 +265,19 @@ WHOLE = [
 ]
 
 
-@given(st.sampled_from(WHOLE), st.data(), values, FORMS, st.booleans())
-def test_any_value_in_any_field_gets_an_answer(whole, data, value, form, mend):
-    written = json.loads(json.dumps(whole))
+@given(st.sampled_from(VALID_OBJECTS), st.data(), values, FORMATS, st.booleans())
+def test_any_value_in_any_field_gets_a_report(valid, data, value, form, fix):
+    written = json.loads(json.dumps(valid))
     fields = dict(paths(written))
     path = data.draw(st.sampled_from(list(fields)[1:]))
     fields[path[:-1]][path[-1]] = value
 
-    done = check("-", form, "--fix" if mend else "--strict", input=json.dumps(written, indent=1))
+    done = check("-", form, "--fix" if fix else "--strict", input=json.dumps(written, indent=1))
 
     assert done.exit_code in (0, 1, 2)
 
 
-@given(st.sampled_from(sorted(SHOP.iterdir())), st.data(), FORMS)
+@given(st.sampled_from(sorted(SHOP.iterdir())), st.data(), FORMATS)
 def test_a_damaged_file_is_fixed_once_or_left_alone(file, data, form):
     text = file.read_text()
     for _ in range(data.draw(st.integers(1, 2))):
@@ -291,4 +291,25 @@ def test_a_damaged_file_is_fixed_once_or_left_alone(file, data, form):
     once = check("-", "--fix", form, input=text.encode()).stdout_bytes
 
     assert check("-", "--fix", input=once).stdout_bytes == once
-    assert len(verdict(once)["errors"]) == len(verdict(text.encode())["errors"])
+    assert len(json_report(once)["errors"]) == len(json_report(text.encode())["errors"])
+
+
+@pytest.mark.parametrize("neighbour", ["", CRD + FIELD * 1000], ids=["alone", "beside-80-KiB"])
+@pytest.mark.parametrize(
+    ("right", "wrong", "exit_code"),
+    [
+        pytest.param("image: api:1", "args: [--addr, localhost:]", 0, id="colon-ends-a-value"),
+        pytest.param("image: api:1", "args: [--addr, :8080]", 2, id="colon-starts-a-value"),
+        pytest.param("image: api:1", "args: [a #, b]", 2, id="comment-hides-the-bracket"),
+        pytest.param("memory: 1Gi", "<<: {memory: 1Gi #}", 2, id="comment-hides-the-brace"),
+    ],
+)
+def test_a_file_is_read_alike_whatever_is_beside_it(write, neighbour, right, wrong, exit_code):
+    write("api.yaml", GOOD.replace(right, wrong))
+    write("crds.yaml", neighbour)
+
+    done = check(".", "--format=json")
+
+    report = json.loads(done.stdout)
+    assert done.exit_code == exit_code
+    assert [each["file"] for each in report["errors"] or report["results"]] == ["api.yaml"]

@@ -10,7 +10,7 @@ import sys
 import pytest
 from sarif_pydantic import Sarif
 
-from tests.check.running import BARE, GOOD, ROOT, SHOP, UNEQUAL, check, verdict
+from tests.check.running import BARE, GOOD, ROOT, SHOP, UNEQUAL, check, json_report
 from tests.support.apiserver import run
 from tests.support.objects import container, pod, policy_document
 from tests.support.programs import require
@@ -55,11 +55,11 @@ def test_a_clean_run_is_one_line():
     assert done.stdout == "Checked 1 workload among 1 object in 1 file: 1 allowed.\n"
 
 
-def test_one_default_for_many_containers_is_told_once():
+def test_one_default_for_many_containers_is_reported_once():
     printed = check("-", input="---\n".join([BARE] * 10)).stdout
 
     assert printed.count("warning:") == 1
-    assert "and likewise 7 more" in printed
+    assert "and 7 more like it" in printed
 
 
 def test_denials_are_counted_by_rule():
@@ -133,8 +133,8 @@ def test_sarif(write):
 
     [only] = Sarif.model_validate_json(check("my app", "--format=sarif").stdout).runs
 
-    place = only.results[0].locations[0].physical_location
-    assert (place.artifact_location.uri, place.region.start_line) == ("my%20app/api.yaml", 14)
+    location = only.results[0].locations[0].physical_location
+    assert (location.artifact_location.uri, location.region.start_line) == ("my%20app/api.yaml", 14)
     assert [each.level.value for each in only.results] == ["error", "warning"]
     assert {each.rule_id for each in only.results} < {rule.id for rule in only.tool.driver.rules}
     assert not only.invocations[0].execution_successful
@@ -154,32 +154,32 @@ def test_github(write):
     assert error.startswith("::error title=plimsoll%3A not checked,file=bad.yaml,line=2::")
 
 
-@pytest.mark.parametrize("form", ["text", "github"])
-def test_markup_stays_text(write, form):
+@pytest.mark.parametrize("format_", ["text", "github"])
+def test_markup_stays_text(write, format_):
     written = pod(container(MARKUP, memory="1G/2G"), name=MARKUP, labels={"a": MARKUP})
     write(f"{MARKUP}.json", json.dumps(written, indent=1))
 
-    printed = check(".", f"--format={form}").stdout
+    printed = check(".", f"--format={format_}").stdout
 
     assert "[red]<b>%" in printed
     assert "\x1b" not in printed
     assert "\n::error::x" not in printed
-    assert form == "text" or "%0A" not in printed
+    assert format_ == "text" or "%0A" not in printed
 
 
-@pytest.mark.parametrize("form", ["text", "json", "sarif", "github"])
-def test_names_that_are_not_unicode(write, form):
+@pytest.mark.parametrize("format_", ["text", "json", "sarif", "github"])
+def test_names_that_are_not_unicode(write, format_):
     write(os.fsdecode(b"caf\xe9.yaml"), UNEQUAL)
     write("b.json", json.dumps(pod(container("\ud800", memory="1G/2G"), name="\udc00")))
 
-    assert check(".", f"--format={form}").exit_code == 1
+    assert check(".", f"--format={format_}").exit_code == 1
 
 
 def test_strict_counts_a_default_as_a_violation():
     assert check("-", input=BARE).exit_code == 0
     assert check("-", "--strict", input=GOOD).exit_code == 0
     assert check("-", "--strict", input=BARE).exit_code == 1
-    [result] = verdict(BARE, "--strict")["results"]
+    [result] = json_report(BARE, "--strict")["results"]
     assert [each["rule"] for each in result["violations"]] == ["required"] * 5
 
 
@@ -198,12 +198,12 @@ def test_other_modes_allow(write, mode, heading):
 
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
 def test_colour_on_a_terminal(no_color, coloured):
-    ours, theirs = pty.openpty()
+    reader, terminal = pty.openpty()
     environment = os.environ | {"NO_COLOR": no_color}
-    with subprocess.Popen([PLIMSOLL, "check", SHOP / "web.yaml"], stdout=theirs, env=environment):
-        printed = os.read(ours, 1 << 16)
-    os.close(ours)
-    os.close(theirs)
+    with subprocess.Popen([PLIMSOLL, "check", SHOP / "web.yaml"], stdout=terminal, env=environment):
+        printed = os.read(reader, 1 << 16)
+    os.close(reader)
+    os.close(terminal)
 
     assert (b"\x1b[1;31merror" in printed) == coloured
 
@@ -227,7 +227,7 @@ def test_a_short_run_loads_no_heavy_library():
 
     loaded = {line.rpartition("|")[2].strip() for line in imports.split("\n")}
     assert "msgspec" in loaded
-    assert not loaded & {"rich", "fastapi", "kubernetes", "cryptography", "ryml", "asyncio"}
+    assert not loaded & {"rich", "fastapi", "kubernetes", "cryptography", "asyncio"}
 
 
 def test_the_manual_shows_what_is_printed(write):

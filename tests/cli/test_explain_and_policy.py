@@ -53,7 +53,7 @@ def test_a_misspelt_rule_gets_a_suggestion():
 
     assert (done.exit_code, done.stderr) == (
         2,
-        'error: "maximun" is no rule and no file; did you mean "maximum"?\n',
+        'error: "maximun" is neither a rule nor a file; did you mean "maximum"?\n',
     )
 
 
@@ -102,7 +102,7 @@ def test_validate_warns_of_an_expired_exception():
     assert (done.exit_code, done.stderr) == (0, "warning: exceptions[0] expired on 2020-01-01\n")
 
 
-def test_show_prints_the_defaults_as_they_bend():
+def test_show_prints_the_defaults_adjusted_to_the_maximum():
     shown = plimsoll(
         "policy", "show", "-", input=f"{HEADER}  containers: {{memory: {{limit: {{max: 256Mi}}}}}}"
     ).stdout

@@ -34,19 +34,19 @@ def git_url(source):
 @pytest.fixture(scope="module", params=[wheel, git_url])
 def plimsoll(request, tmp_path_factory):
     """The command, in a new environment that borrows only our dependencies: nothing is fetched."""
-    source, home = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("venv")
+    source, environment = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("venv")
     shutil.copytree(ROOT / "webhook", source / "webhook")
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, source)
-    venv.create(home)
-    [packages] = home.glob("lib/*/site-packages")
+    venv.create(environment)
+    [packages] = environment.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     flags = ("--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed")
-    run(*PIP, "--python", home / "bin/python", "install", *flags, request.param(source))
+    run(*PIP, "--python", environment / "bin/python", "install", *flags, request.param(source))
     shutil.rmtree(source)
-    found = run(home / "bin/python", "-P", "-c", "import webhook; print(webhook.__file__)")
+    found = run(environment / "bin/python", "-P", "-c", "import webhook; print(webhook.__file__)")
     assert found.stdout.startswith(str(packages))
-    return home / "bin/plimsoll"
+    return environment / "bin/plimsoll"
 
 
 def test_check_as_the_pre_commit_hook_runs_it(plimsoll, tmp_path):

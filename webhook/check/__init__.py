@@ -1,1 +1,1 @@
-"""Manifests through the engine into one report, for `plimsoll check` and the dry run."""
+"""Checking and fixing manifests, for `plimsoll check` and the dry run."""

@@ -1,18 +1,18 @@
-"""Which setting, from which override, governs each container of some manifests."""
+"""For `plimsoll explain`: each container's settings, and where in the policy they come from."""
 
 from collections.abc import Iterator
 from datetime import date
 
 from msgspec import Struct
 
-from webhook.check.inputs import Entry, Inputs
+from webhook.check.inputs import Inputs
 from webhook.kube.namespace import MODE_LABEL, Namespace
-from webhook.kube.pod import Role
+from webhook.kube.pod import Pod, Role
 from webhook.policy.policy import Policy
 from webhook.policy.provenance import FieldSource, entry_name, trace
 
 
-class Excepted(Struct):
+class MatchedException(Struct):
     source: str
     rules: tuple[str, ...]
     reason: str | None
@@ -20,57 +20,46 @@ class Excepted(Struct):
     expired: bool
 
 
-class Governed(Struct):
+class ContainerSettings(Struct):
     name: str
     role: Role
     settings: list[FieldSource]
-    exceptions: list[Excepted]
+    exceptions: list[MatchedException]
 
 
-class Explained(Struct):
+class WorkloadSettings(Struct):
     kind: str
     namespace: str
     name: str
     file: str
     line: int
-    containers: list[Governed]
+    containers: list[ContainerSettings]
 
 
-def explain(inputs: Inputs, today: date) -> list[Explained]:
+def explain(inputs: Inputs, today: date) -> Iterator[WorkloadSettings]:
     namespaces = inputs.namespaces()
-    return [
-        Explained(
-            entry.workload.kind,
-            entry.namespace,
-            entry.name,
-            entry.place.document.name,
-            entry.place.line(),
-            list(_containers(entry, inputs.policy, namespaces[entry.namespace], today)),
-        )
-        for entry in inputs.entries
-    ]
+    for each in inputs.workloads:
+        containers = list(_containers(each.pod, inputs.policy, namespaces[each.namespace], today))
+        kind, line = each.kind.kind, each.source.line()
+        yield WorkloadSettings(kind, each.namespace, each.name, each.file, line, containers)
 
 
 def _containers(
-    entry: Entry, policy: Policy, namespace: Namespace, today: date
-) -> Iterator[Governed]:
-    members, labels = entry.pod.all_containers(), entry.pod.labels
-    resolved = policy.resolve(entry.pod, namespace, today)
-    for (container, role), in_force in zip(members, resolved, strict=False):
-        overrides, exceptions = policy.matching(container, role, labels, namespace)
+    pod: Pod, policy: Policy, namespace: Namespace, today: date
+) -> Iterator[ContainerSettings]:
+    policies = policy.resolve(pod, namespace, today)
+    for (container, role), effective in zip(pod.all_containers(), policies, strict=False):
+        overrides, exceptions = policy.matching(container, role, pod.labels, namespace)
         settings = trace(policy, overrides)
         mode = next(setting for setting in settings if setting.field == "mode")
-        if in_force.mode != (mode.value or "enforce"):
-            mode.value = in_force.mode
+        if effective.mode != (mode.value or "enforce"):
+            mode.value = effective.mode
             mode.source = "excluded namespace" if namespace.excluded else f"label {MODE_LABEL}"
-        excepted = [
-            Excepted(
-                entry_name("exceptions", i, e.name),
-                e.rules,
-                e.reason,
-                e.expires,
-                e.has_expired(today),
-            )
-            for i, e in ((i, policy.exceptions[i]) for i in exceptions)
-        ]
-        yield Governed(container.name or "", role, settings, excepted)
+        matched = [_exception(policy, index, today) for index in exceptions]
+        yield ContainerSettings(container.name or "", role, settings, matched)
+
+
+def _exception(policy: Policy, index: int, today: date) -> MatchedException:
+    found = policy.exceptions[index]
+    source, expired = entry_name("exceptions", index, found.name), found.has_expired(today)
+    return MatchedException(source, found.rules, found.reason, found.expires, expired)

@@ -1,15 +1,15 @@
-"""Sorts what the files hold: workloads to judge, and the namespaces that they are judged in."""
+"""Sorts the objects in manifests into workloads, what describes their namespaces, and policies."""
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
-from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from webhook.admission.operations import PodReview
-from webhook.check import keys
-from webhook.check.reviews import question_of, reviewed
+from webhook.check import typos
+from webhook.check.reviews import read_pod_review, reviewed_object
+from webhook.check.typos import MAX_ERRORS_PER_OBJECT
 from webhook.errors import InputError
 from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.meta import ObjectMeta
@@ -21,114 +21,125 @@ from webhook.manifests.reader import Document, scan
 from webhook.policy.document import API_VERSION, KIND
 from webhook.policy.policy import Policy
 from webhook.policy.schema_errors import schema_errors
-from webhook.text import FieldError
+from webhook.text import FieldError, FieldPath
 
-_MOST_PROBLEMS = 20
-"""Of one object."""
-_MOST_ERRORS = 100
-"""Of one file."""
-_NO_POD = "is missing, so there is nothing to check; is it indented wrongly, or is this a patch?"
+_MAX_ERRORS_PER_FILE = 100
 
 
-class Entry(Struct, gc=False):
+class Workload(Struct, gc=False):
     """An object that holds a pod."""
 
-    place: SourceLocation
-    workload: WorkloadKind
+    kind: WorkloadKind
     namespace: str
     name: str
     pod: Pod
-    question: PodReview | None = None
-    """Of the AdmissionReview that the object came in."""
+    """What is evaluated."""
+    source: SourceLocation
+    """Where reports point and edits go. Nothing that is evaluated is read from here."""
+    review: PodReview | None = None
+    """The request, if the object came in an AdmissionReview."""
+
+    @property
+    def file(self) -> str:
+        return self.source.document.name
+
+    def line_of(self, pod_field: FieldPath) -> int:
+        return self.source.line((*self.kind.template_path, *pod_field))
 
 
 class Inputs:
-    def __init__(self, policy: Policy, namespace: str) -> None:
+    def __init__(self, policy: Policy, default_namespace: str) -> None:
         self.policy = policy
-        self.entries: list[Entry] = []
+        self.default_namespace = default_namespace
+        self.workloads: list[Workload] = []
         self.policies: list[Object] = []
         self.errors: list[InputError] = []
         self.notes: list[str] = []
-        self.files = 0
-        self.objects = 0
-        self._namespace = namespace
+        self.file_count = 0
+        self.object_count = 0
         self._labels: dict[str, dict[str, str]] = {}
         self._limit_ranges: dict[str, dict[str, LimitRange]] = {}
 
-    def add(self, data: bytes, name: str, progress: Callable[[], None]) -> None:
-        """Take in one file. What is wrong with it goes to `errors`."""
-        self.files += 1
-        most = len(self.errors) + _MOST_ERRORS
+    def add_file(self, name: str, data: bytes, progress: Callable[[], None]) -> None:
+        """What is wrong with the file is added to `errors`, not raised."""
+        self.file_count += 1
+        limit = len(self.errors) + _MAX_ERRORS_PER_FILE
         for document in scan(data, name):
             if isinstance(document, InputError):
                 self.errors.append(document)
             else:
                 self._add_document(document)
             progress()
-            if len(self.errors) > most:
-                self.errors[most:] = [InputError("too many errors; the rest was not read", name)]
+            if len(self.errors) > limit:
+                self.errors[limit:] = [InputError("too many errors; the rest was not read", name)]
                 break
 
     def namespaces(self, live: Mapping[str, Namespace] = {}) -> dict[str, Namespace]:
         """Each workload's namespace, as it will be once the input is applied over `live`."""
         merged = {}
-        for name in {entry.namespace for entry in self.entries}:
+        for name in {workload.namespace for workload in self.workloads}:
             base = live.get(name) or Namespace.named(name)
-            ranges = {each.name: each for each in base.limit_ranges}
+            limit_ranges = {each.name: each for each in base.limit_ranges}
             merged[name] = Namespace.named(
                 name,
                 {**base.labels, **self._labels.get(name, {})},
-                (ranges | self._limit_ranges.get(name, {})).values(),
+                (limit_ranges | self._limit_ranges.get(name, {})).values(),
                 baseline=base.baseline,
                 excluded=base.excluded,
             )
         return merged
 
     def _add_document(self, document: Document) -> None:
-        # The value is most of the memory, and what is needed of it is taken now.
+        # The parsed value takes most of the memory, and is not needed after this.
         value, document.value = document.value, None
         for found in objects_in(SourceLocation(document), value):
             if isinstance(found, InputError):
                 self.errors.append(found)
                 continue
-            self.objects += 1
-            question = None
+            self.object_count += 1
             if (found.group, found.kind) == ("admission.k8s.io", "AdmissionReview"):
-                if (question := self._question(found)) is None:
-                    continue
-                found = reviewed(found, question)
-            problems = islice(self._add_object(found, question), _MOST_PROBLEMS)
-            self.errors += [found.place.error(path, cause) for path, cause in problems]
+                self._add_review(found)
+            else:
+                self._add_errors(found, self._add_object(found))
 
-    def _question(self, review: Object) -> PodReview | None:
+    def _add_review(self, found: Object) -> None:
         try:
-            question = question_of(review, self.policy)
+            review = read_pod_review(found, self.policy)
         except InputError as error:
-            self.errors.append(review.place.error((), error.cause))
-            return None
-        if question is None:
-            self.notes.append(str(review.place.error((), "no pod is judged in such a request")))
-        return question
+            self.errors.append(found.place.error((), error.cause))
+            return
+        if review:
+            inner = reviewed_object(found, review)
+            self._add_errors(inner, self._add_object(inner, review))
+        else:
+            self.notes.append(str(found.place.error((), "no pod is evaluated for this request")))
 
-    def _add_object(self, found: Object, question: PodReview | None) -> Iterable[FieldError]:
-        sort = found.group, found.kind
-        workload = self.policy.workloads.get(sort)
-        if sort == (group_of(API_VERSION), KIND):
+    def _add_errors(self, found: Object, errors: Iterable[FieldError]) -> None:
+        self.errors += [found.place.error(*each) for each in islice(errors, MAX_ERRORS_PER_OBJECT)]
+
+    def _add_object(self, found: Object, review: PodReview | None = None) -> Iterable[FieldError]:
+        group_kind = found.group, found.kind
+        kind = self.policy.workloads.get(group_kind)
+        if group_kind == (group_of(API_VERSION), KIND):
             self.policies.append(found)
-        if not workload and sort not in (("", "Namespace"), ("", "LimitRange")):
+        if not kind and group_kind not in (("", "Namespace"), ("", "LimitRange")):
             return type_typos(found)
         try:
             metadata = msgspec.convert(found.value.get("metadata") or {}, ObjectMeta)
         except msgspec.ValidationError as error:
-            return _misshapen(found.value["metadata"], ObjectMeta, ("metadata",), error)
+            return _type_errors(found, ("metadata",), ObjectMeta, error)
         name = metadata.name or metadata.generate_name or ""
-        namespace = metadata.namespace or self._namespace
-        if workload:
-            namespace = (question and question.request.namespace) or namespace
-            pod, problems = _pod_in(found.value, workload)
-            if pod and not problems:
-                self.entries.append(Entry(found.place, workload, namespace, name, pod, question))
-            return problems
+        namespace = metadata.namespace or self.default_namespace
+        if kind:
+            try:
+                pod = kind.pod_in(found.value)
+            except InputError as error:
+                return _type_errors(found, kind.template_path, Pod, error)
+            errors = typos.in_workload(found.value, kind, pod)
+            if pod and not errors:
+                namespace = (review and review.request.namespace) or namespace
+                self.workloads.append(Workload(kind, namespace, name, pod, found.place, review))
+            return errors
         if found.kind == "Namespace":
             labels = {key: value or "" for key, value in (metadata.labels or {}).items()}
             self._labels.setdefault(name, {}).update(labels)
@@ -137,29 +148,10 @@ class Inputs:
             self._limit_ranges.setdefault(namespace, {})[name] = read_limit_range(found.value)
         except InputError as error:
             return [((), error.cause)]
-        return keys.limit_range_problems(found.value)
+        return typos.in_limit_range(found.value)
 
 
-def _pod_in(value: dict[str, Any], workload: WorkloadKind) -> tuple[Pod | None, list[FieldError]]:
-    path = workload.template_path
-    template: Any = value
-    for key in path:
-        template = template.get(key) if isinstance(template, dict) else None
-    try:
-        pod = workload.pod_in(value)
-    except InputError as error:
-        return None, _misshapen(template, Pod, path, error)
-
-    problems = list(keys.wrapper_problems(value, path)) if workload.built_in else []
-    if pod and pod.spec:
-        problems += islice(keys.pod_problems(template["spec"], (*path, "spec")), _MOST_PROBLEMS)
-    if workload.built_in and not (problems or (pod and pod.spec and pod.spec.containers)):
-        problems.append(((*path, "spec", "containers"), _NO_POD))
-    return pod, problems
-
-
-def _misshapen(
-    value: Any, wanted: type, path: tuple[str, ...], error: Exception
-) -> list[FieldError]:
-    found = islice(schema_errors(value, wanted, path), _MOST_PROBLEMS)
-    return list(found) or [(path, str(error))]
+def _type_errors(found: Object, path: FieldPath, type_: type, cause: Exception) -> list[FieldError]:
+    """Every reason why a field could not be decoded. The decoder's `cause` has only the first."""
+    errors = schema_errors(typos.value_at(found.value, path), type_, path)
+    return list(islice(errors, MAX_ERRORS_PER_OBJECT)) or [(path, str(cause))]

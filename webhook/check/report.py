@@ -1,80 +1,89 @@
-"""Every workload's decision, and all that stood in the way of one."""
+"""Gets a decision for every workload, and collects the decisions and errors in a report."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.check.inputs import Entry, Inputs
+from webhook.check.inputs import Inputs, Workload
+from webhook.engine.cache import DecisionCache
 from webhook.engine.clock import today
 from webhook.engine.context import Context
-from webhook.engine.decide import decide
 from webhook.engine.decision import Decision
 from webhook.engine.simulate import plan_fixes
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.kube.namespace import Namespace
+from webhook.manifests.objects import SourceLocation
 from webhook.text import printable
 
+SourceEdits = tuple[SourceLocation, list[Edit]]
+"""Edits whose paths start at the object in that location."""
 
-class Checked(Struct, gc=False):
-    entry: Entry
+
+class CheckResult(Struct, gc=False):
+    workload: Workload
     decision: Decision
 
 
-class Report(Struct):
-    checked: list[Checked]
+class CheckReport(Struct):
+    results: list[CheckResult]
     errors: list[InputError]
     """What could not be checked."""
-    files: int
-    objects: int
+    file_count: int = 0
+    object_count: int = 0
     strict: bool = False
     notes: list[str] = []
-    fixable: bool = False
+    fix_requested: bool = False
     fixed: list[str] = []
     """The files that were rewritten."""
     unfixed: list[InputError] = []
 
     @property
     def allowed(self) -> bool:
-        return not self.errors and all(each.decision.allowed for each in self.checked)
+        return not self.errors and all(result.decision.allowed for result in self.results)
 
 
-def judge(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bool) -> Report:
+def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bool) -> CheckReport:
     """`live` holds the cluster's namespaces, where there is a cluster."""
-    namespaces = inputs.namespaces(live)
-    report = Report([], list(inputs.errors), inputs.files, inputs.objects, strict, [*inputs.notes])
-    for entry in inputs.entries:
-        namespace = namespaces[entry.namespace]
+    namespaces, date = inputs.namespaces(live), today()
+    cache = DecisionCache[Decision]()
+    results, errors = [], list(inputs.errors)
+    for workload in inputs.workloads:
+        pod, namespace = workload.pod, namespaces[workload.namespace]
         try:
-            if entry.question:
-                decision = entry.question.decide(entry.pod, namespace, today())
+            if workload.review:
+                decision = _apply_strict(workload.review.decide(pod, namespace, date), strict)
             else:
-                context = Context.of(entry.pod, entry.workload, inputs.policy, namespace, today())
-                decision = decide(entry.pod, context)
+                context = Context.of(pod, workload.kind, inputs.policy, namespace, date)
+                decision = cache.get(pod, context, _apply_strict, strict)
+            results.append(CheckResult(workload, decision))
         except InputError as error:
-            report.errors.append(entry.place.error((), error.cause, type(error)))
-            continue
-        if strict and decision.changes:
-            unwritten = [change.as_violation() for change in decision.changes]
-            decision = replace(decision, violations=[*decision.violations, *unwritten])
-        report.checked.append(Checked(entry, decision))
-    report.fixable = any(mendable(inputs, namespaces))
-    excluded = sorted(name for name, each in namespaces.items() if each.excluded)
-    report.notes += [
-        f"the webhooks leave out {printable(name)}, so all is allowed there" for name in excluded
+            errors.append(workload.source.error((), error.cause, type(error)))
+    notes = inputs.notes + [
+        f"the webhooks exclude namespace {printable(name)}, so everything in it is allowed"
+        for name in sorted(namespaces)
+        if namespaces[name].excluded
     ]
-    return report
+    return CheckReport(results, errors, inputs.file_count, inputs.object_count, strict, notes)
 
 
-def mendable(
-    inputs: Inputs, namespaces: Mapping[str, Namespace]
-) -> Iterator[tuple[Entry, list[Edit]]]:
-    """The workloads that `--fix` would edit, each with the decision that says how."""
-    for entry in inputs.entries:
-        namespace = namespaces[entry.namespace]
-        with suppress(InputError):  # `judge` reports it.
-            context = Context.of(entry.pod, entry.workload, inputs.policy, namespace, today())
-            if not entry.question and (edits := plan_fixes(entry.pod, context)):
-                yield entry, edits
+def policy_edits(report: CheckReport) -> Iterator[SourceEdits]:
+    """The defaults and corrections that `--fix` writes, planned one workload at a time."""
+    needs_no_edit: set[Context] = set()
+    for result in report.results:
+        workload, context = result.workload, result.decision.context
+        if workload.review or context in needs_no_edit:
+            continue
+        if edits := plan_fixes(workload.pod, context):
+            yield workload.source, [edit.under(workload.kind.template_path) for edit in edits]
+        else:
+            needs_no_edit.add(context)
+
+
+def _apply_strict(decision: Decision, strict: bool) -> Decision:
+    """With `--strict`, each change that the patch would make is a violation."""
+    if not (strict and decision.changes):
+        return decision
+    changes = [change.as_violation() for change in decision.changes]
+    return replace(decision, violations=[*decision.violations, *changes])

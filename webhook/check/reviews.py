@@ -1,4 +1,6 @@
-"""An AdmissionReview among the input, judged by the webhooks' own table of operations."""
+"""Reads an AdmissionReview in the input, using the webhooks' own table of operations."""
+
+from contextlib import suppress
 
 import msgspec
 
@@ -9,26 +11,21 @@ from webhook.manifests.objects import Object, SourceLocation
 from webhook.policy.policy import Policy
 
 
-def question_of(review: Object, policy: Policy) -> PodReview | None:
+def read_pod_review(found: Object, policy: Policy) -> PodReview | None:
     """What the two webhooks together would decide on. None if they would not look at a pod."""
-    request = read_review(msgspec.json.encode(review.value))
-    question = route(request, "validate", policy)
-    if not isinstance(question, PodReview):
+    request = read_review(msgspec.json.encode(found.value))
+    review = route(request, "validate", policy)
+    if not isinstance(review, PodReview):
         return None
     if request.operation == "CREATE":
-        question.webhook = None
-    return question if _holds_a_pod(question) else None
+        review.webhook = None
+    with suppress(InputError):  # It is reported later, with its line, when the object is read.
+        if review.read_pod() is None:
+            return None
+    return review
 
 
-def _holds_a_pod(question: PodReview) -> bool:
-    try:
-        return question.read_pod() is not None
-    except InputError:
-        return True  # It is reported with its line when the object is read.
-
-
-def reviewed(review: Object, question: PodReview) -> Object:
-    """The object in a review."""
-    place = SourceLocation(review.place.document, (*review.place.path, "request", "object"))
-    value, workload = review.value["request"]["object"], question.kind
-    return Object(place, workload.group, workload.kind, value if isinstance(value, dict) else {})
+def reviewed_object(found: Object, review: PodReview) -> Object:
+    source = SourceLocation(found.place.document, (*found.place.path, "request", "object"))
+    value, kind = found.value["request"]["object"], review.kind
+    return Object(source, kind.group, kind.kind, value if isinstance(value, dict) else {})

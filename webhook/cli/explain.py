@@ -18,42 +18,41 @@ def _complete(_: click.Context, __: click.Parameter, typed: str) -> list[Complet
     return rules if rules and typed else [CompletionItem(typed, type="file")]
 
 
-@click.command("explain", short_help="Explain a rule, or which settings govern a manifest.")
+@click.command("explain", short_help="Explain a rule, or which settings apply to a manifest.")
 @click.argument("subject", metavar="[RULE | PATH]", required=False, shell_complete=_complete)
 @options.policy()
 @options.default_namespace
-@options.form()
-def command(subject: str | None, policy: str | None, namespace: str, form: str) -> None:
-    """List the rules, explain a RULE, or say which setting governs each container in PATH."""
+@options.output_format()
+def command(subject: str | None, policy: str | None, namespace: str, format_: str) -> None:
+    """List the rules, explain a RULE, or show the settings for each container in PATH."""
     from webhook.engine.rules import RULES
     from webhook.reports.explain import rule_list, rule_page
 
     rules = {str(rule.name): rule for rule in RULES}
     if subject is not None and subject not in rules:
         if subject != "-" and not Path(subject).exists():
-            raise InputError(
-                f"{quoted(subject)} is no rule and no file{did_you_mean(subject, rules)}"
-            )
-        _explain_manifests(subject, policy, namespace, form)
-    elif form == "json":
+            hint = did_you_mean(subject, rules)
+            raise InputError(f"{quoted(subject)} is neither a rule nor a file{hint}")
+        _explain_manifests(subject, policy, namespace, format_)
+    elif format_ == "json":
         output.print_json(rules[subject].text() if subject else [rule.text() for rule in RULES])
     else:
         click.echo(rule_page(rules[subject]) if subject else rule_list(RULES))
 
 
-def _explain_manifests(path: str, policy: str | None, namespace: str, form: str) -> None:
-    from webhook.check.batch import Batch
+def _explain_manifests(path: str, policy: str | None, namespace: str, format_: str) -> None:
     from webhook.check.explain import explain
+    from webhook.check.files import ManifestFiles
     from webhook.engine.clock import today
     from webhook.policy.load import load_policy
     from webhook.reports.explain import settings_page
 
-    inputs = Batch([path]).read(load_policy(policy), printable(namespace))
-    explained = explain(inputs, today())
-    if form == "json":
-        output.print_json({"results": explained})
-    elif explained:
-        click.echo(settings_page(explained))
+    inputs = ManifestFiles([path]).load(load_policy(policy), printable(namespace))
+    workloads = list(explain(inputs, today()))
+    if format_ == "json":
+        output.print_json({"results": workloads})
+    elif workloads:
+        click.echo(settings_page(workloads))
     for line in (*inputs.notes, *(f"error: {error}" for error in inputs.errors)):
         click.echo(printable(line), err=True)
     sys.exit(2 if inputs.errors else 0)

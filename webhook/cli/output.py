@@ -1,14 +1,17 @@
-"""Printing a command's result."""
+"""Printing a command's report."""
 
 import os
 import sys
 from collections.abc import Iterable
+from typing import TextIO
 
 import click
 
-from webhook.reports.colour import takes_colour
-
 _PIPED_WIDTH = 120
+
+
+def use_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR")
 
 
 def width() -> int:
@@ -20,7 +23,7 @@ def width() -> int:
 def print_text(lines: Iterable[str]) -> None:
     text = "\n".join(lines)
     # As bytes, since the bars are not in every encoding that a pipe may default to.
-    click.echo((text if takes_colour(sys.stdout) else click.unstyle(text)).encode())
+    click.echo((text if use_colour(sys.stdout) else click.unstyle(text)).encode())
 
 
 def print_json(value: object) -> None:

@@ -17,8 +17,8 @@ def command() -> None:
 
 @command.command()
 @click.argument("file", type=FILE)
-@options.form()
-def validate(file: str, form: str) -> None:
+@options.output_format()
+def validate(file: str, format_: str) -> None:
     """Check the policy in FILE, or -. Exits with 0 if it is valid, and 2 if not."""
     from webhook.engine.clock import today
     from webhook.policy.load import PolicyError, load_policy
@@ -27,7 +27,7 @@ def validate(file: str, form: str) -> None:
     try:
         policy = load_policy(file)
     except InputError as error:
-        if form != "json":
+        if format_ != "json":
             raise
         problems = error.problems if isinstance(error, PolicyError) else (error,)
         errors = [{"file": each.file, "line": each.line, "cause": each.cause} for each in problems]
@@ -35,11 +35,11 @@ def validate(file: str, form: str) -> None:
         sys.exit(2)
 
     warnings = [
-        f"{entry_name('exceptions', index, waiver.name)} expired on {waiver.expires}"
-        for index, waiver in enumerate(policy.exceptions)
-        if waiver.has_expired(today())
+        f"{entry_name('exceptions', index, exception.name)} expired on {exception.expires}"
+        for index, exception in enumerate(policy.exceptions)
+        if exception.has_expired(today())
     ]
-    if form == "json":
+    if format_ == "json":
         output.print_json({"valid": True, "digest": policy.digest, "warnings": warnings})
         return
     overrides = counted(len(policy.overrides), "override")
@@ -53,8 +53,8 @@ def validate(file: str, form: str) -> None:
 
 @command.command()
 @click.argument("file", type=FILE, required=False)
-@options.form()
-def show(file: str | None, form: str) -> None:
+@options.output_format()
+def show(file: str | None, format_: str) -> None:
     """Print the policy in FILE with its preset merged in; without FILE, the default preset."""
     import yaml
 
@@ -62,7 +62,7 @@ def show(file: str | None, form: str) -> None:
     from webhook.policy.load import load_policy
 
     document = expanded_policy(load_policy(file))
-    if form == "json":
+    if format_ == "json":
         output.print_json(document)
     else:
         click.echo(yaml.safe_dump(document, sort_keys=False), nl=False)

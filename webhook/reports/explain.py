@@ -1,11 +1,11 @@
-"""`plimsoll explain` for people. A rule is Markdown, of which docs/rules.md is made."""
+"""The text of `plimsoll explain`. A rule's page is Markdown, and is also used in docs/rules.md."""
 
 from collections.abc import Iterator, Sequence
 from textwrap import fill
 
 import msgspec
 
-from webhook.check.explain import Excepted, Explained, Governed
+from webhook.check.explain import ContainerSettings, MatchedException, WorkloadSettings
 from webhook.engine.rules.rule import Rule
 from webhook.text import listed, printable, quoted
 
@@ -34,30 +34,28 @@ def rule_page(rule: Rule) -> str:
     )
 
 
-def settings_page(workloads: Sequence[Explained]) -> str:
+def settings_page(workloads: Sequence[WorkloadSettings]) -> str:
     return "\n".join(printable(line) for each in workloads for line in _workload(each)).rstrip()
 
 
-def _workload(each: Explained) -> Iterator[str]:
+def _workload(each: WorkloadSettings) -> Iterator[str]:
     yield f"{each.file}:{each.line}: {each.kind} {each.namespace}/{each.name}"
     for position, container in enumerate(each.containers):
         heading = f"  {container.role} container {quoted(container.name)}"
-        same = (c for c in each.containers[:position] if _is_alike(c, container))
-        if twin := next(same, None):
-            yield f"{heading}: as {quoted(twin.name)}"
+        for earlier in each.containers[:position]:
+            if (earlier.settings, earlier.exceptions) == (container.settings, container.exceptions):
+                yield f"{heading}: same as {quoted(earlier.name)}"
+                break
         else:
             yield heading
             yield from _settings(container)
     yield ""
 
 
-def _is_alike(one: Governed, other: Governed) -> bool:
-    return (one.settings, one.exceptions) == (other.settings, other.exceptions)
-
-
-def _settings(container: Governed) -> Iterator[str]:
+def _settings(container: ContainerSettings) -> Iterator[str]:
     rows = [
-        (s.field.removeprefix("containers."), _spelt(s.value), s.source) for s in container.settings
+        (s.field.removeprefix("containers."), _as_text(s.value), s.source)
+        for s in container.settings
     ]
     field_width, value_width = (max(len(row[column]) for row in rows) for column in (0, 1))
     for field, value, source in rows:
@@ -65,13 +63,13 @@ def _settings(container: Governed) -> Iterator[str]:
     yield from map(_exception, container.exceptions)
 
 
-def _spelt(value: object) -> str:
+def _as_text(value: object) -> str:
     if value is None or isinstance(value, str):
         return value or "unset"
     return msgspec.json.encode(value).decode()
 
 
-def _exception(each: Excepted) -> str:
+def _exception(each: MatchedException) -> str:
     when = f" {'expired on' if each.expired else 'until'} {each.expires}" if each.expires else ""
     reason = f": {each.reason}" if each.reason else ""
     return f"    {each.source} for {listed(each.rules) or 'every rule'}{when}{reason}"

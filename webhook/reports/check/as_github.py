@@ -1,20 +1,20 @@
 """Workflow commands, which GitHub Actions shows beside the lines of a pull request."""
 
-from webhook.check.report import Report
+from webhook.check.report import CheckReport
 from webhook.manifests.reader import STDIN
 from webhook.reports.check.as_text import summary
 from webhook.reports.check.diagnostics import diagnostics
 from webhook.text import printable
 
-_IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
+_PROPERTY_ESCAPES = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
 
-def render(report: Report) -> str:
+def render(report: CheckReport) -> str:
     lines = []
     for each in diagnostics(report):
         level = "notice" if each.level == "note" else each.level
-        title = f"plimsoll {each.violation.rule}" if each.violation else "plimsoll"
-        lines.append(_command(level, title, each.file, each.line, f"{each.owner}: {each.message}"))
+        title = f"plimsoll {each.rule}" if each.rule else "plimsoll"
+        lines.append(_command(level, title, each.workload.file, each.line, str(each)))
     lines += [_command("notice", "plimsoll", None, None, note) for note in report.notes]
     for title, errors in (("not fixed", report.unfixed), ("not checked", report.errors)):
         lines += [_command("error", f"plimsoll: {title}", e.file, e.line, str(e)) for e in errors]
@@ -23,9 +23,9 @@ def render(report: Report) -> str:
 
 def _command(level: str, title: str, file: str | None, line: int | None, message: str) -> str:
     properties = {"title": title} | ({} if file == STDIN else {"file": file, "line": line})
-    listed = ",".join(
-        f"{name}={printable(str(value)).translate(_IN_PROPERTY)}"
+    joined = ",".join(
+        f"{name}={printable(str(value)).translate(_PROPERTY_ESCAPES)}"
         for name, value in properties.items()
         if value
     )
-    return f"::{level} {listed}::{printable(message).replace('%', '%25')}\n"
+    return f"::{level} {joined}::{printable(message).replace('%', '%25')}\n"

@@ -1,24 +1,27 @@
-"""The JSON that `check --format json` prints and the dry run answers. OpenAPI is made from it."""
+"""The JSON of `check --format json` and of the dry run. The OpenAPI schema is made from it."""
 
 from typing import Any, cast
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from webhook.check.report import Checked, Report
+from webhook.check.inputs import Workload
+from webhook.check.report import CheckReport
+from webhook.engine.decision import Decision
 from webhook.engine.findings import Effect
 from webhook.errors import InputError
 from webhook.kube.edit import json_patch
 from webhook.kube.pod import Role
 from webhook.kube.pod_resources import ResourceRequirements
 from webhook.kube.qos import Qos
+from webhook.kube.resources import SIDES
 from webhook.manifests.reader import STDIN
 from webhook.policy.document import Mode, RuleName
 from webhook.reports.check.diagnostics import fields_of
 from webhook.text import dotted
 
 
-class Violation(Struct, gc=False):
+class JsonViolation(Struct, gc=False):
     """A broken rule. It refuses the object only if its effect is `deny`."""
 
     rule: RuleName
@@ -31,27 +34,27 @@ class Violation(Struct, gc=False):
     remedy: str
 
 
-class Written(Struct, gc=False):
+class JsonWrittenResources(Struct, gc=False):
     """The requests and limits as the author wrote them."""
 
     requests: dict[str, Any]
     limits: dict[str, Any]
 
 
-class Resources(Struct, kw_only=True, gc=False):
-    """What it would run with."""
+class JsonResources(Struct, kw_only=True, gc=False):
+    """The requests and limits that it would run with."""
 
     requests: dict[str, str]
     limits: dict[str, str]
-    written: Written
+    written: JsonWrittenResources
 
 
-class Container(Resources, gc=False):
+class JsonContainer(JsonResources, gc=False):
     name: str
     role: Role
 
 
-class Result(Struct, kw_only=True, gc=False):
+class JsonResult(Struct, kw_only=True, gc=False):
     """An object that holds a pod. A template's `patch` is what each of its pods will get."""
 
     kind: str
@@ -62,14 +65,14 @@ class Result(Struct, kw_only=True, gc=False):
     allowed: bool
     mode: Mode
     qos: Qos
-    violations: list[Violation]
+    violations: list[JsonViolation]
     warnings: list[str]
     patch: list[dict[str, Any]]
-    containers: list[Container]
-    resources: Resources | UnsetType = UNSET
+    containers: list[JsonContainer]
+    resources: JsonResources | UnsetType = UNSET
 
 
-class Failure(Struct, kw_only=True, gc=False):
+class JsonError(Struct, kw_only=True, gc=False):
     """Input that could not be checked, or could not be fixed."""
 
     file: str | UnsetType = UNSET
@@ -77,77 +80,74 @@ class Failure(Struct, kw_only=True, gc=False):
     cause: str
 
 
-class Verdict(Struct):
+class JsonReport(Struct):
     """`allowed` is true if all of the input was checked and nothing is denied."""
 
     allowed: bool
-    results: list[Result]
-    errors: list[Failure]
+    results: list[JsonResult]
+    errors: list[JsonError]
     notes: list[str]
     fixed: list[str] | UnsetType = UNSET
-    unfixed: list[Failure] | UnsetType = UNSET
+    unfixed: list[JsonError] | UnsetType = UNSET
 
 
-def render(report: Report) -> bytes:
+def render(report: CheckReport) -> bytes:
     return msgspec.json.encode(
-        Verdict(
+        JsonReport(
             report.allowed,
-            [_result(each) for each in report.checked],
-            [_failure(error) for error in report.errors],
+            [_result(each.workload, each.decision) for each in report.results],
+            [_error(error) for error in report.errors],
             report.notes,
             [str(_file(name) or "-") for name in report.fixed] or UNSET,
-            [_failure(error) for error in report.unfixed] or UNSET,
+            [_error(error) for error in report.unfixed] or UNSET,
         )
     )
 
 
-def _result(checked: Checked) -> Result:
-    entry, decision = checked.entry, checked.decision
-    template = entry.workload.template_path
-    return Result(
-        kind=entry.workload.kind,
-        namespace=entry.namespace,
-        name=entry.name,
-        file=_file(entry.place.document.name),
-        line=entry.place.line(),
+def _result(workload: Workload, decision: Decision) -> JsonResult:
+    template_path, pod_level = workload.kind.template_path, decision.pod.pod_level
+    return JsonResult(
+        kind=workload.kind.kind,
+        namespace=workload.namespace,
+        name=workload.name,
+        file=_file(workload.file),
+        line=workload.source.line(),
         allowed=decision.allowed,
         mode=decision.mode,
         qos=decision.qos,
         violations=[
-            Violation(
+            JsonViolation(
                 each.rule,
                 each.effect,
                 each.container,
                 each.resource,
-                dotted((*template, *each.path)),
-                entry.place.line((*template, *fields_of(each, decision)[0])),
+                dotted((*template_path, *each.path)),
+                workload.line_of(fields_of(each, decision)[0]),
                 each.problem,
                 each.remedy,
             )
             for each in decision.violations
         ],
         warnings=[str(each) for each in decision.warnings],
-        patch=json_patch(decision.edits, template),
+        patch=json_patch(decision.edits, template_path),
         containers=[
-            Container(sizes.name, cast("Role", sizes.role), **_amounts(sizes))
-            for sizes in decision.pod.containers
+            JsonContainer(each.name, cast("Role", each.role), **_amounts(each))
+            for each in decision.pod.containers
         ],
-        resources=Resources(**_amounts(pod_level))
-        if (pod_level := decision.pod.pod_level)
-        else UNSET,
+        resources=JsonResources(**_amounts(pod_level)) if pod_level else UNSET,
     )
 
 
-def _amounts(sizes: ResourceRequirements) -> dict[str, Any]:
+def _amounts(resources: ResourceRequirements) -> dict[str, Any]:
     return {
-        "requests": {resource: str(amount) for resource, amount in sizes.requests.items()},
-        "limits": {resource: str(amount) for resource, amount in sizes.limits.items()},
-        "written": Written(sizes.as_written("request") or {}, sizes.as_written("limit") or {}),
+        "requests": {name: str(amount) for name, amount in resources.requests.items()},
+        "limits": {name: str(amount) for name, amount in resources.limits.items()},
+        "written": JsonWrittenResources(*(resources.as_written(side) or {} for side in SIDES)),
     }
 
 
-def _failure(error: InputError) -> Failure:
-    return Failure(file=_file(error.file), line=error.line, cause=error.cause)
+def _error(error: InputError) -> JsonError:
+    return JsonError(file=_file(error.file), line=error.line, cause=error.cause)
 
 
 def _file(name: str | None) -> str | UnsetType:

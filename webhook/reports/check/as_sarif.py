@@ -8,30 +8,30 @@ from urllib.parse import quote
 import msgspec
 
 from webhook import __version__
-from webhook.check.report import Report
+from webhook.check.report import CheckReport
 from webhook.engine.rules import RULES
 from webhook.reports.check.diagnostics import diagnostics
 from webhook.text import printable
 
-_WARNING = "admission-warning"
-_ABOUT_WARNING = "kubectl would show this warning, most often of a limit that is added by default."
+_WARNING_RULE = "admission-warning"
+_WARNING_TEXT = "kubectl would show this warning, most often of a limit that is added by default."
 # Brackets make a link in a SARIF message.
 _ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]"})
 
 
-def render(report: Report) -> bytes:
+def render(report: CheckReport) -> bytes:
     rules = [
         *(_rule(rule.name, rule.broken_when, rule.why) for rule in RULES),
-        _rule(_WARNING, _ABOUT_WARNING, "`plimsoll check --fix` writes the defaults out."),
+        _rule(_WARNING_RULE, _WARNING_TEXT, "`plimsoll check --fix` writes the defaults out."),
     ]
     results = [
-        {"ruleId": each.violation.rule if each.violation else _WARNING}
-        | _remark(each.level, f"{each.owner}: {each.message}", each.file, each.line)
+        {"ruleId": each.rule or _WARNING_RULE}
+        | _message(each.level, str(each), each.workload.file, each.line)
         for each in diagnostics(report)
     ]
     notifications = [
-        *(_remark("error", e.cause, e.file, e.line) for e in (*report.errors, *report.unfixed)),
-        *(_remark("note", note, None, None) for note in report.notes),
+        *(_message("error", e.cause, e.file, e.line) for e in (*report.errors, *report.unfixed)),
+        *(_message("note", note, None, None) for note in report.notes),
     ]
     run = {
         "tool": {"driver": {"name": "plimsoll", "version": __version__, "rules": rules}},
@@ -48,8 +48,8 @@ def _rule(name: str, short: str, why: str) -> dict[str, Any]:
     return {"id": name, "shortDescription": {"text": short}, "help": {"text": why}}
 
 
-def _remark(level: str, message: str, file: str | None, line: int | None) -> dict[str, Any]:
-    remark: dict[str, Any] = {
+def _message(level: str, message: str, file: str | None, line: int | None) -> dict[str, Any]:
+    fields: dict[str, Any] = {
         "level": level,
         "message": {"text": printable(message).translate(_ESCAPES)},
     }
@@ -57,5 +57,5 @@ def _remark(level: str, message: str, file: str | None, line: int | None) -> dic
         path = Path(file)
         uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
         region = {"region": {"startLine": line}} if line else {}
-        remark["locations"] = [{"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}]
-    return remark
+        fields["locations"] = [{"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}]
+    return fields

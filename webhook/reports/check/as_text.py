@@ -1,130 +1,120 @@
-"""The report for a person: each violation with its source, then the warnings, then a count."""
+"""The report for a person: each violation with its source, then the warnings, then a summary."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
-from webhook.check.report import Report
-from webhook.errors import InputError
+from webhook.check.report import CheckReport, policy_edits
+from webhook.engine.findings import Violation
 from webhook.manifests.reader import Document
 from webhook.reports.check.diagnostics import Diagnostic, diagnostics
 from webhook.text import counted, listed, printable
 
-_CODES = {"error": "1;31", "warning": "1;33", "note": "1;36", "good": "1;32", "frame": "34"}
-_MOST_PLACES = 3
-_LONGEST_LINE = 200
-_VALUE = re.compile(r"""["']?\s*:\s*[^,}#]*[^,}#\s]""")
+_ANSI_CODES = {"error": "1;31", "warning": "1;33", "note": "1;36", "good": "1;32", "frame": "34"}
+_MAX_LOCATIONS_PER_WARNING = 3
+_MAX_LINE_LENGTH = 200
+_VALUE_AFTER_KEY = re.compile(r"""["']?\s*:\s*[^,}#]*[^,}#\s]""")
 
 
-def render(report: Report, *, colour: bool = False) -> str:
-    return "".join([f"{line}\n" for line in _Writer(colour).report(report)])
+def render(report: CheckReport, *, colour: bool = False) -> str:
+    return "".join([f"{line}\n" for line in _TextWriter(colour).report(report)])
 
 
-def summary(report: Report) -> str:
-    return "".join([f"{line}\n" for line in _Writer(colour=False).summary(report)])
+def summary(report: CheckReport) -> str:
+    return "".join([f"{line}\n" for line in _TextWriter(colour=False).summary(report)])
 
 
-class _Writer:
+class _TextWriter:
     def __init__(self, colour: bool) -> None:
         self._colour = colour
-        self._shown: object = None
+        self._last_excerpt: object = None
         self._lines = lru_cache(maxsize=1)(_lines)
 
-    def report(self, report: Report) -> Iterator[str]:
-        # One default often goes to every container in a chart. It is told once, at the end.
-        alike: dict[str, list[Diagnostic]] = {}
+    def report(self, report: CheckReport) -> Iterator[str]:
+        # One default often goes to every container in a chart. It is reported once, at the end.
+        warnings_by_text: dict[str, list[Diagnostic]] = {}
         for each in diagnostics(report):
-            if each.violation:
-                yield from self._violation(each)
+            if isinstance(each.finding, Violation):
+                yield from self._violation(each, each.finding)
             else:
-                alike.setdefault(each.message.removeprefix(each.subject), []).append(each)
-        for group in alike.values():
+                warnings_by_text.setdefault(each.finding.text, []).append(each)
+        for group in warnings_by_text.values():
             yield from self._warning(group)
-        for note in report.notes:
-            yield self._heading("note", "note", note)
-        for error in report.unfixed:
-            yield self._failure("not fixed", error)
-        for error in report.errors:
-            yield self._failure("error", error)
+        yield from (self._heading("note", "note", note) for note in report.notes)
+        yield from (self._heading("error", "not fixed", str(error)) for error in report.unfixed)
+        yield from (self._heading("error", "error", str(error)) for error in report.errors)
         if report.notes or report.unfixed or report.errors:
             yield ""
         yield from self.summary(report)
 
-    def _violation(self, each: Diagnostic) -> Iterator[str]:
-        violation = each.violation
-        assert violation is not None
-        marks = {each.line_of(field): field[-1] for field in each.fields}
+    def _violation(self, diagnostic: Diagnostic, violation: Violation) -> Iterator[str]:
+        level, workload = diagnostic.level, diagnostic.workload
+        keys_by_line = {workload.line_of(field): field[-1] for field in diagnostic.fields}
         reason = f"{violation.reason}: " if violation.reason else ""
-        yield self._heading(
-            each.level,
-            f"{each.level}[{violation.rule}]",
-            f"{reason}{each.subject}: {violation.problem}",
-        )
-        yield self._place(each, next(iter(marks)))
-        # With --strict, every value that is missing from a container points at one place.
-        before, self._shown = self._shown, (each.file, marks)
-        document = each.entry.place.document
-        excerpt = _excerpt(self._lines(document), document.first_line, marks)
-        for number, source, span in excerpt if before != self._shown else ():
-            yield self._paint("frame", f"{number:>5} |") + f" {source}"
+        message = f"{reason}{violation.subject}: {violation.problem}"
+        yield self._heading(level, f"{level}[{violation.rule}]", message)
+        yield self._location(diagnostic, next(iter(keys_by_line)))
+        # With --strict, every value that is missing from a container points at the same line.
+        previous, self._last_excerpt = self._last_excerpt, (workload.file, keys_by_line)
+        document = workload.source.document
+        excerpt = _excerpt(self._lines(document), document.first_line, keys_by_line)
+        for number, text, span in excerpt if previous != self._last_excerpt else ():
+            yield self._styled("frame", f"{number:>5} |") + f" {text}"
             if span:
-                carets = self._paint(each.level, "^" * (span[1] - span[0]))
-                yield self._paint("frame", "      |") + f" {' ' * span[0]}{carets}"
-        yield self._paint("frame", "      =") + f" help: {printable(violation.remedy)}\n"
+                carets = self._styled(level, "^" * (span[1] - span[0]))
+                yield self._styled("frame", "      |") + f" {' ' * span[0]}{carets}"
+        yield self._styled("frame", "      =") + f" help: {printable(violation.remedy)}\n"
 
     def _warning(self, group: list[Diagnostic]) -> Iterator[str]:
-        first, others = group[0], len(group) - 1
-        yield self._heading("warning", "warning", first.message)
-        for each in group[:_MOST_PLACES]:
-            yield self._place(each, each.line, f", {each.subject}" * bool(others and each.subject))
-        if len(group) > _MOST_PLACES:
-            yield f"        and likewise {len(group) - _MOST_PLACES:,} more"
+        yield self._heading("warning", "warning", str(group[0].finding))
+        for each in group[:_MAX_LOCATIONS_PER_WARNING]:
+            location, subject = self._location(each, each.line), each.finding.subject
+            yield f"{location}, {subject}" if subject and len(group) > 1 else location
+        if len(group) > _MAX_LOCATIONS_PER_WARNING:
+            yield f"        and {len(group) - _MAX_LOCATIONS_PER_WARNING:,} more like it"
         yield ""
 
-    def summary(self, report: Report) -> Iterator[str]:
-        decisions = [each.decision for each in report.checked]
+    def summary(self, report: CheckReport) -> Iterator[str]:
+        decisions = [result.decision for result in report.results]
         denied = sum(not decision.allowed for decision in decisions)
         if report.fixed:
-            yield self._paint("good", f"Fixed {counted(len(report.fixed), 'file')}.")
-        outcomes = [
-            self._paint(tone, words)
-            for number, tone, words in (
+            yield self._styled("good", f"Fixed {counted(len(report.fixed), 'file')}.")
+        totals = [
+            self._styled(style, text)
+            for count, style, text in (
                 (denied, "error", f"{denied:,} denied"),
                 (len(decisions) - denied, "good", f"{len(decisions) - denied:,} allowed"),
                 (report.errors, "error", f"{counted(len(report.errors), 'error')} in the input"),
             )
-            if number
+            if count
         ]
-        scope = f"{counted(report.objects, 'object')} in {counted(report.files, 'file')}"
+        scope = f"{counted(report.object_count, 'object')} in {counted(report.file_count, 'file')}"
         checked = f"Checked {counted(len(decisions), 'workload')} among {scope}"
-        yield f"{checked}: {listed(outcomes)}." if outcomes else f"{checked}."
+        yield f"{checked}: {listed(totals)}." if totals else f"{checked}."
         rules = Counter(each.rule for decision in decisions for each in decision.denials)
         if rules.total() > 1:
             yield f"Denied for: {', '.join(f'{n:,} {rule}' for rule, n in rules.most_common())}."
-        if report.fixable:
+        if not report.fix_requested and any(policy_edits(report)):
             yield "`plimsoll check --fix` writes defaults and corrections; `--diff` shows them."
 
-    def _failure(self, label: str, error: InputError) -> str:
-        return self._heading("error", label, str(error))
+    def _heading(self, style: str, label: str, text: str) -> str:
+        return f"{self._styled(style, label)}: {self._styled('bold', printable(text))}"
 
-    def _heading(self, tone: str, label: str, text: str) -> str:
-        return f"{self._paint(tone, label)}: {self._paint('bold', printable(text))}"
+    def _location(self, diagnostic: Diagnostic, line: int) -> str:
+        arrow = self._styled("frame", "    -->")
+        return f"{arrow} {printable(diagnostic.workload.file)}:{line} in {diagnostic.workload_name}"
 
-    def _place(self, each: Diagnostic, line: int, detail: str = "") -> str:
-        arrow = self._paint("frame", "    -->")
-        return f"{arrow} {printable(each.file)}:{line} in {each.owner}{detail}"
-
-    def _paint(self, tone: str, text: str) -> str:
-        return f"\x1b[{_CODES.get(tone, '1')}m{text}\x1b[0m" if self._colour else text
+    def _styled(self, style: str, text: str) -> str:
+        return f"\x1b[{_ANSI_CODES.get(style, '1')}m{text}\x1b[0m" if self._colour else text
 
 
 def _excerpt(
-    lines: list[str], first: int, marks: dict[int, str | int]
+    lines: list[str], first_line: int, keys_by_line: dict[int, str | int]
 ) -> Iterator[tuple[int, str, tuple[int, int] | None]]:
-    """Each marked line, below the line that it is nested in, and the span of its key and value."""
-    shown = {number - first for number in marks}
-    if any(len(lines[index]) > _LONGEST_LINE for index in shown):
+    """The lines to show, each after its parent line, with the columns to underline."""
+    shown = {number - first_line for number in keys_by_line}
+    if any(len(lines[index]) > _MAX_LINE_LENGTH for index in shown):
         return  # Minified: the line may hold anything, the environment's secrets included.
     for index in list(shown):
         for above in range(index - 1, max(index - 8, -1), -1):
@@ -134,16 +124,16 @@ def _excerpt(
                 break
     margin = min(_indent(lines[index]) for index in shown)
     for index in sorted(shown):
-        source = printable(lines[index][margin:].replace("\t", "  "))
-        key = marks.get(index + first)
-        yield index + first, source, None if key is None else _span(source, str(key))
+        text = printable(lines[index][margin:].replace("\t", "  "))
+        key = keys_by_line.get(index + first_line)
+        yield index + first_line, text, None if key is None else _span(text, str(key))
 
 
-def _span(source: str, key: str) -> tuple[int, int]:
-    start = source.find(key)
-    if start >= 0 and (value := _VALUE.match(source, start + len(key))):
+def _span(text: str, key: str) -> tuple[int, int]:
+    start = text.find(key)
+    if start >= 0 and (value := _VALUE_AFTER_KEY.match(text, start + len(key))):
         return start, value.end()
-    return _indent(source), len(source)
+    return _indent(text), len(text)
 
 
 def _indent(line: str) -> int:
