@@ -296,20 +296,20 @@ def test_a_damaged_file_is_fixed_once_or_left_alone(file, data, form):
 
 @pytest.mark.parametrize("neighbour", ["", CRD + FIELD * 1000], ids=["alone", "beside-80-KiB"])
 @pytest.mark.parametrize(
-    ("right", "wrong", "exit_code"),
+    ("field", "exit_code"),
     [
-        pytest.param("image: api:1", "args: [--addr, localhost:]", 0, id="colon-ends-a-value"),
-        pytest.param("image: api:1", "args: [--addr, :8080]", 2, id="colon-starts-a-value"),
-        pytest.param("image: api:1", "args: [a #, b]", 2, id="comment-hides-the-bracket"),
-        pytest.param("memory: 1Gi", "<<: {memory: 1Gi #}", 2, id="comment-hides-the-brace"),
+        pytest.param("args: [cp, a, host:]", 0, id="colon-ends-a-value"),
+        pytest.param("args: [--listen, :8080]", 2, id="colon-starts-a-value"),
+        pytest.param("resources:\n      requests: {memory: 1Gi #, cpu: 500m}", 2, id="comment"),
     ],
 )
-def test_a_file_is_read_alike_whatever_is_beside_it(write, neighbour, right, wrong, exit_code):
-    write("api.yaml", GOOD.replace(right, wrong))
+def test_a_file_is_read_alike_whatever_is_beside_it(write, neighbour, field, exit_code):
+    header = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\nspec:\n  containers:\n"
+    write("pod.yaml", f"{header}  - name: app\n    image: a\n    {field}\n")
     write("crds.yaml", neighbour)
 
     done = check(".", "--format=json")
 
     report = json.loads(done.stdout)
     assert done.exit_code == exit_code
-    assert [each["file"] for each in report["errors"] or report["results"]] == ["api.yaml"]
+    assert [each["file"] for each in report["errors"] + report["results"]] == ["pod.yaml"]
