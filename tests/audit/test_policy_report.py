@@ -9,7 +9,7 @@ def reports(objects):
     return json.loads(done.stdout)["items"]
 
 
-def test_each_namespace_gets_a_report_with_a_result_for_each_finding():
+def test_each_namespace_gets_a_report_with_a_result_for_each_violation():
     idle, shop = reports(
         [
             namespace("idle"),

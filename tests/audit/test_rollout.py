@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tests.capacity.clusters import (
-    complaint,
+    error_line,
     installation,
     namespace,
     node,
@@ -39,7 +39,7 @@ def test_without_an_installation_the_assumed_policy_is_named():
     assert "Policy: the default preset, assumed" in on_saved(objects, "audit").stdout
 
 
-def test_baseline_namespaces_are_judged_as_if_switched_on():
+def test_baseline_namespaces_are_audited_as_if_enforced():
     objects = [
         *installation(baseline=["ready", "broken", "idle", "done"]),
         *map(namespace, ["ready", "broken", "idle", "new"]),
@@ -50,19 +50,19 @@ def test_baseline_namespaces_are_judged_as_if_switched_on():
 
     found, text = report(objects, "audit"), on_saved(objects, "audit").stdout
 
-    assert [row["outcome"] for row in found["workloads"]] == ["denied", "patched"]
+    assert [result["outcome"] for result in found["workloads"]] == ["denied", "patched"]
     assert {
         n["name"]: (n["ready"], n["command"]) for n in found["namespaces"] if n["baseline"]
     } == {name: (name != "broken", LABEL.format(name)) for name in ("broken", "idle", "ready")}
-    assert f"Ready to be switched on:\n  {LABEL.format('ready')}\nEmpty just now" in text
+    assert f"Ready to be enforced:\n  {LABEL.format('ready')}\nEmpty just now" in text
 
 
 def test_a_namespace_is_not_ready_if_its_label_would_tighten_a_warning():
     found = report(shop(running("a", BAD), spec={"mode": "warn"}, baseline=["shop"]), "audit")
 
-    (row,) = found["workloads"]
-    assert (row["outcome"], row["patches"], found["allowed"]) == ("warned", [], True)
-    assert row["heldBack"]
+    (result,) = found["workloads"]
+    assert (result["outcome"], result["patches"], found["allowed"]) == ("warned", [], True)
+    assert result["heldBack"]
     assert not found["namespaces"][0]["ready"]
 
 
@@ -100,7 +100,7 @@ def test_a_candidate_is_compared_with_the_live_policy(preview):
 
     found, text = preview(objects, spec), preview(objects, spec, run=on_saved).stdout
 
-    assert {row["name"]: row["change"] for row in found["workloads"]} == {
+    assert {result["name"]: result["change"] for result in found["workloads"]} == {
         "large": "newly denied",
         "uneven": "no longer denied",
         "uncapped": "newly patched",
@@ -131,7 +131,7 @@ def test_the_patches_add_to_reservations_and_overfill_nodes():
     assert found["overfullNodes"] == [{"name": "small", "resources": {"memory": memory}}]
 
 
-def test_one_namespace_is_judged_but_every_pod_counts_on_its_node():
+def test_one_namespace_is_audited_but_every_pod_counts_on_its_node():
     objects = [
         node(memory="1Gi"),
         running("mine"),
@@ -140,9 +140,9 @@ def test_one_namespace_is_judged_but_every_pod_counts_on_its_node():
 
     found = report(objects, "audit", "-n", "shop")
 
-    assert (found["allowed"], [row["name"] for row in found["workloads"]]) == (True, ["mine"])
+    assert (found["allowed"], [result["name"] for result in found["workloads"]]) == (True, ["mine"])
     assert found["overfullNodes"][0]["resources"]["memory"]["after"] == "1280Mi"
-    assert complaint(on_saved(objects, "audit", "-n", "sop")).endswith('mean "shop"?')
+    assert error_line(on_saved(objects, "audit", "-n", "sop")).endswith('mean "shop"?')
 
 
 def test_todays_defaults_do_not_pass_for_the_authors_values(preview):
@@ -159,7 +159,7 @@ def test_todays_defaults_do_not_pass_for_the_authors_values(preview):
     assert found["liveReservations"]["memory"]["added"] == "0"
 
 
-def test_a_resize_in_flight_is_not_put_down_to_the_policy():
+def test_a_resize_in_flight_is_not_attributed_to_the_policy():
     status = {"containerStatuses": [container(memory="2Gi/2Gi")]}
     found = report([node(), running("a", container(memory="1Gi/1Gi"), status=status)], "audit")
     assert found["reservations"]["memory"] | {"allocatable": ""} == {

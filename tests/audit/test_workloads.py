@@ -23,14 +23,17 @@ def workload(kind, name, *containers, version="apps/v1", replicas=1, status=None
     return within("shop", value | {"status": status or {}}, **meta)
 
 
-def rows(*objects):
+def outcomes(*objects):
     found = report(objects, "audit")["workloads"]
-    return {f"{row['kind']}/{row['name']}": (row["outcome"], row["pods"]) for row in found}
+    return {
+        f"{result['kind']}/{result['name']}": (result["outcome"], result["pods"])
+        for result in found
+    }
 
 
-def test_a_deployment_is_one_row_whatever_its_replica_sets():
+def test_a_deployment_is_one_result_whatever_its_replica_sets():
     mine = owned_by("Deployment", "api")
-    assert rows(
+    assert outcomes(
         *(running(f"api-{n}", GOOD, meta=owned_by("ReplicaSet", "new")) for n in range(3)),
         workload("ReplicaSet", "new", GOOD, **mine),
         workload("ReplicaSet", "old", BAD, replicas=0, **mine),
@@ -38,8 +41,8 @@ def test_a_deployment_is_one_row_whatever_its_replica_sets():
     ) == {"Deployment/api": ("clean", 3)}
 
 
-def test_workloads_with_no_pods_are_judged_by_their_templates():
-    assert rows(
+def test_workloads_with_no_pods_are_audited_by_their_templates():
+    assert outcomes(
         workload("Deployment", "idle", BAD, replicas=0),
         workload("StatefulSet", "bare", container()),
         workload("CronJob", "nightly", BAD, version="batch/v1"),
@@ -54,7 +57,7 @@ def test_workloads_with_no_pods_are_judged_by_their_templates():
 
 def test_a_cron_job_owns_its_jobs_pods_and_what_is_finished_is_left_out():
     batch, done = "batch/v1", {"conditions": [{"type": "Complete", "status": "True"}]}
-    assert rows(
+    assert outcomes(
         workload("CronJob", "nightly", GOOD, version=batch),
         workload("Job", "n-2", GOOD, version=batch, **owned_by("CronJob", "nightly", batch)),
         running("n-2-a", GOOD, meta=owned_by("Job", "n-2", batch)),
@@ -63,22 +66,22 @@ def test_a_cron_job_owns_its_jobs_pods_and_what_is_finished_is_left_out():
     ) == {"CronJob/nightly": ("clean", 1)}
 
 
-def test_what_only_the_running_pods_have_is_told_apart():
+def test_what_only_the_running_pods_have_is_marked():
     objects = [
         workload("DaemonSet", "agent", GOOD),
         running("agent-a", GOOD, BAD | {"name": "proxy"}, meta=owned_by("DaemonSet", "agent")),
         running("agent-b", GOOD, meta=owned_by("DaemonSet", "agent")),
     ]
 
-    (row,) = report(objects, "audit")["workloads"]
+    (result,) = report(objects, "audit")["workloads"]
 
-    (violation,) = row["violations"]
-    assert (row["outcome"], row["pods"]) == ("denied", 2)
+    (violation,) = result["violations"]
+    assert (result["outcome"], result["pods"]) == ("denied", 2)
     assert [violation[key] for key in ("container", "inTemplate", "pods")] == ["proxy", False, 1]
     assert 'in 1 pod, not the template: container "proxy"' in on_saved(objects, "audit").stdout
 
 
-def test_a_fault_of_both_template_and_pods_is_told_once():
+def test_a_violation_in_both_template_and_pods_is_reported_once():
     objects = [
         workload("StatefulSet", "db", container(memory="1024Mi/2Gi")),
         running("db-0", container(memory="1Gi/2Gi"), meta=owned_by("StatefulSet", "db")),
@@ -87,9 +90,9 @@ def test_a_fault_of_both_template_and_pods_is_told_once():
     assert (violation["inTemplate"], violation["pods"]) == (True, 1)
 
 
-def test_owners_of_unknown_kinds_get_a_row_too():
+def test_owners_of_unknown_kinds_get_a_result_too():
     rollout = owned_by("Rollout", "web", "argoproj.io/v1alpha1")
-    assert rows(
+    assert outcomes(
         workload("ReplicaSet", "web-1", GOOD, replicas=0, creationTimestamp="2025", **rollout),
         workload("ReplicaSet", "web-2", BAD, replicas=0, creationTimestamp="2026", **rollout),
         running("step", BAD, meta=owned_by("Workflow", "build", "argoproj.io/v1alpha1")),
@@ -107,20 +110,20 @@ def test_owners_of_unknown_kinds_get_a_row_too():
 def test_saved_pods_alone_still_name_their_deployment():
     labels, owner = {"pod-template-hash": "5d9c"}, owned_by("ReplicaSet", "api-5d9c")
     pods = [running(name, BAD, labels=labels, meta=owner) for name in "ab"]
-    assert rows(*pods) == {"Deployment/api": ("denied", 2)}
+    assert outcomes(*pods) == {"Deployment/api": ("denied", 2)}
 
 
 def test_the_policys_own_kinds_are_read():
     kind = {"group": "a.io", "kind": "App", "resource": "apps", "template": "spec.template"}
     installed = [namespace("shop"), *installation({"workloads": [kind]})]
     app = workload("App", "x", BAD, version="a.io/v2", status={"conditions": "of its own shape"})
-    assert rows(app, *installed) == {"App/x": ("denied", 0)}
+    assert outcomes(app, *installed) == {"App/x": ("denied", 0)}
 
 
-def test_what_admission_never_sees_is_counted_but_not_judged():
+def test_what_admission_never_sees_is_counted_but_not_audited():
     found = report(
         [
-            *installation(home="guard"),
+            *installation(installed_in="guard"),
             *map(namespace, ("shop", "guard", "kube-system")),
             running("dns", BAD, namespace="kube-system"),
             running("replica", BAD, namespace="guard"),
@@ -136,7 +139,7 @@ def test_what_admission_never_sees_is_counted_but_not_judged():
 
 def test_limit_ranges_count():
     bounds = limit_range({"default": {"memory": "2G"}, "defaultRequest": {"memory": "1G"}})
-    found = rows(within("shop", bounds), workload("Deployment", "api", container()))
+    found = outcomes(within("shop", bounds), workload("Deployment", "api", container()))
     assert found == {"Deployment/api": ("denied", 0)}
 
 
@@ -145,11 +148,11 @@ def test_exit_codes_are_those_of_check(written, code):
     assert on_saved([running("a", written)], "audit").exit_code == code
 
 
-def test_a_pod_that_cannot_be_judged_hides_no_other():
+def test_a_pod_that_cannot_be_audited_hides_no_other():
     objects = [running("huge", *(container(f"c{n}") for n in range(1001))), running("a", BAD)]
 
     done = on_saved(objects, "audit")
 
     assert done.exit_code == 2
     assert "at most 1,000 containers" in done.stdout
-    assert rows(*objects) == {"Pod/a": ("denied", 1), "Pod/huge": ("unjudged", 0)}
+    assert outcomes(*objects) == {"Pod/a": ("denied", 1), "Pod/huge": ("unjudged", 0)}

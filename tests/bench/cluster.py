@@ -33,10 +33,10 @@ _TOKEN = {"name": "token", "mountPath": "/var/run/secrets/kubernetes.io/servicea
 
 
 def cluster_timings(sizes=SIZES):
-    """`{pods: {case: Cost}}`, once the answers have been checked against what was served."""
+    """`{pods: {case: Cost}}`, once the results have been checked against what was served."""
     timings = {}
-    with tempfile.TemporaryDirectory() as empty_dirs:
-        folder = Path(empty_dirs)
+    with tempfile.TemporaryDirectory() as directory:
+        folder = Path(directory)
         candidate = written(folder, policy_document(_CANDIDATE), "candidate.json")
         replica = written(folder, deployment(pod()), "replica.json")
         cases = {
@@ -49,7 +49,7 @@ def cluster_timings(sizes=SIZES):
         for pods in sizes:
             cluster = Cluster(pods)
             with served(cluster, folder) as kubeconfig:
-                _assert_answers(cluster, kubeconfig)
+                _assert_results(cluster, kubeconfig)
                 timings[pods] = {
                     case: cost([PLIMSOLL, *words, "--kubeconfig", kubeconfig], runs=1)
                     for case, words in cases.items()
@@ -71,9 +71,9 @@ class Cluster:
         self.workloads = []
         while left:
             replicas = min(left, choose.choice([0, 1, 1, 2, 2, 3, 3, 5, 8, 20, 40]))
-            home = self.namespaces[(pods - left) * len(self.namespaces) // pods]
+            namespace = self.namespaces[(pods - left) * len(self.namespaces) // pods]
             name = f"service-{len(self.workloads):05}"
-            self.workloads.append((home, name, replicas, _spec(name, choose)))
+            self.workloads.append((namespace, name, replicas, _spec(name, choose)))
             left -= replicas
 
     def lists(self):
@@ -96,16 +96,16 @@ class Cluster:
         return path
 
     def _controllers(self, kind, revisions):
-        for home, name, replicas, spec in self.workloads:
+        for namespace, name, replicas, spec in self.workloads:
             for revision in revisions:
                 owner = owned_by("Deployment", name) if revision else {}
                 value = deployment({"metadata": {"name": name + revision}, "spec": spec})
                 value["spec"]["replicas"] = replicas * (revision == revisions[-1])
-                yield within(home, value | {"kind": kind}, **owner, **_stored(value["spec"]))
+                yield within(namespace, value | {"kind": kind}, **owner, **_stored(value["spec"]))
 
     def _pods(self):
         choose = random.Random(self.seed)
-        for index, (home, name, replicas, spec) in enumerate(self.workloads):
+        for index, (namespace, name, replicas, spec) in enumerate(self.workloads):
             containers = spec["containers"] + [_container("proxy", "100m/2", "128Mi/128Mi")] * (
                 index % 3 == 0
             )
@@ -117,8 +117,8 @@ class Cluster:
                     f"{name}-c-{suffix}",
                     *containers,
                     on=f"node-{choose.randrange(self.nodes):04}",
-                    namespace=home,
-                    labels={"app": name, "pod-template-hash": "c", "team": home},
+                    namespace=namespace,
+                    labels={"app": name, "pod-template-hash": "c", "team": namespace},
                     meta={**owned_by("ReplicaSet", f"{name}-c"), **stored},
                     status=_status(containers, choose),
                     volumes=[*spec["volumes"], volume],
@@ -180,7 +180,7 @@ def _page(items, token):
     return gzip.compress(msgspec.json.encode({"metadata": {"continue": token}, "items": items}), 1)
 
 
-def _assert_answers(cluster, kubeconfig):
+def _assert_results(cluster, kubeconfig):
     audit = _json([PLIMSOLL, "audit", "--format=json", "--kubeconfig", kubeconfig])
     found = {row["name"]: (row["pods"], row["outcome"] == "denied") for row in audit["workloads"]}
     assert found == {

@@ -42,12 +42,12 @@ def namespace(name, labels=None):
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 
-def installation(spec=None, baseline=(), home="guard"):
+def installation(spec=None, baseline=(), installed_in="guard"):
     """As much of an installed chart as a reader looks at."""
-    left_out = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [home]}
+    left_out = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [installed_in]}
     entry = {
         "name": "closed.plimsoll.dev",
-        "clientConfig": {"service": {"namespace": home}},
+        "clientConfig": {"service": {"namespace": installed_in}},
         "namespaceSelector": {"matchExpressions": [left_out]},
     }
     data = {
@@ -62,7 +62,9 @@ def installation(spec=None, baseline=(), home="guard"):
             "webhooks": [entry],
         },
         *(
-            within(home, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}})
+            within(
+                installed_in, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}
+            )
             | {"data": each}
             for name, each in data.items()
         ),
@@ -90,7 +92,7 @@ def report(objects, *arguments):
     return json.loads(done.stdout)
 
 
-def complaint(done):
+def error_line(done):
     """The one line of a command that could not do its work."""
     assert (done.exit_code, done.stdout) == (2, "")
     (line,) = done.stderr.splitlines()

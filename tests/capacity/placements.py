@@ -25,7 +25,7 @@ NODES = [
 ]
 
 PLACEMENTS = {
-    "nothing-said": ({}, "plain shy"),
+    "nothing-message": ({}, "plain shy"),
     "selector": ({"nodeSelector": {"zone": "a"}}, "plain"),
     "equal": ({"tolerations": [{"key": "gpu", "value": "yes"}]}, "plain shy gpu"),
     "other-value": ({"tolerations": [{"key": "gpu", "value": "no"}]}, "plain shy"),

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.capacity.clusters import complaint, plimsoll
+from tests.capacity.clusters import error_line, plimsoll
 
 WORKED = (
     "--capacity=cpu=16,memory=32Gi,ephemeral-storage=100Gi",
@@ -70,5 +70,5 @@ def test_huge_pages_come_off_memory_and_the_rest_passes_through():
         ("--eviction-hard=nodefs.available<101%", "write from 0% to 100%"),
     ],
 )
-def test_a_slip_is_named(flag, cause):
-    assert cause in complaint(plimsoll("allocatable", "--capacity=cpu=4,memory=4Gi", flag))
+def test_a_typo_is_named(flag, cause):
+    assert cause in error_line(plimsoll("allocatable", "--capacity=cpu=4,memory=4Gi", flag))

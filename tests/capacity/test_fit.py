@@ -1,7 +1,7 @@
 import pytest
 
 from tests.capacity.clusters import (
-    complaint,
+    error_line,
     installation,
     namespace,
     node,
@@ -39,14 +39,14 @@ def test_two_pods_leave_room_for_one_large_or_two_small(fit):
     assert fit(cluster, pod(container(cpu="1/1", memory="1G/1G")))["replicas"] == 2
 
 
-def test_scavengers_fit_where_the_cpu_is_taken(fit):
+def test_pods_that_request_no_cpu_fit_where_the_cpu_is_taken(fit):
     cluster = [node(), *copies(4, cpu="1/2", memory="512M/512M")]
 
     another = fit(cluster, pod(container(cpu="1/2", memory="512M/512M")))
-    scavenger = fit(cluster, pod(container(cpu="0/0", memory="512M/512M")))
+    zero_cpu = fit(cluster, pod(container(cpu="0/0", memory="512M/512M")))
 
     assert (another["replicas"], another["limitedBy"]) == (0, {"cpu": 1})
-    assert (scavenger["replicas"], scavenger["limitedBy"]) == (4, {"memory": 1})
+    assert (zero_cpu["replicas"], zero_cpu["limitedBy"]) == (4, {"memory": 1})
 
 
 def test_room_is_counted_node_by_node(fit):
@@ -104,7 +104,7 @@ def test_a_runtime_class_adds_its_overhead_and_its_nodes(fit, tmp_path):
 
     assert (found["replicas"], eligible(found)) == (4, ["gpu", "plain"])
     without = on_saved(NODES, "capacity", "--fit", written(tmp_path, replica))
-    assert 'there is no RuntimeClass "kata"' in complaint(without)
+    assert 'there is no RuntimeClass "kata"' in error_line(without)
 
 
 def test_a_replica_that_would_be_refused_exits_with_1(tmp_path):
@@ -119,7 +119,7 @@ def test_a_replica_that_would_be_refused_exits_with_1(tmp_path):
     assert "[request-equals-limit]" in refused.stdout
 
 
-def test_what_is_not_considered_is_said(tmp_path):
+def test_what_is_not_considered_is_noted(tmp_path):
     term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {}}
     apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
     path = written(tmp_path, pod(container(cpu="1/"), affinity=apart))
@@ -141,4 +141,4 @@ def test_what_is_not_considered_is_said(tmp_path):
     ],
 )
 def test_a_manifest_that_cannot_be_sized_gives_no_count(tmp_path, value, cause):
-    assert cause in complaint(on_saved(NODES, "capacity", "--fit", written(tmp_path, value)))
+    assert cause in error_line(on_saved(NODES, "capacity", "--fit", written(tmp_path, value)))

@@ -11,7 +11,7 @@ from unittest.mock import Mock
 import pytest
 import yaml
 
-from tests.capacity.clusters import complaint, plimsoll, running, written
+from tests.capacity.clusters import error_line, plimsoll, running, written
 from tests.capacity.oracles import assert_described, assert_scheduled
 from tests.capacity.placements import NODES, PLACEMENTS
 from tests.support.apiserver import HOW, ApiServer, eventually, free_ports
@@ -100,7 +100,7 @@ def test_a_list_comes_whole_in_pages_or_not_at_all(api, shop):
         create(api, shop, running(f"p{number}", on="plain")).raise_for_status()
     bar = Mock(total=None)
     inventory = LiveInventory(Client(str(api.kubeconfig)), lambda _: nullcontext(bar))
-    assert len({each.metadata.name for each in inventory.pods()}) == bar.total == 501
+    assert len({each.name for each in inventory.pods()}) == bar.total == 501
 
     pods = inventory.pods()
     next(pods)
@@ -133,23 +133,23 @@ def test_the_manuals_role_is_enough_and_a_refusal_gives_no_report(api, shop, tmp
     role["rules"][0]["resources"].remove("pods")
     api.kubectl("apply", "-f", "-", input=role)
     eventually(lambda: all(done.exit_code == 2 for done in outcomes()))
-    assert all(complaint(done).startswith("permission refused: pods") for done in outcomes())
+    assert all(error_line(done).startswith("permission refused: pods") for done in outcomes())
 
 
 @pytest.mark.parametrize("command", ["audit", "capacity"])
 def test_no_cluster_and_a_wrong_context_each_get_one_line(api, tmp_path, command):
     away = tmp_path / "kubeconfig"
-    assert "no cluster is configured" in complaint(plimsoll(command, "--kubeconfig", away))
+    assert "no cluster is configured" in error_line(plimsoll(command, "--kubeconfig", away))
     api.write_kubeconfig(away, {"a": {}}, f"https://127.0.0.1:{free_ports(1)[0]}")
-    assert "cannot reach the cluster" in complaint(plimsoll(command, "--kubeconfig", away))
-    assert 'no context "admn"' in complaint(live(api, command, "--context=admn"))
+    assert "cannot reach the cluster" in error_line(plimsoll(command, "--kubeconfig", away))
+    assert 'no context "admn"' in error_line(live(api, command, "--context=admn"))
 
 
 @pytest.mark.parametrize("form", ["json", "yaml"])
 def test_the_manuals_saved_copy_gives_the_live_report(api, shop, form):
     api.kubectl("apply", "-n", shop, "-f", "-", input=deployment(pod(container(memory="1G/2G"))))
-    for home in (shop, "default"):
-        create(api, home, running(form, on="plain")).raise_for_status()
+    for namespace in (shop, "default"):
+        create(api, namespace, running(form, on="plain")).raise_for_status()
     kinds = re.search(r"namespaces,limitranges,\S+", MANUAL)[0]
     saved = api.kubectl("get", "--all-namespaces", "-o", form, kinds).stdout
 
@@ -158,7 +158,7 @@ def test_the_manuals_saved_copy_gives_the_live_report(api, shop, form):
         assert json.loads(done.stdout) == found(api, command)
 
 
-def test_a_custom_kind_is_found_at_its_version_or_passed_over(api, shop, tmp_path):
+def test_a_custom_kind_is_found_at_its_version_or_skipped(api, shop, tmp_path):
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     version = {"name": "v2beta1", "served": True, "storage": True}
     definition = {
@@ -182,6 +182,6 @@ def test_a_custom_kind_is_found_at_its_version_or_passed_over(api, shop, tmp_pat
     ]
     policy = written(tmp_path, policy_document({"workloads": kinds}))
 
-    (row,) = eventually(lambda: found(api, "audit", "-n", shop, "--policy", policy)["workloads"])
+    (result,) = eventually(lambda: found(api, "audit", "-n", shop, "--policy", policy)["workloads"])
 
-    assert (row["apiVersion"], row["outcome"]) == ("example.com/v2beta1", "patched")
+    assert (result["apiVersion"], result["outcome"]) == ("example.com/v2beta1", "patched")

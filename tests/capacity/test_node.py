@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.capacity.clusters import complaint, node, on_saved, report, running
+from tests.capacity.clusters import error_line, node, on_saved, report, running
 from tests.support.objects import STORAGE, container
 from webhook.kube.quantity import Quantity
 
@@ -27,7 +27,7 @@ def ranking(*pods, resource="memory"):
         pytest.param(["1/2"] * 1, ["2"], id="capped-by-its-limit"),
         pytest.param(["250m/", "750m/"], ["1", "3"], id="by-request"),
         pytest.param(["1/1", "500m/", "1/"], ["1", "1", "2"], id="surplus-shared-again"),
-        pytest.param(["1/1", "0/0"], ["1", "3"], id="a-scavenger-takes-what-is-idle"),
+        pytest.param(["1/1", "0/0"], ["1", "3"], id="no-request-takes-what-is-idle"),
         pytest.param(["4/", "0/0"], ["3998m", "2m"], id="and-nearly-nothing-else"),
         pytest.param(["4/", "/", "/"], ["3998m", "1m", "1m"], id="best-effort-is-one-group"),
     ],
@@ -56,8 +56,8 @@ def test_memory_beyond_the_request_is_what_exposes_a_pod():
         ("second", "limit-above-request"),
         ("first", "within-request"),
     ]
-    mended = view(first, running("second", container(memory="1G/1G")), last)
-    assert [each["name"] for each in mended["eviction"]["memory"] if each["exposed"]] == ["last"]
+    fixed = view(first, running("second", container(memory="1G/1G")), last)
+    assert [each["name"] for each in fixed["eviction"]["memory"] if each["exposed"]] == ["last"]
 
 
 def test_priority_counts_after_exposure_and_before_size():
@@ -134,6 +134,6 @@ def test_with_a_namespace_the_other_pods_still_compete():
     assert found["resources"]["cpu"]["requests"] == "4"
 
 
-def test_an_unknown_node_is_no_empty_one():
-    said = complaint(on_saved([node()], "capacity", "--node=node-b"))
-    assert said == 'there is no node "node-b"; did you mean "node-a"?'
+def test_an_unknown_node_is_an_error():
+    message = error_line(on_saved([node()], "capacity", "--node=node-b"))
+    assert message == 'there is no node "node-b"; did you mean "node-a"?'

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.capacity.clusters import (
     as_list,
-    complaint,
+    error_line,
     installation,
     namespace,
     node,
@@ -105,23 +105,23 @@ BAD = {
 
 @pytest.mark.parametrize(("text", "cause"), BAD.values(), ids=BAD)
 def test_bad_input_is_one_line_and_no_report(read, text, cause):
-    assert cause in complaint(read(text))
+    assert cause in error_line(read(text))
 
 
 def test_a_path_that_cannot_be_read_is_named(tmp_path):
-    assert "No such file" in complaint(plimsoll("audit", "--from", tmp_path / "absent"))
-    assert "Is a directory" in complaint(plimsoll("audit", "--from", tmp_path))
+    assert "No such file" in error_line(plimsoll("audit", "--from", tmp_path / "absent"))
+    assert "Is a directory" in error_line(plimsoll("audit", "--from", tmp_path))
 
 
-def test_what_seems_left_out_is_said():
+def test_what_seems_left_out_is_noted():
     def notes(*objects):
         return " ".join(report(objects, "capacity")["notes"])
 
     assert "holds no pods" in notes(node())
     assert 'only the pods of namespace "shop"' in notes(node(), PODS[0])
-    assert "nothing to audit" in complaint(on_saved([node()], "audit"))
-    assert "save namespaces too" in complaint(on_saved([*PODS, *installation()], "audit"))
-    assert "ConfigMaps" in complaint(on_saved([*CLUSTER, installation()[0]], "audit"))
+    assert "nothing to audit" in error_line(on_saved([node()], "audit"))
+    assert "save namespaces too" in error_line(on_saved([*PODS, *installation()], "audit"))
+    assert "ConfigMaps" in error_line(on_saved([*CLUSTER, installation()[0]], "audit"))
 
 
 def test_the_kubernetes_package_is_not_imported(tmp_path):
@@ -132,11 +132,11 @@ def test_the_kubernetes_package_is_not_imported(tmp_path):
     assert " kubernetes" not in done.stderr
 
 
-def places(value, path=()):
+def field_paths(value, path=()):
     if isinstance(value, dict | list):
         for key in value if isinstance(value, dict) else range(len(value)):
             yield (*path, key)
-            yield from places(value[key], (*path, key))
+            yield from field_paths(value[key], (*path, key))
 
 
 WHOLE = [
@@ -144,20 +144,34 @@ WHOLE = [
     *installation(baseline=["shop"]),
     within("shop", limit_range({"max": {"cpu": 8}})),
 ]
-ODD = [None, True, -1, 1.5, 10**30, "", "0", "\x1b[31m", "\ud800", [], [None], {}, {"a": None}]
+ODD_VALUES = [
+    None,
+    True,
+    -1,
+    1.5,
+    10**30,
+    "",
+    "0",
+    "\x1b[31m",
+    "\ud800",
+    [],
+    [None],
+    {},
+    {"a": None},
+]
 
 
 @settings(max_examples=settings().max_examples * 3)
 @given(
-    st.sampled_from(list(places(WHOLE))),
-    st.sampled_from(ODD),
+    st.sampled_from(list(field_paths(WHOLE))),
+    st.sampled_from(ODD_VALUES),
     st.sampled_from(["audit", "capacity", "capacity --node=node-a"]),
 )
-def test_no_odd_value_gives_a_traceback_or_reaches_the_terminal(place, odd, command):
+def test_no_odd_value_gives_a_traceback_or_reaches_the_terminal(path, odd, command):
     objects = holder = json.loads(json.dumps(WHOLE))
-    for key in place[:-1]:
+    for key in path[:-1]:
         holder = holder[key]
-    holder[place[-1]] = odd
+    holder[path[-1]] = odd
 
     done = on_saved(objects, *command.split())
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.capacity.clusters import complaint, node, on_saved, report, running
+from tests.capacity.clusters import error_line, node, on_saved, report, running
 from tests.support.objects import STORAGE, container
 
 
@@ -38,10 +38,10 @@ def test_a_pod_counts_as_the_scheduler_counts_it():
     ]
     apps = container(cpu="100m/"), container("other", cpu="200m/")
     with_overhead = running("a", *apps, initContainers=starters, overhead={"cpu": "250m"})
-    with_budget = running("b", *apps, resources={"requests": {"cpu": "2"}})
+    with_pod_level = running("b", *apps, resources={"requests": {"cpu": "2"}})
 
     assert totals([node(), with_overhead])["cpu"]["requests"] == "800m"
-    assert totals([node(), with_budget])["cpu"]["requests"] == "2"
+    assert totals([node(), with_pod_level])["cpu"]["requests"] == "2"
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_a_resize_counts_at_its_larger_size_unless_it_is_infeasible(spec, reason
             [container()],
             {"resources": {"limits": {"memory": "1G"}}},
             {"cpu", STORAGE},
-            id="budget",
+            id="pod-level",
         ),
         pytest.param(
             [container(cpu="1/1", memory="1G/1G")],
@@ -87,7 +87,7 @@ def test_pods_without_a_limit_are_counted(containers, spec, unlimited):
     assert {resource for resource in found if found[resource]["podsWithoutLimit"]} == unlimited
 
 
-def test_only_pods_that_hold_a_place_count():
+def test_only_pods_that_reserve_resources_count():
     one = container(cpu="1/")
     found = report(
         [
@@ -123,7 +123,7 @@ def test_a_namespace_shows_its_share_of_whole_totals():
 
     assert found["cluster"] == report(objects, "capacity")["cluster"]
     assert found["namespace"]["requests"] == {"cpu": "1", "pods": "1"}
-    assert complaint(on_saved(objects, "capacity", "-n", "shpo")).endswith('mean "shop"?')
+    assert error_line(on_saved(objects, "capacity", "-n", "shpo")).endswith('mean "shop"?')
 
 
 def test_the_table_fits_80_columns_and_shows_extended_resources():

@@ -1,15 +1,15 @@
-"""What the patches add to the nodes' reservations, once every pod has been made anew."""
+"""What the patches add to the nodes' requests, once every pod has been recreated."""
 
 from collections import Counter, defaultdict
 
 from msgspec import Struct
 
-from webhook.capacity.footprint import Totals
-from webhook.capacity.ledger import Ledger, in_order
+from webhook.capacity.allocation import ClusterAllocation, sorted_resources
+from webhook.capacity.pod_allocation import Totals
 from webhook.kube.resources import STANDARD
 
 
-class Reserved(Struct, gc=False):
+class RequestsImpact(Struct, gc=False):
     """One resource, on a node or in the whole cluster."""
 
     resource: str
@@ -23,9 +23,9 @@ class Reserved(Struct, gc=False):
         return self.requested + self.added
 
 
-class Impact:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+class PatchImpact:
+    def __init__(self, cluster: ClusterAllocation) -> None:
+        self._cluster = cluster
         self._added: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, node: str, before: Totals, after: Totals) -> None:
@@ -34,24 +34,26 @@ class Impact:
             for resource in after.keys() | before.keys():
                 added[resource] += after.get(resource, 0) - before.get(resource, 0)
 
-    def cluster(self) -> list[Reserved]:
-        total, elsewhere = self._ledger.total(), self._ledger.elsewhere
+    def cluster(self) -> list[RequestsImpact]:
+        total, unlisted = self._cluster.total(), self._cluster.unlisted
         added: Counter[str] = Counter()
         for amounts in self._added.values():
             added.update(amounts)
         return [
-            Reserved(r, total.allocatable[r], total.requests[r] + elsewhere.requests[r], added[r])
-            for r in in_order({*STANDARD, *(r for r in added if added[r])})
+            RequestsImpact(
+                r, total.allocatable[r], total.requests[r] + unlisted.requests[r], added[r]
+            )
+            for r in sorted_resources({*STANDARD, *(r for r in added if added[r])})
         ]
 
-    def overfull(self) -> dict[str, list[Reserved]]:
+    def overfull(self) -> dict[str, list[RequestsImpact]]:
         """The nodes whose present pods would no longer fit on them, and what each is short of."""
         found = {}
-        for name, node in self._ledger.accounts.items():
+        for name, node in self._cluster.nodes.items():
             added = self._added.get(name, Counter())
             grown = (
-                Reserved(r, node.allocatable[r], node.requests[r], added[r])
-                for r in in_order(+added)
+                RequestsImpact(r, node.allocatable[r], node.requests[r], added[r])
+                for r in sorted_resources(+added)
             )
             if short := [each for each in grown if each.after > each.allocatable]:
                 found[name] = short

@@ -1,70 +1,85 @@
-"""All that an audit found."""
+"""The report of an audit, whatever format it is printed in."""
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import date
+from typing import Literal
 
 from msgspec import Struct
 
-from webhook.audit.impact import Reserved
-from webhook.audit.rows import Outcome, Row
-from webhook.audit.waivers import WaiverUse
+from webhook.audit.impact import RequestsImpact
+from webhook.audit.results import AuditOutcome, WorkloadResult
 from webhook.kube.namespace import Namespace
+from webhook.policy.document import PolicyException
+
+EXPIRING_DAYS = 30
 
 
-class Section(Struct):
-    """One namespace, with its worst workloads first."""
-
+class NamespaceResult(Struct):
     namespace: Namespace
-    rows: list[Row]
-
-    @property
-    def outcomes(self) -> Counter[Outcome]:
-        return Counter(row.outcome for row in self.rows)
+    results: list[WorkloadResult]
+    """The worst outcome comes first."""
 
     @property
     def ready(self) -> bool:
-        """Whether nothing that it holds would be denied once it is switched on."""
-        return not any(row.blocks for row in self.rows)
+        """Whether nothing in it would be denied once it is labelled to be enforced."""
+        return all(result.ready for result in self.results)
 
 
-class Basis(Struct, frozen=True):
-    """Which policy was audited, and why that one."""
+class ExceptionResult(Struct):
+    index: int
+    exception: PolicyException
+    workloads: int
+    """How many it matches, expired or not."""
 
-    digest: str = ""
-    file: str | None = None
-    """Of a candidate."""
-    live_digest: str | None = None
-    """None where no installation was found."""
-    saved: bool = False
-    """Whether the cluster was read from files, which may simply not hold the installation."""
+    def state(self, today: date) -> Literal["expired", "expiring", "unused", "active"]:
+        if self.exception.has_expired(today):
+            return "expired"
+        if not self.workloads:
+            return "unused"
+        expires = self.exception.expires
+        return "expiring" if expires and (expires - today).days <= EXPIRING_DAYS else "active"
 
 
-class Report(Struct, kw_only=True):
-    basis: Basis = Basis()
-    sections: list[Section]
+class AuditOptions(Struct, frozen=True):
+    today: date
+    """In UTC. It decides which exceptions have expired."""
+    policy_file: str | None = None
+    """A candidate, to compare with the live policy."""
+    namespace: str | None = None
+    """Only this one is audited, but the pods of the others still count on their nodes."""
+
+
+class AuditReport(Struct, kw_only=True):
+    options: AuditOptions
+    digest: str
+    """Of the policy that was audited."""
+    live_digest: str | None
+    """None if no installation was found."""
+    from_files: bool
+    namespaces: list[NamespaceResult]
     excluded: list[str]
     """The namespaces that the webhooks are never called for."""
-    only: str | None
     skipped: dict[str, int]
-    """How many pods were not judged, by what they are."""
-    waivers: list[WaiverUse]
-    reserved: list[Reserved]
-    reserved_live: list[Reserved] | None
-    """The same under the live policy, where a candidate is tried."""
+    """How many pods were not audited, by reason."""
+    exceptions: list[ExceptionResult]
+    impact: list[RequestsImpact]
+    live_impact: list[RequestsImpact] | None
+    """The same under the live policy, if a candidate is compared with it."""
     nodes: int
-    overfull: dict[str, list[Reserved]]
+    overfull: dict[str, list[RequestsImpact]]
     notes: list[str]
 
     @property
-    def rows(self) -> Iterator[Row]:
-        return (row for section in self.sections for row in section.rows)
+    def results(self) -> Iterator[WorkloadResult]:
+        return (result for namespace in self.namespaces for result in namespace.results)
 
     @property
-    def outcomes(self) -> Counter[Outcome]:
-        return Counter(row.outcome for row in self.rows)
+    def outcomes(self) -> Counter[AuditOutcome]:
+        return Counter(result.outcome for result in self.results)
 
     @property
     def exit_code(self) -> int:
-        if any(row.error for row in self.rows):
+        if any(result.error for result in self.results):
             return 2
         return 1 if self.outcomes["denied"] else 0

@@ -1,4 +1,4 @@
-"""The kubelet's formula for what a node offers to pods, from lists spelt as its flags are."""
+"""The kubelet's formula for what a node offers to pods, from lists written as its flags are."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -6,8 +6,8 @@ from fractions import Fraction
 
 from msgspec import Struct
 
-from webhook.capacity.footprint import PODS, Totals
-from webhook.capacity.ledger import in_order
+from webhook.capacity.allocation import sorted_resources
+from webhook.capacity.pod_allocation import PODS, Totals
 from webhook.errors import InputError
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.kube.resources import (
@@ -22,10 +22,10 @@ from webhook.kube.resources import (
 from webhook.text import did_you_mean, listed, quoted
 
 _RESERVABLE = (*STANDARD, "pid")
-_GUARDS = {"memory.available": MEMORY, "nodefs.available": STORAGE}
+_SIGNAL_RESOURCES = {"memory.available": MEMORY, "nodefs.available": STORAGE}
 """The only signals whose thresholds come off allocatable."""
 _SIGNALS = (
-    *_GUARDS,
+    *_SIGNAL_RESOURCES,
     "nodefs.inodesFree",
     "imagefs.available",
     "imagefs.inodesFree",
@@ -37,32 +37,34 @@ _SIGNALS = (
 _PERCENTAGE = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,9})?)%")
 
 
-class Steps(Struct):
+class AllocatableCalculation(Struct):
     capacity: Totals
     deductions: dict[str, Totals]
     """By what they are set aside for."""
     allocatable: Totals
 
 
-def allocatable(capacity: str, kube_reserved: str, system_reserved: str, eviction: str) -> Steps:
-    has = _capacity(capacity)
+def allocatable(
+    capacity: str, kube_reserved: str, system_reserved: str, eviction: str
+) -> AllocatableCalculation:
+    total = _capacity(capacity)
     deductions = {
         "kube-reserved": _reserved("--kube-reserved", kube_reserved),
         "system-reserved": _reserved("--system-reserved", system_reserved),
-        "eviction-hard": _thresholds(eviction, has),
+        "eviction-hard": _thresholds(eviction, total),
     }
-    left = {r: has[r] - sum(each.get(r, 0) for each in deductions.values()) for r in has}
-    for resource in left:
-        if left[resource] < 0:
+    remaining = {r: total[r] - sum(each.get(r, 0) for each in deductions.values()) for r in total}
+    for resource in remaining:
+        if remaining[resource] < 0:
             raise InputError(
-                f"more {resource} is set aside than the capacity of {has[resource]}; "
+                f"more {resource} is set aside than the capacity of {total[resource]}; "
                 "the kubelet would refuse to start"
             )
-    huge_pages = sum(amount for resource, amount in has.items() if is_huge_pages(resource))
-    if huge_pages and MEMORY in left:
+    huge_pages = sum(amount for resource, amount in total.items() if is_huge_pages(resource))
+    if huge_pages and MEMORY in remaining:
         deductions["huge pages"] = {MEMORY: huge_pages}
-        left[MEMORY] = max(0, left[MEMORY] - huge_pages)
-    return Steps(has, deductions, left)
+        remaining[MEMORY] = max(0, remaining[MEMORY] - huge_pages)
+    return AllocatableCalculation(total, deductions, remaining)
 
 
 def _capacity(text: str) -> Totals:
@@ -76,7 +78,7 @@ def _capacity(text: str) -> Totals:
         amounts[resource] = _amount("--capacity", resource, value)
     if not amounts:
         raise InputError("--capacity is empty; write a list such as cpu=16,memory=32Gi")
-    return {resource: amounts[resource] for resource in in_order(amounts)}
+    return {resource: amounts[resource] for resource in sorted_resources(amounts)}
 
 
 def _reserved(flag: str, text: str) -> Totals:
@@ -86,7 +88,7 @@ def _reserved(flag: str, text: str) -> Totals:
 def _thresholds(text: str, capacity: Totals) -> Totals:
     flag, amounts = "--eviction-hard", {}
     for signal, value in _pairs(flag, text, "<", _SIGNALS):
-        resource = _GUARDS.get(signal, "")
+        resource = _SIGNAL_RESOURCES.get(signal, "")
         if not value.endswith("%"):
             amounts[resource] = int(_amount(flag, signal, value))
         elif not (found := _PERCENTAGE.fullmatch(value)) or Fraction(found[1]) > 100:
@@ -114,6 +116,6 @@ def _amount(flag: str, name: str, value: str) -> Quantity:
         amount = read_amount(MEMORY, value)
     except QuantityError as error:
         raise InputError(f"{flag}: {name} {error}") from error
-    if _GUARDS.get(name, name) in SMALLEST_USABLE and value.endswith("m"):
+    if _SIGNAL_RESOURCES.get(name, name) in SMALLEST_USABLE and value.endswith("m"):
         raise InputError(f"{flag}: {name} is {value}, in thousandths of a byte; write Mi or M")
     return amount

@@ -8,12 +8,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.capacity.footprint import Totals, read_amounts, reservation
-from webhook.capacity.ledger import Account, in_order
-from webhook.capacity.placement import Placement, RuntimeClass
-from webhook.check.inputs import Entry
-from webhook.check.report import Checked
+from webhook.capacity.allocation import NodeAllocation, sorted_resources
+from webhook.capacity.placement import Placement
+from webhook.capacity.pod_allocation import Totals, read_amounts, scheduled_requests
+from webhook.engine.decision import Decision
 from webhook.engine.findings import Violation
+from webhook.kube.node import RuntimeClass
+from webhook.manifests.objects import SourceLocation
 from webhook.manifests.reader import read_documents
 from webhook.policy.document import API_VERSION, KIND
 from webhook.policy.load import read_policy
@@ -30,8 +31,8 @@ NEVER_CONSIDERED = (
 )
 
 
-class Room(Struct, gc=False):
-    """On one node."""
+class NodeFit(Struct, gc=False):
+    """How many replicas fit on one node."""
 
     node: str
     replicas: int
@@ -41,24 +42,26 @@ class Room(Struct, gc=False):
     """Why the node is not eligible at all."""
 
 
-class Fit(Struct):
-    entry: Entry
+class FitResult(Struct):
+    kind: str
+    namespace: str
+    name: str
     requests: Totals
     """Of one replica, as it would be admitted."""
     patched: bool
     refusals: list[Violation]
-    rooms: list[Room]
+    node_fits: list[NodeFit]
     unconsidered: list[str]
     """Constraints of this very pod, which may make the count too high."""
 
     @property
     def replicas(self) -> int:
-        return sum(room.replicas for room in self.rooms)
+        return sum(each.replicas for each in self.node_fits)
 
     @property
     def limited_by(self) -> list[tuple[str, int]]:
         """What runs out first, and on how many nodes. The commonest comes first."""
-        return Counter(name for room in self.rooms for name in room.limited_by).most_common()
+        return Counter(name for each in self.node_fits for name in each.limited_by).most_common()
 
 
 def no_policy() -> Policy:
@@ -68,54 +71,61 @@ def no_policy() -> Policy:
 
 
 def fit(
-    checked: Checked,
-    nodes: Iterable[Account],
+    namespace: str,
+    name: str,
+    source: SourceLocation,
+    decision: Decision,
+    nodes: Iterable[NodeAllocation],
     runtime_class: Callable[[str], RuntimeClass | None],
-) -> Fit:
-    entry, decision = checked.entry, checked.decision
-    spec_path = (*entry.workload.template_path, "spec")
-    placement = _placement(entry, spec_path)
+) -> FitResult:
+    kind = decision.context.kind
+    spec_path = (*kind.template_path, "spec")
+    placement = _placement(source, spec_path)
     pod, runtime = decision.pod, None
-    if name := placement.runtime_class_name:
-        if (runtime := runtime_class(name)) is None:
-            cause = f"there is no RuntimeClass {quoted(name)}, so its overhead is not known"
-            raise entry.place.error((*spec_path, "runtimeClassName"), cause)
+    if class_name := placement.runtime_class_name:
+        if (runtime := runtime_class(class_name)) is None:
+            cause = f"there is no RuntimeClass {quoted(class_name)}, so its overhead is not known"
+            raise source.error((*spec_path, "runtimeClassName"), cause)
         if runtime.overhead:
             pod = replace(pod, overhead=read_amounts(runtime.overhead.pod_fixed))
-    is_daemon = entry.workload.kind == "DaemonSet"
-    placement.admit(runtime, is_daemon=is_daemon)
+    is_daemon = kind.kind == "DaemonSet"
+    placement.add_defaults(runtime, is_daemon=is_daemon)
 
-    reserved = reservation(pod)
-    requests = {r: reserved[r] for r in in_order(reserved) if reserved[r]}
-    alone = is_daemon or placement.takes_host_port
-    return Fit(
-        entry,
+    reserved = scheduled_requests(pod)
+    requests = {r: reserved[r] for r in sorted_resources(reserved) if reserved[r]}
+    one_per_node = is_daemon or placement.takes_host_port
+    return FitResult(
+        kind.kind,
+        namespace,
+        name,
         requests,
         bool(decision.changes),
         # The API server refuses an invalid pod in every mode.
         [v for v in decision.violations if v.effect == "deny" or v.severity != "policy"],
-        [_room(node, requests, placement, alone=alone) for node in nodes],
+        [_node_fit(node, requests, placement, one_per_node=one_per_node) for node in nodes],
         list(placement.unconsidered()),
     )
 
 
-def _room(node: Account, requests: Totals, placement: Placement, *, alone: bool) -> Room:
+def _node_fit(
+    node: NodeAllocation, requests: Totals, placement: Placement, *, one_per_node: bool
+) -> NodeFit:
     if obstacle := placement.obstacle(node):
-        return Room(node.name, 0, [], obstacle)
+        return NodeFit(node.name, 0, [], obstacle)
     allows = {resource: node.free(resource) // amount for resource, amount in requests.items()}
-    if alone:
+    if one_per_node:
         allows[ONE_PER_NODE] = 1
     replicas = min(allows.values())
-    return Room(node.name, replicas, [name for name in allows if allows[name] == replicas])
+    return NodeFit(node.name, replicas, [name for name in allows if allows[name] == replicas])
 
 
-def _placement(entry: Entry, spec_path: FieldPath) -> Placement:
-    """`check` keeps only what bears on resources, so the document is read once more."""
-    document = entry.place.document
+def _placement(source: SourceLocation, spec_path: FieldPath) -> Placement:
+    """`check` keeps only the fields that affect resources, so the document is read once more."""
+    document = source.document
     spec: Any = read_documents(document.text.encode(), document.name)[0].value
-    for key in (*entry.place.path, *spec_path):
+    for key in (*source.path, *spec_path):
         spec = spec[key]
     try:
         return msgspec.convert(spec, Placement)
     except msgspec.ValidationError as error:
-        raise entry.place.error(spec_path, str(error)) from error
+        raise source.error(spec_path, str(error)) from error

@@ -1,4 +1,4 @@
-"""Which nodes the scheduler may put a pod on, whatever their room."""
+"""Which nodes the scheduler may put a pod on, whatever their free resources."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from webhook.capacity.ledger import Account
-from webhook.capacity.objects import Taint
+from webhook.capacity.allocation import NodeAllocation
+from webhook.kube.node import RuntimeClass, Scheduling, Taint, Toleration
 from webhook.kube.selector import Requirement
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -16,21 +16,7 @@ _NODE = "node.kubernetes.io/"
 _CORDON = Taint(f"{_NODE}unschedulable", "NoSchedule")
 
 
-class Toleration(Struct):
-    key: str | None = None
-    operator: str | None = None
-    value: str | None = None
-    effect: str | None = None
-
-    def tolerates(self, taint: Taint) -> bool:
-        if self.effect not in (None, "", taint.effect) or self.key not in (None, "", taint.key):
-            return False
-        if self.operator in (None, "", "Equal"):
-            return (self.value or "") == taint.value
-        return self.operator == "Exists"
-
-
-class _Expression(Struct):
+class _NodeSelectorRequirement(Struct):
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
     values: list[str] | None = None
@@ -45,23 +31,23 @@ class _Expression(Struct):
         return value > bound if self.operator == "Gt" else value < bound
 
 
-class _Term(Struct, rename="camel"):
-    match_expressions: list[_Expression] | None = None
-    match_fields: list[_Expression] | None = None
+class _NodeSelectorTerm(Struct, rename="camel"):
+    match_expressions: list[_NodeSelectorRequirement] | None = None
+    match_fields: list[_NodeSelectorRequirement] | None = None
 
-    def matches(self, node: Account) -> bool:
+    def matches(self, node: NodeAllocation) -> bool:
         """An empty term matches no node."""
-        answers = [each.matches(node.labels) for each in self.match_expressions or ()]
-        answers += [each.matches({"metadata.name": node.name}) for each in self.match_fields or ()]
-        return bool(answers) and all(answers)
+        matches = [each.matches(node.labels) for each in self.match_expressions or ()]
+        matches += [each.matches({"metadata.name": node.name}) for each in self.match_fields or ()]
+        return bool(matches) and all(matches)
 
 
-class _Terms(Struct, rename="camel"):
-    node_selector_terms: list[_Term] | None = None
+class _NodeSelector(Struct, rename="camel"):
+    node_selector_terms: list[_NodeSelectorTerm] | None = None
 
 
 class _NodeAffinity(Struct):
-    required: _Terms | None = field(default=None, name=_REQUIRED)
+    required: _NodeSelector | None = field(default=None, name=_REQUIRED)
 
 
 class _Affinity(Struct, rename="camel"):
@@ -70,33 +56,16 @@ class _Affinity(Struct, rename="camel"):
     pod_anti_affinity: dict[str, Any] | None = None
 
 
-class _Port(Struct, rename="camel"):
+class _ContainerPort(Struct, rename="camel"):
     host_port: int | None = None
 
 
 class _Container(Struct):
-    ports: list[_Port] | None = None
-
-
-class Scheduling(Struct, rename="camel"):
-    """What a pod's spec and a RuntimeClass both have."""
-
-    node_selector: dict[str, str] | None = None
-    tolerations: list[Toleration] | None = None
-
-
-class _Overhead(Struct, rename="camel"):
-    pod_fixed: dict[str, Any] | None = None
-
-
-class RuntimeClass(Struct):
-    metadata: dict[str, Any]
-    overhead: _Overhead | None = None
-    scheduling: Scheduling | None = None
+    ports: list[_ContainerPort] | None = None
 
 
 class Placement(Scheduling):
-    """The fields of a pod's spec that bear on where it goes."""
+    """The fields of a pod's spec that decide which nodes it can run on."""
 
     node_name: str | None = None
     runtime_class_name: str | None = None
@@ -109,19 +78,19 @@ class Placement(Scheduling):
     topology_spread_constraints: list[dict[str, Any]] | None = None
     resource_claims: list[Any] | None = None
 
-    def admit(self, runtime: RuntimeClass | None, *, is_daemon: bool) -> None:
+    def add_defaults(self, runtime: RuntimeClass | None, *, is_daemon: bool) -> None:
         """Add what Kubernetes does between the template and the scheduler."""
-        spared = [("not-ready", "NoExecute"), ("unreachable", "NoExecute")]
+        tolerated = [("not-ready", "NoExecute"), ("unreachable", "NoExecute")]
         if is_daemon:
             states = ["disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"]
             states += ["network-unavailable"] * bool(self.host_network)
-            spared += [(state, "NoSchedule") for state in states]
+            tolerated += [(state, "NoSchedule") for state in states]
         extra = (runtime and runtime.scheduling) or Scheduling()
         self.node_selector = (self.node_selector or {}) | (extra.node_selector or {})
         self.tolerations = [
             *(self.tolerations or ()),
             *(extra.tolerations or ()),
-            *(Toleration(_NODE + state, "Exists", effect=effect) for state, effect in spared),
+            *(Toleration(_NODE + state, "Exists", effect=effect) for state, effect in tolerated),
         ]
 
     @property
@@ -130,15 +99,17 @@ class Placement(Scheduling):
         containers = [*(self.containers or ()), *(self.init_containers or ())]
         return any(self.host_network or p.host_port for c in containers for p in c.ports or ())
 
-    def obstacle(self, node: Account) -> str | None:
+    def obstacle(self, node: NodeAllocation) -> str | None:
         """Why it cannot go on this node."""
         if self.node_name not in (None, "", node.name):
             return "not its nodeName"
-        # A pod that names its node skips the scheduler, and the kubelet heeds only NoExecute.
+        # A pod that names its node skips the scheduler, and the kubelet checks only NoExecute.
         effects = ("NoExecute",) if self.node_name else ("NoSchedule", "NoExecute")
-        for taint in [_CORDON] * node.cordoned + node.taints:
+        if node.cordoned and not self.node_name and not self._tolerates(_CORDON):
+            return "cordoned"
+        for taint in node.taints:
             if taint.effect in effects and not self._tolerates(taint):
-                return "cordoned" if taint is _CORDON else f"taint {taint.key}"
+                return f"taint {taint.key}"
         if not (self.node_selector or {}).items() <= node.labels.items():
             return "node selector"
         affinity = self.affinity and self.affinity.node_affinity

@@ -4,42 +4,45 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from webhook.capacity.fit import Fit
-from webhook.capacity.ledger import Account, Ledger
-from webhook.capacity.objects import StoredPod
-from webhook.capacity.residents import Resident
+from webhook.capacity.allocation import ClusterAllocation, NodeAllocation
+from webhook.capacity.fit import FitResult
+from webhook.capacity.node_pods import NodePod
+from webhook.kube.stored_pod import StoredPod
 
 
-class Overview(Struct):
-    ledger: Ledger
-    share: Account | None
-    """What the pods of one namespace take. The nodes' totals are always of every pod."""
+class ClusterCapacityReport(Struct):
+    cluster: ClusterAllocation
+    share: NodeAllocation | None
+    """The totals of one namespace's pods. The nodes' totals always count every pod."""
     notes: list[str]
 
 
-class NodeView(Struct):
-    node: Account
-    residents: list[Resident]
+class NodeCapacityReport(Struct):
+    node: NodeAllocation
+    node_pods: list[NodePod]
     namespace: str | None
     """Only its pods are listed, though all of them compete."""
     notes: list[str]
 
-    def shows(self, pod: Resident) -> bool:
+    def shows(self, pod: NodePod) -> bool:
         return self.namespace in (None, pod.namespace)
 
 
-class FitView(Struct):
-    fits: list[Fit]
+class FitReport(Struct):
+    fits: list[FitResult]
     """Each as if it alone were added."""
     notes: list[str]
 
 
-def overview(
-    ledger: Ledger, pods: Iterable[StoredPod], namespace: str | None, notes: list[str]
-) -> Overview:
-    share = Account(namespace) if namespace else None
+CapacityReport = ClusterCapacityReport | NodeCapacityReport | FitReport
+
+
+def cluster_report(
+    cluster: ClusterAllocation, pods: Iterable[StoredPod], namespace: str | None, notes: list[str]
+) -> ClusterCapacityReport:
+    share = NodeAllocation(namespace) if namespace else None
     for pod in pods:
-        taken = ledger.charge(pod)
-        if taken and share and pod.metadata.home == namespace:
-            share.charge(taken)
-    return Overview(ledger, share, notes + ledger.notes)
+        allocation = cluster.add_pod(pod)
+        if allocation and share and pod.namespace == namespace:
+            share.add_pod(allocation)
+    return ClusterCapacityReport(cluster, share, notes + cluster.notes)

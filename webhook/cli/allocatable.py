@@ -28,7 +28,7 @@ def command(
     """Subtract the reservations and the hard eviction thresholds from a node's capacity."""
     from webhook.capacity.allocatable import allocatable
     from webhook.reports.amounts import quantities
-    from webhook.reports.capacity.steps import render
+    from webhook.reports.capacity.allocatable import render
 
     steps = allocatable(capacity, kube_reserved, system_reserved, eviction_hard)
     if form == "json":

@@ -6,21 +6,20 @@ from typing import TYPE_CHECKING
 import click
 
 from webhook.cli import options, output
-from webhook.cli.inventory import must_exist, open_inventory, source_options
+from webhook.cli.inventory import open_inventory, source_options
 from webhook.cli.options import FILE
 from webhook.errors import InputError
 
 if TYPE_CHECKING:
-    from webhook.capacity.ledger import Ledger
-    from webhook.capacity.report import FitView, NodeView
+    from webhook.capacity.allocation import ClusterAllocation
+    from webhook.capacity.report import FitReport
     from webhook.cluster.inventory.base import Inventory
-    from webhook.policy.policy import Policy
 
 
-@click.command("capacity", short_help="Account for every node, or see what more fits.")
+@click.command("capacity", short_help="Show each node's totals, or how many more replicas fit.")
 @click.option("--node", metavar="NAME", help="One node, with its pods' CPU and eviction risk.")
 @click.option("--fit", type=FILE, metavar="PATH", help="Count how many more of these would fit.")
-@options.policy("Size --fit by this, not the live one.")
+@options.policy("Size --fit by this policy, not the live one.")
 @click.option(
     "-n",
     "--namespace",
@@ -43,80 +42,89 @@ def command(
 
     Exits with 0, with 1 if a workload of --fit would be refused, and with 2 if it could not read.
     """
-    from webhook.capacity.ledger import Ledger
-    from webhook.capacity.report import FitView, NodeView, Overview, overview
+    from webhook.capacity.allocation import ClusterAllocation
+    from webhook.capacity.node_pods import node_pods
+    from webhook.capacity.report import (
+        CapacityReport,
+        FitReport,
+        NodeCapacityReport,
+        cluster_report,
+    )
+    from webhook.cluster.inventory.base import require_known
     from webhook.reports.capacity import as_json, as_text
 
     if policy and fit is None:
         raise click.UsageError("--policy needs --fit")
     inventory = open_inventory(saved, kubeconfig, context)
-    ledger = Ledger(inventory.nodes())
-    if not ledger.accounts:
+    cluster = ClusterAllocation(inventory.nodes())
+    if not cluster.nodes:
         raise InputError(f"the {'input holds' if saved else 'cluster has'} no nodes")
-    must_exist("node", node, ledger.accounts)
+    require_known("node", node, cluster.nodes)
     if namespace is not None and fit is None:
-        must_exist("namespace", namespace, inventory.namespace_names())
+        require_known("namespace", namespace, [each.name for each in inventory.namespace_objects()])
 
-    report: Overview | NodeView | FitView
+    report: CapacityReport
     if fit is not None:
-        report = _fit(inventory, ledger, fit, policy, namespace or "default", node)
+        report = _fit(inventory, cluster, fit, policy, namespace or "default", node)
     elif node is not None:
-        report = _node(inventory, ledger, node, namespace)
+        pods = node_pods(cluster, cluster.nodes[node], inventory.pods(node))
+        report = NodeCapacityReport(cluster.nodes[node], pods, namespace, inventory.notes)
     else:
-        report = overview(ledger, inventory.pods(), namespace, inventory.notes)
+        report = cluster_report(cluster, inventory.pods(), namespace, inventory.notes)
     if form == "json":
         output.print_json(as_json.render(report))
     else:
         output.print_text(as_text.render(report, output.width()))
-    sys.exit(int(isinstance(report, FitView) and any(each.refusals for each in report.fits)))
-
-
-def _node(inventory: "Inventory", ledger: "Ledger", name: str, namespace: str | None) -> "NodeView":
-    from webhook.capacity.report import NodeView
-    from webhook.capacity.residents import residents
-
-    node = ledger.accounts[name]
-    return NodeView(node, residents(ledger, node, inventory.pods(name)), namespace, inventory.notes)
+    sys.exit(int(isinstance(report, FitReport) and any(each.refusals for each in report.fits)))
 
 
 def _fit(
     inventory: "Inventory",
-    ledger: "Ledger",
+    cluster: "ClusterAllocation",
     path: str,
     policy_file: str | None,
     namespace: str,
     node: str | None,
-) -> "FitView":
+) -> "FitReport":
     from functools import cache
 
-    from webhook.capacity.fit import fit
-    from webhook.capacity.report import FitView, overview
+    from webhook.capacity.fit import fit, no_policy
+    from webhook.capacity.report import FitReport, cluster_report
     from webhook.check.batch import Batch
     from webhook.check.report import judge
-
-    policy, notes = _policy(inventory, policy_file)
-    inputs = Batch([path]).read(policy, namespace)
-    live = inventory.namespaces(labels_matter=policy.reads_namespace_labels)
-    judged = judge(inputs, live, strict=False)
-    if judged.errors or not judged.checked:
-        nothing = InputError("it holds no pods or workloads", path)
-        raise InputError("\n".join(map(str, judged.errors or [nothing])))
-
-    unknown = sorted({each.entry.namespace for each in judged.checked} - live.keys())
-    notes += [f"namespace {name} was not found, so it is taken for a new one" for name in unknown]
-    notes += judged.notes + overview(ledger, inventory.pods(), None, inventory.notes).notes
-    nodes = [ledger.accounts[node]] if node else ledger.accounts.values()
-    runtime_class = cache(inventory.runtime_class)
-    return FitView([fit(each, nodes, runtime_class) for each in judged.checked], notes)
-
-
-def _policy(inventory: "Inventory", file: str | None) -> tuple["Policy", list[str]]:
-    """The one that admission would apply, and a note if there is none."""
-    from webhook.capacity.fit import no_policy
     from webhook.policy.load import load_policy
 
-    if file:
-        return load_policy(file), []
-    if inventory.installation:
-        return inventory.installation.policy, []
-    return no_policy(), ["Plimsoll was not found, so no defaults are added; --policy adds them"]
+    installation, notes = inventory.installation(), []
+    if policy_file:
+        policy = load_policy(policy_file)
+    elif installation:
+        policy = installation.policy
+    else:
+        policy = no_policy()
+        notes.append("Plimsoll was not found, so no defaults are added; --policy adds them")
+    inputs = Batch([path]).read(policy, namespace)
+    live = inventory.namespaces(installation, policy)
+    checked_files = judge(inputs, live, strict=False)
+    if checked_files.errors or not checked_files.checked:
+        nothing = InputError("it holds no pods or workloads", path)
+        raise InputError("\n".join(map(str, checked_files.errors or [nothing])))
+
+    unknown = sorted({each.entry.namespace for each in checked_files.checked} - live.keys())
+    notes += [f"namespace {name} was not found, so it is treated as a new one" for name in unknown]
+    notes += (
+        checked_files.notes + cluster_report(cluster, inventory.pods(), None, inventory.notes).notes
+    )
+    nodes = [cluster.nodes[node]] if node else cluster.nodes.values()
+    runtime_class = cache(inventory.runtime_class)
+    fits = [
+        fit(
+            each.entry.namespace,
+            each.entry.name,
+            each.entry.place,
+            each.decision,
+            nodes,
+            runtime_class,
+        )
+        for each in checked_files.checked
+    ]
+    return FitReport(fits, notes)

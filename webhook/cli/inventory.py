@@ -1,13 +1,10 @@
 """Where `audit` and `capacity` read from: a cluster, or a saved copy of one."""
 
-from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import click
 
 from webhook.cli.options import FILE, Command
-from webhook.errors import InputError
-from webhook.text import did_you_mean, quoted
 
 if TYPE_CHECKING:
     from webhook.cluster.inventory.base import Inventory
@@ -46,9 +43,3 @@ def open_inventory(
     from webhook.cluster.inventory.saved import SavedInventory
 
     return SavedInventory(saved, Progress)
-
-
-def must_exist(what: str, name: str | None, known: Collection[str]) -> None:
-    """A slip in a name must not give an empty report that looks like a clean one."""
-    if name is not None and name not in known:
-        raise InputError(f"there is no {what} {quoted(name)}{did_you_mean(name, known)}")

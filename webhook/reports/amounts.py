@@ -1,4 +1,4 @@
-"""Totals of a resource, spelt for people and for scripts."""
+"""Totals of a resource, formatted for people and for scripts."""
 
 from collections.abc import Mapping
 

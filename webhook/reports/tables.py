@@ -11,25 +11,25 @@ import click
 
 from webhook.text import printable
 
-_BAR = 8
+_BAR_WIDTH = 8
 
 
 class Column(NamedTuple):
     title: str
     right: bool = False
-    spare: int = 0
-    """Where the table is too wide, such columns are left out, the highest first."""
+    drop_order: int = 0
+    """If the table is too wide, columns with a value above 0 are dropped, the highest first."""
 
 
 def table(columns: Sequence[Column], rows: Sequence[Sequence[str] | str], width: int) -> list[str]:
-    """A row that is one string stands between the others as it is. No cell is ever cut."""
+    """A row that is one string is printed as it is. No cell is ever cut."""
     titles = [bold(column.title) if column.title else "" for column in columns]
     rows = [titles, *rows] if any(titles) else rows
     cells = [row for row in rows if not isinstance(row, str)]
     widths = [max((_width(row[i]) for row in cells), default=0) for i in range(len(columns))]
     shown = [i for i in range(len(columns)) if widths[i]]
-    for i in sorted(shown, key=lambda i: -columns[i].spare):
-        if columns[i].spare and sum(widths[each] + 2 for each in shown) - 2 > width:
+    for i in sorted(shown, key=lambda i: -columns[i].drop_order):
+        if columns[i].drop_order and sum(widths[each] + 2 for each in shown) - 2 > width:
             shown.remove(i)
 
     def line(row: Sequence[str]) -> str:
@@ -64,15 +64,19 @@ def bold(text: str) -> str:
 
 def load_bar(part: int, whole: int) -> str:
     """It turns yellow, then red, as it fills. Only what is full looks full."""
-    filled = _BAR if part and part >= whole else min(-(-part * _BAR // (whole or 1)), _BAR - 1)
+    filled = (
+        _BAR_WIDTH
+        if part and part >= whole
+        else min(-(-part * _BAR_WIDTH // (whole or 1)), _BAR_WIDTH - 1)
+    )
     colour = "red" if part * 10 > whole * 9 else "yellow" if part * 4 > whole * 3 else "green"
     return _bar([(filled, "█", colour)])
 
 
-def share_bar(bad: int, doubtful: int, whole: int) -> str:
-    """However few the bad or the doubtful are, they show."""
-    red = -(-bad * _BAR // (whole or 1))
-    yellow = min(-(-doubtful * _BAR // (whole or 1)), _BAR - red)
+def share_bar(denied: int, warned: int, whole: int) -> str:
+    """A count above 0 always fills at least one cell."""
+    red = -(-denied * _BAR_WIDTH // (whole or 1))
+    yellow = min(-(-warned * _BAR_WIDTH // (whole or 1)), _BAR_WIDTH - red)
     return _bar([(red, "█", "red"), (yellow, "▒", "yellow")])
 
 
@@ -81,7 +85,7 @@ def _bar(segments: Sequence[tuple[int, str, str]]) -> str:
     drawn = "".join(
         [click.style(mark * size, fg=colour) for size, mark, colour in segments if size]
     )
-    return drawn + "·" * (_BAR - sum(size for size, _, _ in segments))
+    return drawn + "·" * (_BAR_WIDTH - sum(size for size, _, _ in segments))
 
 
 def _width(cell: str) -> int:

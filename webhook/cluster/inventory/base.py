@@ -2,82 +2,71 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from functools import partial
+from typing import NamedTuple, Protocol, TypeVar
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
-from webhook.audit.owners import Controller, goes_between
-from webhook.capacity.objects import Node, StoredMeta, StoredPod
-from webhook.capacity.placement import RuntimeClass
-from webhook.cluster.objects import Meta
+from webhook.cluster.installation import Installation
 from webhook.errors import InputError
+from webhook.kube.controller import StoredWorkload, is_intermediate
 from webhook.kube.limit_range import LimitRange, read_limit_range
+from webhook.kube.meta import KubeObject
 from webhook.kube.namespace import Namespace
+from webhook.kube.node import Node, RuntimeClass
+from webhook.kube.stored_pod import StoredPod
 from webhook.kube.workloads import POD, WorkloadKind
-from webhook.text import quoted
-
-if TYPE_CHECKING:
-    from webhook.cluster.installation import Installation
+from webhook.policy.policy import Policy
+from webhook.text import did_you_mean, quoted
 
 T = TypeVar("T")
 
 
-class Kind(NamedTuple):
+class ApiResource(NamedTuple):
     group: str
     kind: str
     resource: str
     built_in: bool = True
 
 
-NODE = Kind("", "Node", "nodes")
-NAMESPACE = Kind("", "Namespace", "namespaces")
-LIMIT_RANGE = Kind("", "LimitRange", "limitranges")
-RUNTIME_CLASS = Kind("node.k8s.io", "RuntimeClass", "runtimeclasses")
+NODE = ApiResource("", "Node", "nodes")
+NAMESPACE = ApiResource("", "Namespace", "namespaces")
+LIMIT_RANGE = ApiResource("", "LimitRange", "limitranges")
+RUNTIME_CLASS = ApiResource("node.k8s.io", "RuntimeClass", "runtimeclasses")
 
 
-class Bar(Protocol):
+class ProgressBar(Protocol):
     total: int | None
 
     def advance(self, steps: int = 1) -> None: ...
 
 
-Progress = Callable[[str], AbstractContextManager[Bar]]
+StartProgress = Callable[[str], AbstractContextManager[ProgressBar]]
 """Starts a progress bar with this label."""
-
-
-class _Object(Struct, gc=False):
-    metadata: StoredMeta
-
-
-_read_object = msgspec.json.Decoder(_Object).decode
+Listable = ApiResource | WorkloadKind
+Decode = Callable[[Raw], T]
+_decode_metadata = msgspec.json.Decoder(KubeObject).decode
 
 
 class Inventory(ABC):
     """Lists come one object at a time, so that memory does not grow with the cluster."""
 
-    def __init__(self, progress: Progress) -> None:
+    from_files = False
+
+    def __init__(self, progress: StartProgress) -> None:
         self._progress = progress
 
     @abstractmethod
     def _list(
-        self,
-        kind: Kind | WorkloadKind,
-        read: Callable[[Raw], T],
-        namespace: str | None = None,
-        node: str | None = None,
+        self, kind: Listable, decode: Decode[T], namespace: str = "", node: str = ""
     ) -> Iterator[T]:
         """`namespace` and `node` only save work: objects from elsewhere may come as well."""
 
     @abstractmethod
-    def _read_installation(self) -> "Installation | None": ...
-
-    @cached_property
-    def installation(self) -> "Installation | None":
-        return self._read_installation()
+    def installation(self) -> Installation | None: ...
 
     @property
     def notes(self) -> list[str]:
@@ -87,51 +76,45 @@ class Inventory(ABC):
     def nodes(self) -> Iterator[Node]:
         return self._list(NODE, msgspec.json.Decoder(Node).decode)
 
-    def pods(self, node: str | None = None) -> Iterator[StoredPod]:
+    def pods(self, node: str = "") -> Iterator[StoredPod]:
         return self._list(POD, msgspec.json.Decoder(StoredPod).decode, node=node)
 
-    def controllers(
-        self, workloads: Iterable[WorkloadKind], namespace: str | None
-    ) -> Iterator[Controller]:
-        for workload in sorted(workloads, key=goes_between):
-            if workload != POD:
-                yield from self._list(
-                    workload, partial(Controller.read, workload), namespace=namespace
-                )
+    def workloads(self, policy: Policy, namespace: str | None) -> Iterator[StoredWorkload]:
+        """Those of every kind that the policy covers, with the intermediate kinds last."""
+        for kind in sorted(policy.workloads.values(), key=is_intermediate):
+            if kind != POD:
+                yield from self._list(kind, partial(StoredWorkload.read, kind), namespace or "")
 
     def runtime_class(self, name: str) -> RuntimeClass | None:
         classes = self._list(RUNTIME_CLASS, msgspec.json.Decoder(RuntimeClass).decode)
-        return {each.metadata.get("name"): each for each in classes}.get(name)
+        return {each.name: each for each in classes}.get(name)
 
-    def namespace_names(self) -> list[str]:
-        return [meta.name for meta in self._namespace_metas(labels_matter=False)]
+    def namespace_objects(self, *, needs_labels: bool = False) -> list[KubeObject]:
+        return list(self._list(NAMESPACE, _decode_metadata))
 
-    def namespaces(self, *, labels_matter: bool) -> dict[str, Namespace]:
-        """As the webhooks see them. `labels_matter` if the policy selects by them."""
+    def namespaces(self, installation: Installation | None, policy: Policy) -> dict[str, Namespace]:
+        """As the webhooks see them, with their LimitRanges."""
         ranges: defaultdict[str, list[LimitRange]] = defaultdict(list)
-        for home, limit_range in self._list(LIMIT_RANGE, _read_limit_range):
-            ranges[home].append(limit_range)
-        installation = self.installation
+        for namespace, limit_range in self._list(LIMIT_RANGE, _decode_limit_range):
+            ranges[namespace].append(limit_range)
+        needs_labels = policy.reads_namespace_labels or bool(installation)
         return {
-            meta.name: installation.namespace(meta, ranges[meta.name])
+            each.name: installation.namespace(each, ranges[each.name])
             if installation
-            else Namespace.named(meta.name, meta.labels, ranges[meta.name])
-            for meta in self._namespace_metas(labels_matter=labels_matter or bool(installation))
+            else Namespace.named(each.name, each.labels, ranges[each.name])
+            for each in self.namespace_objects(needs_labels=needs_labels)
         }
 
-    def _namespace_metas(self, *, labels_matter: bool) -> list[Meta]:
-        return list(self._list(NAMESPACE, _read_namespace))
+
+def require_known(kind: str, name: str | None, known: Collection[str]) -> None:
+    """A typo in a name must not give an empty report that looks like a clean one."""
+    if name is not None and name not in known:
+        raise InputError(f"there is no {kind} {quoted(name)}{did_you_mean(name, known)}")
 
 
-def _read_namespace(raw: Raw) -> Meta:
-    meta = _read_object(raw).metadata
-    labels = {key: value or "" for key, value in (meta.labels or {}).items()}
-    return Meta(meta.name, creation_timestamp=meta.creation_timestamp or "", labels=labels)
-
-
-def _read_limit_range(raw: Raw) -> tuple[str, LimitRange]:
-    home = _read_object(raw).metadata.home
+def _decode_limit_range(raw: Raw) -> tuple[str, LimitRange]:
+    namespace = _decode_metadata(raw).namespace
     try:
-        return home, read_limit_range(msgspec.json.decode(raw))
+        return namespace, read_limit_range(msgspec.json.decode(raw))
     except InputError as error:
-        raise InputError(f"in namespace {quoted(home)}, {error}") from error
+        raise InputError(f"in namespace {quoted(namespace)}, {error}") from error

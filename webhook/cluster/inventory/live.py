@@ -1,16 +1,15 @@
 """A live cluster's objects, a page at a time. It only ever gets and lists."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Raw, Struct
 
 from webhook.cluster.client import Client
 from webhook.cluster.installation import Installation, read_installation
-from webhook.cluster.inventory.base import Inventory, Kind, Progress, T
+from webhook.cluster.inventory.base import Decode, Inventory, Listable, StartProgress, T
 from webhook.errors import ClusterError
 from webhook.kube.decoding import DECODE_ERRORS
-from webhook.kube.workloads import WorkloadKind
 
 
 class _Version(Struct, rename="camel"):
@@ -31,19 +30,15 @@ class _Resources(Struct):
 
 
 class LiveInventory(Inventory):
-    def __init__(self, client: Client, progress: Progress) -> None:
+    def __init__(self, client: Client, progress: StartProgress) -> None:
         super().__init__(progress)
         self._client = client
 
-    def _read_installation(self) -> Installation | None:
+    def installation(self) -> Installation | None:
         return read_installation(self._client)
 
     def _list(
-        self,
-        kind: Kind | WorkloadKind,
-        read: Callable[[Raw], T],
-        namespace: str | None = None,
-        node: str | None = None,
+        self, kind: Listable, decode: Decode[T], namespace: str = "", node: str = ""
     ) -> Iterator[T]:
         if (root := self._root(kind)) is None:
             return
@@ -55,12 +50,12 @@ class LiveInventory(Inventory):
                 if bar.total is None and remaining is not None:
                     bar.total = len(items) + remaining
                 try:
-                    yield from map(read, items)
+                    yield from map(decode, items)
                 except DECODE_ERRORS as error:
                     raise ClusterError(f"cannot read the {kind.resource}: {error}") from error
                 bar.advance(len(items))
 
-    def _root(self, kind: Kind | WorkloadKind) -> str | None:
+    def _root(self, kind: Listable) -> str | None:
         """None for a custom kind that this cluster does not have."""
         if kind.built_in:
             return f"/apis/{kind.group}/v1" if kind.group else "/api/v1"

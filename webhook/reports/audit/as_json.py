@@ -1,60 +1,71 @@
 """The audit for scripts. Amounts are exact quantities."""
 
-from webhook.audit.impact import Reserved
-from webhook.audit.report import Report, Section
-from webhook.audit.rows import OUTCOMES, Finding, Row
-from webhook.audit.waivers import WaiverUse
+from datetime import date
+
+from webhook.audit.impact import RequestsImpact
+from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult
+from webhook.audit.results import OUTCOMES, WorkloadResult, WorkloadViolation
 from webhook.cluster.objects import Json
-from webhook.engine.findings import Change
+from webhook.engine.violations import Change
 from webhook.kube.namespace import enforce_command
 from webhook.reports.amounts import exact
 
 
-def render(report: Report) -> Json:
-    basis, counts = report.basis, report.outcomes
+def render(report: AuditReport) -> Json:
+    options, counts = report.options, report.outcomes
     return {
         "allowed": not report.exit_code,
         "policy": {
-            "source": "file" if basis.file else "live" if basis.live_digest else "default",
-            "digest": basis.digest,
-            "liveDigest": basis.live_digest,
+            "source": "file"
+            if options.policy_file
+            else "live"
+            if report.live_digest
+            else "default",
+            "digest": report.digest,
+            "liveDigest": report.live_digest,
         },
-        "namespace": report.only,
+        "namespace": report.options.namespace,
         "summary": {outcome: counts[outcome] for outcome in OUTCOMES},
-        "workloads": [_row(row) for row in report.rows],
-        "namespaces": [_section(section) for section in report.sections],
+        "workloads": [_workload(result) for result in report.results],
+        "namespaces": [_namespace(group) for group in report.namespaces],
         "excludedNamespaces": report.excluded,
         "skippedPods": report.skipped,
-        "exceptions": [_exception(use) for use in report.waivers],
-        "reservations": _reserved(report.reserved),
-        "liveReservations": report.reserved_live and _reserved(report.reserved_live),
+        "exceptions": [_exception(each, options.today) for each in report.exceptions],
+        "reservations": _impact(report.impact),
+        "liveReservations": report.live_impact and _impact(report.live_impact),
         "nodes": report.nodes,
         "overfullNodes": [
-            {"name": name, "resources": _reserved(short)} for name, short in report.overfull.items()
+            {"name": name, "resources": _impact(short)} for name, short in report.overfull.items()
         ],
         "notes": report.notes,
     }
 
 
-def _row(row: Row) -> Json:
+def reference(result: WorkloadResult) -> Json:
     return {
-        "apiVersion": row.api_version,
-        "kind": row.kind,
-        "namespace": row.namespace,
-        "name": row.name,
-        "pods": row.pods,
-        "outcome": row.outcome,
-        "liveOutcome": row.was,
-        "change": row.shift,
-        "violations": [_finding(finding) for finding in row.findings],
-        "patches": [_change(change) for change in row.changes],
-        "heldBack": [_change(change) for change in row.unenforced_changes],
-        "error": row.error,
+        "apiVersion": result.workload.api_version,
+        "kind": result.workload.kind,
+        "namespace": result.namespace,
+        "name": result.workload.name,
     }
 
 
-def _finding(finding: Finding) -> Json:
-    violation = finding.violation
+def _workload(result: WorkloadResult) -> Json:
+    return {
+        **reference(result),
+        "pods": result.pods,
+        "outcome": result.outcome,
+        "liveOutcome": result.live_outcome,
+        "change": result.difference,
+        "violations": [_violation(found) for found in result.violations],
+        "patches": [_change(change) for change in result.changes],
+        "heldBack": [_change(change) for change in result.unenforced_changes],
+        "error": result.error,
+    }
+
+
+def _violation(found: WorkloadViolation) -> Json:
+    violation = found.violation
     return {
         "rule": violation.rule,
         "effect": violation.effect,
@@ -62,8 +73,8 @@ def _finding(finding: Finding) -> Json:
         "resource": violation.resource,
         "problem": violation.problem,
         "remedy": violation.remedy,
-        "inTemplate": finding.in_template,
-        "pods": finding.pods,
+        "inTemplate": found.in_template,
+        "pods": found.pods,
     }
 
 
@@ -72,29 +83,29 @@ def _change(change: Change) -> Json:
     return {"name": change.name, "field": change.field, "was": was, "value": value}
 
 
-def _section(section: Section) -> Json:
-    namespace = section.namespace
+def _namespace(group: NamespaceResult) -> Json:
+    namespace = group.namespace
     return {
         "name": namespace.name,
-        "workloads": len(section.rows),
+        "workloads": len(group.results),
         "baseline": namespace.in_baseline,
-        "ready": section.ready,
+        "ready": group.ready,
         "command": enforce_command(namespace.name) if namespace.in_baseline else None,
     }
 
 
-def _exception(use: WaiverUse) -> Json:
+def _exception(result: ExceptionResult, today: date) -> Json:
     return {
-        "index": use.index,
-        "name": use.waiver.name,
-        "reason": use.waiver.reason,
-        "expires": use.waiver.expires,
-        "state": use.state,
-        "workloads": use.workloads,
+        "index": result.index,
+        "name": result.exception.name,
+        "reason": result.exception.reason,
+        "expires": result.exception.expires,
+        "state": result.state(today),
+        "workloads": result.workloads,
     }
 
 
-def _reserved(resources: list[Reserved]) -> Json:
+def _impact(resources: list[RequestsImpact]) -> Json:
     sides = ("allocatable", "requested", "added", "after")
     return {
         each.resource: {side: exact(each.resource, getattr(each, side)) for side in sides}

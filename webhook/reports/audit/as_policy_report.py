@@ -3,48 +3,49 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from webhook.audit.report import Report, Section
-from webhook.audit.rows import Row
+from webhook.audit.report import AuditReport, NamespaceResult
+from webhook.audit.results import WorkloadResult
 from webhook.cluster.objects import Json
 from webhook.engine.annotation import format_changes
+from webhook.reports.audit.as_json import reference
 
 _NAME = "plimsoll"
 _RESULTS = ("pass", "fail", "warn", "error", "skip")
-_MOST_RESULTS = 1000
-"""In one object, which etcd takes only up to 1.5 MiB."""
+_MAX_RESULTS = 1000
+"""In one PolicyReport, since etcd stores objects of at most 1.5 MiB."""
 
 
-def render(report: Report, now: int) -> Json:
+def render(report: AuditReport, now: int) -> Json:
     """`now` is in seconds since 1970."""
-    items = [each for section in report.sections for each in _reports(section, now)]
+    items = [each for group in report.namespaces for each in _reports(group, now)]
     return {"apiVersion": "v1", "kind": "List", "items": items}
 
 
-def _reports(section: Section, now: int) -> Iterator[Json]:
+def _reports(group: NamespaceResult, now: int) -> Iterator[Json]:
     """An empty namespace gets one too, to replace what an earlier run found there."""
-    results = [
+    entries = [
         {
             "source": _NAME,
             "policy": _NAME,
             "category": "Resources",
             "rule": rule,
-            "result": result,
+            "result": status,
             "message": message,
-            "resources": [_reference(row)],
+            "resources": [_resource(result)],
             "timestamp": {"seconds": now, "nanos": 0},
         }
-        for row in section.rows
-        for rule, result, message in _results(row)
+        for result in group.results
+        for rule, status, message in _results(result)
     ]
-    for number, start in enumerate(range(0, len(results) or 1, _MOST_RESULTS), 1):
-        part = results[start : start + _MOST_RESULTS]
+    for number, start in enumerate(range(0, len(entries) or 1, _MAX_RESULTS), 1):
+        part = entries[start : start + _MAX_RESULTS]
         counts = Counter(each["result"] for each in part)
         yield {
             "apiVersion": "wgpolicyk8s.io/v1alpha2",
             "kind": "PolicyReport",
             "metadata": {
                 "name": _NAME if number == 1 else f"{_NAME}-{number}",
-                "namespace": section.namespace.name,
+                "namespace": group.namespace.name,
                 "labels": {"app.kubernetes.io/managed-by": _NAME},
             },
             "summary": {result: counts[result] for result in _RESULTS},
@@ -52,22 +53,20 @@ def _reports(section: Section, now: int) -> Iterator[Json]:
         }
 
 
-def _results(row: Row) -> Iterator[tuple[str, str, str]]:
-    violations = [finding.violation for finding in row.findings]
+def _results(result: WorkloadResult) -> Iterator[tuple[str, str, str]]:
+    violations = [found.violation for found in result.violations]
     for each in violations:
         yield each.rule, "fail" if each.effect == "deny" else "warn", each.message
-    if row.error:
-        yield "all", "error", row.error
+    if result.error:
+        yield "all", "error", result.error
     elif not violations:
-        patch = format_changes(row.changes)
+        patch = format_changes(result.changes)
         yield "all", "pass", f"passes once patched: {patch}" if patch else "passes"
 
 
-def _reference(row: Row) -> Json:
-    reference = {
-        "apiVersion": row.api_version,
-        "kind": row.kind,
-        "namespace": row.namespace,
-        "name": row.name,
-    }
-    return reference | {"uid": row.uid} if row.uid else reference
+def _resource(result: WorkloadResult) -> Json:
+    return (
+        reference(result) | {"uid": result.workload.uid}
+        if result.workload.uid
+        else reference(result)
+    )

@@ -1,36 +1,37 @@
-"""The audit for a person: the workloads, then ever wider views, and last a count."""
+"""The audit as text: workloads, namespaces, nodes, and last a summary."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import click
 
-from webhook.audit.impact import Reserved
-from webhook.audit.report import Basis, Report, Section
-from webhook.audit.rows import OUTCOMES, Outcome, Row
-from webhook.audit.waivers import WaiverUse
-from webhook.capacity.ledger import in_order
+from webhook.audit.impact import RequestsImpact
+from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult
+from webhook.audit.results import OUTCOMES, AuditOutcome, WorkloadResult
+from webhook.capacity.allocation import sorted_resources
 from webhook.engine.annotation import format_changes
-from webhook.engine.findings import Change
+from webhook.engine.violations import Change
 from webhook.kube.namespace import enforce_command
 from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, load_bar, notes, share_bar, table, wrapped
 from webhook.text import counted, listed, printable
 
-_COLOURS: dict[Outcome, str] = {
+_COLOURS: dict[AuditOutcome, str] = {
     "denied": "red",
     "unjudged": "red",
     "warned": "yellow",
     "patched": "cyan",
     "clean": "green",
 }
-_SPARED = "Once it is, these namespaces get only warnings until you switch each on."
-_WORKLOADS = (Column(""), Column(""), Column("", right=True), Column("", spare=1))
+_BASELINE_NOTE = (
+    "Once it is installed, each of these namespaces gets only warnings until you label it."
+)
+_WORKLOADS = (Column(""), Column(""), Column("", right=True), Column("", drop_order=1))
 
 
-def render(report: Report, width: int) -> Iterator[str]:
-    for section in report.sections:
-        yield from _workloads(section, report.reserved_live is not None, width)
+def render(report: AuditReport, width: int) -> Iterator[str]:
+    for group in report.namespaces:
+        yield from _workloads(group, report.live_impact is not None, width)
     for part in (_namespaces, _baseline, _exceptions, _reservations, _overfull):
         if lines := list(part(report, width)):
             yield from (*lines, "")
@@ -38,136 +39,141 @@ def render(report: Report, width: int) -> Iterator[str]:
     yield from _summary(report, width)
 
 
-def _workloads(section: Section, compares: bool, width: int) -> Iterator[str]:
+def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[str]:
     """With a candidate, only those that it changes something for, and those still denied."""
     rows: list[Sequence[str] | str] = []
-    for row in section.rows:
-        outcome, shift = row.outcome, row.shift
-        if not (shift or outcome in (OUTCOMES[:2] if compares else OUTCOMES[:-1])):
+    for result in group.results:
+        outcome, difference = result.outcome, result.difference
+        if not (difference or outcome in (OUTCOMES[:2] if compares else OUTCOMES[:-1])):
             continue
-        word = shift or ("still denied" if compares and outcome == "denied" else outcome)
-        name = printable(f"{row.kind}/{row.name}")
-        patch = "" if outcome == "denied" or compares else _patch(row)
-        rows.append([f"  {_painted(outcome, word)}", name, counted(row.pods, "pod"), patch])
-        for line in [
-            *_findings(row),
-            *(_differences(row) if shift and outcome != "denied" else ()),
-        ]:
+        word = difference or ("still denied" if compares and outcome == "denied" else outcome)
+        name = printable(f"{result.workload.kind}/{result.workload.name}")
+        patch = "" if outcome == "denied" or compares else _patch(result)
+        rows.append([f"  {_coloured(outcome, word)}", name, counted(result.pods, "pod"), patch])
+        differences = _differences(result) if difference and outcome != "denied" else ()
+        for line in (*_violations(result), *differences):
             rows += wrapped(printable(line), width, "    ")
     if rows:
-        namespace = section.namespace
-        spared = " (in the baseline: judged as if switched on)" * namespace.in_baseline
-        yield bold(printable(namespace.name)) + spared
+        namespace = group.namespace
+        suffix = " (in the baseline: audited as if enforced)" * namespace.in_baseline
+        yield bold(printable(namespace.name)) + suffix
         yield from (*table(_WORKLOADS, rows, width), "")
 
 
-def _painted(outcome: Outcome, text: str) -> str:
+def _coloured(outcome: AuditOutcome, text: str) -> str:
     return click.style(text, fg=_COLOURS[outcome])
 
 
-def _patch(row: Row) -> str:
-    if changes := row.changes:
-        return f"sets {_touched(changes)}"
-    return f"if enforced, sets {_touched(held)}" if (held := row.unenforced_changes) else ""
+def _patch(result: WorkloadResult) -> str:
+    if changes := result.changes:
+        return f"sets {_changed_resources(changes)}"
+    return (
+        f"if enforced, sets {_changed_resources(unenforced)}"
+        if (unenforced := result.unenforced_changes)
+        else ""
+    )
 
 
-def _touched(changes: list[Change]) -> str:
-    return ", ".join(map(label, in_order({change.resource or "emptyDir" for change in changes})))
+def _changed_resources(changes: list[Change]) -> str:
+    return ", ".join(
+        map(label, sorted_resources({change.resource or "emptyDir" for change in changes}))
+    )
 
 
-def _findings(row: Row) -> Iterator[str]:
+def _violations(result: WorkloadResult) -> Iterator[str]:
     """What an exception covers is known already, so only its rules are named."""
-    if row.error:
-        yield row.error
+    if result.error:
+        yield result.error
     excepted: dict[str, set[str]] = {}
-    for finding in row.findings:
-        violation = finding.violation
-        if violation.reason.startswith("excepted"):
+    for found in result.violations:
+        violation = found.violation
+        if violation.exception:
             excepted.setdefault(violation.reason, set()).add(violation.rule)
-        elif row.template and not finding.in_template:
-            yield f"in {counted(finding.pods, 'pod')}, not the template: {violation}"
+        elif result.template and not found.in_template:
+            yield f"in {counted(found.pods, 'pod')}, not the template: {violation}"
         else:
             yield str(violation)
     yield from (f"{reason}: {listed(sorted(rules))}" for reason, rules in excepted.items())
 
 
-def _differences(row: Row) -> Iterator[str]:
-    for sign, changes in zip("+-", row.patch_differences, strict=True):
+def _differences(result: WorkloadResult) -> Iterator[str]:
+    for sign, changes in zip("+-", result.patch_differences, strict=True):
         if changes:
             yield f"{sign} {format_changes(changes)}"
 
 
-def _namespaces(report: Report, width: int) -> Iterator[str]:
-    shown: list[Outcome] = ["denied", "warned", "patched", "clean"]
-    has_baseline = any(section.namespace.in_baseline for section in report.sections)
+def _namespaces(report: AuditReport, width: int) -> Iterator[str]:
+    shown: list[AuditOutcome] = ["denied", "warned", "patched", "clean"]
+    has_baseline = any(group.namespace.in_baseline for group in report.namespaces)
     columns = [
         Column("NAMESPACE"),
         *(Column(outcome.upper(), right=True) for outcome in shown),
-        Column("", spare=1),
+        Column("", drop_order=1),
         Column("BASELINE" * has_baseline),
     ]
     rows = []
-    for section in report.sections:
-        if section.rows or section.namespace.in_baseline:
-            counts = section.outcomes
+    for group in report.namespaces:
+        if group.results or group.namespace.in_baseline:
+            counts = Counter(result.outcome for result in group.results)
             numbers = [f"{counts[outcome]:,}" for outcome in shown]
-            bar = share_bar(counts["denied"], counts["warned"], len(section.rows))
-            rows.append([printable(section.namespace.name), *numbers, bar, _readiness(section)])
+            bar = share_bar(counts["denied"], counts["warned"], len(group.results))
+            rows.append([printable(group.namespace.name), *numbers, bar, _readiness(group)])
     if rows:
         yield from table(columns, rows, width)
 
 
-def _readiness(section: Section) -> str:
-    if not section.namespace.in_baseline:
+def _readiness(group: NamespaceResult) -> str:
+    if not group.namespace.in_baseline:
         return ""
-    if not section.rows:
+    if not group.results:
         return "empty"
-    return _painted("clean", "ready") if section.ready else _painted("denied", "not ready")
+    return _coloured("clean", "ready") if group.ready else _coloured("denied", "not ready")
 
 
-def _baseline(report: Report, width: int) -> Iterator[str]:
-    waiting = [section for section in report.sections if section.namespace.in_baseline]
+def _baseline(report: AuditReport, width: int) -> Iterator[str]:
+    waiting = [group for group in report.namespaces if group.namespace.in_baseline]
     groups = {
-        "Ready to be switched on:": [s for s in waiting if s.rows and s.ready],
-        "Empty just now, which proves nothing if pods come and go there:": [
-            s for s in waiting if not s.rows
+        "Ready to be enforced:": [s for s in waiting if s.results and s.ready],
+        "Empty just now; check whether pods are created there at other times:": [
+            s for s in waiting if not s.results
         ],
-        "Not ready; mend what would be denied, and then:": [s for s in waiting if not s.ready],
+        "Not ready; fix what would be denied, and then:": [s for s in waiting if not s.ready],
     }
-    for title, sections in groups.items():
-        if sections:
+    for title, members in groups.items():
+        if members:
             yield bold(title)
-            yield from (f"  {enforce_command(printable(s.namespace.name))}" for s in sections)
+            yield from (f"  {enforce_command(printable(s.namespace.name))}" for s in members)
 
 
-def _exceptions(report: Report, width: int) -> Iterator[str]:
-    if uses := [use for use in report.waivers if use.state != "active"]:
+def _exceptions(report: AuditReport, width: int) -> Iterator[str]:
+    states = ((each, each.state(report.options.today)) for each in report.exceptions)
+    if lines := [_exception(each, state) for each, state in states if state != "active"]:
         yield bold("Exceptions")
-        for use in uses:
-            yield from wrapped(printable(_exception(use)), width, "  ")
+        for line in lines:
+            yield from wrapped(printable(line), width, "  ")
 
 
-def _exception(use: WaiverUse) -> str:
-    waiver = use.waiver
-    known_as = f" ({name[:60]})" if (name := waiver.name or waiver.reason) else ""
-    dated = {"expired": f"expired on {waiver.expires}", "expiring": f"expires on {waiver.expires}"}
-    matches = f"matches {counted(use.workloads, 'workload') if use.workloads else 'nothing'}"
-    facts = filter(None, (dated.get(use.state), matches))
-    return f"exceptions[{use.index}]{known_as} {' and '.join(facts)}"
+def _exception(result: ExceptionResult, state: str) -> str:
+    exception, workloads = result.exception, result.workloads
+    known_as = f" ({name[:60]})" if (name := exception.name or exception.reason) else ""
+    verb = {"expired": "expired", "expiring": "expires"}.get(state)
+    expiry = f"{verb} on {exception.expires} and " if verb else ""
+    matches = counted(workloads, "workload") if workloads else "nothing"
+    return f"exceptions[{result.index}]{known_as} {expiry}matches {matches}"
 
 
-def _reservations(report: Report, width: int) -> Iterator[str]:
-    if not any(each.requested or each.added for each in report.reserved):
+def _reservations(report: AuditReport, width: int) -> Iterator[str]:
+    if not any(each.requested or each.added for each in report.impact):
         return
-    live = {each.resource: each.added for each in report.reserved_live or ()}
+    live = {each.resource: each.added for each in report.live_impact or ()}
     columns = [
         Column("RESOURCE"),
-        Column("ALLOCATABLE", right=True, spare=2),
+        Column("ALLOCATABLE", right=True, drop_order=2),
         Column("NOW", right=True),
         Column("LIVE POLICY" * bool(live), right=True),
         Column("CANDIDATE" if live else "PATCHES", right=True),
         Column("AFTER", right=True),
-        Column("", spare=1),
+        Column("", drop_order=1),
     ]
     rows = [
         [
@@ -179,10 +185,14 @@ def _reservations(report: Report, width: int) -> Iterator[str]:
             with_percent(r, each.after, each.allocatable),
             load_bar(each.after, each.allocatable) * bool(report.nodes),
         ]
-        for each in report.reserved
+        for each in report.impact
     ]
-    whose = f"the pods of {printable(report.only)} are" if report.only else "every pod is"
-    yield bold(f"Requests on all nodes, once {whose} made anew")
+    whose = (
+        f"the pods of {printable(report.options.namespace)} are"
+        if report.options.namespace
+        else "every pod is"
+    )
+    yield bold(f"Requests on all nodes, once {whose} recreated")
     yield from table(columns, rows, width)
 
 
@@ -190,7 +200,7 @@ def _signed(resource: str, milli: int) -> str:
     return "+" * (milli > 0) + amount(resource, milli)
 
 
-def _overfull(report: Report, width: int) -> Iterator[str]:
+def _overfull(report: AuditReport, width: int) -> Iterator[str]:
     if not report.overfull:
         return
     titles = ("ALLOCATABLE", "NOW", "AFTER")
@@ -204,7 +214,7 @@ def _overfull(report: Report, width: int) -> Iterator[str]:
     yield from table(columns, rows, width)
 
 
-def _shortage(each: Reserved) -> list[str]:
+def _shortage(each: RequestsImpact) -> list[str]:
     resource, whole = each.resource, each.allocatable
     return [
         label(resource),
@@ -214,44 +224,49 @@ def _shortage(each: Reserved) -> list[str]:
     ]
 
 
-def _summary(report: Report, width: int) -> Iterator[str]:
+def _summary(report: AuditReport, width: int) -> Iterator[str]:
     left_out = [f"namespace{'s' * (len(report.excluded) > 1)} {', '.join(report.excluded)}"]
     left_out = left_out if report.excluded else []
     left_out += [counted(number, f"{what} pod") for what, number in report.skipped.items()]
     if left_out:
-        yield from wrapped(printable(f"Not judged: {'; '.join(left_out)}."), width)
-    yield from wrapped(printable(f"Policy: {_policy(report.basis)}."), width)
+        yield from wrapped(printable(f"Not audited: {'; '.join(left_out)}."), width)
+    yield from wrapped(printable(f"Policy: {_policy(report)}."), width)
 
-    if not (report.basis.live_digest or report.basis.saved):
-        yield from wrapped(_SPARED, width)
+    if not (report.live_digest or report.from_files):
+        yield from wrapped(_BASELINE_NOTE, width)
 
-    counts, pods = report.outcomes, sum(row.pods for row in report.rows)
+    counts, pods = report.outcomes, sum(result.pods for result in report.results)
     where = (
-        f"namespace {report.only}" if report.only else counted(len(report.sections), "namespace")
+        f"namespace {report.options.namespace}"
+        if report.options.namespace
+        else counted(len(report.namespaces), "namespace")
     )
     scope = f"{counted(counts.total(), 'workload')} with {counted(pods, 'pod')} in {where}"
     outcomes = listed([f"{counts[each]:,} {each}" for each in OUTCOMES if counts[each]])
     lines = [f"Audited {scope}{': ' * bool(outcomes)}{outcomes}."]
-    if report.reserved_live is not None:
-        shifts = Counter(filter(None, (row.shift for row in report.rows)))
-        changed = listed([f"{number:,} {shift}" for shift, number in shifts.most_common()])
+    if report.live_impact is not None:
+        differences = Counter(filter(None, (result.difference for result in report.results)))
+        changed = listed(
+            [f"{number:,} {difference}" for difference, number in differences.most_common()]
+        )
         lines.append(f"Against the live policy: {changed or 'no change'}.")
     lines.append(_nodes(report))
     for line in lines:
         yield from map(bold, wrapped(printable(line), width))
 
 
-def _policy(basis: Basis) -> str:
-    if basis.live_digest:
-        live = f"the live one ({basis.live_digest})"
-        return f"{basis.file}, against {live}" if basis.file else live
-    absent = "the input holds no installation" if basis.saved else "Plimsoll is not installed"
-    return f"{basis.file}; {absent}" if basis.file else f"the default preset, assumed as {absent}"
+def _policy(report: AuditReport) -> str:
+    file = report.options.policy_file
+    if report.live_digest:
+        live = f"the live one ({report.live_digest})"
+        return f"{file}, against {live}" if file else live
+    absent = "the input holds no installation" if report.from_files else "Plimsoll is not installed"
+    return f"{file}; {absent}" if file else f"the default preset, assumed as {absent}"
 
 
-def _nodes(report: Report) -> str:
+def _nodes(report: AuditReport) -> str:
     if not report.nodes:
-        return "No nodes were found, so it is not known whether they can bear the patches."
+        return "No nodes were found, so it is not known whether they have room for the patches."
     if report.overfull:
         return f"{len(report.overfull):,} of {counted(report.nodes, 'node')} would be overfull."
     return f"The patches overfill none of {counted(report.nodes, 'node')}."

@@ -2,26 +2,31 @@
 
 from collections.abc import Callable
 
-from webhook.capacity.fit import NEVER_CONSIDERED, Fit
-from webhook.capacity.ledger import Account
-from webhook.capacity.report import FitView, NodeView, Overview
-from webhook.capacity.residents import PRESSURES, Resident, by_risk
+from webhook.capacity.allocation import NodeAllocation
+from webhook.capacity.fit import NEVER_CONSIDERED, FitResult
+from webhook.capacity.node_pods import EVICTION_RESOURCES, NodePod, by_risk
+from webhook.capacity.report import (
+    CapacityReport,
+    ClusterCapacityReport,
+    FitReport,
+    NodeCapacityReport,
+)
 from webhook.cluster.objects import Json
 from webhook.kube.resources import CPU
 from webhook.reports.amounts import exact, percent, quantities
 
 
-def render(report: Overview | NodeView | FitView) -> Json:
-    if isinstance(report, Overview):
-        return _overview(report)
-    return _node_view(report) if isinstance(report, NodeView) else _fit_view(report)
+def render(report: CapacityReport) -> Json:
+    if isinstance(report, ClusterCapacityReport):
+        return _cluster_report(report)
+    return _node_report(report) if isinstance(report, NodeCapacityReport) else _fit_report(report)
 
 
-def _overview(report: Overview) -> Json:
-    ledger, share = report.ledger, report.share
+def _cluster_report(report: ClusterCapacityReport) -> Json:
+    cluster, share = report.cluster, report.share
     return {
-        "cluster": {"resources": _resources(ledger.total(), ledger.free)},
-        "nodes": [_node(node) for node in ledger.accounts.values()],
+        "cluster": {"resources": _resources(cluster.total(), cluster.free)},
+        "nodes": [_node(node) for node in cluster.nodes.values()],
         "namespace": share
         and {
             "name": share.name,
@@ -29,16 +34,16 @@ def _overview(report: Overview) -> Json:
             "limits": quantities(share.limits),
             "podsWithoutLimit": dict(share.unlimited),
         },
-        "unscheduledPods": ledger.unscheduled,
+        "unscheduledPods": cluster.unscheduled,
         "notes": report.notes,
     }
 
 
-def _node_view(report: NodeView) -> Json:
+def _node_report(report: NodeCapacityReport) -> Json:
     return {
         **_node(report.node),
         "namespace": report.namespace,
-        "pods": [_resident(pod) for pod in report.residents if report.shows(pod)],
+        "pods": [_node_pod(pod) for pod in report.node_pods if report.shows(pod)],
         "eviction": {
             resource: [
                 {
@@ -49,20 +54,20 @@ def _node_view(report: NodeView) -> Json:
                     "reason": pod.risks[resource].reason,
                     "priority": pod.risks[resource].priority,
                 }
-                for rank, pod in enumerate(by_risk(report.residents, resource), 1)
+                for rank, pod in enumerate(by_risk(report.node_pods, resource), 1)
                 if report.shows(pod)
             ]
-            for resource in PRESSURES
+            for resource in EVICTION_RESOURCES
         },
         "notes": report.notes,
     }
 
 
-def _fit_view(report: FitView) -> Json:
+def _fit_report(report: FitReport) -> Json:
     return {"results": [_fit(each) for each in report.fits], "notes": report.notes}
 
 
-def _node(node: Account) -> Json:
+def _node(node: NodeAllocation) -> Json:
     return {
         "name": node.name,
         "ready": node.ready,
@@ -71,41 +76,40 @@ def _node(node: Account) -> Json:
     }
 
 
-def _resources(account: Account, free: Callable[[str], int]) -> Json:
+def _resources(allocation: NodeAllocation, free: Callable[[str], int]) -> Json:
     return {
         r: {
-            "capacity": exact(r, account.capacity[r]),
-            "allocatable": exact(r, account.allocatable[r]),
-            "requests": exact(r, account.requests[r]),
-            "requestsPercent": percent(account.requests[r], account.allocatable[r]),
-            "limits": exact(r, account.limits[r]),
-            "limitsPercent": percent(account.limits[r], account.allocatable[r]),
-            "overcommit": exact(r, max(0, account.limits[r] - account.allocatable[r])),
+            "capacity": exact(r, allocation.capacity[r]),
+            "allocatable": exact(r, allocation.allocatable[r]),
+            "requests": exact(r, allocation.requests[r]),
+            "requestsPercent": percent(allocation.requests[r], allocation.allocatable[r]),
+            "limits": exact(r, allocation.limits[r]),
+            "limitsPercent": percent(allocation.limits[r], allocation.allocatable[r]),
+            "overcommit": exact(r, max(0, allocation.limits[r] - allocation.allocatable[r])),
             "free": exact(r, free(r)),
-            "podsWithoutLimit": account.unlimited[r],
+            "podsWithoutLimit": allocation.unlimited[r],
         }
-        for r in account.resources
+        for r in allocation.resources
     }
 
 
-def _resident(pod: Resident) -> Json:
+def _node_pod(pod: NodePod) -> Json:
     return {
         "namespace": pod.namespace,
         "name": pod.name,
-        "qos": pod.taken.qos,
+        "qos": pod.allocation.qos,
         "oomScoreAdj": pod.oom_score,
-        "requests": quantities(pod.taken.requests),
-        "limits": quantities(pod.taken.limits),
+        "requests": quantities(pod.allocation.requests),
+        "limits": quantities(pod.allocation.limits),
         "cpuWhenBusy": exact(CPU, pod.busy_cpu),
     }
 
 
-def _fit(fit: Fit) -> Json:
-    entry = fit.entry
+def _fit(fit: FitResult) -> Json:
     return {
-        "kind": entry.workload.kind,
-        "namespace": entry.namespace,
-        "name": entry.name,
+        "kind": fit.kind,
+        "namespace": fit.namespace,
+        "name": fit.name,
         "allowed": not fit.refusals,
         "refusals": list(map(str, fit.refusals)),
         "requests": quantities(fit.requests),
@@ -113,12 +117,12 @@ def _fit(fit: Fit) -> Json:
         "limitedBy": dict(fit.limited_by),
         "nodes": [
             {
-                "name": room.node,
-                "replicas": room.replicas,
-                "limitedBy": room.limited_by,
-                "obstacle": room.obstacle,
+                "name": each.node,
+                "replicas": each.replicas,
+                "limitedBy": each.limited_by,
+                "obstacle": each.obstacle,
             }
-            for room in fit.rooms
+            for each in fit.node_fits
         ],
         "notConsidered": [*fit.unconsidered, *NEVER_CONSIDERED],
     }

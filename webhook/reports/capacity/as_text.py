@@ -1,27 +1,32 @@
-"""Capacity for a person. What sums it up comes last, where the terminal stops."""
+"""Capacity as text. The summary comes last, so that it stays on the screen."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import click
 
-from webhook.capacity.eviction import Risk
-from webhook.capacity.fit import NEVER_CONSIDERED, Fit
-from webhook.capacity.footprint import PODS
-from webhook.capacity.ledger import Account
-from webhook.capacity.report import FitView, NodeView, Overview
-from webhook.capacity.residents import PRESSURES, Resident, by_risk
+from webhook.capacity.allocation import NodeAllocation
+from webhook.capacity.eviction import EvictionRisk
+from webhook.capacity.fit import NEVER_CONSIDERED, FitResult
+from webhook.capacity.node_pods import EVICTION_RESOURCES, NodePod, by_risk
+from webhook.capacity.pod_allocation import PODS
+from webhook.capacity.report import (
+    CapacityReport,
+    ClusterCapacityReport,
+    FitReport,
+    NodeCapacityReport,
+)
 from webhook.kube.resources import CPU, MEMORY, STANDARD
 from webhook.reports.amounts import amount, exact, label, with_percent
 from webhook.reports.tables import Column, bold, load_bar, notes, table, wrapped
 from webhook.text import counted, listed, printable
 
-_ACCOUNT = (
+_RESOURCE_COLUMNS = (
     Column("RESOURCE"),
-    Column("CAPACITY", right=True, spare=2),
+    Column("CAPACITY", right=True, drop_order=2),
     Column("ALLOCATABLE", right=True),
     Column("REQUESTS", right=True),
-    Column("", spare=1),
+    Column("", drop_order=1),
     Column("FREE", right=True),
     Column("LIMITS", right=True),
     Column("NO LIMIT", right=True),
@@ -33,41 +38,47 @@ _LEGEND = (
 _Rows = list[Sequence[str] | str]
 
 
-def render(report: Overview | NodeView | FitView, width: int) -> Iterator[str]:
-    if isinstance(report, Overview):
-        return _overview(report, width)
-    return _node_view(report, width) if isinstance(report, NodeView) else _fit_view(report, width)
+def render(report: CapacityReport, width: int) -> Iterator[str]:
+    if isinstance(report, ClusterCapacityReport):
+        return _cluster_report(report, width)
+    return (
+        _node_report(report, width)
+        if isinstance(report, NodeCapacityReport)
+        else _fit_report(report, width)
+    )
 
 
-def _overview(report: Overview, width: int) -> Iterator[str]:
-    ledger, rows = report.ledger, _Rows()
-    for node in ledger.accounts.values():
-        rows += [_heading(node), *_account(node, node.free), ""]
-    total = ledger.total()
-    scope = f"{counted(len(ledger.accounts), 'node')}, {counted(total.pods, 'pod')}"
-    rows += [bold(f"Cluster: {scope}"), [bold(column.title) for column in _ACCOUNT]]
-    rows += _account(total, ledger.free)
+def _cluster_report(report: ClusterCapacityReport, width: int) -> Iterator[str]:
+    cluster, rows = report.cluster, _Rows()
+    for node in cluster.nodes.values():
+        rows += [_heading(node), *_resource_rows(node, node.free), ""]
+    total = cluster.total()
+    scope = f"{counted(len(cluster.nodes), 'node')}, {counted(total.pods, 'pod')}"
+    rows += [bold(f"Cluster: {scope}"), [bold(column.title) for column in _RESOURCE_COLUMNS]]
+    rows += _resource_rows(total, cluster.free)
     if share := report.share:
         rows += ["", bold(f"Of that, namespace {printable(share.name)}")]
-        rows += [[label(r), "", "", *_use(share, total, r, "")] for r in share.resources]
-    yield from table(_ACCOUNT, rows, width)
+        rows += [
+            [label(r), "", "", *_allocated_cells(share, total, r, "")] for r in share.resources
+        ]
+    yield from table(_RESOURCE_COLUMNS, rows, width)
     yield ""
     yield from wrapped(_LEGEND, width)
     yield from notes(report.notes, width)
 
 
-def _node_view(report: NodeView, width: int) -> Iterator[str]:
+def _node_report(report: NodeCapacityReport, width: int) -> Iterator[str]:
     node = report.node
     yield _heading(node)
-    yield from table(_ACCOUNT, _account(node, node.free), width)
+    yield from table(_RESOURCE_COLUMNS, _resource_rows(node, node.free), width)
     yield from wrapped(_LEGEND, width)
-    if any(map(report.shows, report.residents)):
+    if any(map(report.shows, report.node_pods)):
         yield from _cpu(report, width)
-        for resource in PRESSURES:
+        for resource in EVICTION_RESOURCES:
             yield from _eviction(report, resource, width)
         yield ""
         yield from wrapped(
-            "Each pod is taken to use all that it can. The kubelet evicts those above their "
+            "Each pod is assumed to use all that it can. The kubelet evicts those above their "
             "request first, the lowest priority first. OOM is the kernel's oom_score_adj.",
             width,
         )
@@ -75,7 +86,7 @@ def _node_view(report: NodeView, width: int) -> Iterator[str]:
     yield from notes(report.notes + only, width)
 
 
-def _fit_view(report: FitView, width: int) -> Iterator[str]:
+def _fit_report(report: FitReport, width: int) -> Iterator[str]:
     for each in report.fits:
         yield from _fit(each, width)
         yield ""
@@ -84,67 +95,69 @@ def _fit_view(report: FitView, width: int) -> Iterator[str]:
     yield from notes(report.notes + several, width)
 
 
-def _heading(node: Account) -> str:
+def _heading(node: NodeAllocation) -> str:
     states = ["cordoned"] * node.cordoned + ["not ready"] * (not node.ready)
     return bold(printable(node.name)) + "".join(click.style(f", {s}", fg="red") for s in states)
 
 
-def _account(account: Account, free: Callable[[str], int]) -> list[list[str]]:
+def _resource_rows(allocation: NodeAllocation, free: Callable[[str], int]) -> list[list[str]]:
     return [
         [
             label(r),
-            amount(r, account.capacity[r]),
-            amount(r, account.allocatable[r]),
-            *_use(account, account, r, amount(r, free(r))),
+            amount(r, allocation.capacity[r]),
+            amount(r, allocation.allocatable[r]),
+            *_allocated_cells(allocation, allocation, r, amount(r, free(r))),
         ]
-        for r in account.resources
+        for r in allocation.resources
     ]
 
 
-def _use(account: Account, of: Account, resource: str, free: str) -> list[str]:
-    requests, limits = account.requests[resource], account.limits[resource]
-    whole = of.allocatable[resource]
+def _allocated_cells(
+    allocation: NodeAllocation, total: NodeAllocation, resource: str, free: str
+) -> list[str]:
+    requests, limits = allocation.requests[resource], allocation.limits[resource]
+    whole = total.allocatable[resource]
     limited = "" if resource == PODS else with_percent(resource, limits, whole)
     return [
         with_percent(resource, requests, whole),
         load_bar(requests, whole),
         free,
         click.style(limited, fg="red") if limits > whole else limited,
-        f"{account.unlimited[resource]:,}" if resource in STANDARD else "",
+        f"{allocation.unlimited[resource]:,}" if resource in STANDARD else "",
     ]
 
 
-def _name(pod: Resident) -> str:
+def _name(pod: NodePod) -> str:
     return printable(f"{pod.namespace}/{pod.name}")
 
 
-def _cpu(report: NodeView, width: int) -> Iterator[str]:
+def _cpu(report: NodeCapacityReport, width: int) -> Iterator[str]:
     pool = report.node.allocatable[CPU]
     columns = [
         *(Column(title, right=True) for title in ("REQUEST", "LIMIT", "GETS")),
-        Column("", spare=1),
+        Column("", drop_order=1),
         Column("POD"),
     ]
     rows = [
         [
-            amount(CPU, pod.taken.requests.get(CPU, 0)),
-            amount(CPU, ceiling) if (ceiling := pod.taken.ceilings[CPU]) else "none",
+            amount(CPU, pod.allocation.requests.get(CPU, 0)),
+            amount(CPU, maximum) if (maximum := pod.allocation.max_usage[CPU]) else "none",
             amount(CPU, pod.busy_cpu),
             load_bar(pod.busy_cpu, pool),
             _name(pod),
         ]
-        for pod in sorted(filter(report.shows, report.residents), key=lambda pod: -pod.busy_cpu)
+        for pod in sorted(filter(report.shows, report.node_pods), key=lambda pod: -pod.busy_cpu)
     ]
     yield from ("", bold("CPU when every pod is busy"))
     yield from table(columns, rows, width)
 
 
-def _eviction(report: NodeView, resource: str, width: int) -> Iterator[str]:
+def _eviction(report: NodeCapacityReport, resource: str, width: int) -> Iterator[str]:
     is_memory = resource == MEMORY
     columns = [
         Column("#", right=True),
         Column("RISK"),
-        Column("PRIORITY", right=True, spare=1),
+        Column("PRIORITY", right=True, drop_order=1),
         Column("QOS" * is_memory),
         Column("OOM" * is_memory, right=True),
         Column("POD"),
@@ -154,21 +167,21 @@ def _eviction(report: NodeView, resource: str, width: int) -> Iterator[str]:
             str(rank),
             _reason(pod.risks[resource], resource),
             str(pod.risks[resource].priority),
-            pod.taken.qos * is_memory,
+            pod.allocation.qos * is_memory,
             str(pod.oom_score) * is_memory,
             _name(pod),
         ]
-        for rank, pod in enumerate(by_risk(report.residents, resource), 1)
+        for rank, pod in enumerate(by_risk(report.node_pods, resource), 1)
         if report.shows(pod)
     ]
-    exposed = sum(pod.risks[resource].exposed for pod in report.residents)
+    exposed = sum(pod.risks[resource].exposed for pod in report.node_pods)
     pressure = "memory" if is_memory else "disk"
     yield from ("", bold(f"Under {pressure} pressure: {counted(exposed, 'pod')} exposed"))
     yield from table(columns, rows, width)
 
 
-def _reason(risk: Risk, resource: str) -> str:
-    excess = amount(resource, (risk.ceiling or 0) - risk.request)
+def _reason(risk: EvictionRisk, resource: str) -> str:
+    excess = amount(resource, (risk.maximum or 0) - risk.request)
     words = {
         "no-request": "no request",
         "no-limit": "no limit",
@@ -179,26 +192,27 @@ def _reason(risk: Risk, resource: str) -> str:
     return click.style(words[risk.reason], fg="red" if risk.exposed else "green")
 
 
-def _fit(fit: Fit, width: int) -> Iterator[str]:
-    entry = fit.entry
-    yield bold(printable(f"{entry.workload.kind} {entry.namespace}/{entry.name}"))
+def _fit(fit: FitResult, width: int) -> Iterator[str]:
+    yield bold(printable(f"{fit.kind} {fit.namespace}/{fit.name}"))
     needs = [f"{label(r)} {exact(r, n)}" for r, n in fit.requests.items() if r != PODS]
     defaults = ", with the policy's defaults" * fit.patched
     yield from wrapped(f"Each replica requests {listed(needs) or 'nothing'}{defaults}.", width)
 
-    rooms = sorted((room for room in fit.rooms if not room.obstacle), key=lambda r: -r.replicas)
+    node_fits = sorted(
+        (room for each in fit.node_fits if not each.obstacle), key=lambda r: -r.replicas
+    )
     rows = [
-        [f"{room.replicas:,}", ", ".join(map(label, room.limited_by)), printable(room.node)]
-        for room in rooms
+        [f"{each.replicas:,}", ", ".join(map(label, each.limited_by)), printable(each.node)]
+        for each in node_fits
     ]
     if rows:
         columns = [Column("REPLICAS", right=True), Column("LIMITED BY"), Column("NODE")]
         yield from ("", *table(columns, rows, width), "")
-    obstacles = Counter(room.obstacle for room in fit.rooms if room.obstacle)
+    obstacles = Counter(each.obstacle for each in fit.node_fits if each.obstacle)
     for obstacle, nodes in obstacles.most_common():
         yield f"Left out: {counted(nodes, 'node')}, {printable(obstacle)}."
 
-    used = counted(sum(bool(room.replicas) for room in rooms), "node")
+    used = counted(sum(bool(each.replicas) for each in node_fits), "node")
     at_most = "at most " * bool(fit.unconsidered)
     total = f"Room for {at_most}{counted(fit.replicas, 'more replica')}, on {used}."
     yield bold(total if fit.replicas else "There is no room for another replica.")

@@ -1,12 +1,12 @@
 """The steps from a node's capacity to its allocatable, laid out as a subtraction."""
 
-from webhook.capacity.allocatable import Steps
+from webhook.capacity.allocatable import AllocatableCalculation
 from webhook.reports.amounts import exact
 from webhook.reports.tables import Column, bold, table
 from webhook.text import printable
 
 
-def render(report: Steps, width: int) -> list[str]:
+def render(report: AllocatableCalculation, width: int) -> list[str]:
     resources = list(report.capacity)
     lines = {"  capacity": report.capacity}
     lines |= {f"- {name}": amounts for name, amounts in report.deductions.items()}

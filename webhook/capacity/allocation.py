@@ -5,16 +5,17 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct, field
 
-from webhook.capacity.footprint import PODS, Footprint, footprint, read_amounts
-from webhook.capacity.objects import Node, NodeStatus, StoredPod, Taint
+from webhook.capacity.pod_allocation import PODS, PodAllocation, pod_allocation, read_amounts
 from webhook.errors import InputError
+from webhook.kube.node import Node, NodeStatus, Taint
 from webhook.kube.resources import STANDARD
+from webhook.kube.stored_pod import StoredPod
 from webhook.text import counted, quoted
 
-_FIRST = {resource: place for place, resource in enumerate((*STANDARD, PODS))}
+_RESOURCE_ORDER = {resource: rank for rank, resource in enumerate((*STANDARD, PODS))}
 
 
-class Account(Struct):
+class NodeAllocation(Struct):
     """One node, or all of them together. Amounts are thousandths, and 0 where there is none."""
 
     name: str
@@ -35,85 +36,85 @@ class Account(Struct):
 
     @property
     def resources(self) -> list[str]:
-        """Those that it has or is asked for, the usual ones first."""
-        return in_order({*+self.capacity, *+self.allocatable, *+self.requests})
+        """The resources that it has or that its pods request, the standard ones first."""
+        return sorted_resources({*+self.capacity, *+self.allocatable, *+self.requests})
 
     def free(self, resource: str) -> int:
         return max(0, self.allocatable[resource] - self.requests[resource])
 
-    def charge(self, taken: Footprint) -> None:
-        add(self.requests, taken.requests)
-        add(self.limits, taken.limits)
-        for resource, ceiling in taken.ceilings.items():
-            if ceiling is None:
+    def add_pod(self, allocation: PodAllocation) -> None:
+        _add_amounts(self.requests, allocation.requests)
+        _add_amounts(self.limits, allocation.limits)
+        for resource, maximum in allocation.max_usage.items():
+            if maximum is None:
                 self.unlimited[resource] += 1
 
 
-class Ledger:
+class ClusterAllocation:
     def __init__(self, nodes: Iterable[Node]) -> None:
-        self.accounts = {each.name: each for each in sorted(map(_open, nodes), key=_name)}
-        self.elsewhere = Account("")
+        self.nodes = dict(sorted({node.name: _empty_allocation(node) for node in nodes}.items()))
+        self.unlisted = NodeAllocation("")
         """The pods on nodes that are not among these."""
         self.unscheduled = 0
+        self._cache: dict[object, PodAllocation] = {}
 
-    def charge(self, pod: StoredPod) -> Footprint | None:
-        """Count a pod against its node, if it holds anything there."""
+    def add_pod(self, pod: StoredPod) -> PodAllocation | None:
+        """Count a pod against its node, unless it is finished or unscheduled."""
         if pod.is_finished:
             return None
         if not pod.spec.node_name:
             self.unscheduled += 1
             return None
-        taken = footprint(pod)
-        self.accounts.get(pod.spec.node_name, self.elsewhere).charge(taken)
-        return taken
+        allocation = pod_allocation(pod, self._cache)
+        self.nodes.get(pod.spec.node_name, self.unlisted).add_pod(allocation)
+        return allocation
 
-    def total(self) -> Account:
-        total = Account("")
-        for account in self.accounts.values():
+    def total(self) -> NodeAllocation:
+        total = NodeAllocation("")
+        for node in self.nodes.values():
             for name in ("capacity", "allocatable", "requests", "limits", "unlimited"):
-                add(getattr(total, name), getattr(account, name))
+                _add_amounts(getattr(total, name), getattr(node, name))
         return total
 
     def free(self, resource: str) -> int:
         """Node by node, since one that is over its allocatable takes nothing from the others."""
-        return sum(account.free(resource) for account in self.accounts.values())
+        return sum(node.free(resource) for node in self.nodes.values())
 
     @property
     def notes(self) -> list[str]:
         """The pods that no node's totals include."""
         left_out = (
             (self.unscheduled, "waiting for a node"),
-            (self.elsewhere.pods if self.accounts else 0, "on nodes that are not listed"),
+            (self.unlisted.pods if self.nodes else 0, "on nodes that are not listed"),
         )
         return [f"not counted on any node: {counted(n, 'pod')} {why}" for n, why in left_out if n]
 
 
-def add(totals: Counter[str], amounts: Mapping[str, int]) -> None:
+def _add_amounts(totals: Counter[str], amounts: Mapping[str, int]) -> None:
     """`Counter.update`, at a third of its cost."""
     for resource, amount in amounts.items():
         totals[resource] = totals.get(resource, 0) + amount
 
 
-def in_order(resources: Iterable[str]) -> list[str]:
-    return sorted(resources, key=lambda resource: (_FIRST.get(resource, len(_FIRST)), resource))
+def sorted_resources(resources: Iterable[str]) -> list[str]:
+    return sorted(
+        resources,
+        key=lambda resource: (_RESOURCE_ORDER.get(resource, len(_RESOURCE_ORDER)), resource),
+    )
 
 
-def _name(account: Account) -> str:
-    return account.name
-
-
-def _open(node: Node) -> Account:
-    name, status = node.metadata.name, node.status or NodeStatus()
+def _empty_allocation(node: Node) -> NodeAllocation:
+    name, status = node.name, node.status or NodeStatus()
     try:
         capacity = read_amounts(status.capacity)
         allocatable = capacity if status.allocatable is None else read_amounts(status.allocatable)
     except InputError as error:
         raise InputError(f"Node {quoted(name)}: {error}") from error
-    return Account(
+    return NodeAllocation(
         name,
         Counter(capacity),
         Counter(allocatable),
-        labels=node.metadata.labels or {},
+        labels={key: value or "" for key, value in node.labels.items()},
         taints=node.spec.taints or [],
         cordoned=node.spec.unschedulable,
         ready=all(c.status == "True" for c in status.conditions or () if c.type == "Ready"),

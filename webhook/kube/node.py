@@ -1,0 +1,60 @@
+"""Nodes and their taints, and the RuntimeClasses that choose among them."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from webhook.kube.meta import KubeObject
+from webhook.kube.stored_pod import Condition
+
+
+class Taint(Struct, gc=False):
+    key: str
+    effect: str
+    value: str = ""
+
+
+class Toleration(Struct):
+    key: str | None = None
+    operator: str | None = None
+    value: str | None = None
+    effect: str | None = None
+
+    def tolerates(self, taint: Taint) -> bool:
+        if self.effect not in (None, "", taint.effect) or self.key not in (None, "", taint.key):
+            return False
+        if self.operator in (None, "", "Equal"):
+            return (self.value or "") == taint.value
+        return self.operator == "Exists"
+
+
+class NodeSpec(Struct, frozen=True, gc=False):
+    unschedulable: bool = False
+    taints: list[Taint] | None = None
+
+
+class NodeStatus(Struct, gc=False):
+    capacity: dict[str, Any] | None = None
+    allocatable: dict[str, Any] | None = None
+    conditions: list[Condition] | None = None
+
+
+class Node(KubeObject, gc=False):
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus | None = None
+
+
+class Scheduling(Struct, rename="camel"):
+    """The fields that a pod's spec and a RuntimeClass have in common."""
+
+    node_selector: dict[str, str] | None = None
+    tolerations: list[Toleration] | None = None
+
+
+class Overhead(Struct, rename="camel"):
+    pod_fixed: dict[str, Any] | None = None
+
+
+class RuntimeClass(KubeObject):
+    overhead: Overhead | None = None
+    scheduling: Scheduling | None = None
