@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tests.capacity.clusters import (
+    as_list,
     error_line,
     installation,
     namespace,
@@ -14,8 +15,13 @@ from tests.capacity.clusters import (
     running,
     written,
 )
-from tests.support.objects import STORAGE, container, policy_document
+from tests.support.objects import STORAGE, container, pod, policy_document
+from webhook.audit.auditor import audit
+from webhook.audit.report import AuditOptions
+from webhook.cluster.inventory.saved import SavedInventory
 from webhook.engine.clock import today
+from webhook.reports.audit import as_json
+from webhook.reports.progress import Progress
 
 BAD = container(memory="1G/2G")
 LABEL = "kubectl label --overwrite namespace {} plimsoll.dev/mode=enforce"
@@ -157,6 +163,31 @@ def test_todays_defaults_do_not_pass_for_the_authors_values(preview):
 
     assert found["reservations"]["memory"]["added"] == "-256Mi"
     assert found["liveReservations"]["memory"]["added"] == "0"
+
+
+def test_a_running_pod_of_twenty_containers_is_patched_differently(preview):
+    bare = [container(f"c{n}") for n in range(20)]
+    admitted = admit(pod(*bare))
+    stored = running("n20", *admitted["spec"]["containers"], meta=admitted["metadata"])
+    lower = {"containers": {"memory": {"limit": {"default": "256Mi", "max": "256Mi"}}}}
+
+    (result,) = preview(shop(stored), lower)["workloads"]
+
+    assert (result["outcome"], result["change"]) == ("patched", "patched differently")
+
+
+def test_an_audit_can_be_repeated_and_keeps_nothing(tmp_path):
+    saved = written(tmp_path, as_list(shop(node(), *(running(name) for name in "abc"))))
+    candidate = written(tmp_path, policy_document({"mode": "warn"}), "candidate.json")
+    inventory = SavedInventory([str(saved)], Progress)
+
+    first, other, again = (
+        as_json.render(audit(inventory, AuditOptions(today(), policy_file)))
+        for policy_file in (None, str(candidate), None)
+    )
+
+    assert (first["summary"]["patched"], other["summary"]["warned"]) == (3, 3)
+    assert again == first
 
 
 def test_a_resize_in_flight_is_not_attributed_to_the_policy():

@@ -1,4 +1,4 @@
-"""`--from`, with files as people save them. Small and large ones are read in different ways."""
+"""`--from`, with files as people save them."""
 
 import json
 import sys
@@ -24,7 +24,6 @@ from tests.capacity.clusters import (
 )
 from tests.support.apiserver import run
 from tests.support.objects import container, deployment, limit_range, pod
-from webhook.cluster.inventory import dump
 
 SCRIPT = {"annotations": {"script": "items:\n- not an item\n"}}
 PODS = [
@@ -39,11 +38,8 @@ JSON, YAML = (
 )
 
 
-@pytest.fixture(params=["small", "large"])
-def read(request, monkeypatch, tmp_path):
-    if request.param == "large":
-        monkeypatch.setattr(dump, "_SMALL", 0)
-
+@pytest.fixture
+def read(tmp_path):
     def read(*texts, command="capacity"):
         paths = [tmp_path / f"saved-{n}" for n in range(len(texts))]
         for path, text in zip(paths, texts, strict=True):

@@ -57,7 +57,9 @@ class _Auditor:
             except InputError as error:
                 result.error = error.cause
             else:
-                result.template = template and self._decide(result, template, workload.kind)
+                result.template = (
+                    self._decide(result, template, workload.kind) if template else None
+                )
         for pod in self._inventory.pods():
             self._add_pod(pod)
         if self._inventory.from_files and not self._outside_baseline:

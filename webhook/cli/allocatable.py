@@ -21,9 +21,9 @@ from webhook.cli import options, output
     show_default=True,
     help="Quote it. As in the kubelet, a signal that is left out has no threshold.",
 )
-@options.form()
+@options.output_format()
 def command(
-    capacity: str, kube_reserved: str, system_reserved: str, eviction_hard: str, form: str
+    capacity: str, kube_reserved: str, system_reserved: str, eviction_hard: str, format_: str
 ) -> None:
     """Subtract the reservations and the hard eviction thresholds from a node's capacity."""
     from webhook.capacity.allocatable import allocatable
@@ -31,7 +31,7 @@ def command(
     from webhook.reports.capacity.allocatable import render
 
     steps = allocatable(capacity, kube_reserved, system_reserved, eviction_hard)
-    if form == "json":
+    if format_ == "json":
         output.print_json(quantities(steps.allocatable))
     else:
         output.print_text(render(steps, output.width()))

@@ -13,14 +13,14 @@ from webhook.cli.inventory import open_inventory, source_options
 @options.policy("A candidate, to compare with the live policy.")
 @click.option("-n", "--namespace", metavar="NAME", help="Audit only this namespace.")
 @source_options
-@options.form("policy-report")
+@options.output_format("policy-report")
 def command(
     policy: str | None,
     namespace: str | None,
     saved: tuple[str, ...],
     kubeconfig: str | None,
     context: str | None,
-    form: str,
+    format_: str,
 ) -> None:
     """Say which workloads would be denied or patched, and whether the nodes have room.
 
@@ -34,9 +34,9 @@ def command(
 
     inventory = open_inventory(saved, kubeconfig, context)
     report = audit(inventory, AuditOptions(today(), policy, namespace))
-    if form == "text":
+    if format_ == "text":
         output.print_text(as_text.render(report, output.width()))
-    elif form == "json":
+    elif format_ == "json":
         output.print_json(as_json.render(report))
     else:
         output.print_json(as_policy_report.render(report, int(time.time())))

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     help="Show its share too; with --fit, that of objects that name none. Totals are of all pods.",
 )
 @source_options
-@options.form()
+@options.output_format()
 def command(
     node: str | None,
     fit: str | None,
@@ -36,7 +36,7 @@ def command(
     saved: tuple[str, ...],
     kubeconfig: str | None,
     context: str | None,
-    form: str,
+    format_: str,
 ) -> None:
     """Show each node's allocatable resources against its pods' requests and limits.
 
@@ -71,7 +71,7 @@ def command(
         report = NodeCapacityReport(cluster.nodes[node], pods, namespace, inventory.notes)
     else:
         report = cluster_report(cluster, inventory.pods(), namespace, inventory.notes)
-    if form == "json":
+    if format_ == "json":
         output.print_json(as_json.render(report))
     else:
         output.print_text(as_text.render(report, output.width()))
@@ -90,8 +90,8 @@ def _fit(
 
     from webhook.capacity.fit import fit, no_policy
     from webhook.capacity.report import FitReport, cluster_report
-    from webhook.check.batch import Batch
-    from webhook.check.report import judge
+    from webhook.check.files import ManifestFiles
+    from webhook.check.report import check_workloads
     from webhook.policy.load import load_policy
 
     installation, notes = inventory.installation(), []
@@ -102,29 +102,27 @@ def _fit(
     else:
         policy = no_policy()
         notes.append("Plimsoll was not found, so no defaults are added; --policy adds them")
-    inputs = Batch([path]).read(policy, namespace)
+    inputs = ManifestFiles([path]).load(policy, namespace)
     live = inventory.namespaces(installation, policy)
-    checked_files = judge(inputs, live, strict=False)
-    if checked_files.errors or not checked_files.checked:
+    checked = check_workloads(inputs, live, strict=False)
+    if checked.errors or not checked.results:
         nothing = InputError("it holds no pods or workloads", path)
-        raise InputError("\n".join(map(str, checked_files.errors or [nothing])))
+        raise InputError("\n".join(map(str, checked.errors or [nothing])))
 
-    unknown = sorted({each.entry.namespace for each in checked_files.checked} - live.keys())
+    unknown = sorted({each.workload.namespace for each in checked.results} - live.keys())
     notes += [f"namespace {name} was not found, so it is treated as a new one" for name in unknown]
-    notes += (
-        checked_files.notes + cluster_report(cluster, inventory.pods(), None, inventory.notes).notes
-    )
+    notes += checked.notes + cluster_report(cluster, inventory.pods(), None, inventory.notes).notes
     nodes = [cluster.nodes[node]] if node else cluster.nodes.values()
     runtime_class = cache(inventory.runtime_class)
     fits = [
         fit(
-            each.entry.namespace,
-            each.entry.name,
-            each.entry.place,
+            each.workload.namespace,
+            each.workload.name,
+            each.workload.source,
             each.decision,
             nodes,
             runtime_class,
         )
-        for each in checked_files.checked
+        for each in checked.results
     ]
     return FitReport(fits, notes)

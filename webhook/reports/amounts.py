@@ -1,10 +1,13 @@
 """Totals of a resource, formatted for people and for scripts."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, MEMORY, STORAGE, is_huge_pages
 from webhook.text import printable
+
+Json = dict[str, Any]
 
 _UNITS = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 

@@ -5,10 +5,9 @@ from datetime import date
 from webhook.audit.impact import RequestsImpact
 from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult
 from webhook.audit.results import OUTCOMES, WorkloadResult, WorkloadViolation
-from webhook.cluster.objects import Json
-from webhook.engine.violations import Change
+from webhook.engine.findings import Change
 from webhook.kube.namespace import enforce_command
-from webhook.reports.amounts import exact
+from webhook.reports.amounts import Json, exact
 
 
 def render(report: AuditReport) -> Json:

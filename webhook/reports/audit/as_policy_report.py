@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from webhook.audit.report import AuditReport, NamespaceResult
 from webhook.audit.results import WorkloadResult
-from webhook.cluster.objects import Json
 from webhook.engine.annotation import format_changes
+from webhook.reports.amounts import Json
 from webhook.reports.audit.as_json import reference
 
 _NAME = "plimsoll"

@@ -10,7 +10,7 @@ from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult
 from webhook.audit.results import OUTCOMES, AuditOutcome, WorkloadResult
 from webhook.capacity.allocation import sorted_resources
 from webhook.engine.annotation import format_changes
-from webhook.engine.violations import Change
+from webhook.engine.findings import Change
 from webhook.kube.namespace import enforce_command
 from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, load_bar, notes, share_bar, table, wrapped

@@ -11,9 +11,8 @@ from webhook.capacity.report import (
     FitReport,
     NodeCapacityReport,
 )
-from webhook.cluster.objects import Json
 from webhook.kube.resources import CPU
-from webhook.reports.amounts import exact, percent, quantities
+from webhook.reports.amounts import Json, exact, percent, quantities
 
 
 def render(report: CapacityReport) -> Json:

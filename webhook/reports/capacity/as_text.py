@@ -199,7 +199,7 @@ def _fit(fit: FitResult, width: int) -> Iterator[str]:
     yield from wrapped(f"Each replica requests {listed(needs) or 'nothing'}{defaults}.", width)
 
     node_fits = sorted(
-        (room for each in fit.node_fits if not each.obstacle), key=lambda r: -r.replicas
+        (each for each in fit.node_fits if not each.obstacle), key=lambda r: -r.replicas
     )
     rows = [
         [f"{each.replicas:,}", ", ".join(map(label, each.limited_by)), printable(each.node)]
