@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.admission.test_operations import ask
 from tests.capacity.clusters import (
     as_list,
     error_line,
@@ -15,7 +16,7 @@ from tests.capacity.clusters import (
     running,
     written,
 )
-from tests.support.objects import STORAGE, container, pod, policy_document
+from tests.support.objects import STORAGE, container, patched, pod, policy_document, review
 from webhook.audit.auditor import audit
 from webhook.audit.report import AuditOptions
 from webhook.cluster.inventory.saved import SavedInventory
@@ -166,8 +167,8 @@ def test_todays_defaults_do_not_pass_for_the_authors_values(preview):
 
 
 def test_a_running_pod_of_twenty_containers_is_patched_differently(preview):
-    bare = [container(f"c{n}") for n in range(20)]
-    admitted = admit(pod(*bare))
+    bare = pod(*(container(f"c{n}") for n in range(20)))
+    admitted = patched(bare, ask("mutate", review(bare)))
     stored = running("n20", *admitted["spec"]["containers"], meta=admitted["metadata"])
     lower = {"containers": {"memory": {"limit": {"default": "256Mi", "max": "256Mi"}}}}
 
