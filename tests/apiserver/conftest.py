@@ -43,7 +43,7 @@ def can_resize(minor):
 
 
 @pytest.fixture
-def has_budgets(minor):
+def has_pod_resources(minor):
     if minor < 34:
         pytest.skip("pod-level resources are on from Kubernetes 1.34")
 

@@ -1,4 +1,4 @@
-"""The webhooks on a real API server, the dry run and `check` give one answer."""
+"""The webhooks on a real API server, the dry run and `check` give one response."""
 
 import json
 import random
@@ -44,29 +44,29 @@ def agree(api, plimsoll, make_namespace):
         compared = 0
         for written, result in zip(workloads, checked["results"], strict=True):
             written["spec"].pop("ephemeralContainers", None)  # Only `kubectl debug` can add them.
-            answer = create(written)
-            assert answer.is_success == result["allowed"], answer.text
-            if answer.is_success or "denied the request" in answer.text:
-                assert_same_words(result, answer)
+            response = create(written)
+            assert response.is_success == result["allowed"], response.text
+            if response.is_success or "denied the request" in response.text:
+                assert_same_words(result, response)
                 compared += 1
-            if answer.is_success and written["kind"] != "Pod":
+            if response.is_success and written["kind"] != "Pod":
                 template = reduce(getitem, WORKLOADS[written["kind"]].template, written)
-                answer = create(template | {"kind": "Pod", "metadata": {"name": "one"}})
+                response = create(template | {"kind": "Pod", "metadata": {"name": "one"}})
             if result["allowed"]:
-                assert_same_resources(result, answer.raise_for_status().json())
+                assert_same_resources(result, response.raise_for_status().json())
         return compared
 
     return agree
 
 
-def assert_same_words(result, answer):
+def assert_same_words(result, response):
     denials = [each for each in result["violations"] if each["effect"] == "deny"]
-    message = answer.json().get("message", "")
+    message = response.json().get("message", "")
     assert message.count("] at spec") == len(denials), (message, denials)
     for each in denials:
         assert "{problem}; {remedy} [{rule}] at {path}".format_map(each) in message
     warned = {
-        json.loads(each.removeprefix("299 - ")) for each in answer.headers.get_list("warning")
+        json.loads(each.removeprefix("299 - ")) for each in response.headers.get_list("warning")
     }
     # The API server adds warnings of its own, which begin with a field.
     ours = {each for each in warned if not each.startswith("spec.")}
@@ -92,7 +92,7 @@ def assert_same_resources(result, stored):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
 def test_the_cases(agree, case, request):
     if case.stem == "pod-level-budget":
-        request.getfixturevalue("has_budgets")
+        request.getfixturevalue("has_pod_resources")
     # The API server refuses that template in its own words, before any webhook is called.
     assert agree(case.read_text()) or case.stem == "request-above-limit"
 

@@ -73,7 +73,7 @@ def test_admitted_as_written(kubectl, cpu, memory):
         ({"cpu": "2/1"}, "cpu request 2 is above its limit 1; lower the request to 1"),
     ],
 )
-def test_refused_in_our_words(kubectl, sized, words):
+def test_refused_with_our_message(kubectl, sized, words):
     assert f'container "app": {words}' in refusal(kubectl, pod(container(**sized)))
 
 
@@ -141,7 +141,7 @@ def test_a_pod_whose_annotations_are_full_is_still_patched(kubectl):
     assert resources(stored) == DEFAULTS
 
 
-def test_a_seventeen_megabyte_review_is_answered(api, make_namespace):
+def test_a_seventeen_megabyte_review_is_handled(api, make_namespace):
     wordy = pod(container(args=["<" * 1_400_000]))
     path = f"/api/v1/namespaces/{make_namespace()}/pods"
     stored = api.http.post(path, json=wordy).raise_for_status().json()

@@ -40,13 +40,13 @@ def marked(manifest, **metadata):
     return manifest | {"metadata": manifest["metadata"] | metadata}
 
 
-def spelt(resource, value):
+def with_quantity(resource, value):
     return pod(container(resources={"requests": {resource: value}, "limits": {resource: value}}))
 
 
 REFUSED = {
     **{
-        f"{resource}={value}": spelt(resource, value)
+        f"{resource}={value}": with_quantity(resource, value)
         for resource in ("memory", STORAGE)
         for value in ("0", 0, None, "Mi", ".", "e3", "-0", "0e9", "1n")
     },
@@ -83,7 +83,7 @@ def test_every_attempt_is_refused(author):
     "budget",
     [{}, {"requests": {"memory": "1Gi"}}, {"requests": {"cpu": "1"}}, {"limits": {"cpu": "1"}}],
 )
-def test_a_partial_pod_level_budget_still_ends_with_limits(author, pod_level, has_budgets):
+def test_a_partial_pod_level_limit_still_ends_with_limits(author, pod_level, has_pod_resources):
     spec = json.loads(author(pod(resources=pod_level)).stdout)["spec"]
 
     limits = spec["resources"].get("limits", {}) | spec["containers"][0]["resources"]["limits"]
@@ -91,7 +91,7 @@ def test_a_partial_pod_level_budget_still_ends_with_limits(author, pod_level, ha
     assert Quantity.parse(limits[STORAGE]) > 0
 
 
-def test_a_pod_level_budget_does_not_lift_a_containers_bounds(author, plimsoll, has_budgets):
+def test_a_pod_level_limit_does_not_lift_a_containers_bounds(author, plimsoll, has_pod_resources):
     plimsoll.use({"containers": {"memory": {"limit": {"max": "1Gi"}}}})
 
     assert "[required]" in author(pod(resources={"limits": {"memory": "0"}})).stderr

@@ -32,7 +32,7 @@ SEEDS = int(os.environ.get("ORACLE_SEEDS", "600"))
 
 
 @pytest.fixture(scope="module")
-def world(api, tmp_path_factory):
+def environment(api, tmp_path_factory):
     """The webhooks in this process, so that each pod can have a policy of its own."""
     held, twins = {}, {}
     for limit_ranges in ([], *([each] for each in LIMIT_RANGES)):
@@ -79,7 +79,7 @@ def create(api, namespace, manifest):
     return api.http.post(f"/{path.format(namespace)}?dryRun=All", json=manifest)
 
 
-def stored_sizes(spec):
+def stored_resources(spec):
     def parsed(resources):
         return [
             {
@@ -94,12 +94,12 @@ def stored_sizes(spec):
     return found | ({"": parsed(spec["resources"])} if "resources" in spec else {})
 
 
-def disagreements(api, world, written, namespace, outcomes):
+def disagreements(api, environment, written, namespace, outcomes):
     def predict(kind):
-        return decision(written, world.source.policy, namespace=namespace, today=today(), kind=kind)
+        return decision(written, environment.source.policy, namespace=namespace, today=today(), kind=kind)
 
     predicted, as_template = predict(POD), predict(DEPLOYMENT)
-    unpatched = create(api, world.twins[namespace.name], written)
+    unpatched = create(api, environment.twins[namespace.name], written)
     live = create(api, namespace.name, written)
     template = create(api, namespace.name, deployment(written))
     outcomes[live.is_success, bool(predicted.changes)] += 1
@@ -108,10 +108,10 @@ def disagreements(api, world, written, namespace, outcomes):
 
     if unpatched.is_success and not live.is_success and "denied the request" not in live.text:
         yield f"our patch made the pod invalid: {live.text}"
-    for expected, answer in ((predicted, live), (as_template, template)):
-        is_ours = answer.is_success or "denied the request" in answer.text
-        if expected.allowed != answer.is_success and (is_ours or enforced):
-            yield f"predicted {expected.violations}, but got {answer.text}"
+    for expected, response in ((predicted, live), (as_template, template)):
+        is_ours = response.is_success or "denied the request" in response.text
+        if expected.allowed != response.is_success and (is_ours or enforced):
+            yield f"predicted {expected.violations}, but got {response.text}"
     if (
         unpatched.is_success
         and template.status_code != 422
@@ -123,19 +123,19 @@ def disagreements(api, world, written, namespace, outcomes):
         sizes = {
             each.name: [each.requests, each.limits] for each in predicted.pod.all_requirements()
         }
-        if (sizes, predicted.qos) != (stored_sizes(stored["spec"]), stored["status"]["qosClass"]):
+        if (sizes, predicted.qos) != (stored_resources(stored["spec"]), stored["status"]["qosClass"]):
             yield f"predicted {sizes} and {predicted.qos}, but it stored {live.text}"
 
 
-def test_the_api_server_agrees_with_every_prediction(api, world, minor):
+def test_the_api_server_agrees_with_every_prediction(api, environment, minor):
     found, outcomes = [], Counter()
     for seed in range(SEEDS):
         rng = random.Random(seed)
-        written, world.source.policy = random_pod(rng, pod_level=minor >= 34), random_policy(rng)
-        namespace = rng.choice(world.namespaces) if rng.random() < 0.4 else world.namespaces[0]
+        written, environment.source.policy = random_pod(rng, pod_level=minor >= 34), random_policy(rng)
+        namespace = rng.choice(environment.namespaces) if rng.random() < 0.4 else environment.namespaces[0]
         found += [
             f"seed {seed}: {what}"
-            for what in disagreements(api, world, written, namespace, outcomes)
+            for what in disagreements(api, environment, written, namespace, outcomes)
         ]
 
     assert not found, "\n".join(found)

@@ -60,7 +60,7 @@ def test_a_debug_container_is_allowed(old):
     assert old("get", "pod/app", "-o", "jsonpath={..ephemeralContainers[0].name}").stdout == "shell"
 
 
-def test_an_old_deployment_takes_a_new_image_with_a_warning_but_nothing_worse(old):
+def test_an_old_deployment_accepts_a_new_image_with_a_warning_but_nothing_worse(old):
     warned = old("set", "image", "deployment/app", "app=app:2").stderr
     worse = old("set", "resources", "deployment/app", "--limits=memory=4G", check=False).stderr
 

@@ -52,11 +52,11 @@ def _add_built_in_policy(api, labels):
 
 def _register_as_the_chart_does(api, served, labels):
     enforced, _ = routing.enforced_expression({f"old-{n}": False for n in range(20)}, others=True)
-    for kind, hook, entries in (
+    for kind, webhook, entries in (
         ("mutating", "mutate", routing.mutating(enforced)),
         ("validating", "validate", routing.validating(enforced, BUILT_IN)),
     ):
-        url = f"{served.urls['webhooks']}/{hook}"
+        url = f"{served.urls['webhooks']}/{webhook}"
         register(api, kind, "chart", url, served.authority, labels=labels, entries=entries)
 
 

@@ -65,7 +65,7 @@ def _update(request):
 
 
 def cases():
-    """`(name, hook, review, whether OPA does the same job)`."""
+    """`(name, webhook, review, whether OPA does the same job)`."""
     sound, unsound = captured("pod-create-compliant"), captured("pod-create")
     ordinary = [
         ("`/validate`, allowed", "validate", sound),
@@ -73,10 +73,10 @@ def cases():
         ("`/mutate`, nothing to do", "mutate", sound),
         ("`/mutate`, patched", "mutate", unsound),
     ]
-    for name, hook, review in ordinary:
-        yield name, hook, review, True
-    for name, hook, review in ordinary:
-        yield f"{name}, no two alike", hook, changed(review, _unique), True
+    for name, webhook, review in ordinary:
+        yield name, webhook, review, True
+    for name, webhook, review in ordinary:
+        yield f"{name}, no two alike", webhook, changed(review, _unique), True
     for count in (5, 50):
         yield (
             f"{count} containers, no two alike",
@@ -112,12 +112,12 @@ def opa(served):
             process.terminate()
 
 
-def _assert_agreement(served, peer_url, hook, text):
+def _assert_agreement(served, peer_url, webhook, text):
     review = json.loads(text.replace("@N@", str(FIRST - 1)))
-    if hook == "mutate":
+    if webhook == "mutate":
         request = review["request"]
-        request["object"] = patched(request["object"], served.ask("mutate", review))
-    ours, theirs = served.ask("validate", review), served.http.post(peer_url, json=review).json()
+        request["object"] = patched(request["object"], served.send_review("mutate", review))
+    ours, theirs = served.send_review("validate", review), served.http.post(peer_url, json=review).json()
     assert ours["allowed"] == theirs["response"]["allowed"]
 
 
@@ -138,13 +138,13 @@ def _middle(loads):
 def beside_opa(empty_dirs):
     """`(name, our Load, OPA's Load or None)`. The two take turns, so that noise hits both."""
     with Served(empty_dirs, SPEC, prefix=PINNED) as served, opa(served) as (peer, peer_url):
-        for number, (name, hook, review, comparable) in enumerate(cases()):
+        for number, (name, webhook, review, comparable) in enumerate(cases()):
             text, ours, theirs = json.dumps(review, separators=(",", ":")), [], []
             if comparable:
-                _assert_agreement(served, peer_url, hook, text)
+                _assert_agreement(served, peer_url, webhook, text)
             for turn in range(ROUNDS):
                 first = FIRST + (number * ROUNDS + turn) * 20_000 % 700_000
-                url = f"{served.urls['webhooks']}/{hook}"
+                url = f"{served.urls['webhooks']}/{webhook}"
                 with _paused(peer):
                     ours.append(load(served.process.pid, url, text, first=first))
                 if comparable:

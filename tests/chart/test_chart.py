@@ -64,7 +64,7 @@ def test_it_passes_its_own_policy(values):
     assert run(PLIMSOLL, "check", "--strict", "-", input=template(values).stdout).returncode == 0
 
 
-def test_an_api_server_takes_it_at_the_restricted_level(tmp_path):
+def test_an_api_server_accepts_it_at_the_restricted_level(tmp_path):
     def built_in(values):
         operators = re.compile("coreos.com|cert-manager.io")
         items = [
@@ -99,7 +99,7 @@ def test_the_dry_run_is_exposed_only_when_asked():
         assert ("--dry-run-host" in str(container_of(objects)["args"])) is exposed
 
 
-def test_every_write_is_held_to_a_name():
+def test_every_write_is_limited_to_one_name():
     rules = [rule for each in render(EVERYTHING).values() for rule in each.get("rules", ())]
     writes = [rule for rule in rules if set(rule["verbs"]) - {"get", "list", "watch"}]
 

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.cluster.site import Site
+from tests.cluster.site import LocalInstall
 from tests.support.apiserver import ApiServer
 
 
@@ -14,5 +14,5 @@ def api(tmp_path_factory):
 
 @pytest.fixture
 def site(api, tmp_path):
-    with closing(Site(api, tmp_path)) as site:
+    with closing(LocalInstall(api, tmp_path)) as site:
         yield site

@@ -13,10 +13,10 @@ from tests.cluster.relay import Relay
 from tests.support.apiserver import eventually, free_ports
 from tests.support.chart import render
 from tests.support.served import PLIMSOLL
-from tests.support.traffic import CONFIGURATIONS, MERGE, ca_bundle, metric, verdict
+from tests.support.traffic import CONFIGURATIONS, MERGE, ca_bundle, metric, decision_for
 
 
-class Process:
+class ReplicaProcess:
     """One replica."""
 
     def __init__(self, site):
@@ -59,12 +59,12 @@ class Process:
         lines = self.log.split("\n")[:-1]
         return [line for line in map(json.loads, lines) if fields.items() <= line.items()]
 
-    def told(self, name, part, cause):
+    def reported(self, name, part, cause):
         """Whether a log line and a metric both name this cause."""
         return self.logged(part=part, cause=cause) and self.metric(name, part=part, cause=cause)
 
 
-class Site:
+class LocalInstall:
     def __init__(self, api, directory):
         self.api = api
         self.http = api.http
@@ -109,7 +109,7 @@ class Site:
         self.token_file.write_text(token.stdout)
 
     def launch(self, count=1):
-        new = [Process(self) for _ in range(count)]
+        new = [ReplicaProcess(self) for _ in range(count)]
         self.replicas += new
         return new
 
@@ -127,7 +127,7 @@ class Site:
         replica = self.start(replicas)
         eventually(lambda: replica.metric("plimsoll_registered"))
         self.shop = self.api.make_namespace()
-        self.await_verdict(self.shop, "denied")
+        self.await_decision(self.shop, "denied")
         return replica
 
     def kill(self, *replicas):
@@ -139,9 +139,9 @@ class Site:
             replica.process.kill()
             replica.process.wait()
 
-    def await_verdict(self, namespace, expected):
+    def await_decision(self, namespace, expected):
         def reached():
-            assert verdict(self, namespace) == expected
+            assert decision_for(self, namespace) == expected
             return True
 
         eventually(reached)
@@ -166,7 +166,7 @@ class Site:
             self.http.post(self.path("secrets"), json=body).raise_for_status()
 
     def trust(self):
-        """A TLS context that trusts what the API server is told to."""
+        """A TLS context that trusts what the API server is reported to."""
         return ssl.create_default_context(cadata=b64decode(ca_bundle(self)).decode())
 
     def configuration(self, kind="validating"):

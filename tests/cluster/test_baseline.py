@@ -1,13 +1,14 @@
-"""No existing namespace is enforced by accident, and no enforced one is let off."""
+"""No existing namespace is enforced by accident, and no enforced one stops being enforced."""
 
 import pytest
 
 from tests.support.apiserver import eventually
-from tests.support.traffic import CONFIGURATIONS, Traffic, pod, verdict
+from tests.support.traffic import CONFIGURATIONS, Traffic, pod, decision_for
 from webhook.cluster.baseline import STAMP, Baseline
 from webhook.cluster.client import Client
 from webhook.cluster.installation import read_installation
-from webhook.cluster.objects import NAMESPACES, Meta, Object
+from webhook.cluster.objects import NAMESPACES
+from webhook.kube.each import KubeObject, ObjectMeta
 
 STORED = {
     "namespaces": "billing\nkube-system\n",
@@ -15,16 +16,22 @@ STORED = {
     "sha256": "7c221b0a9660970767603314acffcfac06c1f966094ab68f2cc881df5799b324",
 }
 STORED_STAMP = '{"until":"2027-01-02T08:00:00Z","default":false}'
+
+
+def namespace(name, created):
+    return KubeObject(metadata=ObjectMeta(name, creation_timestamp=created))
+
+
 EXISTING = [
-    Meta("kube-system", creation_timestamp="2026-01-01T00:00:00Z"),
-    Meta("default", creation_timestamp="2026-01-01T00:00:00Z"),
-    Meta("billing", creation_timestamp="2027-01-02T08:00:00Z"),
+    namespace("kube-system", "2026-01-01T00:00:00Z"),
+    namespace("default", "2026-01-01T00:00:00Z"),
+    namespace("billing", "2027-01-02T08:00:00Z"),
 ]
 
 
 def test_the_stored_form():
     baseline = Baseline.of(EXISTING, default=False)
-    later = Meta("shop", creation_timestamp="2027-01-02T08:00:01Z")
+    later = namespace("shop", "2027-01-02T08:00:01Z")
 
     assert (baseline.data, baseline.stamp) == (STORED, STORED_STAMP)
     assert Baseline.from_data(STORED) == baseline
@@ -36,7 +43,7 @@ def test_the_stored_form():
 @pytest.mark.parametrize(
     "change", [{"namespaces": "billing\n"}, {"namespaces": ""}, {"until": "2"}, {"sha256": ""}]
 )
-def test_a_damaged_record_is_not_believed(change):
+def test_a_corrupted_config_map_is_rejected(change):
     assert Baseline.from_data(STORED | change) is None
 
 
@@ -44,23 +51,23 @@ def test_the_label_switches_a_namespace_on(site):
     old = site.api.make_namespace()
     replica = site.install()
     waiting = replica.metric("plimsoll_baseline_namespaces")
-    assert (verdict(site, old), verdict(site, "default")) == ("warned", "denied")
+    assert (decision_for(site, old), decision_for(site, "default")) == ("warned", "denied")
 
     site.api.kubectl("label", "namespace", old, "plimsoll.dev/mode=enforce")
 
-    site.await_verdict(old, "denied")
+    site.await_decision(old, "denied")
     assert replica.metric("plimsoll_baseline_namespaces") == waiting - 1
 
 
-def test_default_is_spared_if_it_is_in_use(site):
+def test_default_is_in_the_baseline_if_it_is_in_use(site):
     site.api.kubectl("create", "-n", "default", "-f", "-", input=pod())
     site.install()
     site.api.kubectl("delete", "-n", "default", "pods", "--all")
 
-    assert verdict(site, "default") == "warned"
+    assert decision_for(site, "default") == "warned"
 
 
-def test_a_namespace_made_again_is_new(site):
+def test_a_namespace_that_is_recreated_is_new(site):
     old = site.api.make_namespace()
     site.install()
 
@@ -69,11 +76,11 @@ def test_a_namespace_made_again_is_new(site):
     site.http.put(f"{NAMESPACES}/{old}/finalize", json=dying).raise_for_status()
     site.api.make_namespace(old)
 
-    site.await_verdict(old, "denied")
+    site.await_decision(old, "denied")
 
 
 @pytest.mark.parametrize("cause", ["deleted", "corrupted"])
-def test_a_lost_record_is_put_back(site, cause):
+def test_a_lost_config_map_is_restored(site, cause):
     old = site.api.make_namespace()
     replica = site.install()
     record, path = site.data("plimsoll-baseline"), site.path("configmaps", "plimsoll-baseline")
@@ -85,20 +92,20 @@ def test_a_lost_record_is_put_back(site, cause):
         else:
             site.patch(path, {"data": {"namespaces": "kube-system\n"}}).raise_for_status()
 
-    def is_mended(replica):
-        eventually(lambda: replica.told("plimsoll_repairs_total", "baseline", cause))
+    def is_repaired(replica):
+        eventually(lambda: replica.reported("plimsoll_repairs_total", "baseline", cause))
         assert site.data("plimsoll-baseline") == record
-        verdicts = [verdict(site, name) for name in (old, site.shop, "default")]
-        return verdicts == ["warned", "denied", "denied"]
+        decisions = [decision_for(site, name) for name in (old, site.shop, "default")]
+        return decisions == ["warned", "denied", "denied"]
 
     with Traffic(site, site.shop) as traffic:
         damage()
-        assert is_mended(replica)
+        assert is_repaired(replica)
     assert traffic.lost == []
 
     site.kill()
     damage()
-    assert is_mended(site.start())
+    assert is_repaired(site.start())
 
 
 def test_a_quick_reinstall_records_a_new_baseline(site):
@@ -112,13 +119,13 @@ def test_a_quick_reinstall_records_a_new_baseline(site):
 
     site.apply()
     site.issue_token()
-    eventually(lambda: departing.told("plimsoll_fault", "registration", "uninstalled"))
+    eventually(lambda: departing.reported("plimsoll_fault", "registration", "uninstalled"))
     site.install()
 
-    assert verdict(site, between) == "warned"
+    assert decision_for(site, between) == "warned"
 
 
-def test_a_record_restored_into_another_cluster_keeps_its_names(site):
+def test_a_baseline_restored_into_another_cluster_keeps_its_names(site):
     old, enforced = site.api.make_namespace(), site.api.make_namespace()
     data = Baseline(frozenset([old]), "2001-01-01T00:00:00Z").data
     record = {"metadata": {"name": "plimsoll-baseline"}, "data": data}
@@ -126,8 +133,8 @@ def test_a_record_restored_into_another_cluster_keeps_its_names(site):
 
     replica = site.install()
 
-    assert (verdict(site, old), verdict(site, enforced)) == ("warned", "denied")
-    assert replica.told("plimsoll_repairs_total", "baseline", "moved")
+    assert (decision_for(site, old), decision_for(site, enforced)) == ("warned", "denied")
+    assert replica.reported("plimsoll_repairs_total", "baseline", "moved")
 
 
 def test_the_installation_reads_from_outside_as_replicas_see_it(site):
@@ -140,8 +147,8 @@ def test_the_installation_reads_from_outside_as_replicas_see_it(site):
         installation = read_installation(client)
         assert installation.policy.preset == "guaranteed"
         names = (old, site.shop, site.namespace, "kube-public")
-        metas = (client.get(f"{NAMESPACES}/{name}", Object).metadata for name in names)
-        return [installation.policy.enforces(installation.namespace(meta, ())) for meta in metas]
+        stored = (client.get(f"{NAMESPACES}/{name}", KubeObject) for name in names)
+        return [installation.policy.enforces(installation.namespace(each, ())) for each in stored]
 
     assert enforced() == [False, True, False, False]
     site.kill()

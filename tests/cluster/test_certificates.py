@@ -10,10 +10,10 @@ import yaml
 
 from tests.support.apiserver import eventually, run
 from tests.support.programs import require
-from tests.support.traffic import Traffic, verdict
+from tests.support.traffic import Traffic, decision_for
 from webhook.cluster import x509
-from webhook.cluster.replica.certificates import Credentials, flaw, renewed
-from webhook.cluster.replica.trust import OVERLAP_SECONDS, SETTLE_SECONDS, Trust
+from webhook.cluster.replica.certificates import ServingCertificate, find_problem, renewed
+from webhook.cluster.replica.rotation import OVERLAP_SECONDS, PROPAGATION_SECONDS, CertificateRotation
 
 HOST = "plimsoll.plimsoll.svc"
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
@@ -42,25 +42,25 @@ def test_renewal(days, lifetime, changed):
     data = renewed(STORED, HOST, now, lifetime)
 
     assert {key for key in STORED if data[key] != STORED[key]} == changed
-    assert flaw(data, HOST, now) is None
+    assert find_problem(data, HOST, now) is None
     assert renewed(data, HOST, now, lifetime) is data
 
 
 @pytest.mark.parametrize("key", STORED)
-@pytest.mark.parametrize("damage", ["empty", "cut short", "a stranger's"])
-def test_any_damage_is_mended_in_one_step(key, damage):
-    stranger = renewed({}, HOST, NOW, YEAR)
-    value = {"empty": b"", "cut short": STORED[key][:100], "a stranger's": stranger[key]}[damage]
+@pytest.mark.parametrize("damage", ["empty", "cut short", "a foreign's"])
+def test_any_damage_is_repaired_in_one_step(key, damage):
+    foreign = renewed({}, HOST, NOW, YEAR)
+    value = {"empty": b"", "cut short": STORED[key][:100], "a foreign's": foreign[key]}[damage]
 
     data = renewed(STORED | {key: value}, HOST, NOW, YEAR)
 
     assert data[key] != value
-    assert flaw(data, HOST, NOW) is None
+    assert find_problem(data, HOST, NOW) is None
     assert renewed(data, HOST, NOW, YEAR) is data
 
 
 def test_a_certificate_for_another_name_is_not_served():
-    assert flaw(STORED, "plimsoll.elsewhere.svc", NOW) == "corrupted"
+    assert find_problem(STORED, "plimsoll.elsewhere.svc", NOW) == "corrupted"
 
 
 def test_a_self_signed_rsa_certificate_is_served(tmp_path):
@@ -73,29 +73,29 @@ def test_a_self_signed_rsa_certificate_is_served(tmp_path):
     )
     data = {"tls.crt": crt.read_bytes(), "tls.key": key.read_bytes()}
 
-    assert flaw(data | {"ca.crt": data["tls.crt"]}, HOST, datetime.now(UTC)) is None
-    assert flaw(data, HOST, datetime.now(UTC)) == "corrupted"
+    assert find_problem(data | {"ca.crt": data["tls.crt"]}, HOST, datetime.now(UTC)) is None
+    assert find_problem(data, HOST, datetime.now(UTC)) == "corrupted"
 
 
 def test_a_ca_is_trusted_before_it_is_used_and_dropped_long_after():
     def credentials():
         data = renewed({}, HOST, datetime.now(UTC), YEAR)
-        return Credentials(x509.Pair(data["tls.crt"], data["tls.key"]), frozenset([data["ca.crt"]]))
+        return ServingCertificate(x509.KeyPair(data["tls.crt"], data["tls.key"]), frozenset([data["ca.crt"]]))
 
-    old, new, trust = credentials(), credentials(), Trust()
+    old, new, trust = credentials(), credentials(), CertificateRotation()
     both = old.authorities | new.authorities
 
-    def step(offered, registered, now):
-        trust.advance(offered, registered, now)
-        return trust.served, set(x509.split(trust.bundle(offered, registered, now)))
+    def step(latest, registered, now):
+        trust.advance(latest, registered, now)
+        return trust.served, set(x509.split_bundle(trust.bundle(latest, registered, now)))
 
     assert step(old, frozenset(), 0) == (None, old.authorities)
     assert step(old, old.authorities, 1) == (old, old.authorities)
     assert step(new, old.authorities, 2) == (old, both)
     assert step(new, both, 10) == (old, both)
-    assert step(new, both, 10 + SETTLE_SECONDS) == (new, both)
-    assert step(new, both, 9 + SETTLE_SECONDS + OVERLAP_SECONDS) == (new, both)
-    assert step(new, both, 10 + SETTLE_SECONDS + OVERLAP_SECONDS) == (new, new.authorities)
+    assert step(new, both, 10 + PROPAGATION_SECONDS) == (new, both)
+    assert step(new, both, 9 + PROPAGATION_SECONDS + OVERLAP_SECONDS) == (new, both)
+    assert step(new, both, 10 + PROPAGATION_SECONDS + OVERLAP_SECONDS) == (new, new.authorities)
 
 
 def issue(site, days_ago=0):
@@ -104,7 +104,7 @@ def issue(site, days_ago=0):
 
 
 def all_serve(site, secret="plimsoll-tls"):
-    """Whether every replica presents the Secret's certificate, and the caBundle vouches for it."""
+    """Whether every replica presents the Secret's certificate, and the caBundle is valid for it."""
     context = site.trust()
     served = set()
     for replica in site.replicas:
@@ -130,9 +130,9 @@ def test_a_lost_secret_is_replaced_under_load(site, cause):
 
     assert traffic.lost == []
     assert site.secret()["ca.crt"] != before["ca.crt"]
-    assert any(each.told("plimsoll_repairs_total", "certificate", cause) for each in site.replicas)
+    assert any(each.reported("plimsoll_repairs_total", "certificate", cause) for each in site.replicas)
     site.service.cut()
-    site.await_verdict(site.shop, "denied")
+    site.await_decision(site.shop, "denied")
 
 
 def test_certificates_expire_while_the_cluster_is_off(site):
@@ -142,8 +142,8 @@ def test_certificates_expire_while_the_cluster_is_off(site):
 
     replica = site.start()
 
-    site.await_verdict(site.shop, "denied")
-    assert replica.told("plimsoll_repairs_total", "certificate", "expired")
+    site.await_decision(site.shop, "denied")
+    assert replica.reported("plimsoll_repairs_total", "certificate", "expired")
     expiry = x509.expiry(site.secret()["tls.crt"]).timestamp()
     assert replica.metric("plimsoll_serving_certificate_expiry_timestamp_seconds") == expiry
 
@@ -158,8 +158,8 @@ def test_the_operators_own_secret_is_followed_and_never_written(site):
         eventually(lambda: all_serve(site, "own"))
         expired = issue(site, days_ago=400)
         site.put_secret(expired, "own")
-        eventually(lambda: replica.told("plimsoll_fault", "certificate", "expired"))
+        eventually(lambda: replica.reported("plimsoll_fault", "certificate", "expired"))
 
     assert traffic.lost == []
-    assert verdict(site, site.shop) == "denied"
+    assert decision_for(site, site.shop) == "denied"
     assert (site.secret("own"), site.secret("plimsoll-tls")) == (expired, {})

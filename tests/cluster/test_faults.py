@@ -1,11 +1,11 @@
-"""Faults between a replica and its API server: no wrong verdict, a named cause, and recovery."""
+"""Faults between a replica and its API server: no wrong decision_for, a named cause, and recovery."""
 
 import httpx
 import pytest
 
 from tests.support.apiserver import eventually
 from tests.support.objects import review
-from tests.support.traffic import UNEQUAL, Traffic, default_memory, pod, verdict, workload
+from tests.support.traffic import UNEQUAL, Traffic, default_memory, pod, decision_for, workload
 
 
 def memory_policy(default):
@@ -35,7 +35,7 @@ def test_the_api_server_restarts(site):
     trust = site.trust()
     site.api.stop()
     try:
-        eventually(lambda: replica.told("plimsoll_fault", "watch-policy", "unreachable"))
+        eventually(lambda: replica.reported("plimsoll_fault", "watch-policy", "unreachable"))
         assert replica.ready
         assert ask(site.shop).json()["response"]["allowed"] is False
         assert ask(old).json()["response"]["allowed"] is True
@@ -48,7 +48,7 @@ def test_the_api_server_restarts(site):
         assert recovers(replica)
         assert follows_the_policy(site)
     assert traffic.lost == []
-    assert verdict(site, old) == "warned"
+    assert decision_for(site, old) == "warned"
 
 
 def test_the_watches_die_silently(site):
@@ -56,11 +56,11 @@ def test_the_watches_die_silently(site):
 
     with Traffic(site, site.shop, threads=1) as traffic:
         site.network.freeze()
-        assert verdict(site, site.api.make_namespace()) == "denied"
+        assert decision_for(site, site.api.make_namespace()) == "denied"
         assert follows_the_policy(site)
 
     assert traffic.lost == []
-    assert replica.told("plimsoll_faults_total", "watch-policy", "silent")
+    assert replica.reported("plimsoll_faults_total", "watch-policy", "silent")
 
 
 def test_the_token_is_rotated(site):
@@ -73,7 +73,7 @@ def test_the_token_is_rotated(site):
         site.http.delete(site.path("secrets", "anchor"))
         eventually(
             lambda: (
-                site.network.cut() or replica.told("plimsoll_fault", "watch-policy", "unauthorized")
+                site.network.cut() or replica.reported("plimsoll_fault", "watch-policy", "unauthorized")
             ),
             interval=2,
         )
@@ -91,11 +91,11 @@ def test_a_permission_is_withdrawn(site):
     with Traffic(site, site.shop) as traffic:
         site.api.kubectl("delete", "clusterrolebinding", "plimsoll")
         site.network.cut()
-        eventually(lambda: replica.told("plimsoll_fault", "watch-namespaces", "forbidden"))
-        assert (verdict(site, old), verdict(site, site.shop)) == ("warned", "denied")
+        eventually(lambda: replica.reported("plimsoll_fault", "watch-namespaces", "forbidden"))
+        assert (decision_for(site, old), decision_for(site, site.shop)) == ("warned", "denied")
         site.api.kubectl("label", "namespace", old, "plimsoll.dev/mode=enforce")
         site.apply()
-        site.await_verdict(old, "denied")
+        site.await_decision(old, "denied")
 
     assert traffic.lost == []
     assert recovers(replica)
@@ -126,11 +126,11 @@ def test_the_last_good_policy_outlives_the_replicas(site, cause):
         site.apply(memory_policy("1gb"))
     site.service.ports.append(replica.port)
 
-    eventually(lambda: replica.told("plimsoll_fault", "policy", cause))
+    eventually(lambda: replica.reported("plimsoll_fault", "policy", cause))
     assert default_memory(site, site.shop) == "200Mi"
     site.kill()
     replica = site.start()
-    assert replica.told("plimsoll_fault", "policy", cause)
+    assert replica.reported("plimsoll_fault", "policy", cause)
     assert default_memory(site, site.shop) == "200Mi"
     assert follows_the_policy(site)
     assert recovers(replica)
@@ -144,7 +144,7 @@ def test_a_first_policy_that_is_invalid_intercepts_nothing(site):
     eventually(lambda: replica.logged(part="policy", cause="invalid"))
     eventually(lambda: replica.logged(message="registered"))
     assert not replica.ready
-    assert verdict(site, site.api.make_namespace()) == "unseen"
+    assert decision_for(site, site.api.make_namespace()) == "unseen"
 
     site.service.ports.clear()
     site.install()
@@ -159,7 +159,7 @@ def test_a_replica_is_killed_outright(site):
         traffic.flow()
         site.start()
 
-    # The API server repeats no call, so those in flight are refused. None gets a wrong answer.
+    # The API server repeats no call, so those in flight are refused. None gets a wrong response.
     assert len(traffic.lost) <= 4
     assert all("failed calling webhook" in loss for loss in traffic.lost)
 
@@ -169,11 +169,11 @@ def test_a_namespace_is_used_in_the_instant_it_is_made(site):
     site.install({"policy": {"overrides": [relaxed]}})
 
     for _ in range(25):
-        assert verdict(site, site.api.make_namespace()) == "denied"
-        assert verdict(site, site.api.make_namespace(labels={"a": "b"})) == "warned"
+        assert decision_for(site, site.api.make_namespace()) == "denied"
+        assert decision_for(site, site.api.make_namespace(labels={"a": "b"})) == "warned"
 
 
-def test_limit_ranges_are_followed_and_an_absurd_one_harms_nobody(site):
+def test_limit_ranges_are_followed_and_an_unreadable_one_harms_nobody(site):
     replica = site.install()
 
     def limit_range(name, **item):

@@ -14,7 +14,7 @@ from webhook.cli.main import main
         (["--cluster-namespace=a"], "error: no cluster is configured"),
     ],
 )
-def test_a_misfit_is_one_clear_line(flags, words, tmp_path):
+def test_a_wrong_combination_is_one_clear_line(flags, words, tmp_path):
     nowhere = {"KUBECONFIG": str(tmp_path / "none"), "KUBERNETES_SERVICE_HOST": None}
 
     result = CliRunner().invoke(main, ["serve", *flags], env=nowhere)

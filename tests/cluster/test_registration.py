@@ -1,4 +1,4 @@
-"""What replicas register, judged by a real API server."""
+"""What replicas register, evaluated by a real API server."""
 
 import time
 
@@ -11,7 +11,7 @@ from tests.support.traffic import (
     Traffic,
     ca_bundle,
     default_memory,
-    verdict,
+    decision_for,
     workload,
 )
 from webhook.cluster.replica import routing
@@ -71,13 +71,13 @@ def test_nothing_is_intercepted_until_the_api_server_reaches_a_replica(site):
     (replica,) = site.launch()
     eventually(lambda: replica.ready)
 
-    eventually(lambda: replica.told("plimsoll_fault", "registration", "not-reached"))
-    assert verdict(site, shop) == "unseen"
+    eventually(lambda: replica.reported("plimsoll_fault", "registration", "not-reached"))
+    assert decision_for(site, shop) == "unseen"
     assert replica.metric("plimsoll_registered") == 0
 
     with Traffic(site, shop, patched=False) as traffic:
         site.service.ports.append(replica.port)
-        site.await_verdict(shop, "denied")
+        site.await_decision(shop, "denied")
     assert traffic.lost == []
 
 
@@ -90,25 +90,25 @@ def test_an_outage_closes_only_what_is_enforced(site):
     site.api.kubectl("apply", "-n", site.shop, "-f", "-", input=workload("web"))
     binding = ("rolebinding", "tenant", "--clusterrole=system:aggregate-to-edit", "--user=tenant")
     site.api.kubectl("create", "-n", site.shop, *binding)
-    site.await_verdict(switched_on, "denied")
+    site.await_decision(switched_on, "denied")
     for kind in CONFIGURATIONS:
         eventually(lambda kind=kind: switched_on not in str(site.configuration(kind)))
         eventually(lambda kind=kind: lenient in str(site.configuration(kind)))
 
-    def verdicts():
+    def decisions():
         return {
-            "new": verdict(site, site.shop),
-            "switched on": verdict(site, switched_on),
-            "baseline": verdict(site, old),
-            "warn mode": verdict(site, lenient),
-            "left out": verdict(site, left_out),
-            "host network": verdict(site, site.shop, hostNetwork=True),
-            "tenant's host network": verdict(site, site.shop, headers=TENANT, hostNetwork=True),
-            "controller's": verdict(site, site.shop, headers=REPLICA_SETS, hostNetwork=True),
-            "daemon": verdict(site, site.shop, headers=DAEMON_SETS),
+            "new": decision_for(site, site.shop),
+            "switched on": decision_for(site, switched_on),
+            "baseline": decision_for(site, old),
+            "warn mode": decision_for(site, lenient),
+            "left out": decision_for(site, left_out),
+            "host network": decision_for(site, site.shop, hostNetwork=True),
+            "tenant's host network": decision_for(site, site.shop, headers=TENANT, hostNetwork=True),
+            "controller's": decision_for(site, site.shop, headers=REPLICA_SETS, hostNetwork=True),
+            "daemon": decision_for(site, site.shop, headers=DAEMON_SETS),
         }
 
-    assert verdicts() == {
+    assert decisions() == {
         "new": "denied",
         "switched on": "denied",
         "baseline": "warned",
@@ -122,8 +122,8 @@ def test_an_outage_closes_only_what_is_enforced(site):
 
     site.kill()
     closed = dict.fromkeys(["new", "switched on", "tenant's host network"], "failed")
-    assert verdicts() == dict.fromkeys(verdicts(), "unseen") | closed
-    assert verdict(site, site.api.make_namespace()) == "failed"
+    assert decisions() == dict.fromkeys(decisions(), "unseen") | closed
+    assert decision_for(site, site.api.make_namespace()) == "failed"
     web = f"/apis/apps/v1/namespaces/{site.shop}/deployments/web"
     assert site.patch(web, {"spec": {"replicas": 5}, "metadata": {"labels": {"a": "b"}}}).is_success
     assert "failed calling webhook" in site.patch(web, workload("web", UNEQUAL)).text
@@ -133,10 +133,10 @@ def test_an_outage_closes_only_what_is_enforced(site):
 def test_a_policy_that_only_warns_fails_open_in_new_namespaces(site):
     site.apply({"policy": {"mode": "warn"}})
     site.start()
-    site.await_verdict(site.api.make_namespace(), "warned")
+    site.await_decision(site.api.make_namespace(), "warned")
     site.kill()
 
-    assert verdict(site, site.api.make_namespace()) == "unseen"
+    assert decision_for(site, site.api.make_namespace()) == "unseen"
 
 
 def test_rules_follow_the_policys_workloads(site):
@@ -163,7 +163,7 @@ def test_rules_follow_the_policys_workloads(site):
 
 
 @pytest.mark.parametrize("kind", CONFIGURATIONS)
-def test_drift_is_mended(site, kind):
+def test_drift_is_repaired(site, kind):
     replica = site.install()
     whole = site.configuration(kind)["webhooks"]
 
@@ -175,10 +175,10 @@ def test_drift_is_mended(site, kind):
         eventually(lambda: site.configuration(kind)["webhooks"] == whole)
 
     damage(lambda entry: entry["clientConfig"].pop("caBundle"))
-    eventually(lambda: replica.told("plimsoll_repairs_total", "registration", "wiped"))
+    eventually(lambda: replica.reported("plimsoll_repairs_total", "registration", "wiped"))
     damage(lambda entry: entry.pop("rules"))
     damage(lambda entry: entry["rules"][0].update(operations=["DELETE"]))
-    site.await_verdict(site.shop, "denied")
+    site.await_decision(site.shop, "denied")
 
 
 def test_the_emergency_switch_stays_off_until_the_chart_is_applied_again(site):
@@ -186,12 +186,12 @@ def test_the_emergency_switch_stays_off_until_the_chart_is_applied_again(site):
     for path in CONFIGURATIONS.values():
         site.http.delete(path)
 
-    eventually(lambda: replica.told("plimsoll_fault", "registration", "deleted"))
-    site.await_verdict(site.shop, "unseen")
+    eventually(lambda: replica.reported("plimsoll_fault", "registration", "deleted"))
+    site.await_decision(site.shop, "unseen")
     assert site.start().ready
 
     site.apply()
-    site.await_verdict(site.shop, "denied")
+    site.await_decision(site.shop, "denied")
     assert ca_bundle(site) == ca_bundle(site, "mutating")
 
 
@@ -209,7 +209,7 @@ def test_old_and_new_replicas_do_not_fight(site):
     assert site.secret() == secret
 
 
-def test_an_api_server_takes_the_longest_list_of_namespaces(site):
+def test_an_api_server_accepts_the_longest_list_of_namespaces(site):
     names = {f"{number:05}-{'n' * 20}": number % 2 == 0 for number in range(10_000)}
     enforced, _ = routing.enforced_expression(names, others=True)
     fields = routing.validating(enforced, BUILT_IN)
@@ -221,8 +221,8 @@ def test_an_api_server_takes_the_longest_list_of_namespaces(site):
     site.http.put(CONFIGURATIONS["validating"], json=configuration).raise_for_status()
 
     first, second = (site.api.make_namespace(name) for name in list(names)[:2])
-    site.await_verdict(first, "failed")
-    assert verdict(site, second) == "unseen"
+    site.await_decision(first, "failed")
+    assert decision_for(site, second) == "unseen"
 
 
 def test_replicas_can_write_only_what_is_theirs(site):

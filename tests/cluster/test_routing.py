@@ -2,9 +2,9 @@
 
 import pytest
 
-from webhook.cluster.replica.routing import LONGEST_LIST, enforced_expression
+from webhook.cluster.replica.routing import MAX_LIST_LENGTH, enforced_expression
 
-MANY = [f"{number:027}" for number in range(LONGEST_LIST // 30 + 1)]
+MANY = [f"{number:027}" for number in range(MAX_LIST_LENGTH // 30 + 1)]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from webhook.server.dryrun import evaluator
 from webhook.server.dryrun.app import create_app
 
 
-class Held:
+class FakeProvider:
     policy = policy()
 
     def namespace(self, name):
@@ -24,7 +24,7 @@ class Held:
         return {"old": Namespace.named("old", baseline=True), "shop": bounded}.get(name)
 
 
-class Starting:
+class StartingProvider:
     @property
     def policy(self):
         raise ClusterError("no policy yet")
@@ -43,7 +43,7 @@ def posting_to(source):
 
 @pytest.fixture(scope="module")
 def post():
-    with posting_to(Held()) as post:
+    with posting_to(FakeProvider()) as post:
         yield post
 
 
@@ -69,17 +69,17 @@ def test_a_limit_range_in_the_input_replaces_its_live_namesake(post):
     assert replaced["containers"][0]["limits"]["memory"] == "32Mi"
 
 
-def test_a_job_that_overruns_is_ended_and_the_next_one_answered(post, monkeypatch):
+def test_a_job_that_overruns_is_ended_and_the_next_one_handled(post, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(evaluator, "MOST_SECONDS", 0)
+        patch.setattr(evaluator, "MAX_SECONDS", 0)
         assert post("/dry-run", UNEQUAL).status_code == 413
 
     assert result(post, "shop", BARE)["allowed"]
 
 
-def test_without_a_policy_it_asks_for_patience():
-    with posting_to(Starting()) as post:
-        answer = post("/dry-run", UNEQUAL)
+def test_without_a_policy_it_returns_503():
+    with posting_to(StartingProvider()) as post:
+        response = post("/dry-run", UNEQUAL)
 
-    assert (answer.status_code, answer.headers["retry-after"]) == (503, "1")
-    assert answer.json()["errors"][0]["cause"] == "no policy yet"
+    assert (response.status_code, response.headers["retry-after"]) == (503, "1")
+    assert response.json()["errors"][0]["cause"] == "no policy yet"

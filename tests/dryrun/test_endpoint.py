@@ -35,7 +35,7 @@ def described(served):
 
 
 @pytest.mark.parametrize("case", BODIES)
-def test_it_answers_as_check_does_and_as_openapi_says(dry_run, described, case):
+def test_it_responds_as_check_does_and_as_openapi_says(dry_run, described, case):
     body, status = BODIES[case]
 
     as_json = dry_run(body, params={"namespace": "team"})
@@ -72,9 +72,9 @@ def test_a_candidate_policy_is_tried_and_not_kept(dry_run):
 def test_a_candidate_policy_brings_its_own_workloads(dry_run):
     kind = {"group": "argoproj.io", "kind": "Rollout", "resource": "rollouts"}
 
-    answer = dry_run(with_policy(ROLLOUT, {"workloads": [kind | {"template": "spec.template"}]}))
+    response = dry_run(with_policy(ROLLOUT, {"workloads": [kind | {"template": "spec.template"}]}))
 
-    assert [each["kind"] for each in answer.json()["results"]] == ["Rollout"]
+    assert [each["kind"] for each in response.json()["results"]] == ["Rollout"]
 
 
 @pytest.mark.parametrize(
@@ -86,10 +86,10 @@ def test_a_candidate_policy_brings_its_own_workloads(dry_run):
     ],
 )
 def test_a_wrong_candidate_is_refused_at_its_line(dry_run, body, line, cause):
-    answer = dry_run(body)
+    response = dry_run(body)
 
-    [error] = answer.json()["errors"]
-    assert (answer.status_code, error["line"]) == (400, line)
+    [error] = response.json()["errors"]
+    assert (response.status_code, error["line"]) == (400, line)
     assert cause in error["cause"]
 
 

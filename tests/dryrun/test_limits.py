@@ -15,7 +15,7 @@ from tests.bench.files import largest_body
 from tests.check.running import BARE, GOOD
 from tests.support.apiserver import eventually
 from tests.support.objects import pod, review
-from webhook.server.dryrun.job import MOST_BYTES, MOST_WAITING
+from webhook.server.dryrun.job import MAX_BODY_BYTES, MAX_WAITING
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -29,13 +29,13 @@ def peak_mebibytes(pid):
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
-def test_the_largest_body_of_real_manifests_is_answered_in_little_memory(served, dry_run):
+def test_the_largest_body_of_real_manifests_is_handled_in_little_memory(served, dry_run):
     before = peak_mebibytes(served.process.pid)
 
-    answers = [dry_run(body) for body in [largest_body()] * 3]
+    responses = [dry_run(body) for body in [largest_body()] * 3]
 
-    assert [answer.status_code for answer in answers] == [200] * 3
-    assert len(answers[-1].json()["results"]) > 3000
+    assert [response.status_code for response in responses] == [200] * 3
+    assert len(responses[-1].json()["results"]) > 3000
     [worker] = workers(served)
     assert os.getpriority(os.PRIO_PROCESS, worker) == 19
     assert peak_mebibytes(worker) < 120
@@ -45,8 +45,8 @@ def test_the_largest_body_of_real_manifests_is_answered_in_little_memory(served,
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        pytest.param(lambda: b" " * (MOST_BYTES + 1), "at most 8 MiB", id="stated length"),
-        pytest.param(lambda: iter([b" " * MOST_BYTES, b" "]), "at most 8 MiB", id="chunked"),
+        pytest.param(lambda: b" " * (MAX_BODY_BYTES + 1), "at most 8 MiB", id="stated length"),
+        pytest.param(lambda: iter([b" " * MAX_BODY_BYTES, b" "]), "at most 8 MiB", id="chunked"),
         pytest.param(lambda: '{"a": [' + "{}," * 2_700_000 + "1]}", "too much", id="memory"),
         pytest.param(lambda: "a:\n" + "- {abc: d}\n" * 760_000, "too much", id="memory in C"),
         pytest.param(
@@ -58,11 +58,11 @@ def test_the_largest_body_of_real_manifests_is_answered_in_little_memory(served,
         ),
     ],
 )
-def test_refused_and_the_next_one_answered(dry_run, body, cause):
-    answer = dry_run(body())
+def test_refused_and_the_next_one_handled(dry_run, body, cause):
+    response = dry_run(body())
 
-    assert answer.status_code == 413
-    assert cause in answer.json()["errors"][0]["cause"]
+    assert response.status_code == 413
+    assert cause in response.json()["errors"][0]["cause"]
     assert dry_run(GOOD).json()["allowed"]
 
 
@@ -86,18 +86,18 @@ def test_a_stalled_client_keeps_no_one_waiting(served, dry_run):
             stalled.recv(1)
 
 
-def test_past_the_queue_clients_are_turned_away_and_admission_goes_on(served, dry_run):
+def test_past_the_queue_clients_are_rejected_and_admission_goes_on(served, dry_run):
     dry_run(GOOD)
     [worker] = workers(served)
-    with ThreadPoolExecutor(MOST_WAITING + 4) as pool:
+    with ThreadPoolExecutor(MAX_WAITING + 4) as pool:
         os.kill(worker, signal.SIGSTOP)
         try:
-            asked = [pool.submit(dry_run, json.dumps(pod())) for _ in range(MOST_WAITING + 4)]
+            asked = [pool.submit(dry_run, json.dumps(pod())) for _ in range(MAX_WAITING + 4)]
             eventually(lambda: any(each.done() for each in asked))
-            assert served.ask("mutate", review(pod()))["allowed"]
+            assert served.send_review("mutate", review(pod()))["allowed"]
         finally:
             os.kill(worker, signal.SIGCONT)
 
     statuses = [each.result().status_code for each in asked]
     assert set(statuses) == {200, 429}
-    assert statuses.count(200) >= MOST_WAITING
+    assert statuses.count(200) >= MAX_WAITING

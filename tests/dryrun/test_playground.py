@@ -62,12 +62,12 @@ def test_a_fault_in_the_policy_is_placed_in_the_policy(page):
     expect(page.get_by_role("status")).to_have_text("Allowed with violations: 1 workload")
 
 
-def test_each_example_gives_its_verdict(page):
-    verdicts = ["Denied", "Allowed", "Denied", "Allowed", "Denied", "Allowed", "Denied"]
-    expect(page.get_by_role("option")).to_have_count(len(verdicts))
-    for index, verdict in list(enumerate(verdicts))[1:]:
+def test_each_example_gives_its_decision(page):
+    decisions = ["Denied", "Allowed", "Denied", "Allowed", "Denied", "Allowed", "Denied"]
+    expect(page.get_by_role("option")).to_have_count(len(decisions))
+    for index, decision in list(enumerate(decisions))[1:]:
         page.get_by_label("Example").select_option(index=index)
-        expect(page.get_by_role("status")).to_contain_text(f"{verdict}:")
+        expect(page.get_by_role("status")).to_contain_text(f"{decision}:")
 
 
 def test_the_keyboard_reaches_everything(page):
@@ -106,9 +106,9 @@ def test_light_and_dark(page):
     assert brightness("dark") < 60 < 200 < brightness("light")
 
 
-def test_a_server_that_is_away_is_said(page):
+def test_a_server_that_is_down_is_reported(page):
     page.route("**/dry-run*", lambda route: route.abort())
 
     page.get_by_label("Manifest").fill(GOOD)
 
-    expect(page.get_by_label("Result")).to_contain_text("does not answer")
+    expect(page.get_by_label("Result")).to_contain_text("does not respond")

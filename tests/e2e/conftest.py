@@ -47,7 +47,7 @@ def plimsoll(cluster):
 def shop(cluster, plimsoll):
     """A namespace made after the install."""
     name = cluster.make_namespace()
-    plimsoll.await_verdict(name, "denied")
+    plimsoll.await_decision(name, "denied")
     return name
 
 

@@ -9,7 +9,7 @@ import httpx
 
 from tests.support.apiserver import eventually, run
 from tests.support.chart import CHART, ROOT, helm
-from tests.support.traffic import CONFIGURATIONS, metric, verdict
+from tests.support.traffic import CONFIGURATIONS, metric, decision_for
 
 KUBECONFIG = ROOT / "build/plimsoll-e2e.kubeconfig"
 """Not the one in the environment: these tests must never meet anybody's real cluster."""
@@ -104,8 +104,8 @@ class Release:
         self.cluster.kubectl("rollout", "status", "-n", "plimsoll", "deployment/plimsoll")
         eventually(lambda: len(self.replicas) == count, timeout=120, interval=0.5)
 
-    def await_verdict(self, namespace, expected):
-        eventually(lambda: verdict(self.cluster, namespace) == expected, timeout=120, interval=0.2)
+    def await_decision(self, namespace, expected):
+        eventually(lambda: decision_for(self.cluster, namespace) == expected, timeout=120, interval=0.2)
 
     def metrics(self, name, **labels):
         """Its value on each replica."""

@@ -1,7 +1,7 @@
 """Installing on a cluster that is in use."""
 
 from tests.support.apiserver import eventually
-from tests.support.traffic import UNEQUAL, default_memory, resources_of, verdict, workload
+from tests.support.traffic import UNEQUAL, default_memory, resources_of, decision_for, workload
 
 
 def test_an_install_whose_image_cannot_start_blocks_nothing(cluster, absent, no_admission_fails):
@@ -17,7 +17,7 @@ def test_an_install_whose_image_cannot_start_blocks_nothing(cluster, absent, no_
         broken = {"image": {"tag": "none", "pullPolicy": "Never"}, "baseline": {"enabled": False}}
         absent.upgrade(broken, wait=False)
         eventually(is_stuck, interval=0.5)
-        assert verdict(cluster, cluster.make_namespace()) == "unseen"
+        assert decision_for(cluster, cluster.make_namespace()) == "unseen"
 
 
 def test_what_ran_before_is_left_alone_until_it_is_switched_on(cluster, absent, no_admission_fails):
@@ -40,12 +40,12 @@ def test_what_ran_before_is_left_alone_until_it_is_switched_on(cluster, absent, 
     assert default_memory(cluster, old) is None
 
     cluster.kubectl("label", "namespace", old, "plimsoll.dev/mode=enforce")
-    absent.await_verdict(old, "denied")
+    absent.await_decision(old, "denied")
     eventually(lambda: default_memory(cluster, old) == "512Mi")
 
 
 def test_new_namespaces_and_an_empty_default_are_enforced(cluster, plimsoll):
-    assert verdict(cluster, cluster.make_namespace()) == "denied"
-    assert verdict(cluster, "default") == "denied"
-    assert verdict(cluster, "kube-system") == "unseen"
+    assert decision_for(cluster, cluster.make_namespace()) == "denied"
+    assert decision_for(cluster, "default") == "denied"
+    assert decision_for(cluster, "kube-system") == "unseen"
     assert plimsoll.metrics("plimsoll_fault") == [0, 0]

@@ -11,7 +11,7 @@ import httpx
 
 from tests.support.apiserver import eventually
 from tests.support.traffic import UNEQUAL, default_memory, pod, resources_of, workload
-from webhook.server.dryrun.job import MOST_BYTES
+from webhook.server.dryrun.job import MAX_BODY_BYTES
 
 WRITE_10_MB_A_SECOND = "while dd if=/dev/zero bs=1M count=10 >>/tmp/fill; do sleep 1; done"
 TAKE_200_MB = "exec dd if=/dev/zero of=/dev/null bs=200M"
@@ -126,7 +126,7 @@ def test_a_replica_is_small(cluster, plimsoll, report):
 
 def test_the_largest_requests_at_once_fit_a_replicas_memory(cluster, plimsoll, shop, report):
     document = json.dumps(workload("web")) + "\n---\n"
-    manifests = document * (MOST_BYTES // len(document))
+    manifests = document * (MAX_BODY_BYTES // len(document))
     # The API server spells each of these with six bytes, which makes a review of 17 MB.
     huge = pod(script="<" * 2_800_000)
 
@@ -138,7 +138,7 @@ def test_the_largest_requests_at_once_fit_a_replicas_memory(cluster, plimsoll, s
         admissions = list(pool.map(admit, range(4)))
         assert dry_run.result().status_code in (200, 413)
 
-    assert [answer.status_code for answer in admissions] == [201] * 4
+    assert [response.status_code for response in admissions] == [201] * 4
     for replica in plimsoll.replicas:
         assert replica["status"]["containerStatuses"][0]["restartCount"] == 0
         report(f"replica, after the largest requests: at most {peak_mib(cluster, replica):.0f} MiB")

@@ -87,14 +87,14 @@ def test_a_deleted_secret_is_replaced(cluster, plimsoll, shop, no_admission_fail
         await_new_certificate(plimsoll, before)
 
 
-def test_a_wiped_ca_bundle_is_mended(cluster, plimsoll, shop):
+def test_a_wiped_ca_bundle_is_repaired(cluster, plimsoll, shop):
     for kind in CONFIGURATIONS:
         wipe = [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]
         name = f"{kind}webhookconfiguration/plimsoll"
         cluster.kubectl("patch", name, "--type=json", "--patch", json.dumps(wipe))
         eventually(lambda kind=kind: ca_bundle(cluster, kind))
 
-    plimsoll.await_verdict(shop, "denied")
+    plimsoll.await_decision(shop, "denied")
 
 
 def test_renewal_of_the_ca_and_of_the_certificate(cluster, plimsoll, shop, no_admission_fails):
@@ -106,7 +106,7 @@ def test_renewal_of_the_ca_and_of_the_certificate(cluster, plimsoll, shop, no_ad
         plimsoll.settle()
         renewed = await_new_certificate(plimsoll, before)
     assert renewed["ca.crt"] != before["ca.crt"]
-    assert {before["ca.crt"], renewed["ca.crt"]} <= set(x509.split(b64decode(ca_bundle(cluster))))
+    assert {before["ca.crt"], renewed["ca.crt"]} <= set(x509.split_bundle(b64decode(ca_bundle(cluster))))
 
     with no_admission_fails("renewal of the certificate", shop):
         again = await_new_certificate(plimsoll, renewed)

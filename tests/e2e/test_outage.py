@@ -2,7 +2,7 @@
 
 from tests.support.apiserver import eventually
 from tests.support.chart import CHART
-from tests.support.traffic import MERGE, pod, try_pod, verdict, workload
+from tests.support.traffic import MERGE, pod, try_pod, decision_for, workload
 
 
 def test_nothing_is_wedged_and_plimsoll_comes_back_by_itself(cluster, plimsoll, shop):
@@ -19,9 +19,9 @@ def test_nothing_is_wedged_and_plimsoll_comes_back_by_itself(cluster, plimsoll, 
         selector = "--selector=app.kubernetes.io/component=webhook"
         cluster.kubectl("delete", "pods", "-n", "plimsoll", selector)
 
-        assert verdict(cluster, shop) == "failed"
-        assert verdict(cluster, "kube-public") == "unseen"
-        assert verdict(cluster, "kube-system") == "unseen"
+        assert decision_for(cluster, shop) == "failed"
+        assert decision_for(cluster, "kube-public") == "unseen"
+        assert decision_for(cluster, "kube-system") == "unseen"
         assert try_pod(cluster, shop, hostNetwork=True).is_success
 
         cluster.kubectl("delete", "pod", "-n", shop, agent)
@@ -40,17 +40,17 @@ def test_nothing_is_wedged_and_plimsoll_comes_back_by_itself(cluster, plimsoll, 
     finally:
         cluster.kubectl("uncordon", *nodes)
 
-    plimsoll.await_verdict(shop, "denied")
+    plimsoll.await_decision(shop, "denied")
     assert "plimsoll.dev/patched" in cluster.running(shop, "web")["metadata"]["annotations"]
 
 
 def test_the_emergency_switch(cluster, plimsoll, shop):
     plimsoll.switch_off()
 
-    plimsoll.await_verdict(shop, "unseen")
+    plimsoll.await_decision(shop, "unseen")
     eventually(lambda: plimsoll.metrics("plimsoll_fault", cause="deleted") == [1, 1])
     assert not plimsoll.is_registered
 
     plimsoll.helm("upgrade", "plimsoll", CHART, "--reuse-values")
-    plimsoll.await_verdict(shop, "denied")
-    assert verdict(cluster, "kube-public") == "warned"
+    plimsoll.await_decision(shop, "denied")
+    assert decision_for(cluster, "kube-public") == "warned"

@@ -2,7 +2,7 @@
 
 from tests.support.apiserver import eventually
 from tests.support.chart import ROOT
-from tests.support.traffic import UNEQUAL, verdict, workload
+from tests.support.traffic import UNEQUAL, decision_for, workload
 from webhook import __version__
 
 
@@ -21,7 +21,7 @@ def test_uninstalling_leaves_nothing_but_the_namespace(cluster, plimsoll, shop, 
         eventually(lambda: left() == "", interval=1)
 
     assert not plimsoll.is_registered
-    assert verdict(cluster, shop) == "unseen"
+    assert decision_for(cluster, shop) == "unseen"
 
 
 def test_on_the_hosts_network_with_the_dry_run_exposed(cluster, absent):
@@ -30,10 +30,10 @@ def test_on_the_hosts_network_with_the_dry_run_exposed(cluster, absent):
     absent.upgrade({"hostNetwork": True, "replicas": 1, "ports": ports, "dryRun": exposed})
     absent.settle(1)
 
-    absent.await_verdict(cluster.make_namespace(), "denied")
+    absent.await_decision(cluster.make_namespace(), "denied")
     service = "/api/v1/namespaces/plimsoll/services/plimsoll-dry-run:http/proxy"
-    answer = cluster.http.post(f"{service}/dry-run", json=workload("bad", UNEQUAL))
-    assert answer.json()["allowed"] is False
+    response = cluster.http.post(f"{service}/dry-run", json=workload("bad", UNEQUAL))
+    assert response.json()["allowed"] is False
 
 
 def test_the_plain_manifests(cluster, absent, no_admission_fails):
@@ -47,11 +47,11 @@ def test_the_plain_manifests(cluster, absent, no_admission_fails):
             cluster.kubectl("apply", "-f", "-", input=manifests)
             absent.settle()
             shop = cluster.make_namespace()
-            absent.await_verdict(shop, "denied")
+            absent.await_decision(shop, "denied")
             cluster.kubectl("apply", "-f", "-", input=manifests)
-            assert (verdict(cluster, shop), verdict(cluster, old)) == ("denied", "warned")
+            assert (decision_for(cluster, shop), decision_for(cluster, old)) == ("denied", "warned")
             assert absent.metrics("plimsoll_repairs_total") == [0, 0]
     finally:
         cluster.kubectl("delete", "-f", "-", input=manifests)
 
-    assert verdict(cluster, shop) == "unseen"
+    assert decision_for(cluster, shop) == "unseen"

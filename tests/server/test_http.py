@@ -17,7 +17,7 @@ def request(body=BODY, *headers, version="1.1"):
     return "\r\n".join([*lines, *headers, "", ""]).encode() + body
 
 
-class Kept:
+class UnclosableFile:
     """A socket's file that outlives each response that is read from it."""
 
     def __init__(self, file):
@@ -45,12 +45,12 @@ def exchange(shared):
             for piece in pieces:
                 connection.sendall(piece)
                 time.sleep(0.02)
-            answers = []
+            responses = []
             for _ in range(responses):
-                response = HTTPResponse(Kept(file))
+                response = HTTPResponse(UnclosableFile(file))
                 response.begin()
-                answers.append((response.status, response.read()))
-            return answers
+                responses.append((response.status, response.read()))
+            return responses
 
     return send
 
@@ -71,7 +71,7 @@ CHUNKED = (
         pytest.param([CHUNKED % (len(BODY), BODY)], id="chunked"),
     ],
 )
-def test_the_answer_is_the_same(exchange, pieces):
+def test_the_response_is_the_same(exchange, pieces):
     ((status, body),) = plain = exchange(request())
 
     assert (status, json.loads(body)["response"]["patchType"]) == (200, "JSONPatch")
@@ -79,11 +79,11 @@ def test_the_answer_is_the_same(exchange, pieces):
 
 
 @pytest.mark.parametrize("pipelined", [True, False])
-def test_answers_keep_the_order_of_their_requests(exchange, pipelined):
+def test_responses_keep_the_order_of_their_requests(exchange, pipelined):
     first, last = (request(BODY.replace(b"a-uid", uid)) for uid in (b"first", b"last"))
     requests = [first, first, request(b"no review"), last]
 
-    answers = exchange(*([b"".join(requests)] if pipelined else requests), responses=4)
+    responses = exchange(*([b"".join(requests)] if pipelined else requests), responses=4)
 
-    assert [status for status, _ in answers] == [200, 200, 400, 200]
-    assert [json.loads(answers[n][1])["response"]["uid"] for n in (1, 3)] == ["first", "last"]
+    assert [status for status, _ in responses] == [200, 200, 400, 200]
+    assert [json.loads(responses[n][1])["response"]["uid"] for n in (1, 3)] == ["first", "last"]

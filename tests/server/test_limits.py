@@ -12,11 +12,11 @@ import pytest
 from tests.support.apiserver import eventually
 from tests.support.objects import container, pod, review
 from tests.support.served import Served
-from webhook.server.connections import MOST_CONNECTIONS
+from webhook.server.connections import MAX_CONNECTIONS
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads /proc")
 # What is left of a replica's 256Mi beside an idle server and the dry run's worker at its busiest.
-MOST_GROWTH_MIB = 90
+MAX_GROWTH_MIB = 90
 
 
 @pytest.fixture
@@ -24,8 +24,8 @@ def served(tmp_path):
     with Served(tmp_path) as own:
         before = peak_mib(own)
         yield own
-        assert own.ask("mutate", review(pod()))["patch"]
-        assert peak_mib(own) - before < MOST_GROWTH_MIB
+        assert own.send_review("mutate", review(pod()))["patch"]
+        assert peak_mib(own) - before < MAX_GROWTH_MIB
 
 
 def peak_mib(served):
@@ -53,17 +53,17 @@ def test_a_body_past_the_limit_is_refused_before_it_is_sent(served):
         assert b" 413 " in connect(served, stack, head(1 << 40) + b"{").recv(100)
 
 
-def test_a_chunked_body_is_held_to_the_limit_too(served):
+def test_a_chunked_body_is_limited_too(served):
     assert post(served, (b" " * (1 << 20) for _ in range(33))).status_code == 413
 
 
-def test_several_of_the_largest_reviews_at_once_are_all_answered(served):
+def test_several_of_the_largest_reviews_at_once_are_all_handled(served):
     body = json.dumps(review(pod(container(args=["x" * (31 << 20)])))).encode()
 
     with ThreadPoolExecutor(6) as pool:
-        answers = list(pool.map(post, [served] * 6, [body] * 6))
+        responses = list(pool.map(post, [served] * 6, [body] * 6))
 
-    assert all(answer.json()["response"]["patch"] for answer in answers)
+    assert all(answer.json()["response"]["patch"] for answer in responses)
 
 
 @pytest.mark.parametrize(
@@ -78,16 +78,16 @@ def test_several_of_the_largest_reviews_at_once_are_all_answered(served):
     ids=["containers", "volumes", "volume-source", "mounts", "resources"],
 )
 def test_a_pod_of_millions_of_small_parts_is_refused_without_being_built(served, field):
-    assert not served.ask("validate", review(pod() | {"spec": pod()["spec"] | field}))["allowed"]
+    assert not served.send_review("validate", review(pod() | {"spec": pod()["spec"] | field}))["allowed"]
 
 
-def test_the_largest_pod_that_is_taken_gets_its_whole_patch(served):
-    response = served.ask("mutate", review(pod(*(container(f"c{n}") for n in range(1000)))))
+def test_the_largest_pod_that_is_accepted_gets_its_whole_patch(served):
+    response = served.send_review("mutate", review(pod(*(container(f"c{n}") for n in range(1000)))))
 
     assert len(response["patch"]) > 100_000
 
 
-def test_a_stalled_large_review_loses_its_turn(served):
+def test_a_stalled_large_review_times_out(served):
     with ExitStack() as stack:
         stalled = connect(served, stack, head(30 << 20) + b" " * (1 << 20))
 
@@ -103,12 +103,12 @@ def test_a_stalled_large_review_loses_its_turn(served):
     ids=["silent", "headers", "body"],
 )
 def test_stalled_clients_are_dropped_before_those_that_work(served, sent):
-    served.ask("mutate", review(pod()))
+    served.send_review("mutate", review(pod()))
     with ExitStack() as stack:
-        for _ in range(MOST_CONNECTIONS + 200):
+        for _ in range(MAX_CONNECTIONS + 200):
             connect(served, stack, sent)
 
-        assert served.ask("mutate", review(pod()))["patch"]
+        assert served.send_review("mutate", review(pod()))["patch"]
         assert served.metric("plimsoll_requests_turned_away_total") >= 200
 
 
@@ -143,4 +143,4 @@ def test_broken_handshakes_keep_nobody_waiting(served, sent):
         for _ in range(900):
             stack.enter_context(socket.create_connection(served.address)).sendall(sent)
 
-        assert served.ask("mutate", review(pod()))["patch"]
+        assert served.send_review("mutate", review(pod()))["patch"]

@@ -35,9 +35,9 @@ def served(tmp_path):
     ids=["empty", "text", "list", "pod", "no-request", "not-utf-8", "deep"],
 )
 def test_a_body_that_is_no_review_gets_400_with_the_cause(shared, body, cause):
-    answer = shared.http.post(f"{shared.urls['webhooks']}/validate?timeout=10s", content=body)
+    response = shared.http.post(f"{shared.urls['webhooks']}/validate?timeout=10s", content=body)
 
-    assert (answer.status_code, cause in answer.text) == (400, True), answer.text
+    assert (response.status_code, cause in response.text) == (400, True), response.text
 
 
 @pytest.mark.parametrize(
@@ -52,10 +52,10 @@ def test_a_body_that_is_no_review_gets_400_with_the_cause(shared, body, cause):
         {"spec": {"containers": [None]}},
     ],
 )
-@pytest.mark.parametrize("hook", ["mutate", "validate"])
-def test_an_odd_object_gets_an_answer(shared, hook, odd):
-    assert shared.ask(hook, review(pod(), object=odd))["uid"] == "a-uid"
-    assert not shared.logged("a review could not be judged")
+@pytest.mark.parametrize("webhook", ["mutate", "validate"])
+def test_an_odd_object_gets_a_response(shared, webhook, odd):
+    assert shared.send_review(webhook, review(pod(), object=odd))["uid"] == "a-uid"
+    assert not shared.logged("a review could not be evaluated")
 
 
 def test_other_routes_and_methods(shared):
@@ -67,8 +67,8 @@ def test_other_routes_and_methods(shared):
 def test_a_denial_is_counted_and_logged_without_the_environment(served):
     secretive = pod(container(memory="1G/2G", env=[{"name": "TOKEN", "value": "hunter2"}]))
 
-    served.ask("validate", review(secretive, name="a\nb"))
-    served.ask("mutate", review(pod(), dryRun=True))
+    served.send_review("validate", review(secretive, name="a\nb"))
+    served.send_review("mutate", review(pod(), dryRun=True))
 
     (line,) = eventually(lambda: served.logged("denied"))
     assert (line["namespace"], line["name"], line["user"]) == ("shop", "a\nb", "developer")
@@ -84,18 +84,18 @@ def test_a_denial_is_counted_and_logged_without_the_environment(served):
 
 @pytest.mark.parametrize("damage", ["spec: [", "", None], ids=["invalid", "emptied", "deleted"])
 def test_the_policy_is_reloaded_and_the_last_good_one_kept(served, damage):
-    assert not served.ask("validate", review(UNEVEN))["allowed"]
+    assert not served.send_review("validate", review(UNEVEN))["allowed"]
     served.use({"mode": "warn"})
-    assert served.ask("validate", review(UNEVEN))["allowed"]
+    assert served.send_review("validate", review(UNEVEN))["allowed"]
 
     served.policy_file.unlink() if damage is None else served.policy_file.write_text(damage)
 
     (line,) = eventually(lambda: served.logged("keeping the last good policy"))
     assert line["cause"].startswith("policy.yaml")
     assert served.metric("plimsoll_policy_file_errors_total") == 1
-    assert served.ask("validate", review(UNEVEN))["allowed"]
+    assert served.send_review("validate", review(UNEVEN))["allowed"]
     served.use({})
-    assert not served.ask("validate", review(UNEVEN))["allowed"]
+    assert not served.send_review("validate", review(UNEVEN))["allowed"]
 
 
 def test_a_new_certificate_is_served_and_a_mismatched_one_is_not(served, tmp_path_factory):
@@ -117,7 +117,7 @@ def test_a_new_certificate_is_served_and_a_mismatched_one_is_not(served, tmp_pat
     eventually(lambda: trusted_by(authority))
 
 
-def test_after_sigterm_it_answers_as_a_lame_duck_and_then_ends(tmp_path):
+def test_after_sigterm_it_responds_as_a_lame_duck_and_then_ends(tmp_path):
     with Served(tmp_path, None, "--lame-duck=4") as served:
         url = f"{served.urls['webhooks']}/validate"
         served.process.terminate()

@@ -1,4 +1,4 @@
-"""When a namespace cannot be looked up, only an answer that does not depend on it is given."""
+"""When a namespace cannot be looked up, only an response that does not depend on it is given."""
 
 import asyncio
 from types import SimpleNamespace
@@ -10,31 +10,31 @@ from tests.support.objects import container, deployment, pod, policy, review
 from webhook.errors import ClusterError
 from webhook.server.webhooks import Webhooks
 
-SOUND = pod(container(cpu="1/", memory="1G/1G", storage="1G/1G"))
+COMPLIANT = pod(container(cpu="1/", memory="1G/1G", storage="1G/1G"))
 BY_LABEL = "overrides: [{match: {namespaceSelector: {matchLabels: {a: b}}}, qos: [Guaranteed]}]"
 
 
 @pytest.mark.parametrize(
     ("body", "spec", "status"),
     [
-        pytest.param(review(SOUND), None, 200, id="sound-anywhere"),
-        pytest.param(review(pod(), pod()), None, 200, id="never-judged"),
+        pytest.param(review(COMPLIANT), None, 200, id="sound-anywhere"),
+        pytest.param(review(pod(), pod()), None, 200, id="never-evaluated"),
         pytest.param(review(pod()), None, 503, id="may-be-in-the-baseline"),
-        pytest.param(review(SOUND), BY_LABEL, 503, id="labels-matter"),
-        pytest.param(review(deployment(SOUND)), None, 503, id="limit-ranges-matter"),
+        pytest.param(review(COMPLIANT), BY_LABEL, 503, id="labels-matter"),
+        pytest.param(review(deployment(COMPLIANT)), None, 503, id="limit-ranges-matter"),
     ],
 )
 def test_the_api_server_is_asked_to_try_again(body, spec, status):
-    async def look_up(_):
+    async def fetch_namespace(_):
         raise ClusterError("the cluster is away")
 
     async def post():
-        source = SimpleNamespace(policy=policy(spec), namespace=lambda _: None, look_up=look_up)
+        source = SimpleNamespace(policy=policy(spec), namespace=lambda _: None, fetch_namespace=fetch_namespace)
         async with httpx.AsyncClient(
             transport=httpx.ASGITransport(Webhooks(source, 1 << 20))
         ) as client:
             return await client.post("http://plimsoll/validate", json=body)
 
-    answer = asyncio.run(post())
+    response = asyncio.run(post())
 
-    assert (answer.status_code, "retry-after" in answer.headers) == (status, status == 503)
+    assert (response.status_code, "retry-after" in response.headers) == (status, status == 503)

@@ -67,10 +67,10 @@ class Served:
         """Of the admission port."""
         return "127.0.0.1", int(self.urls["webhooks"].rpartition(":")[2])
 
-    def ask(self, hook, review):
+    def send_review(self, webhook, review):
         """The response to a review."""
-        answer = self.http.post(f"{self.urls['webhooks']}/{hook}", json=review)
-        return answer.raise_for_status().json()["response"]
+        response = self.http.post(f"{self.urls['webhooks']}/{webhook}", json=review)
+        return response.raise_for_status().json()["response"]
 
     def use(self, spec):
         """Rewrite the policy file, and wait until the policy is in force."""

@@ -56,25 +56,25 @@ def resources_of(created):
 
 
 def try_pod(cluster, namespace, resources=None, headers=None, **fields):
-    """The answer to a server-side dry run."""
+    """The response to a server-side dry run."""
     path = f"/api/v1/namespaces/{namespace}/pods?dryRun=All"
     return cluster.http.post(path, json=pod(resources, **fields), headers=headers)
 
 
-def verdict(cluster, namespace, **options):
+def decision_for(cluster, namespace, **options):
     """What becomes of a pod that breaks the default policy."""
-    answer = try_pod(cluster, namespace, UNEQUAL, **options)
-    if answer.is_success:
-        return "warned" if "request-equals-limit" in answer.headers.get("warning", "") else "unseen"
-    if "failed calling webhook" in answer.text:
+    response = try_pod(cluster, namespace, UNEQUAL, **options)
+    if response.is_success:
+        return "warned" if "request-equals-limit" in response.headers.get("warning", "") else "unseen"
+    if "failed calling webhook" in response.text:
         return "failed"
-    return "denied" if "request-equals-limit" in answer.text else answer.text
+    return "denied" if "request-equals-limit" in response.text else response.text
 
 
 def default_memory(cluster, namespace):
-    answer = try_pod(cluster, namespace)
-    assert answer.is_success, answer.text
-    return resources_of(answer.json()).get("limits", {}).get("memory")
+    response = try_pod(cluster, namespace)
+    assert response.is_success, response.text
+    return resources_of(response.json()).get("limits", {}).get("memory")
 
 
 def ca_bundle(cluster, kind="validating"):
@@ -127,12 +127,12 @@ class Traffic:
     def _run(self):
         while not self._stop.is_set():
             # No scheduler has this name, so no node has to run them.
-            answer = self._http.post(self._path, json=pod(schedulerName="nobody"))
+            response = self._http.post(self._path, json=pod(schedulerName="nobody"))
             with self._lock:
                 self.made += 1
-            if not answer.is_success:
-                self.lost.append(answer.text)
+            if not response.is_success:
+                self.lost.append(response.text)
                 continue
-            if self._patched and not resources_of(answer.json()):
+            if self._patched and not resources_of(response.json()):
                 self.lost.append("admitted without its defaults")
-            self._http.delete(f"{self._path}/{answer.json()['metadata']['name']}")
+            self._http.delete(f"{self._path}/{response.json()['metadata']['name']}")

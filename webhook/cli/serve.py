@@ -1,6 +1,7 @@
 """`plimsoll serve`."""
 
 from datetime import timedelta
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -26,71 +27,57 @@ _WITH_CLUSTER = (
 @click.option("--tls-cert", metavar="FILE", help="Reloaded on change.  [default: self-signed]")
 @click.option("--tls-key", metavar="FILE", help="The key of --tls-cert.")
 @click.option(
-    "--max-review-mib", type=click.IntRange(1), default=32, help="The largest review taken."
+    "--max-review-mib", type=click.IntRange(1), default=32, help="The largest review allowed."
 )
 @click.option(
     "--lame-duck",
     type=click.IntRange(0),
     default=0,
-    help="Seconds to keep answering after SIGTERM.",
+    help="Seconds to keep serving after SIGTERM.",
 )
 @click.option(
     "--cluster-namespace",
     metavar="NAME",
     help="Run as a replica of the chart installed there. The flags below need this one.",
 )
-@click.option("--exclude-namespace", metavar="NAME", multiple=True, help="One that is left out.")
+@click.option("--exclude-namespace", metavar="NAME", multiple=True, help="A namespace to ignore.")
 @click.option("--no-baseline", is_flag=True, help="Enforce in existing namespaces too.")
-@click.option("--tls-secret", metavar="NAME", help="Serve this Secret's pair, and make none.")
+@click.option("--tls-secret", metavar="NAME", help="Use this Secret's certificate.")
 @click.option(
     "--certificate-lifetime",
     type=click.IntRange(30, 10 * 365 * 86400),
     default=365 * 86400,
-    help="Seconds that a certificate made here lasts.",
+    help="Lifetime of a generated certificate, in seconds.",
 )
-@click.option("--revision", default="", help="The chart's, to tell old replicas from new.")
+@click.option("--revision", default="", help="The chart's revision, to tell old replicas from new.")
 def command(
     *,
     policy: str | None,
-    host: str,
-    port: int,
-    ops_port: int,
-    dry_run_host: str,
-    dry_run_port: int,
     tls_cert: str | None,
     tls_key: str | None,
-    max_review_mib: int,
-    lame_duck: int,
     cluster_namespace: str | None,
     exclude_namespace: tuple[str, ...],
     no_baseline: bool,
     tls_secret: str | None,
     certificate_lifetime: int,
     revision: str,
+    **server_flags: Any,
 ) -> None:
     """Run the webhooks, the dry run and the playground."""
-    from webhook.server.run import Options, serve
+    from webhook.server.run import ServerOptions, serve
 
     if cluster_namespace:
-        _refuse(_WITHOUT_CLUSTER, "does not go with --cluster-namespace")
+        _forbid_flags(_WITHOUT_CLUSTER, "does not go with --cluster-namespace")
     else:
-        _refuse(_WITH_CLUSTER, "needs --cluster-namespace")
+        _forbid_flags(_WITH_CLUSTER, "needs --cluster-namespace")
     if bool(tls_cert) != bool(tls_key):
         raise click.UsageError("--tls-cert and --tls-key go together")
-    options = Options(
-        host=host,
-        port=port,
-        ops_port=ops_port,
-        dry_run_host=dry_run_host,
-        dry_run_port=dry_run_port,
-        max_body=max_review_mib << 20,
-        lame_duck=lame_duck,
-    )
+    options = ServerOptions(**server_flags)
     if cluster_namespace:
         from webhook.cluster.client import Client
-        from webhook.cluster.replica.source import Replica, Settings
+        from webhook.cluster.replica.provider import Replica, ReplicaOptions
 
-        settings = Settings(
+        replica_options = ReplicaOptions(
             namespace=cluster_namespace,
             revision=revision,
             excluded=frozenset(exclude_namespace),
@@ -98,7 +85,7 @@ def command(
             tls_secret=tls_secret,
             certificate_lifetime=timedelta(seconds=certificate_lifetime),
         )
-        serve(Replica(Client(), settings), options)
+        serve(Replica(Client(), replica_options), options)
     else:
         from webhook.server.standalone import Standalone
 
@@ -106,8 +93,8 @@ def command(
         serve(Standalone(policy, tls_files, host), options)
 
 
-def _refuse(names: tuple[str, ...], why: str) -> None:
+def _forbid_flags(names: tuple[str, ...], reason: str) -> None:
     context = click.get_current_context()
     for name in names:
         if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"--{name.replace('_', '-')} {why}")
+            raise click.UsageError(f"--{name.replace('_', '-')} {reason}")

@@ -1,4 +1,4 @@
-"""What an installation's objects mean, to its replicas and to whoever reads them from outside."""
+"""Reading an installation's policy and baseline, both for its replicas and for `audit`."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -6,8 +6,9 @@ from typing import Protocol, TypeVar
 
 from webhook.cluster import objects
 from webhook.cluster.baseline import Baseline
-from webhook.cluster.objects import NAME, ConfigMap, Meta, annotations_of, collection
+from webhook.cluster.objects import annotations_of, collection
 from webhook.errors import ClusterError, InputError
+from webhook.kube.config_map import ConfigMap
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.meta import KubeObject
 from webhook.kube.namespace import NAME_LABEL, Namespace
@@ -16,63 +17,54 @@ from webhook.policy.policy import Policy
 
 T = TypeVar("T")
 
-_BASELINE_SWITCH = "plimsoll.dev/baseline"
+_BASELINE_ANNOTATION = "plimsoll.dev/baseline"
 
 
-class Finder(Protocol):
+class ObjectReader(Protocol):
     """A cluster, or a saved copy of one."""
 
     def find(self, path: str, into: type[T]) -> T | None: ...
 
 
 def namespace_of(
-    meta: Meta, limit_ranges: Iterable[LimitRange], baseline: Baseline, excluded: Collection[str]
+    stored: KubeObject, ranges: Iterable[LimitRange], baseline: Baseline, excluded: Collection[str]
 ) -> Namespace:
-    return Namespace.named(
-        meta.name,
-        meta.labels,
-        limit_ranges,
-        baseline=baseline.holds(meta),
-        excluded=meta.name in excluded,
-    )
+    name, in_baseline = stored.name, baseline.contains(stored)
+    return Namespace.named(name, stored.labels, ranges, baseline=in_baseline, excluded=name in excluded)
 
 
 def policy_in(config_map: ConfigMap | None, name: str) -> Policy:
     if config_map is None:
         raise InputError(f"the ConfigMap {name} does not exist")
-    text = config_map.data.get(CONFIG_MAP_KEY, "")
+    text = config_map.get(CONFIG_MAP_KEY) or ""
     return parse_policy(text.encode(), f"{name}/{CONFIG_MAP_KEY}")
 
 
 @dataclass(frozen=True)
 class Installation:
     policy: Policy
-    """The one in force."""
     baseline: Baseline
     excluded: frozenset[str]
 
-    def namespace(self, meta: KubeObject | Meta, limit_ranges: Iterable[LimitRange]) -> Namespace:
+    def namespace(self, stored: KubeObject, limit_ranges: Iterable[LimitRange]) -> Namespace:
         """The namespace as the replicas see it."""
-        if isinstance(meta, KubeObject):
-            labels = {key: value or "" for key, value in meta.labels.items()}
-            meta = Meta(meta.name, creation_timestamp=meta.created, labels=labels)
-        return namespace_of(meta, limit_ranges, self.baseline, self.excluded)
+        return namespace_of(stored, limit_ranges, self.baseline, self.excluded)
 
 
-def read_installation(client: Finder) -> Installation | None:
+def read_installation(client: ObjectReader) -> Installation | None:
     """None if Plimsoll is not installed.
 
     The search starts at the webhook configuration, since any tenant can make a ConfigMap.
     """
-    configuration = client.find(f"{objects.VALIDATING}/{NAME}", dict)
+    configuration = client.find(objects.VALIDATING, dict)
     if not (configuration and configuration.get("webhooks")):
         return None
-    entry = configuration["webhooks"][0]
-    config_maps = collection(entry["clientConfig"]["service"]["namespace"], "configmaps")
-    has_baseline = annotations_of(configuration).get(_BASELINE_SWITCH) != "disabled"
+    webhook = configuration["webhooks"][0]
+    config_maps = collection(webhook["clientConfig"]["service"]["namespace"], "configmaps")
+    has_baseline = annotations_of(configuration).get(_BASELINE_ANNOTATION) != "disabled"
     excluded = frozenset(
         name
-        for requirement in entry["namespaceSelector"].get("matchExpressions", [])
+        for requirement in webhook["namespaceSelector"].get("matchExpressions", [])
         if (requirement["key"], requirement["operator"]) == (NAME_LABEL, "NotIn")
         for name in requirement["values"]
     )
@@ -80,19 +72,19 @@ def read_installation(client: Finder) -> Installation | None:
     return Installation(_policy(client, config_maps), baseline, excluded)
 
 
-def _policy(client: Finder, config_maps: str) -> Policy:
-    faults = []
+def _policy(client: ObjectReader, config_maps: str) -> Policy:
+    errors = []
     for name in (CONFIG_MAP, LAST_GOOD_CONFIG_MAP):
         try:
             return policy_in(client.find(f"{config_maps}/{name}", ConfigMap), name)
         except InputError as error:
-            faults.append(error)
-    raise ClusterError(f"Plimsoll has no policy in force: {faults[0]}")
+            errors.append(error)
+    raise ClusterError(f"Plimsoll has no policy in force: {errors[0]}")
 
 
-def _baseline(client: Finder, config_maps: str) -> Baseline:
-    record = client.find(f"{config_maps}/{objects.BASELINE}", ConfigMap)
-    baseline = Baseline.from_data(record.data) if record else None
+def _baseline(client: ObjectReader, config_maps: str) -> Baseline:
+    stored = client.find(f"{config_maps}/{objects.BASELINE}", ConfigMap)
+    baseline = Baseline.from_data(stored.data or {}) if stored else None
     if baseline is None:
         raise ClusterError(
             f"the ConfigMap {objects.BASELINE} is missing or damaged; is a replica running?"

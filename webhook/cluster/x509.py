@@ -15,27 +15,23 @@ BACKDATE = timedelta(hours=1)
 """Certificates start this long ago, so that a peer whose clock is behind accepts them."""
 
 
-class Pair(NamedTuple):
+class KeyPair(NamedTuple):
     """A certificate and its private key."""
 
     certificate: bytes
     key: bytes
 
 
-def make_authority(now: datetime, lifetime: timedelta) -> Pair:
+def make_authority(now: datetime, lifetime: timedelta) -> KeyPair:
     """A new self-signed CA."""
     key = ec.generate_private_key(ec.SECP256R1())
-    # A name of its own lets a verifier tell it from the other CAs in a bundle.
+    # A unique name lets a verifier tell it from the other CAs in a bundle.
     name = _name(f"plimsoll-ca-{x509.random_serial_number() % 16**8:08x}")
-    certificate = (
-        _builder(name, key, now, lifetime, authority=True)
-        .issuer_name(name)
-        .sign(key, hashes.SHA256())
-    )
-    return _pair(certificate, key)
+    builder = _builder(name, key, now, lifetime, authority=True).issuer_name(name)
+    return _pair(builder.sign(key, hashes.SHA256()), key)
 
 
-def make_serving(authority: Pair, hosts: Sequence[str], now: datetime, lifetime: timedelta) -> Pair:
+def make_serving(authority: KeyPair, hosts: Sequence[str], now: datetime, lifetime: timedelta) -> KeyPair:
     """A new certificate for these DNS names and IP addresses, signed by the authority."""
     signer = serialization.load_pem_private_key(authority.key, None)
     if not isinstance(signer, ec.EllipticCurvePrivateKey):
@@ -55,30 +51,33 @@ def make_serving(authority: Pair, hosts: Sequence[str], now: datetime, lifetime:
 
 
 def expiry(certificate: bytes) -> datetime:
-    """When the first certificate in this PEM ends. ValueError if there is none."""
+    """When the first certificate in this PEM expires. ValueError if there is none."""
     return x509.load_pem_x509_certificate(certificate).not_valid_after_utc
 
 
 def lifetime_of(certificate: bytes) -> timedelta:
-    """The lifetime that it was made with here."""
+    """The lifetime that was asked for when we issued it."""
     parsed = x509.load_pem_x509_certificate(certificate)
     return parsed.not_valid_after_utc - parsed.not_valid_before_utc - BACKDATE
 
 
-def split(bundle: bytes) -> list[bytes]:
-    """Each certificate in a bundle, in one spelling. None if any is damaged."""
+def split_bundle(bundle: bytes) -> list[bytes]:
+    """Each certificate in a bundle, re-encoded so that they compare. Empty if any is corrupted."""
+    return [each.public_bytes(serialization.Encoding.PEM) for each in _parse(bundle)]
+
+
+def _parse(bundle: bytes) -> list[x509.Certificate]:
     try:
-        certificates = x509.load_pem_x509_certificates(bundle)
+        return x509.load_pem_x509_certificates(bundle)
     except ValueError:
         return []
-    return [each.public_bytes(serialization.Encoding.PEM) for each in certificates]
 
 
-def flaw(pair: Pair, now: datetime) -> Literal["corrupted", "expired"] | None:
-    """Why this pair is of no use, whatever it is for."""
+def find_problem(pair: KeyPair, now: datetime) -> Literal["corrupted", "expired"] | None:
+    """Why this pair cannot be used, or None if it can."""
     try:
         certificate = x509.load_pem_x509_certificate(pair.certificate)
-        # Nothing is signed with it here, and proving an RSA key's primes would stall reviews.
+        # Validating an RSA key is slow enough to stall reviews, and we sign nothing with it.
         key = serialization.load_pem_private_key(
             pair.key, None, unsafe_skip_rsa_key_validation=True
         )
@@ -90,12 +89,12 @@ def flaw(pair: Pair, now: datetime) -> Literal["corrupted", "expired"] | None:
     return None if valid else "expired"
 
 
-def vouches(bundle: bytes, chain: bytes, host: str) -> bool:
-    """Whether a CA in the bundle stands behind this chain, and the chain names the host.
+def is_trusted(bundle: bytes, chain: bytes, host: str) -> bool:
+    """Whether a CA in the bundle issued this chain, and the chain names the host.
 
-    The library's verifier holds to the web's rules, which refuse much that an API server takes.
+    The library's verifier applies the web's rules, which are stricter than the API server's.
     """
-    certificates = [x509.load_pem_x509_certificate(each) for each in split(chain)]
+    certificates = _parse(chain)
     names = [
         name
         for leaf in certificates[:1]
@@ -103,11 +102,10 @@ def vouches(bundle: bytes, chain: bytes, host: str) -> bool:
         if isinstance(extension.value, x509.SubjectAlternativeName)
         for name in extension.value.get_values_for_type(x509.DNSName)
     ]
-    authorities = [x509.load_pem_x509_certificate(each) for each in split(bundle)]
     return (host in names or f"*.{host.partition('.')[2]}" in names) and any(
         each == authority or _is_issued_by(each, authority)
         for each in certificates
-        for authority in authorities
+        for authority in _parse(bundle)
     )
 
 
@@ -162,11 +160,11 @@ def _host(host: str) -> x509.GeneralName:
         return x509.DNSName(host)
 
 
-def _pair(certificate: x509.Certificate, key: ec.EllipticCurvePrivateKey) -> Pair:
+def _pair(certificate: x509.Certificate, key: ec.EllipticCurvePrivateKey) -> KeyPair:
     pem = serialization.Encoding.PEM
-    return Pair(
+    return KeyPair(
         certificate.public_bytes(pem),
-        # The traditional format, since every reader of a kubernetes.io/tls Secret takes it.
+        # The traditional format, which every reader of a kubernetes.io/tls Secret accepts.
         key.private_bytes(
             pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
         ),

@@ -1,7 +1,7 @@
-"""Bounds on connections, so that clients that stall cannot use up a replica's memory.
+"""Limits on connections, so that stalled clients cannot use up a replica's memory.
 
-uvicorn has none on handshakes or headers, and its `limit_concurrency` would refuse the newcomer
-and keep those that stall. Here the one that has stalled longest makes room.
+uvicorn does not limit handshakes or headers, and its `limit_concurrency` would refuse new clients
+and keep the stalled ones. Here the client that has been stalled longest is disconnected instead.
 """
 
 import asyncio
@@ -14,31 +14,42 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from webhook.server import metrics
-from webhook.server.intake import LARGE_BODY
+from webhook.server.body import LARGE_BODY_BYTES
 
-MOST_CONNECTIONS = 768
-MOST_HEADER_BYTES = 64 << 10
-MOST_UNFINISHED_BYTES = 10 << 20
-"""Of requests that have begun. TLS and HTTP hold each such byte several times over."""
+MAX_CONNECTIONS = 768
+MAX_HEADER_BYTES = 64 << 10
+MAX_UNFINISHED_BYTES = 10 << 20
+"""The total of all partly received requests. TLS and HTTP keep several copies of each byte."""
 HANDSHAKE_SECONDS = 10
-# A connection's TLS buffers stay as large as its largest request, so few such are kept alive.
-_ROOMY, _MOST_ROOMY = 32 << 10, 64
-_MOST_PIPELINED = 4
+# A connection's TLS buffers stay as large as its largest request, so few of those are kept alive.
+_LARGE_BUFFER_BYTES = 32 << 10
+_MAX_LARGE_BUFFERS = 64
+_MAX_PIPELINED = 4
 
 
-class Port(uvicorn.Server):
-    """A uvicorn server that accepts for itself, since only then can it count handshakes."""
+class BoundedServer(uvicorn.Server):
+    """A uvicorn server with its own accept loop, which lets it count TLS handshakes."""
 
     def __init__(
-        self, config: uvicorn.Config, listener: socket.socket, connection: type["Connection"]
+        self, config: uvicorn.Config, listener: socket.socket, connection: type["BoundedConnection"] | None = None
     ) -> None:
         super().__init__(config)
-        self._connection = connection
+        self._connection = connection or BoundedConnection
         self.listener = listener
         self._handshakes: set[asyncio.Task[None]] = set()
         self._unfinished: dict[Callable[[], object], int] = {}
-        """What drops each client that owes us a request, oldest first, and what it has sent."""
+        """Bytes received of each unfinished request, oldest first. The key disconnects it."""
         self._unfinished_bytes = 0
+
+    @property
+    def url(self) -> str:
+        host, port = self.listener.getsockname()[:2]
+        scheme = "https" if self.config.is_ssl else "http"
+        return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        """Unlike uvicorn's, this leaves signals to the caller, who runs several servers."""
+        await self._serve(sockets)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([])
@@ -55,20 +66,20 @@ class Port(uvicorn.Server):
         await asyncio.wait([self._accepting])
         self.listener.close()
 
-    def owes(self, drop: Callable[[], object], received: int) -> None:
-        received = min(received, LARGE_BODY)  # Beyond that, the intake holds it back.
-        self._unfinished_bytes += received - self._unfinished.get(drop, 0)
-        self._unfinished[drop] = received
-        while self._unfinished_bytes > MOST_UNFINISHED_BYTES:
-            self._evict(next(each for each, held in self._unfinished.items() if held))
+    def mark_unfinished(self, disconnect: Callable[[], object], received: int) -> None:
+        received = min(received, LARGE_BODY_BYTES)  # BodyReader limits the rest.
+        self._unfinished_bytes += received - self._unfinished.get(disconnect, 0)
+        self._unfinished[disconnect] = received
+        while self._unfinished_bytes > MAX_UNFINISHED_BYTES:
+            self._evict(next(each for each, size in self._unfinished.items() if size))
 
-    def settled(self, drop: Callable[[], object]) -> None:
-        self._unfinished_bytes -= self._unfinished.pop(drop, 0)
+    def mark_finished(self, disconnect: Callable[[], object]) -> None:
+        self._unfinished_bytes -= self._unfinished.pop(disconnect, 0)
 
-    def _evict(self, drop: Callable[[], object]) -> None:
-        metrics.TURNED_AWAY.labels("stalled").inc()
-        self.settled(drop)
-        drop()
+    def _evict(self, disconnect: Callable[[], object]) -> None:
+        metrics.REJECTED.labels("stalled").inc()
+        self.mark_finished(disconnect)
+        disconnect()
 
     async def _accept(self) -> None:
         while True:
@@ -77,16 +88,16 @@ class Port(uvicorn.Server):
             except OSError:
                 await asyncio.sleep(0.05)  # Out of file descriptors, or reset while it queued.
                 continue
-            held = len(self._handshakes) + len(self.server_state.connections)
-            if held >= MOST_CONNECTIONS and self._unfinished:
+            count = len(self._handshakes) + len(self.server_state.connections)
+            if count >= MAX_CONNECTIONS and self._unfinished:
                 self._evict(next(iter(self._unfinished)))
-            task = asyncio.create_task(self._greet(client))
+            task = asyncio.create_task(self._handshake(client))
             self._handshakes.add(task)
-            self.owes(task.cancel, 0)
-            task.add_done_callback(self._greeted)
+            self.mark_unfinished(task.cancel, 0)
+            task.add_done_callback(self._handshake_done)
             await asyncio.sleep(0)
 
-    async def _greet(self, client: socket.socket) -> None:
+    async def _handshake(self, client: socket.socket) -> None:
         tls = self.config.ssl
         with suppress(OSError):
             await asyncio.get_running_loop().connect_accepted_socket(
@@ -96,46 +107,46 @@ class Port(uvicorn.Server):
                 ssl_handshake_timeout=HANDSHAKE_SECONDS if tls else None,
             )
 
-    def _greeted(self, task: "asyncio.Task[None]") -> None:
+    def _handshake_done(self, task: "asyncio.Task[None]") -> None:
         self._handshakes.discard(task)
-        self.settled(task.cancel)
+        self.mark_finished(task.cancel)
 
 
-class Connection(HttpToolsProtocol):
-    def __init__(self, port: Port) -> None:
-        super().__init__(port.config, port.server_state, port.lifespan.state)
-        self._port = port
+class BoundedConnection(HttpToolsProtocol):
+    def __init__(self, server: BoundedServer) -> None:
+        super().__init__(server.config, server.server_state, server.lifespan.state)
+        self._server = server
         self._received = 0
-        """Of the request that is under way."""
+        """Bytes of the current request."""
         self.has_headers = False
         self._is_idle = False
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self._port.owes(self._abort, 0)
-        self._watch = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
-        if len(self.connections) > MOST_CONNECTIONS // 2:
-            self.retire(0)  # Those that are kept alive must leave room for those that are not.
+        self._server.mark_unfinished(self._abort, 0)
+        self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
+        if len(self.connections) > MAX_CONNECTIONS // 2:
+            self.retire(0)  # Turn off keep-alive, to leave room for new connections.
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._port.settled(self._abort)
-        self._watch.cancel()
+        self._server.mark_finished(self._abort)
+        self._idle_timer.cancel()
         self._unset_keepalive_if_required()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         self._received += len(data)
         self._is_idle = False
-        if self._received > _ROOMY and len(self.connections) > _MOST_ROOMY:
+        if self._received > _LARGE_BUFFER_BYTES and len(self.connections) > _MAX_LARGE_BUFFERS:
             self.retire(0)
         super().data_received(data)
-        if len(self.pipeline) > _MOST_PIPELINED or (
-            self._received > MOST_HEADER_BYTES and not self.has_headers
+        if len(self.pipeline) > _MAX_PIPELINED or (
+            self._received > MAX_HEADER_BYTES and not self.has_headers
         ):
-            metrics.TURNED_AWAY.labels("headers-too-large").inc()
+            metrics.REJECTED.labels("headers-too-large").inc()
             self._abort()
         elif self._received:
-            self._port.owes(self._abort, self._received)
+            self._server.mark_unfinished(self._abort, self._received)
 
     def on_headers_complete(self) -> None:
         self.has_headers = True
@@ -147,15 +158,15 @@ class Connection(HttpToolsProtocol):
 
     def request_received(self) -> None:
         self._received, self.has_headers = 0, False
-        self._port.settled(self._abort)
+        self._server.mark_finished(self._abort)
 
     def _close_if_idle(self) -> None:
-        """uvicorn times only the silence after its own responses, with a new timer for each."""
+        """uvicorn's own idle timer starts only after a response that uvicorn has sent."""
         if self._is_idle:
             self.transport.close()
         else:
             self._is_idle = True
-            self._watch = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
+            self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
 
     def _abort(self) -> None:
         self.connections.discard(self)

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 
 def create_app(is_ready: Callable[[], bool]) -> FastAPI:
-    # Handlers are async so that they run on the loop that answers reviews, and stall if it does.
+    # Handlers are async so that they share the reviews' event loop, and stall if it does.
     app = FastAPI(openapi_url=None)
 
     @app.get("/healthz")

@@ -4,9 +4,8 @@ import asyncio
 import gc
 import logging
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from threading import Event
 from typing import Any
 
 import uvicorn
@@ -15,100 +14,72 @@ from starlette.types import ASGIApp
 
 from webhook.errors import InputError
 from webhook.server import logs, metrics, ops
-from webhook.server.connections import Connection, Port
+from webhook.server.connections import BoundedServer
 from webhook.server.dryrun import app as dry_run
+from webhook.server.provider import Provider
 from webhook.server.shortcut import ReviewConnection
-from webhook.server.source import Source
-from webhook.server.tls import LiveContext
+from webhook.server.tls import CertificateWatcher
 from webhook.server.webhooks import Webhooks
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ServerOptions:
+    """Flags of `plimsoll serve`, whose help describes them."""
+
     host: str
-    """For the admission and ops ports. Empty means every interface."""
     port: int
     ops_port: int
     dry_run_host: str
     dry_run_port: int
-    max_body: int
+    max_review_mib: int
     lame_duck: int
-    """Seconds to go on answering after SIGTERM, while the Service stops sending to us."""
 
 
-def serve(source: Source, options: Options) -> None:
+def serve(provider: Provider, options: ServerOptions) -> None:
     """Run until SIGTERM or Ctrl-C."""
     logs.start()
-    tls = LiveContext()
-    if source.certificate is not None:
-        tls.load(source.certificate)
-    REGISTRY.register(metrics.PolicyInForce(source))
-
-    admission = _Leader(
+    tls = CertificateWatcher(provider)
+    REGISTRY.register(metrics.PolicyInfo(provider))
+    admission = BoundedServer(
         _config(
-            Webhooks(source, options.max_body),
+            Webhooks(provider, options.max_review_mib << 20),
             ssl_context_factory=lambda *_: tls.context,
             timeout_lame_duck=options.lame_duck,
         ),
         _listen(options.host, options.port, "--port"),
         ReviewConnection,
     )
-    probes = _Follower(
-        _config(ops.create_app(lambda: source.ready and tls.loaded)),
+    probes = BoundedServer(
+        _config(ops.create_app(lambda: provider.ready and tls.loaded)),
         _listen(options.host, options.ops_port, "--ops-port"),
-        Connection,
     )
-    playground = _Follower(
-        _config(dry_run.create_app(source), lifespan="on"),
+    playground = BoundedServer(
+        _config(dry_run.create_app(provider), lifespan="on", headers=dry_run.RESPONSE_HEADERS),
         _listen(options.dry_run_host, options.dry_run_port, "--dry-run-port"),
-        Connection,
     )
-    admission.followers = (probes, playground)
-    urls = {
-        "dry_run": _url("http", playground.listener),
-        "webhooks": _url("https", admission.listener),
-        "ops": _url("http", probes.listener),
-    }
 
     async def main() -> None:
-        following = asyncio.create_task(_follow_certificate(source, tls))
-        log.info("serving", extra=urls)
-        await admission.serve()
-        following.cancel()
+        stop = Event()
+        provider.start(stop)
+        watching = asyncio.create_task(tls.run())
+        with admission.capture_signals():
+            urls = {"dry_run": playground.url, "webhooks": admission.url, "ops": probes.url}
+            log.info("serving", extra=urls)
+            # The other ports stay open until the admission port has closed.
+            others = asyncio.gather(probes.serve(), playground.serve())
+            await admission.serve()
+            probes.should_exit = playground.should_exit = True
+            await others
+            watching.cancel()
+            stop.set()
+            log.info("stopped")
+            logs.flush()
 
-    source.start()
-    gc.freeze()  # What has been imported lives for good, so the collector need not walk it.
-    try:
-        with asyncio.Runner(loop_factory=admission.config.get_loop_factory()) as runner:
-            runner.run(main())
-    finally:
-        source.stop()
-
-
-class _Follower(Port):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield
-
-
-class _Leader(Port):
-    """Takes the signals, and keeps the other ports open until its own has closed."""
-
-    followers: tuple[_Follower, ...]
-
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
-        self._tasks = [asyncio.create_task(follower.serve()) for follower in self.followers]
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().shutdown(sockets)
-        for follower in self.followers:
-            follower.should_exit = True
-        await asyncio.gather(*self._tasks)
-        log.info("stopped")
-        logs.flush()
+    gc.freeze()  # Imported modules are never freed, so the collector need not walk them.
+    with asyncio.Runner(loop_factory=admission.config.get_loop_factory()) as runner:
+        runner.run(main())
 
 
 def _config(app: ASGIApp, lifespan: Any = "off", **more: Any) -> uvicorn.Config:
@@ -138,14 +109,3 @@ def _listen(host: str, port: int, flag: str) -> socket.socket:
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (")[0]
         raise InputError(f"cannot listen on {host}:{port}: {cause}; see {flag}") from error
-
-
-def _url(scheme: str, listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
-
-
-async def _follow_certificate(source: Source, tls: LiveContext) -> None:
-    while True:
-        tls.follow(source.certificate)
-        await asyncio.sleep(0.1)

@@ -1,7 +1,7 @@
 """`POST /mutate` and `POST /validate`.
 
-FastAPI's routing and middleware would cost more than all the rest of a review, so this is plain
-ASGI, and `shortcut` spares ordinary reviews even that.
+This is plain ASGI, because FastAPI's routing would cost more than the review itself. Most reviews
+skip even ASGI: see `shortcut`. Both ways in end in `Webhooks._handle`.
 """
 
 import asyncio
@@ -23,112 +23,115 @@ from webhook.errors import ClusterError, InputError, PlimsollError
 from webhook.kube.namespace import MODE_LABEL, Namespace
 from webhook.kube.workloads import POD
 from webhook.server import logs, metrics
-from webhook.server.intake import Intake, TurnedAwayError
-from webhook.server.source import Source
+from webhook.server.body import BodyReader, RequestRejectedError
+from webhook.server.provider import Provider
 
-HOOKS: dict[str, Webhook] = {"/mutate": "mutate", "/validate": "validate"}
-_CACHE = DecisionCache[AdmissionResponse]()
+WEBHOOK_BY_PATH: dict[str, Webhook] = {"/mutate": "mutate", "/validate": "validate"}
+_ERROR_HEADERS = {405: {"allow": "POST"}, 408: {"connection": "close"}}
 log = logging.getLogger(__name__)
 
 
-class Webhooks:
-    def __init__(self, source: Source, max_body: int) -> None:
-        self._source = source
-        self._intake = Intake(max_body)
-        self._aside = ThreadPoolExecutor(1)
-        """For work that may be long, so that ordinary reviews can interrupt it."""
+class _UncachedNamespaceError(PlimsollError):
+    def __init__(self, review: PodReview) -> None:
+        self.review = review
 
-    def at_once(self, hook: Webhook, body: bytes) -> bytes | None:
-        """The response to a small review, unless it has to wait or to be turned away."""
+
+class Webhooks:
+    def __init__(self, provider: Provider, max_bytes: int) -> None:
+        self._provider = provider
+        self._bodies = BodyReader(max_bytes, f"a review may be at most {max_bytes >> 20} MiB")
+        self._cache = DecisionCache[AdmissionResponse]()
+        self._executor = ThreadPoolExecutor(1)
+        """For reviews that may be slow, so that they do not block the event loop."""
+
+    def respond_now(self, webhook: Webhook, body: bytes) -> bytes | None:
+        """None if the review must go through ASGI: it is slow, must wait, or gets an HTTP error."""
         started = perf_counter()
         try:
-            request, policy = read_review(body), self._source.policy
+            request = read_review(body)
+            is_slow = request.kind.kind == "ConfigMap"
+            return None if is_slow else self._handle(webhook, request, started)
         except PlimsollError:
             return None
-        namespace = self._source.namespace(request.namespace or "default")
-        if namespace is None or request.kind.kind == "ConfigMap":
-            return None
-        return _conclude(request, hook, route(request, hook, policy), namespace, started)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response: Response
         try:
-            hook = HOOKS.get(scope["path"])
-            if hook is None:
-                raise TurnedAwayError(404, "no-route", "the routes here are /mutate and /validate")
+            webhook = WEBHOOK_BY_PATH.get(scope["path"])
+            if webhook is None:
+                raise RequestRejectedError(404, "no-route", "the routes are /mutate and /validate")
             if scope["method"] != "POST":
-                raise TurnedAwayError(405, "no-route", "POST an AdmissionReview")
+                raise RequestRejectedError(405, "no-route", "POST an AdmissionReview")
             started = perf_counter()
-            async with self._intake.body(scope, receive) as body:
-                response = Response(
-                    await self._review(hook, body, started), media_type="application/json"
-                )
-        except TurnedAwayError as error:
-            metrics.TURNED_AWAY.labels(error.cause).inc()
-            response = PlainTextResponse(f"{error}\n", error.status)
-            response.raw_headers += error.headers
+            async with self._bodies.read(scope, receive) as body:
+                content = await self._respond_in_thread(webhook, body, started)
+            response = Response(content, media_type="application/json")
+        except RequestRejectedError as error:
+            metrics.REJECTED.labels(error.cause).inc()
+            headers = _ERROR_HEADERS.get(error.status, error.headers)
+            response = PlainTextResponse(f"{error}\n", error.status, headers)
         await response(scope, receive, send)
 
-    async def _review(self, hook: Webhook, body: bytearray, started: float) -> bytes:
+    async def _respond_in_thread(self, webhook: Webhook, body: bytearray, started: float) -> bytes:
+        loop = asyncio.get_running_loop()
         try:
-            request, policy = read_review(body), self._source.policy
+            handle = partial(self._handle, webhook, read_review(body), started)
+            return await loop.run_in_executor(self._executor, handle)
         except InputError as error:
-            raise TurnedAwayError(400, "not-a-review", str(error)[:1000]) from error
+            raise RequestRejectedError(400, "not-a-review", str(error)[:1000]) from error
         except ClusterError as error:
-            raise TurnedAwayError(503, "not-ready", str(error)) from error
-        aside = partial(asyncio.get_running_loop().run_in_executor, self._aside)
-        routed = await aside(route, request, hook, policy)
-        name = request.namespace or "default"
-        namespace = self._source.namespace(name) or await self._look_up(name, routed)
-        response: bytes = await aside(_conclude, request, hook, routed, namespace, started)
-        return response
+            raise RequestRejectedError(503, "not-ready", str(error)) from error
+        except _UncachedNamespaceError as error:
+            namespace = await self._fetch_namespace(error.review)
+            return await loop.run_in_executor(self._executor, handle, namespace)
 
-    async def _look_up(self, name: str, question: AdmissionResponse | PodReview) -> Namespace:
-        strictest = Namespace.named(name, {MODE_LABEL: "enforce"})
-        if isinstance(question, AdmissionResponse):
-            return strictest
+    def _handle(
+        self,
+        webhook: Webhook,
+        request: AdmissionRequest,
+        started: float,
+        fetched: Namespace | None = None,
+    ) -> bytes:
+        """Respond to a review, count it and log it."""
+        response, review = route(request, webhook, self._provider.policy), None
+        if isinstance(response, PodReview):
+            review = response
+            namespace = fetched or self._provider.namespace(request.namespace or "default")
+            if namespace is None:
+                raise _UncachedNamespaceError(review)
+            response = self._respond_to_pod(review, namespace)
+        metrics.record(webhook, response, bool(request.dry_run), perf_counter() - started)
+        # Our own canary is a dry run of an invalid policy. It is not worth a log line.
+        if response.summary and (review or not request.dry_run):
+            _log(request, review, response)
+        return response.body(request.uid)
+
+    def _respond_to_pod(self, review: PodReview, namespace: Namespace) -> AdmissionResponse:
         try:
-            return await self._source.look_up(name)
+            return review.respond(namespace, today(), self._cache)
+        except Exception:
+            # An HTTP error would let the pod through wherever the webhook fails open.
+            log.exception("a review could not be evaluated")
+            cause = "Plimsoll failed on this object; its log says where"
+            return review.respond_to_error(cause, namespace)
+
+    async def _fetch_namespace(self, review: PodReview) -> Namespace:
+        name = review.request.namespace or "default"
+        try:
+            return await self._provider.fetch_namespace(name)
         except ClusterError as error:
-            # A pod that the strictest namespace would take as it is needs no more to be known.
+            # A pod that is allowed unchanged even where the policy is enforced is allowed anywhere.
+            enforced = Namespace.named(name, {MODE_LABEL: "enforce"})
             if (
-                question.kind == POD
-                and not question.policy.reads_namespace_labels
-                and _answer(question, strictest) == ALLOWED
+                review.kind == POD
+                and not review.policy.reads_namespace_labels
+                and self._respond_to_pod(review, enforced) == ALLOWED
             ):
-                return strictest
-            raise TurnedAwayError(503, "unknown-namespace", str(error)) from error
+                return enforced
+            raise RequestRejectedError(503, "unknown-namespace", str(error)) from error
 
 
-def _conclude(
-    request: AdmissionRequest,
-    hook: Webhook,
-    routed: AdmissionResponse | PodReview,
-    namespace: Namespace,
-    started: float,
-) -> bytes:
-    question = routed if isinstance(routed, PodReview) else None
-    reply = _answer(routed, namespace) if isinstance(routed, PodReview) else routed
-    metrics.record(hook, reply, bool(request.dry_run), perf_counter() - started)
-    # The canary that proves that we are reached is an invalid policy in a dry run.
-    if reply.summary and (question or not request.dry_run):
-        _log(request, question, reply)
-    return reply.body(request.uid)
-
-
-def _answer(question: PodReview, namespace: Namespace) -> AdmissionResponse:
-    try:
-        return question.respond(namespace, today(), _CACHE)
-    except Exception:
-        # An HTTP error would let the pod through wherever the webhook fails open.
-        log.exception("a review could not be judged")
-        return question.respond_to_error(
-            "Plimsoll failed on this object; its log says where", namespace
-        )
-
-
-def _log(request: AdmissionRequest, question: PodReview | None, reply: AdmissionResponse) -> None:
-    pod = question.pod if question and question.kind == POD else None
+def _log(request: AdmissionRequest, review: PodReview | None, response: AdmissionResponse) -> None:
+    pod = review.pod if review and review.kind == POD else None
     fields = {
         "uid": request.uid,
         "operation": request.operation[:16],
@@ -137,7 +140,7 @@ def _log(request: AdmissionRequest, question: PodReview | None, reply: Admission
         "name": (request.name or (pod.name if pod else ""))[:253],
         "user": request.username[:253],
         "dry_run": bool(request.dry_run),
-        "rules": [rule for rule, _ in reply.rules],
-        "detail": reply.summary,
+        "rules": [rule for rule, _ in response.rules],
+        "detail": response.summary,
     }
-    logs.write("info", reply.outcome, fields)
+    logs.write("info", response.outcome, fields)

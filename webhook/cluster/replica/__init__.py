@@ -1,1 +1,1 @@
-"""What a replica follows in its cluster, and what it keeps true there."""
+"""The watches and reconcilers that a replica runs against its cluster."""

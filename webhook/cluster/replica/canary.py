@@ -1,17 +1,17 @@
-"""Proof that the API server reaches us: a dry run that only a replica would refuse."""
+"""Checks that the API server can reach us, with a dry run that only a replica would deny."""
 
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.objects import NAME, collection
 from webhook.cluster.replica import routing
-from webhook.cluster.replica.faults import Fault
-from webhook.cluster.replica.store import APPLY
+from webhook.cluster.replica.health import Fault
+from webhook.cluster.replica.writer import APPLY
 from webhook.policy.load import CONFIG_MAP_KEY, LAST_GOOD_CONFIG_MAP
 
-_LONGEST_WEBHOOK_TIMEOUT = 30
+_MAX_WEBHOOK_SECONDS = 30
 
 
 def send_canary(client: Client, namespace: str) -> None:
-    """Raise unless it was refused by us."""
+    """Raise unless a replica denies it."""
     invalid = {
         "apiVersion": "v1",
         "kind": "ConfigMap",
@@ -24,7 +24,7 @@ def send_canary(client: Client, namespace: str) -> None:
             f"{collection(namespace, 'configmaps')}/{LAST_GOOD_CONFIG_MAP}",
             invalid,
             content_type=APPLY,
-            timeout=_LONGEST_WEBHOOK_TIMEOUT + 5,
+            timeout=_MAX_WEBHOOK_SECONDS + 5,
             dryRun="All",
             force="true",
             fieldManager=NAME,

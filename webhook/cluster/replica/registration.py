@@ -1,4 +1,4 @@
-"""Keeping true the fields of the webhook configurations that the chart leaves to the replicas."""
+"""Reconciles the webhook configurations' rules and caBundle, which the chart leaves empty."""
 
 import time
 from base64 import b64decode, b64encode
@@ -9,148 +9,147 @@ from prometheus_client import Gauge
 
 from webhook.cluster import x509
 from webhook.cluster.baseline import STAMP
-from webhook.cluster.objects import Json, annotations_of
+from webhook.cluster.objects import MUTATING, VALIDATING, Json, annotations_of
 from webhook.cluster.replica import routing
-from webhook.cluster.replica.certificates import Certificates, Credentials
-from webhook.cluster.replica.faults import Fault, Part, log
-from webhook.cluster.replica.plan import Planner
-from webhook.cluster.replica.store import Store
-from webhook.cluster.replica.trust import Trust
-from webhook.cluster.replica.watch import Watched
+from webhook.cluster.replica.certificates import CertificateReconciler, ServingCertificate
+from webhook.cluster.replica.health import Fault, ComponentHealth, log
+from webhook.cluster.replica.desired import DesiredRouting
+from webhook.cluster.replica.writer import ObjectWriter
+from webhook.cluster.replica.rotation import CertificateRotation
+from webhook.cluster.replica.watch import ObjectWatch
 
 REVISION = "plimsoll.dev/revision"
 
 _MUTATING_FIRST_SECONDS = 1
 """A pod that the validator saw and the mutator did not would be refused for lack of defaults."""
-_PATIENCE_SECONDS = 10
-"""A replica that has just become ready is not in its Service yet. That is no fault."""
+_CANARY_GRACE_SECONDS = 10
+"""A replica that has just become ready is not in its Service yet, so its canary may fail."""
 
 _REGISTERED = Gauge("plimsoll_registered", "1 while the API server is told to send us pods.")
 
 
 def intercepts(configuration: Json | None) -> bool:
-    """Whether it has the API server send us pods."""
-    ruled = {entry["name"] for entry in _entries(configuration) if entry.get("rules")}
-    return ruled >= {routing.CLOSED, routing.OPEN}
+    """Whether this configuration makes the API server send us pods."""
+    with_rules = {webhook["name"] for webhook in _webhooks(configuration) if webhook.get("rules")}
+    return with_rules >= {routing.CLOSED, routing.OPEN}
 
 
-class Registration:
+class RegistrationReconciler:
     def __init__(
         self,
-        store: Store,
-        mutating: Watched[Json],
-        validating: Watched[Json],
+        writer: ObjectWriter,
+        mutating: ObjectWatch[Json],
+        validating: ObjectWatch[Json],
         *,
-        certificates: Certificates,
-        planner: Planner,
+        certificates: CertificateReconciler,
+        desired: DesiredRouting,
         canary: Callable[[], None],
         revision: str,
     ) -> None:
-        self.part = Part("registration", repairs=("wiped",))
-        self.trust = Trust()
-        self._store = store
+        self.health = ComponentHealth("registration", repairs=("wiped",))
+        self.rotation = CertificateRotation()
+        self._writer = writer
         self._mutating = mutating
         self._validating = validating
         self._certificates = certificates
-        self._planner = planner
+        self._desired = desired
         self._canary = canary
         self._revision = revision
         self._mutating_since: float | None = None
-        self._unreached_since: float | None = None
-        self._whole: set[str] = set()
+        self._unreachable_since: float | None = None
+        self._seen_intact: set[str] = set()
         _REGISTERED.set_function(
             lambda: intercepts(mutating.value) and intercepts(validating.value)
         )
 
-    def tend(self) -> None:
-        offered = self._certificates.offered
-        if offered is None or not (self._mutating.synced and self._validating.synced):
+    def reconcile(self) -> None:
+        latest = self._certificates.latest
+        if latest is None or not (self._mutating.synced and self._validating.synced):
             return
         now, mutating, validating = time.monotonic(), self._mutating.value, self._validating.value
-        bundles = [_authorities(entry) for entry in _entries(mutating) + _entries(validating)]
-        trusted = frozenset.intersection(*bundles) if bundles else offered.authorities
-        self.trust.advance(offered, trusted, now)
-        bundle = b64encode(self.trust.bundle(offered, frozenset().union(*bundles), now)).decode()
+        bundles = [_authorities(webhook) for webhook in _webhooks(mutating) + _webhooks(validating)]
+        trusted = frozenset.intersection(*bundles) if bundles else latest.authorities
+        self.rotation.advance(latest, trusted, now)
+        bundle = b64encode(self.rotation.bundle(latest, frozenset().union(*bundles), now)).decode()
 
         self._mutating_since = (self._mutating_since or now) if intercepts(mutating) else None
-        mutator_leads = now - (self._mutating_since or now) >= _MUTATING_FIRST_SECONDS
+        mutator_ready = now - (self._mutating_since or now) >= _MUTATING_FIRST_SECONDS
+        self._desired.refresh()
         try:
-            self._keep(self._validating, validating, "validating", bundle, may_begin=mutator_leads)
+            self._update("validating", validating, bundle, may_enable=mutator_ready)
         finally:
-            self._keep(self._mutating, mutating, "mutating", bundle, may_begin=True)
+            self._update("mutating", mutating, bundle, may_enable=True)
 
-    def _keep(
-        self, watched: Watched[Json], held: Json | None, kind: str, bundle: str, *, may_begin: bool
-    ) -> None:
-        if held is None:
-            raise Fault("deleted", f"the {kind} webhook configuration is gone: `helm upgrade` it")
+    def _update(self, kind: str, current: Json | None, bundle: str, *, may_enable: bool) -> None:
+        if current is None:
+            raise Fault("deleted", f"the {kind} webhook configuration is missing: `helm upgrade` it")
         fields = {routing.POLICY: routing.CONFIG_MAPS, routing.CANARY: routing.CONFIG_MAPS}
-        wanted = _with(held, bundle, fields)
-        if plan := self._planner.plan():
-            if intercepts(held):
+        updated = _with_fields(current, bundle, fields)
+        if self._desired.webhooks:
+            if intercepts(current):
                 # In a rollout, old replicas and new would otherwise undo each other's work.
-                may_write = annotations_of(held).get(REVISION) == self._revision
+                may_write = annotations_of(current).get(REVISION) == self._revision
             else:
-                may_write = may_begin and wanted == held and self._is_reached()
+                may_write = may_enable and updated == current and self._is_reachable()
             if may_write:
-                wanted = _with(wanted, bundle, plan.entries[kind])
-            if kind == "validating" and plan.stamp:
-                stamped = annotations_of(held) | {STAMP: plan.stamp}
-                wanted["metadata"] = held["metadata"] | {"annotations": stamped}
-        if wanted != held:
-            self._write(watched, held, wanted, kind)
-        if intercepts(wanted):
-            self._whole.add(kind)
+                updated = _with_fields(updated, bundle, self._desired.webhooks[kind])
+            if kind == "validating" and self._desired.baseline_stamp:
+                annotations = annotations_of(current) | {STAMP: self._desired.baseline_stamp}
+                updated["metadata"] = current["metadata"] | {"annotations": annotations}
+        if updated != current:
+            self._write(kind, current, updated)
+        if intercepts(updated):
+            self._seen_intact.add(kind)
 
-    def _write(self, watched: Watched[Json], held: Json, wanted: Json, kind: str) -> None:
-        self._store.replace(watched.path, wanted)
-        served = self.trust.served
-        if kind in self._whole and served and not _is_whole(held, served):
-            self._whole.discard(kind)
-            self.part.repaired("wiped", f"restored the {kind} configuration's caBundle or rules")
+    def _write(self, kind: str, current: Json, updated: Json) -> None:
+        self._writer.replace(MUTATING if kind == "mutating" else VALIDATING, updated)
+        served = self.rotation.served
+        if kind in self._seen_intact and served and not _is_intact(current, served):
+            self._seen_intact.discard(kind)
+            self.health.repaired("wiped", f"restored the {kind} configuration's caBundle or rules")
         else:
-            log.info("registered", extra={"configuration": kind, "pods": intercepts(wanted)})
+            log.info("registered", extra={"configuration": kind, "pods": intercepts(updated)})
 
-    def _is_reached(self) -> bool:
-        if self.trust.served is None:
+    def _is_reachable(self) -> bool:
+        if self.rotation.served is None:
             return False
         try:
             self._canary()
         except Fault:
-            self._unreached_since = self._unreached_since or time.monotonic()
-            if time.monotonic() - self._unreached_since > _PATIENCE_SECONDS:
+            self._unreachable_since = self._unreachable_since or time.monotonic()
+            if time.monotonic() - self._unreachable_since > _CANARY_GRACE_SECONDS:
                 raise
             return False
-        self._unreached_since = None
+        self._unreachable_since = None
         return True
 
 
-def _entries(configuration: Json | None) -> list[Json]:
-    entries: list[Json] = (configuration or {}).get("webhooks", [])
-    return entries
+def _webhooks(configuration: Json | None) -> list[Json]:
+    webhooks: list[Json] = (configuration or {}).get("webhooks", [])
+    return webhooks
 
 
-def _with(configuration: Json, bundle: str, fields: dict[str, Json]) -> Json:
-    entries = [
-        entry
-        | fields.get(entry["name"], {})
-        | {"clientConfig": entry["clientConfig"] | {"caBundle": bundle}}
-        for entry in _entries(configuration)
+def _with_fields(configuration: Json, bundle: str, fields: dict[str, Json]) -> Json:
+    webhooks = [
+        webhook
+        | fields.get(webhook["name"], {})
+        | {"clientConfig": webhook["clientConfig"] | {"caBundle": bundle}}
+        for webhook in _webhooks(configuration)
     ]
-    return configuration | {"webhooks": entries}
+    return configuration | {"webhooks": webhooks}
 
 
-def _is_whole(configuration: Json, served: Credentials) -> bool:
+def _is_intact(configuration: Json, served: ServingCertificate) -> bool:
     return all(
-        entry.get("rules") and served.authorities <= _authorities(entry)
-        for entry in _entries(configuration)
+        webhook.get("rules") and served.authorities <= _authorities(webhook)
+        for webhook in _webhooks(configuration)
     )
 
 
-def _authorities(entry: Json) -> frozenset[bytes]:
-    return _split(entry["clientConfig"].get("caBundle", ""))
+def _authorities(webhook: Json) -> frozenset[bytes]:
+    return _decode_bundle(webhook["clientConfig"].get("caBundle", ""))
 
 
 @lru_cache(maxsize=8)
-def _split(encoded: str) -> frozenset[bytes]:
-    return frozenset(x509.split(b64decode(encoded)))
+def _decode_bundle(encoded: str) -> frozenset[bytes]:
+    return frozenset(x509.split_bundle(b64decode(encoded)))

@@ -4,23 +4,23 @@ import sys
 import time
 
 from webhook.cluster.client import Client
-from webhook.cluster.objects import MUTATING, NAME, VALIDATING
+from webhook.cluster.objects import MUTATING, VALIDATING
 from webhook.cluster.replica.canary import send_canary
 from webhook.cluster.replica.registration import intercepts
 from webhook.errors import ClusterError, PlimsollError
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
 def _check(namespace: str) -> None:
     client = Client()
     send_canary(client, namespace)
-    if not all(intercepts(client.find(f"{path}/{NAME}", dict)) for path in (MUTATING, VALIDATING)):
+    if not all(intercepts(client.find(path, dict)) for path in (MUTATING, VALIDATING)):
         raise ClusterError("the webhook configurations have no rules for pods")
 
 
 def main(namespace: str) -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     while True:
         try:
             _check(namespace)

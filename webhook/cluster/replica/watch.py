@@ -1,4 +1,4 @@
-"""Following a collection: list it, watch it, and list it again whenever in doubt."""
+"""List and watch, as a Kubernetes informer does. After any error, it lists again."""
 
 import random
 import time
@@ -7,32 +7,30 @@ from threading import Event
 from typing import Generic, TypeVar
 
 import msgspec
+from msgspec import Raw
 
 from webhook.cluster.client import ApiError, Client
-from webhook.cluster.objects import Meta, Object
-from webhook.cluster.replica.faults import Part
+from webhook.cluster.replica.health import ComponentHealth
+from webhook.kube.meta import KubeObject
 
 T = TypeVar("T")
+ObjectKey = tuple[str, str]
+"""Namespace and name."""
 
 WATCH_SECONDS = 20
-"""The API server is asked to end each watch this soon, so a longer silence is a dead one."""
+"""The API server is asked to end each watch after this long, so a longer silence is a failure."""
 _GRACE_SECONDS = 5
 _RELIST_SECONDS = 600
-_LONGEST_PAUSE = 4.0
+_MAX_BACKOFF_SECONDS = 4.0
 
 
-class _Event(msgspec.Struct):
+class _WatchEvent(msgspec.Struct):
     type: str
-    object: msgspec.Raw
+    object: Raw
 
 
-class _Failure(msgspec.Struct):
-    code: int = 500
-    message: str = ""
-
-
-def gently(items: Iterable[T]) -> Iterator[T]:
-    """Let go of the interpreter now and then: a busy thread makes every review wait its turn."""
+def yield_gil(items: Iterable[T]) -> Iterator[T]:
+    """Release the GIL now and then, because a busy thread delays every review."""
     for count, item in enumerate(items, 1):
         yield item
         if count % 50 == 0:
@@ -40,50 +38,50 @@ def gently(items: Iterable[T]) -> Iterator[T]:
 
 
 class Watch(Generic[T]):
-    """Tells `changed` of each object that appears or changes and, with None, that disappears."""
+    """Calls `on_change` with each object that is added or modified, or with None if deleted."""
 
     def __init__(
         self,
         client: Client,
-        subject: str,
+        component: str,
         path: str,
-        item: type[T],
-        changed: Callable[[Meta, T | None], None],
+        into: type[T],
+        on_change: Callable[[ObjectKey, T | None], None],
         **query: str,
     ) -> None:
         self.synced = False
-        """True once the first list has been passed on."""
+        """True once the first list has been delivered."""
         self._client = client
-        self._part = Part(f"watch-{subject}")
+        self._health = ComponentHealth(f"watch-{component}")
         self._path = path
-        self._item = item
-        self._changed = changed
+        self._into = into
+        self._on_change = on_change
         self._query = query
-        self._known: dict[tuple[str, str], Meta] = {}
-        self._pause = 0.0
+        self._versions: dict[ObjectKey, tuple[str, str | None]] = {}
+        """The UID and resource version of each object that has been delivered."""
 
     def run(self, stop: Event) -> None:
-        while not stop.wait(self._pause * random.uniform(0.5, 1)):
-            self._pause = min(2 * self._pause + 0.25, _LONGEST_PAUSE)
-            with self._part.attempt():
-                version = self._list()
+        backoff = 0.0
+        while not stop.wait(backoff * random.uniform(0.5, 1)):
+            backoff = min(2 * backoff + 0.25, _MAX_BACKOFF_SECONDS)
+            with self._health.report_errors():
+                version: str | None = self._list()
                 relist_at = time.monotonic() + _RELIST_SECONDS
                 while time.monotonic() < relist_at and not stop.is_set():
-                    version = self._watch(version)
+                    version, backoff = self._watch(version), 0.0
 
     def _list(self) -> str:
-        gone = dict(self._known)
-        for page in self._client.pages(self._path, msgspec.Raw, **self._query):  # type: ignore[arg-type]
-            for raw in gently(page.items or ()):
-                meta = self._take(raw)
-                gone.pop((meta.namespace, meta.name), None)
-        for meta in gently(gone.values()):
-            self._drop(meta)
+        deleted = set(self._versions)
+        for page in self._client.pages(self._path, Raw, **self._query):  # type: ignore[arg-type]
+            for raw in yield_gil(page.items or ()):
+                deleted.discard(self._update(msgspec.json.decode(raw, type=KubeObject), raw))
+        for key in yield_gil(deleted):
+            self._delete(key)
         self.synced = True
         return page.metadata.resource_version
 
-    def _watch(self, version: str) -> str:
-        began = time.monotonic()
+    def _watch(self, version: str | None) -> str | None:
+        started = time.monotonic()
         with self._client.stream(
             self._path,
             timeout=WATCH_SECONDS + _GRACE_SECONDS,
@@ -93,63 +91,51 @@ class Watch(Generic[T]):
             timeoutSeconds=WATCH_SECONDS,
             **self._query,
         ) as lines:
-            self._part.recover()
-            for line in gently(lines):
-                version = self._handle(msgspec.json.decode(line, type=_Event))
-        if time.monotonic() - began < 1:
+            self._health.recover()
+            for line in yield_gil(lines):
+                version = self._handle(msgspec.json.decode(line, type=_WatchEvent))
+        if time.monotonic() - started < 1:
             raise ApiError(f"the watch of {self._path} was closed at once")
-        self._pause = 0.0
         return version
 
-    def _handle(self, event: _Event) -> str:
+    def _handle(self, event: _WatchEvent) -> str | None:
         if event.type == "ERROR":
-            failure = msgspec.json.decode(event.object, type=_Failure)
-            raise ApiError(f"the watch of {self._path} ended: {failure.message}", failure.code)
+            status = msgspec.json.decode(event.object)
+            message = f"the watch of {self._path} ended: {status.get('message', '')}"
+            raise ApiError(message, status.get("code", 500))
+        header = msgspec.json.decode(event.object, type=KubeObject)
         if event.type in ("ADDED", "MODIFIED"):
-            return self._take(event.object).resource_version
-        meta = msgspec.json.decode(event.object, type=Object).metadata
-        if event.type == "DELETED":
-            self._drop(meta)
-        return meta.resource_version
+            self._update(header, event.object)
+        elif event.type == "DELETED":
+            self._delete((header.namespace, header.name))
+        return header.meta.resource_version
 
-    def _take(self, raw: msgspec.Raw) -> Meta:
-        meta = msgspec.json.decode(raw, type=Object).metadata
-        if self._known.get((meta.namespace, meta.name)) != meta:
-            self._changed(meta, msgspec.json.decode(raw, type=self._item))
-            self._known[meta.namespace, meta.name] = meta
-        return meta
+    def _update(self, header: KubeObject, raw: Raw) -> ObjectKey:
+        key, version = (header.namespace, header.name), (header.uid, header.meta.resource_version)
+        if self._versions.get(key) != version:
+            self._on_change(key, msgspec.json.decode(raw, type=self._into))
+            self._versions[key] = version
+        return key
 
-    def _drop(self, meta: Meta) -> None:
-        self._changed(meta, None)
-        self._known.pop((meta.namespace, meta.name), None)
+    def _delete(self, key: ObjectKey) -> None:
+        self._on_change(key, None)
+        self._versions.pop(key, None)
 
 
-class Watched(Watch[T]):
-    """One object by name. `value` is None while it does not exist."""
+class ObjectWatch(Watch[T]):
+    """Watches one object by name. `value` is None while it does not exist."""
 
     def __init__(
-        self,
-        client: Client,
-        subject: str,
-        path: str,
-        name: str,
-        item: type[T],
-        wake: Callable[[], None],
+        self, client: Client, component: str, path: str, into: type[T], notify: Callable[[], None]
     ) -> None:
-        # RBAC holds a list or a watch to a name only when it is asked for in this way.
-        super().__init__(
-            client, subject, path, item, self._hold, fieldSelector=f"metadata.name={name}"
-        )
-        self.name = name
-        self.path = f"{path}/{name}"
+        self.path = path
+        collection, _, self.name = path.rpartition("/")
         self.value: T | None = None
-        self._wake = wake
+        self._notify = notify
+        # RBAC can limit a list or a watch to one name only if it has this field selector.
+        selector = f"metadata.name={self.name}"
+        super().__init__(client, component, collection, into, self._store, fieldSelector=selector)
 
-    def _list(self) -> str:
-        version = super()._list()
-        self._wake()
-        return version
-
-    def _hold(self, _: Meta, value: T | None) -> None:
+    def _store(self, _: ObjectKey, value: T | None) -> None:
         self.value = value
-        self._wake()
+        self._notify()

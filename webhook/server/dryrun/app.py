@@ -1,48 +1,116 @@
-"""The application on the dry-run port."""
+"""The FastAPI application on the dry-run port."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
 
 import msgspec
-from fastapi import FastAPI, Response
-from starlette.routing import Route
+from fastapi import Depends, FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import StreamingResponse
+from fastapi.staticfiles import StaticFiles
 
-from webhook.server.dryrun import openapi
-from webhook.server.dryrun.endpoint import DryRun
+from webhook import __version__
+from webhook.errors import InputError
+from webhook.reports.check.as_json import Verdict
+from webhook.server.body import BodyReader, RequestRejectedError
 from webhook.server.dryrun.evaluator import Evaluator
-from webhook.server.source import Source
+from webhook.server.dryrun.job import MAX_BODY_BYTES, Job
+from webhook.server.provider import Provider
 
-_TYPES = {
-    "html": "text/html",
-    "css": "text/css",
-    "js": "text/javascript",
-    "svg": "image/svg+xml",
-    "json": "application/json",
+RESPONSE_HEADERS = [
+    ("content-security-policy", "default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
+    ("x-content-type-options", "nosniff"),
+    ("cache-control", "no-store"),
+]
+"""For the server to add to every response on this port."""
+
+_TOO_LARGE = f"a dry run takes at most {MAX_BODY_BYTES >> 20} MiB; `plimsoll check` takes more"
+_STATUSES = {
+    "200": "The report, whether it allows or denies.",
+    "400": "Some input could not be read: see `errors`. `results` holds the rest.",
+    "408": "The body could not be read in time.",
+    "413": f"The body is over {MAX_BODY_BYTES >> 20} MiB, or past another limit.",
+    "429": "Too many dry runs are waiting. Retry-After says when to try again.",
+    "503": "The replica has not read its policy yet.",
+    "default": "Plimsoll itself failed, with status 500.",
 }
-_HEADERS = {
-    "content-security-policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "x-content-type-options": "nosniff",
-    "cache-control": "no-cache",
+_TEXT = {"schema": {"type": "string"}}
+# FastAPI cannot infer the body or the report: the worker reads the one and writes the other.
+_REQUEST_BODY = {
+    "required": True,
+    "description": "YAML or JSON, whatever the content type: objects, Lists or an AdmissionReview. "
+    "A ResourcePolicy among the documents is tried in place of the live one.",
+    "content": {"application/yaml": _TEXT, "application/json": {"schema": {"type": "object"}}},
 }
+(_REPORT,), _SCHEMAS = msgspec.json.schema_components(
+    [Verdict], ref_template="#/components/schemas/{name}"
+)
+_REPORT_CONTENT = {"application/json": {"schema": _REPORT}, "text/plain": _TEXT}
 
 
-def create_app(source: Source) -> FastAPI:
+def create_app(provider: Provider) -> FastAPI:
     """Run it with the lifespan protocol on, which stops the worker."""
-    evaluator = Evaluator(source)
+    evaluator = Evaluator(provider)
+    bodies = BodyReader(MAX_BODY_BYTES, _TOO_LARGE)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
         await evaluator.close()
 
-    pages = {page.name: page.read_bytes() for page in (files(__package__) / "playground").iterdir()}
-    pages["openapi.json"] = msgspec.json.encode(openapi.document())
-    app = FastAPI(openapi_url=None, lifespan=lifespan)
-    app.router.routes.append(Route("/dry-run", DryRun(evaluator), methods=["POST"]))
-    for name, content in pages.items():
-        page = Response(content, headers=_HEADERS, media_type=_TYPES[name.rpartition(".")[2]])
-        app.router.routes.append(
-            Route(f"/{name.removesuffix('index.html')}", page, methods=["GET"])
-        )
+    # As a dependency, this holds the worker until the whole response has been sent.
+    async def evaluate(
+        request: Request,
+        namespace: Annotated[str, Query(description="For objects that name none.")] = "default",
+        strict: Annotated[bool, Query(description="A needed default is a violation.")] = False,
+    ) -> AsyncIterator[Response]:
+        job = Job(_accepts_only_text(request), namespace or "default", strict)
+        async with (
+            bodies.read(request.scope, request.receive) as body,
+            evaluator.run(job, body) as (status, length, chunks),
+        ):
+            yield StreamingResponse(chunks, status, {"content-length": str(length)}, job.media_type)
+
+    app = FastAPI(
+        title="Plimsoll dry run",
+        version=__version__,
+        lifespan=lifespan,
+        docs_url=None,  # These two pages load scripts from other sites.
+        redoc_url=None,
+        exception_handlers={RequestRejectedError: _reject, RequestValidationError: _reject_query},
+    )
+
+    @app.post(
+        "/dry-run",
+        operation_id="dryRun",
+        summary="What the cluster would do to these manifests. Nothing is stored.",
+        responses={
+            status: {"description": description, "content": _REPORT_CONTENT}
+            for status, description in _STATUSES.items()
+        },
+        openapi_extra={"requestBody": _REQUEST_BODY},
+    )
+    async def dry_run(response: Annotated[Response, Depends(evaluate)]) -> Response:
+        return response
+
+    app.router.default = StaticFiles(directory=Path(__file__).with_name("playground"), html=True)
+    app.openapi()["components"] = {"schemas": _SCHEMAS}
     return app
+
+
+def _accepts_only_text(request: Request) -> bool:
+    accepted = request.headers.get("accept", "")
+    return "text/plain" in accepted and "application/json" not in accepted
+
+
+async def _reject(request: Request, error: RequestRejectedError) -> Response:
+    job = Job(_accepts_only_text(request))
+    report = job.render_errors(InputError(str(error)))
+    return Response(report, error.status, error.headers, job.media_type)
+
+
+async def _reject_query(request: Request, error: RequestValidationError) -> Response:
+    message = "; ".join(f"?{each['loc'][-1]}: {each['msg']}" for each in error.errors())
+    return await _reject(request, RequestRejectedError(400, "bad-query", message))

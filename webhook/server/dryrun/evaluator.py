@@ -10,94 +10,97 @@ from contextlib import asynccontextmanager, suppress
 
 import msgspec
 
+from webhook.errors import ClusterError
 from webhook.policy.policy import Policy
-from webhook.server.dryrun.job import MOST_SECONDS, MOST_WAITING, TOO_MUCH, Job
-from webhook.server.intake import TurnedAwayError
-from webhook.server.source import Source
+from webhook.server.body import RequestRejectedError
+from webhook.server.dryrun.job import MAX_SECONDS, MAX_WAITING, OVER_LIMIT, Job
+from webhook.server.provider import Provider
 
 _IDLE_SECONDS = 120
-_PIECE = 256 << 10
+_CHUNK_BYTES = 256 << 10
 log = logging.getLogger(__name__)
 
-
-class Answer(msgspec.Struct):
-    """A response that is still in the worker, so that a large one takes no memory here."""
-
-    status: int
-    length: int
-    pipe: asyncio.StreamReader
-
-    async def pieces(self) -> AsyncIterator[bytes]:
-        for start in range(0, self.length, _PIECE):
-            yield await self.pipe.readexactly(min(_PIECE, self.length - start))
+WorkerResponse = tuple[int, int, AsyncIterator[bytes]]
+"""Status, length and body. The body streams from the worker, so it takes no memory here."""
 
 
 class Evaluator:
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._turn = asyncio.Lock()
-        self._admitted = 0
+    def __init__(self, provider: Provider) -> None:
+        self._provider = provider
+        self._lock = asyncio.Lock()
+        self._jobs = 0
         self._worker: Process | None = None
-        self._its_policy: Policy | None = None
-        self._idle: asyncio.TimerHandle | None = None
+        self._worker_policy: Policy | None = None
+        self._unread_bytes: int | None = 0
+        """Of the worker's response. None until its length is known."""
+        self._idle_timer: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
-    async def answer(self, job: Job, body: bytes | bytearray) -> AsyncIterator[Answer]:
-        """The worker is held until the block ends, which must read all of the answer."""
-        if self._admitted > MOST_WAITING:
-            raise TurnedAwayError(429, "busy", "too many dry runs are waiting; try again")
-        self._admitted += 1
+    async def run(self, job: Job, body: bytearray) -> AsyncIterator[WorkerResponse]:
+        """The worker is reserved until the block ends."""
+        if self._jobs > MAX_WAITING:
+            raise RequestRejectedError(429, "busy", "too many dry runs are waiting; try again")
+        self._jobs += 1
         try:
-            async with self._turn, self._guarded():
-                yield await self._ask(job, body)
+            async with self._lock, self._reserve_worker(), asyncio.timeout(MAX_SECONDS):
+                yield await self._send(job, body)
+        except ClusterError as error:
+            raise RequestRejectedError(503, "not-ready", str(error)) from error
+        except (TimeoutError, EOFError, ConnectionError) as error:
+            # At its memory limit, a parser written in C may kill the worker instead of raising.
+            raise RequestRejectedError(413, "too-much", OVER_LIMIT) from error
         finally:
-            self._admitted -= 1
+            self._jobs -= 1
 
     async def close(self) -> None:
         if worker := self._kill():
             await worker.communicate()
 
     @asynccontextmanager
-    async def _guarded(self) -> AsyncIterator[None]:
-        """A job that is cut short leaves the pipes in mid-sentence, so the worker is replaced."""
-        if self._idle:
-            self._idle.cancel()
+    async def _reserve_worker(self) -> AsyncIterator[None]:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        self._unread_bytes = None
         try:
-            async with asyncio.timeout(MOST_SECONDS):
-                yield
-        except BaseException as error:
-            await self.close()
-            # Past its cap on memory, a parser in C may end the worker rather than raise.
-            if isinstance(error, TimeoutError | EOFError | ConnectionError):
-                raise TurnedAwayError(413, "too-much", TOO_MUCH) from error
-            raise
-        self._idle = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._kill)
+            yield
+        finally:
+            self._idle_timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._kill)
+            # An interrupted job leaves data in the pipes, which the next job must not get.
+            if self._unread_bytes != 0:
+                await self.close()
 
-    async def _ask(self, job: Job, body: bytes | bytearray) -> Answer:
-        policy = self._source.policy
+    async def _send(self, job: Job, body: bytearray) -> WorkerResponse:
+        policy = self._provider.policy
         if self._worker is None or self._worker.returncode is not None:
             command = (sys.executable, "-P", "-m", "webhook.server.dryrun.worker")
             self._worker = await asyncio.create_subprocess_exec(
                 *command, stdin=PIPE, stdout=PIPE, limit=1 << 20
             )
-            self._its_policy = None
+            self._worker_policy = None
         writer, reader = self._worker.stdin, self._worker.stdout
         assert writer and reader
-        document = None if policy is self._its_policy else policy.document
-        self._its_policy = policy
+        document = None if policy is self._worker_policy else policy.document
+        self._worker_policy = policy
         writer.write(pickle.dumps((job, len(body), document)))
-        for start in range(0, len(body), _PIECE):
-            writer.write(body[start : start + _PIECE])
+        for start in range(0, len(body), _CHUNK_BYTES):
+            writer.write(body[start : start + _CHUNK_BYTES])
             await writer.drain()
-        said = msgspec.json.decode(await reader.readuntil())
-        if "namespaces" in said:
-            # Only those that are held: one that does not exist yet will be enforced when it does.
-            held = {name: self._source.namespace(name) for name in said["namespaces"]}
-            writer.write(pickle.dumps({name: each for name, each in held.items() if each}))
-            said = msgspec.json.decode(await reader.readuntil())
-        if said["failure"]:
-            log.error("a dry run failed", extra={"cause": said["failure"]})
-        return Answer(said["status"], said["length"], reader)
+        message = msgspec.json.decode(await reader.readuntil())
+        if "namespaces" in message:
+            # The worker treats a namespace that we leave out as new, and so as enforced.
+            cached = {name: self._provider.namespace(name) for name in message["namespaces"]}
+            writer.write(pickle.dumps({name: each for name, each in cached.items() if each}))
+            message = msgspec.json.decode(await reader.readuntil())
+        if message["failure"]:
+            log.error("a dry run failed", extra={"cause": message["failure"]})
+        self._unread_bytes = message["length"]
+        return message["status"], message["length"], self._read_body(reader)
+
+    async def _read_body(self, reader: asyncio.StreamReader) -> AsyncIterator[bytes]:
+        while self._unread_bytes:
+            chunk = await reader.readexactly(min(_CHUNK_BYTES, self._unread_bytes))
+            self._unread_bytes -= len(chunk)
+            yield chunk
 
     def _kill(self) -> Process | None:
         worker, self._worker = self._worker, None

@@ -1,4 +1,4 @@
-"""What one dry run asks, and how much it may take. docs/dry-run.md states these limits."""
+"""The parameters of one dry run, and its limits, which docs/dry-run.md lists."""
 
 from msgspec import Struct
 
@@ -6,21 +6,26 @@ from webhook.check.report import Report
 from webhook.errors import InputError
 from webhook.reports.check import as_json, as_text
 
-MOST_BYTES = 8 << 20
-MOST_NAMESPACES = 1000
-MOST_WAITING = 32
-MOST_SECONDS = 30
-MOST_MEMORY = 100 << 20
-TOO_MUCH = "this is too much for one dry run; send it in parts, or use `plimsoll check`"
+MAX_BODY_BYTES = 8 << 20
+MOST_BYTES = MAX_BODY_BYTES
+MAX_NAMESPACES = 1000
+MAX_WAITING = 32
+MAX_SECONDS = 30
+MAX_MEMORY_BYTES = 100 << 20
+OVER_LIMIT = "this is too much for one dry run; send it in parts, or use `plimsoll check`"
 
 
 class Job(Struct):
-    namespace: str
-    strict: bool
     as_text: bool
+    namespace: str = "default"
+    strict: bool = False
+
+    @property
+    def media_type(self) -> str:
+        return "text/plain" if self.as_text else "application/json"
 
     def render(self, report: Report) -> bytes:
         return as_text.render(report).encode() if self.as_text else as_json.render(report) + b"\n"
 
-    def refusal(self, *errors: InputError) -> bytes:
+    def render_errors(self, *errors: InputError) -> bytes:
         return self.render(Report([], list(errors), files=0, objects=0))

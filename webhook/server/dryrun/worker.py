@@ -1,7 +1,7 @@
 """The process that evaluates dry runs, at the lowest priority and under a cap on memory.
 
-It reads pickles from the server and answers in lines of JSON, so the server never unpickles
-anything from the process that parses strangers' input:
+It reads pickles from the server and writes lines of JSON, so the server never unpickles
+anything from the process that parses untrusted input:
 
     server: the job, and the policy if it is new; then the body's bytes
     worker: the names of the namespaces that it needs
@@ -28,15 +28,15 @@ from webhook.manifests.objects import Object
 from webhook.manifests.reader import STDIN
 from webhook.policy.load import PolicyError, default_policy, parse_policy, read_policy
 from webhook.policy.policy import Policy
-from webhook.server.dryrun.job import MOST_MEMORY, MOST_NAMESPACES, TOO_MUCH, Job
+from webhook.server.dryrun.job import MAX_MEMORY_BYTES, MAX_NAMESPACES, OVER_LIMIT, Job
 
-_LONGEST_NAME = 63
-_LARGE = 64 << 10
+_MAX_NAME_LENGTH = 63
+_COLLECT_ABOVE_BYTES = 64 << 10
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to act on.
-    _give_way()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The server handles Ctrl-C.
+    _limit_own_resources()
     policy = default_policy()
     with suppress(EOFError, BrokenPipeError):
         while True:
@@ -44,30 +44,30 @@ def main() -> None:
             if document is not None:
                 policy = read_policy(document, "the live policy")
             _respond(job, sys.stdin.buffer.read(length), policy)
-            if length > _LARGE:
+            if length > _COLLECT_ABOVE_BYTES:
                 gc.collect()  # The next job needs all of the memory again.
 
 
-def _give_way() -> None:
+def _limit_own_resources() -> None:
     if sys.platform != "win32":
         os.nice(19)
     if sys.platform == "linux":
         import resource
 
-        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
 
 
 def _respond(job: Job, body: bytes, policy: Policy) -> None:
-    # Made beforehand, while there is memory to make it in.
-    status, response, failure = 413, job.refusal(TooLargeError(TOO_MUCH)), None
+    # Rendered in advance, because after a MemoryError there may be no memory to do it.
+    status, response, failure = 413, job.render_errors(TooLargeError(OVER_LIMIT)), None
     try:
         status, response = _evaluate(job, body, policy)
     except MemoryError:
         pass
     except Exception:
         status, failure = 500, traceback.format_exc(limit=-20)[-8000:]
-        response = job.refusal(InputError("Plimsoll failed on this input; its log says where"))
-    _say({"status": status, "length": len(response), "failure": failure})
+        response = job.render_errors(InputError("Plimsoll failed on this input; its log says where"))
+    _send({"status": status, "length": len(response), "failure": failure})
     sys.stdout.buffer.write(response)
     sys.stdout.buffer.flush()
 
@@ -75,11 +75,11 @@ def _respond(job: Job, body: bytes, policy: Policy) -> None:
 def _evaluate(job: Job, body: bytes, policy: Policy) -> tuple[int, bytes]:
     try:
         inputs = _read(Batch.piped(body), policy, job.namespace)
-        report = judge(inputs, _live_namespaces(inputs), strict=job.strict)
+        report = judge(inputs, _request_namespaces(inputs), strict=job.strict)
         errors, response = report.errors, job.render(report)
     except InputError as error:
         errors = list(error.problems) if isinstance(error, PolicyError) else [error]
-        response = job.refusal(*errors)
+        response = job.render_errors(*errors)
     if any(isinstance(error, TooLargeError) for error in errors):
         return 413, response
     return 400 if errors else 200, response
@@ -94,26 +94,26 @@ def _read(batch: Batch, live: Policy, namespace: str) -> Inputs:
         raise others[0].place.error((), "only one policy can be tried at a time")
     # Which objects hold a pod depends on the policy, so they are read again.
     del inputs
-    return batch.read(_candidate(first), namespace)
+    return batch.read(_read_candidate_policy(first), namespace)
 
 
-def _candidate(found: Object) -> Policy:
+def _read_candidate_policy(found: Object) -> Policy:
     if found.place.path:
         return read_policy(found.value, STDIN, found.place.line)
-    # Parsed as a policy file is, which may repeat no key; the blank lines keep its numbering.
+    # Parsed like a policy file, which may not repeat a key. Blank lines keep the line numbers.
     document = found.place.document
     return parse_policy(("\n" * (document.first_line - 1) + document.text).encode(), STDIN)
 
 
-def _live_namespaces(inputs: Inputs) -> Any:
-    names = {entry.namespace for entry in inputs.entries if len(entry.namespace) <= _LONGEST_NAME}
-    if len(names) > MOST_NAMESPACES:
-        raise TooLargeError(f"a dry run may name at most {MOST_NAMESPACES:,} namespaces")
-    _say({"namespaces": names})
+def _request_namespaces(inputs: Inputs) -> Any:
+    names = {entry.namespace for entry in inputs.entries if len(entry.namespace) <= _MAX_NAME_LENGTH}
+    if len(names) > MAX_NAMESPACES:
+        raise TooLargeError(f"a dry run may name at most {MAX_NAMESPACES:,} namespaces")
+    _send({"namespaces": names})
     return pickle.load(sys.stdin.buffer)
 
 
-def _say(message: dict[str, Any]) -> None:
+def _send(message: dict[str, Any]) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
     sys.stdout.buffer.flush()
 

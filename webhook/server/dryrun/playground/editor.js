@@ -16,7 +16,7 @@ export class Editor {
     return this.area.value.split("\n");
   }
 
-  /** `marks` maps a line to a tone. */
+  /** `marks` maps a line to a severity. */
   mark(marks) {
     this.#marks = marks;
     this.#draw();

@@ -1,18 +1,18 @@
 import { element } from "./dom.js";
 import { Editor } from "./editor.js";
 import { EXAMPLES } from "./examples.js";
-import { show, tones } from "./verdict.js";
+import { show, markedLines } from "./report.js";
 
-const PAUSE_MS = 150;
+const DEBOUNCE_MS = 150;
 
 const form = document.getElementById("input");
 const manifest = new Editor("manifest");
 const policy = new Editor("policy");
 let timer;
-let asking = false;
+let requestPending = false;
 let stale = false;
 
-/** The policy is sent as the document after the manifest, so its lines start past that one's. */
+/** The policy is sent as the document after the manifest, so lines line numbers continue from there. */
 function locate(line) {
   const before = manifest.lines.length + 1;
   return line > before
@@ -27,26 +27,26 @@ async function dryRun() {
     const response = await fetch(`dry-run?${query}`, { method: "POST", body: manifest.area.value + candidate });
     return await response.json();
   } catch {
-    return { results: [], notes: [], errors: [{ cause: "Plimsoll does not answer. Is the server, or the port-forward, still running?" }] };
+    return { results: [], notes: [], errors: [{ cause: "Plimsoll does not respond. Is the server, or the port-forward, still running?" }] };
   }
 }
 
-/** One request at a time, and only an answer to what is in the form now is shown. */
+/** One request at a time, and a response is shown only if the form has not changed since. */
 async function update() {
-  stale = asking;
-  if (asking) return;
-  asking = true;
-  const verdict = await dryRun();
-  asking = false;
+  stale = requestPending;
+  if (requestPending) return;
+  requestPending = true;
+  const report = await dryRun();
+  requestPending = false;
   if (stale) return update();
 
-  show(verdict, locate);
+  show(report, locate);
   const marks = new Map([[manifest, new Map()], [policy, new Map()]]);
-  for (const [line, tone] of tones(verdict)) {
-    const place = locate(line);
-    marks.get(place.editor).set(place.line, tone);
+  for (const [line, severity] of markedLines(report)) {
+    const position = locate(line);
+    marks.get(position.editor).set(position.line, severity);
   }
-  marks.forEach((its, editor) => editor.mark(its));
+  marks.forEach((lines, editor) => editor.mark(lines));
 }
 
 function load() {
@@ -61,6 +61,6 @@ form.elements.example.addEventListener("change", load);
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("input", () => {
   clearTimeout(timer);
-  timer = setTimeout(update, PAUSE_MS);
+  timer = setTimeout(update, DEBOUNCE_MS);
 });
 load();

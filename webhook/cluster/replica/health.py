@@ -1,4 +1,4 @@
-"""What has gone wrong between a replica and its cluster, told by a log line and a metric."""
+"""Reports faults between a replica and its cluster, each with a log line and a metric."""
 
 import logging
 from collections.abc import Iterator
@@ -12,23 +12,23 @@ from webhook.errors import PlimsollError
 log = logging.getLogger("plimsoll.cluster")
 
 _LABELS = ("part", "cause")
-_ACTIVE = Gauge("plimsoll_fault", "1 while a fault lasts.", _LABELS)
-_BEGUN = Counter("plimsoll_faults", "Faults that have begun.", _LABELS)
-_REPAIRS = Counter("plimsoll_repairs", "Damage that this replica has mended.", _LABELS)
+_ACTIVE_FAULTS = Gauge("plimsoll_fault", "1 while a fault lasts.", _LABELS)
+_FAULTS = Counter("plimsoll_faults", "Faults that have begun.", _LABELS)
+_REPAIRS = Counter("plimsoll_repairs", "Damage that this replica has repaired.", _LABELS)
 
 _CAUSES = {0: "unreachable", 401: "unauthorized", 403: "forbidden", 410: "expired"}
 
 
 class Fault(PlimsollError):
-    """Something that a replica cannot mend, with one word for its cause."""
+    """Something that a replica cannot repair, with one word for its cause."""
 
     def __init__(self, cause: str, message: str) -> None:
         super().__init__(message)
         self.cause = cause
 
 
-class Part:
-    """One thing that can go wrong by itself. A fault is told once, however long it lasts."""
+class ComponentHealth:
+    """The health of one watch or reconciler. A fault is logged once, however long it lasts."""
 
     def __init__(self, name: str, repairs: tuple[str, ...] = ()) -> None:
         self.name = name
@@ -42,25 +42,25 @@ class Part:
         return self._cause is not None
 
     @contextmanager
-    def attempt(self) -> Iterator[None]:
+    def report_errors(self) -> Iterator[None]:
         """Report a failure of the block instead of raising it: the caller will try again."""
         try:
             yield
         except Fault as fault:
-            self._begin(fault.cause, fault)
+            self._report(fault.cause, fault)
         except ApiError as error:
-            # A conflict means that another replica was quicker; the watch will bring its work.
+            # A conflict means that another replica wrote first. The watch will deliver its change.
             if error.status != 409:
                 cause = "silent" if error.timed_out else _CAUSES.get(error.status, "refused")
-                self._begin(cause, error)
-        except Exception as error:  # A thread that died would leave its part stale for good.
-            self._begin("internal", error)
+                self._report(cause, error)
+        except Exception as error:  # If the thread died, its component would stay stale.
+            self._report("internal", error)
         else:
             self.recover()
 
     def recover(self) -> None:
         if self._cause is not None:
-            _ACTIVE.labels(self.name, self._cause).set(0)
+            _ACTIVE_FAULTS.labels(self.name, self._cause).set(0)
             log.info("recovered", extra={"part": self.name, "cause": self._cause})
             self._cause = None
 
@@ -68,14 +68,14 @@ class Part:
         _REPAIRS.labels(self.name, cause).inc()
         log.warning(message, extra={"part": self.name, "cause": cause})
 
-    def _begin(self, cause: str, error: Exception) -> None:
+    def _report(self, cause: str, error: Exception) -> None:
         if cause == self._cause:
             return
         if self._cause is not None:
-            _ACTIVE.labels(self.name, self._cause).set(0)
+            _ACTIVE_FAULTS.labels(self.name, self._cause).set(0)
         self._cause = cause
-        _ACTIVE.labels(self.name, cause).set(1)
-        _BEGUN.labels(self.name, cause).inc()
+        _ACTIVE_FAULTS.labels(self.name, cause).set(1)
+        _FAULTS.labels(self.name, cause).inc()
         log.warning(
             str(error),
             extra={"part": self.name, "cause": cause},

@@ -1,40 +1,40 @@
 import { element } from "./dom.js";
 
-const MOST_SHOWN = 100;
+const MAX_SHOWN = 100;
 const ROLES = { app: "Container", init: "Init container", sidecar: "Sidecar" };
 
-const toneOf = (violation) => (violation.effect === "deny" ? "bad" : "warn");
-const counted = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+const severityOf = (violation) => (violation.effect === "deny" ? "bad" : "warn");
+const pluralize = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
-/** Each line that is at fault, with its tone. */
-export function tones({ results, errors }) {
+/** Each line that has a violation or an error, with lines severity. */
+export function markedLines({ results, errors }) {
   const violations = results.flatMap((result) => result.violations);
   return [
-    ...violations.map((violation) => [violation.line, toneOf(violation)]),
+    ...violations.map((violation) => [violation.line, severityOf(violation)]),
     ...errors.filter((error) => error.line).map((error) => [error.line, "bad"]),
   ];
 }
 
-/** Draw a dry run's answer. `locate` says which editor holds a line. */
-export function show(verdict, locate) {
+/** Draw a dry run's report. `locate` says which editor holds a line. */
+export function show(report, locate) {
   const link = (line) => {
-    const place = locate(line);
-    return element("button", { type: "button", onclick: () => place.editor.goTo(place.line) }, place.label);
+    const position = locate(line);
+    return element("button", { type: "button", onclick: () => position.editor.goTo(position.line) }, position.label);
   };
-  const remarks = [
-    ...verdict.errors.map((error) => element("li", { className: "bad" }, error.line && link(error.line), error.cause)),
-    ...verdict.notes.map((note) => element("li", {}, note.replace(/^<stdin>\S* /, ""))),
+  const messages = [
+    ...report.errors.map((error) => element("li", { className: "bad" }, error.line && link(error.line), error.cause)),
+    ...report.notes.map((note) => element("li", {}, note.replace(/^<stdin>\S* /, ""))),
   ];
-  const results = verdict.results.toSorted((a, b) => a.allowed - b.allowed);
-  const hidden = results.length - MOST_SHOWN;
-  const [className, textContent] = headline(verdict);
-  Object.assign(document.getElementById("verdict"), { className, textContent });
+  const results = report.results.toSorted((a, b) => a.allowed - b.allowed);
+  const hidden = results.length - MAX_SHOWN;
+  const [className, textContent] = headline(report);
+  Object.assign(document.getElementById("summary"), { className, textContent });
   document.getElementById("results").replaceChildren(
     element(
       "div",
       {},
-      remarks.length && element("article", {}, element("ul", {}, remarks.slice(0, MOST_SHOWN))),
-      results.slice(0, MOST_SHOWN).map((result) => card(result, link)),
+      messages.length && element("article", {}, element("ul", {}, messages.slice(0, MAX_SHOWN))),
+      results.slice(0, MAX_SHOWN).map((result) => card(result, link)),
       hidden > 0 && element("p", {}, `And ${hidden} more; plimsoll check lists them all.`),
     ),
   );
@@ -42,7 +42,7 @@ export function show(verdict, locate) {
 
 function headline({ results, errors }) {
   const denied = results.filter((result) => !result.allowed).length;
-  const all = counted(results.length, "workload");
+  const all = pluralize(results.length, "workload");
   if (errors.length) return ["bad", "Could not check"];
   if (!results.length) return ["", "Nothing to check"];
   if (denied) return ["bad", `Denied: ${denied} of ${all}`];
@@ -51,20 +51,20 @@ function headline({ results, errors }) {
 }
 
 function card(result, link) {
-  const badge = (text, tone = "") => element("span", { className: `badge ${tone}` }, text);
-  const told = (warning) =>
+  const badge = (text, severity = "") => element("span", { className: `badge ${severity}` }, text);
+  const repeatsViolation = (warning) =>
     result.violations.some(({ effect, problem }) => effect === "warn" && warning.includes(problem));
   const violations = result.violations.map((violation) =>
     element(
       "li",
-      { className: toneOf(violation) },
+      { className: severityOf(violation) },
       link(violation.line),
       element("code", {}, violation.rule),
       element("div", {}, violation.container && `${violation.container}: `, violation.problem),
       element("div", { className: "faint" }, violation.remedy),
     ),
   );
-  const warnings = result.warnings.filter((warning) => !told(warning));
+  const warnings = result.warnings.filter((warning) => !repeatsViolation(warning));
   return element(
     "article",
     {},

@@ -1,0 +1,45 @@
+"""What the webhook configurations should contain, given the current policy and namespaces."""
+
+from webhook.cluster.objects import Json
+from webhook.cluster.replica import routing
+from webhook.cluster.replica.health import ComponentHealth, Fault
+from webhook.cluster.replica.live_policy import PolicyReconciler
+from webhook.cluster.replica.namespaces import NamespaceCache
+from webhook.cluster.replica.watch import yield_gil
+from webhook.kube.namespace import Namespace
+from webhook.policy.policy import Policy
+
+
+class DesiredRouting:
+    def __init__(self, live: PolicyReconciler, namespaces: NamespaceCache) -> None:
+        self.webhooks: dict[str, dict[str, Json]] = {}
+        """By the kind of configuration, then by the webhook's name. Empty until it is known."""
+        self.baseline_stamp: str | None = None
+        self._health = ComponentHealth("routing")
+        self._live = live
+        self._namespaces = namespaces
+        self._policy: Policy | None = None
+        self._enforced: dict[Namespace, bool] = {}
+
+    def refresh(self) -> None:
+        policy, baseline = self._live.policy, self._namespaces.baseline
+        if policy is None or baseline is None or not self._namespaces.synced:
+            return
+        self.baseline_stamp = baseline.stamp if baseline.names else None
+        namespaces = set(self._namespaces.by_name.copy().values())
+        if policy is self._policy and namespaces == self._enforced.keys():
+            return
+        known = self._enforced if policy is self._policy else {}
+        enforced = known | {ns: policy.enforces(ns) for ns in yield_gil(namespaces - known.keys())}
+        expression, complete = routing.enforced_expression(
+            {ns.name: enforced[ns] for ns in namespaces if not ns.excluded},
+            others=policy.enforces(Namespace.named("")),
+        )
+        self.webhooks = {
+            "mutating": routing.mutating(expression),
+            "validating": routing.validating(expression, policy.workloads.values()),
+        }
+        self._policy, self._enforced = policy, {ns: enforced[ns] for ns in namespaces}
+        with self._health.report_errors():
+            if not complete:
+                raise Fault("too-many", "too many namespaces to list: some would fail open")

@@ -1,0 +1,7 @@
+"""Secrets."""
+
+from webhook.kube.meta import KubeObject
+
+
+class Secret(KubeObject, kw_only=True):
+    data: dict[str, bytes] = {}
