@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.check.running import verdict
+from tests.check.running import json_report
 from tests.support.generated import random_pod
 from tests.support.objects import deployment
 from webhook.kube.quantity import Quantity
@@ -33,7 +33,7 @@ def agree(api, plimsoll, make_namespace):
 
     def agree(text):
         text = text.replace("namespace: shop", f"namespace: {namespace}")
-        checked = verdict(text, "-n", namespace, "--policy", plimsoll.policy_file)
+        checked = json_report(text, "-n", namespace, "--policy", plimsoll.policy_file)
         url = f"{plimsoll.urls['dry_run']}/dry-run?namespace={namespace}"
         assert plimsoll.http.post(url, content=text).json() == checked
         assert checked["errors"] == []

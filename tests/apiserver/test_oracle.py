@@ -41,14 +41,14 @@ def environment(api, tmp_path_factory):
             for limit_range in limit_ranges:
                 api.kubectl("create", "-n", name, "-f", "-", input=limit_range)
         held[guarded], twins[guarded] = namespace_with(*limit_ranges, name=guarded), plain
-    source = SimpleNamespace(policy=policy(), namespace=held.get)
+    provider = SimpleNamespace(policy=policy(), namespace=held.get)
 
     directory, (port,) = tmp_path_factory.mktemp("oracle"), free_ports(1)
     authority = write_pair(directory)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(directory / "tls.crt", directory / "tls.key")
     config = uvicorn.Config(
-        Webhooks(source, 1 << 20), port=port, lifespan="off", ws="none", log_config=None,
+        Webhooks(provider, 1 << 20), port=port, lifespan="off", ws="none", log_config=None,
         timeout_keep_alive=120, timeout_graceful_shutdown=1, ssl_context_factory=lambda *_: context,
     )  # fmt: skip
     server = uvicorn.Server(config)
@@ -60,7 +60,7 @@ def environment(api, tmp_path_factory):
         first = next(iter(held))
         eventually(lambda: create(api, first, pod(container(memory="1G/2G"))).status_code == 403)
         eventually(lambda: create(api, first, pod()).is_success)
-        yield SimpleNamespace(source=source, namespaces=list(held.values()), twins=twins)
+        yield SimpleNamespace(provider=provider, namespaces=list(held.values()), twins=twins)
     finally:
         for kind in ("mutating", "validating"):
             api.http.delete(f"{CONFIGURATIONS.format(kind)}/oracle")
@@ -96,7 +96,9 @@ def stored_resources(spec):
 
 def disagreements(api, environment, written, namespace, outcomes):
     def predict(kind):
-        return decision(written, environment.source.policy, namespace=namespace, today=today(), kind=kind)
+        return decision(
+            written, environment.provider.policy, namespace=namespace, today=today(), kind=kind
+        )
 
     predicted, as_template = predict(POD), predict(DEPLOYMENT)
     unpatched = create(api, environment.twins[namespace.name], written)
@@ -123,7 +125,10 @@ def disagreements(api, environment, written, namespace, outcomes):
         sizes = {
             each.name: [each.requests, each.limits] for each in predicted.pod.all_requirements()
         }
-        if (sizes, predicted.qos) != (stored_resources(stored["spec"]), stored["status"]["qosClass"]):
+        if (sizes, predicted.qos) != (
+            stored_resources(stored["spec"]),
+            stored["status"]["qosClass"],
+        ):
             yield f"predicted {sizes} and {predicted.qos}, but it stored {live.text}"
 
 
@@ -131,8 +136,13 @@ def test_the_api_server_agrees_with_every_prediction(api, environment, minor):
     found, outcomes = [], Counter()
     for seed in range(SEEDS):
         rng = random.Random(seed)
-        written, environment.source.policy = random_pod(rng, pod_level=minor >= 34), random_policy(rng)
-        namespace = rng.choice(environment.namespaces) if rng.random() < 0.4 else environment.namespaces[0]
+        written, environment.provider.policy = (
+            random_pod(rng, pod_level=minor >= 34),
+            random_policy(rng),
+        )
+        namespace = (
+            rng.choice(environment.namespaces) if rng.random() < 0.4 else environment.namespaces[0]
+        )
         found += [
             f"seed {seed}: {what}"
             for what in disagreements(api, environment, written, namespace, outcomes)

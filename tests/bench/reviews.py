@@ -117,7 +117,10 @@ def _assert_agreement(served, peer_url, webhook, text):
     if webhook == "mutate":
         request = review["request"]
         request["object"] = patched(request["object"], served.send_review("mutate", review))
-    ours, theirs = served.send_review("validate", review), served.http.post(peer_url, json=review).json()
+    ours, theirs = (
+        served.send_review("validate", review),
+        served.http.post(peer_url, json=review).json(),
+    )
     assert ours["allowed"] == theirs["response"]["allowed"]
 
 

@@ -13,7 +13,7 @@ from tests.cluster.relay import Relay
 from tests.support.apiserver import eventually, free_ports
 from tests.support.chart import render
 from tests.support.served import PLIMSOLL
-from tests.support.traffic import CONFIGURATIONS, MERGE, ca_bundle, metric, decision_for
+from tests.support.traffic import CONFIGURATIONS, MERGE, ca_bundle, decision_for, metric
 
 
 class ReplicaProcess:

@@ -1,14 +1,14 @@
 """No existing namespace is enforced by accident, and no enforced one stops being enforced."""
 
 import pytest
+from webhook.kube.each import KubeObject, ObjectMeta
 
 from tests.support.apiserver import eventually
-from tests.support.traffic import CONFIGURATIONS, Traffic, pod, decision_for
+from tests.support.traffic import CONFIGURATIONS, Traffic, decision_for, pod
 from webhook.cluster.baseline import STAMP, Baseline
 from webhook.cluster.client import Client
 from webhook.cluster.installation import read_installation
 from webhook.cluster.objects import NAMESPACES
-from webhook.kube.each import KubeObject, ObjectMeta
 
 STORED = {
     "namespaces": "billing\nkube-system\n",

@@ -13,7 +13,11 @@ from tests.support.programs import require
 from tests.support.traffic import Traffic, decision_for
 from webhook.cluster import x509
 from webhook.cluster.replica.certificates import ServingCertificate, find_problem, renewed
-from webhook.cluster.replica.rotation import OVERLAP_SECONDS, PROPAGATION_SECONDS, CertificateRotation
+from webhook.cluster.replica.rotation import (
+    OVERLAP_SECONDS,
+    PROPAGATION_SECONDS,
+    CertificateRotation,
+)
 
 HOST = "plimsoll.plimsoll.svc"
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
@@ -80,7 +84,9 @@ def test_a_self_signed_rsa_certificate_is_served(tmp_path):
 def test_a_ca_is_trusted_before_it_is_used_and_dropped_long_after():
     def credentials():
         data = renewed({}, HOST, datetime.now(UTC), YEAR)
-        return ServingCertificate(x509.KeyPair(data["tls.crt"], data["tls.key"]), frozenset([data["ca.crt"]]))
+        return ServingCertificate(
+            x509.KeyPair(data["tls.crt"], data["tls.key"]), frozenset([data["ca.crt"]])
+        )
 
     old, new, trust = credentials(), credentials(), CertificateRotation()
     both = old.authorities | new.authorities
@@ -130,7 +136,9 @@ def test_a_lost_secret_is_replaced_under_load(site, cause):
 
     assert traffic.lost == []
     assert site.secret()["ca.crt"] != before["ca.crt"]
-    assert any(each.reported("plimsoll_repairs_total", "certificate", cause) for each in site.replicas)
+    assert any(
+        each.reported("plimsoll_repairs_total", "certificate", cause) for each in site.replicas
+    )
     site.service.cut()
     site.await_decision(site.shop, "denied")
 

@@ -1,11 +1,11 @@
-"""Faults between a replica and its API server: no wrong decision_for, a named cause, and recovery."""
+"""Faults between a replica and its API server: no wrong decision_for, a named cause, recovery."""
 
 import httpx
 import pytest
 
 from tests.support.apiserver import eventually
 from tests.support.objects import review
-from tests.support.traffic import UNEQUAL, Traffic, default_memory, pod, decision_for, workload
+from tests.support.traffic import UNEQUAL, Traffic, decision_for, default_memory, pod, workload
 
 
 def memory_policy(default):
@@ -73,7 +73,8 @@ def test_the_token_is_rotated(site):
         site.http.delete(site.path("secrets", "anchor"))
         eventually(
             lambda: (
-                site.network.cut() or replica.reported("plimsoll_fault", "watch-policy", "unauthorized")
+                site.network.cut()
+                or replica.reported("plimsoll_fault", "watch-policy", "unauthorized")
             ),
             interval=2,
         )

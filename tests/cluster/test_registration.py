@@ -10,8 +10,8 @@ from tests.support.traffic import (
     UNEQUAL,
     Traffic,
     ca_bundle,
-    default_memory,
     decision_for,
+    default_memory,
     workload,
 )
 from webhook.cluster.replica import routing
@@ -103,7 +103,9 @@ def test_an_outage_closes_only_what_is_enforced(site):
             "warn mode": decision_for(site, lenient),
             "left out": decision_for(site, left_out),
             "host network": decision_for(site, site.shop, hostNetwork=True),
-            "tenant's host network": decision_for(site, site.shop, headers=TENANT, hostNetwork=True),
+            "tenant's host network": decision_for(
+                site, site.shop, headers=TENANT, hostNetwork=True
+            ),
             "controller's": decision_for(site, site.shop, headers=REPLICA_SETS, hostNetwork=True),
             "daemon": decision_for(site, site.shop, headers=DAEMON_SETS),
         }

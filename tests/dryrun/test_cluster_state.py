@@ -1,5 +1,6 @@
-"""The dry run over what a replica holds of its cluster."""
+"""The dry run with a replica's cached namespaces."""
 
+import asyncio
 import json
 from contextlib import contextmanager
 from functools import partial
@@ -14,6 +15,7 @@ from webhook.errors import ClusterError
 from webhook.kube.namespace import MODE_LABEL, Namespace
 from webhook.server.dryrun import evaluator
 from webhook.server.dryrun.app import create_app
+from webhook.server.dryrun.job import Job
 
 
 class FakeProvider:
@@ -31,8 +33,8 @@ class StartingProvider:
 
 
 @contextmanager
-def posting_to(source):
-    app = create_app(source)
+def posting_to(provider):
+    app = create_app(provider)
     client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://plimsoll")
     with (
         start_blocking_portal() as portal,
@@ -75,6 +77,35 @@ def test_a_job_that_overruns_is_ended_and_the_next_one_handled(post, monkeypatch
         assert post("/dry-run", UNEQUAL).status_code == 413
 
     assert result(post, "shop", BARE)["allowed"]
+
+
+def test_a_crash_in_the_worker_gets_500_and_is_logged(caplog):
+    class BrokenProvider(FakeProvider):
+        def namespace(self, name):
+            return "not a Namespace" if name == "broken" else None
+
+    with posting_to(BrokenProvider()) as post:
+        response = post("/dry-run?namespace=broken", BARE)
+        assert result(post, "shop", BARE)["allowed"]
+
+    assert (response.status_code, response.json()["allowed"]) == (500, False)
+    assert "its log says where" in response.json()["errors"][0]["cause"]
+    assert "Traceback" not in response.text
+    [record] = [each for each in caplog.records if each.message == "a dry run failed"]
+    assert "AttributeError" in record.cause
+
+
+def test_a_response_that_is_not_read_never_reaches_the_next_client():
+    async def abandon_one_then_read_another():
+        worker = evaluator.Evaluator(FakeProvider())
+        async with worker.run(Job(as_text=False), UNEQUAL.encode()):
+            pass
+        async with worker.run(Job(as_text=False), BARE.encode()) as (_, _, chunks):
+            body = b"".join([chunk async for chunk in chunks])
+        await worker.close()
+        return json.loads(body)
+
+    assert asyncio.run(abandon_one_then_read_another())["allowed"]
 
 
 def test_without_a_policy_it_returns_503():

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from fastapi.openapi.models import OpenAPI
 
-from tests.check.running import BARE, GOOD, SHOP, UNEQUAL, check, verdict
+from tests.check.running import BARE, GOOD, SHOP, UNEQUAL, check, json_report
 from tests.support.objects import container, pod, policy_document, review
 
 ROLLOUT = BARE.replace("apps/v1", "argoproj.io/v1alpha1").replace("Deployment", "Rollout")
@@ -42,7 +42,7 @@ def test_it_responds_as_check_does_and_as_openapi_says(dry_run, described, case)
     as_text = dry_run(body, params={"namespace": "team"}, headers={"accept": "text/plain"})
 
     assert (as_json.status_code, as_text.status_code) == (status, status)
-    assert as_json.json() == verdict(body, "-n", "team")
+    assert as_json.json() == json_report(body, "-n", "team")
     assert as_text.text == check("-", "-n", "team", input=body).stdout
     assert as_text.headers["content-type"].startswith("text/plain")
     content = described["paths"]["/dry-run"]["post"]["responses"][str(status)]["content"]
@@ -56,7 +56,29 @@ def test_the_description_is_openapi(described):
 
 @pytest.mark.parametrize("stated", ["application/x-www-form-urlencoded", "application/json"])
 def test_the_content_type_does_not_matter(dry_run, stated):
-    assert dry_run(UNEQUAL, headers={"content-type": stated}).json() == verdict(UNEQUAL)
+    assert dry_run(UNEQUAL, headers={"content-type": stated}).json() == json_report(UNEQUAL)
+
+
+@pytest.mark.parametrize(("value", "allowed"), [("no", True), ("0", True), ("yes", False)])
+def test_strict_is_a_boolean(dry_run, value, allowed):
+    assert dry_run(BARE, params={"strict": value}).json()["allowed"] is allowed
+
+
+def test_a_parameter_of_the_wrong_type_gets_400_and_a_report(dry_run):
+    response = dry_run(BARE, params={"strict": "maybe"})
+
+    assert (response.status_code, response.json()["allowed"]) == (400, False)
+    assert "?strict" in response.json()["errors"][0]["cause"]
+
+
+@pytest.mark.parametrize(
+    ("path", "status"), [("/", 200), ("/main.js", 200), ("/dry-run", 405), ("/docs", 404)]
+)
+def test_every_response_has_the_security_headers(served, path, status):
+    response = served.http.get(served.urls["dry_run"] + path)
+
+    assert (response.status_code, response.headers["x-content-type-options"]) == (status, "nosniff")
+    assert "default-src 'self'" in response.headers["content-security-policy"]
 
 
 def test_strict(dry_run):

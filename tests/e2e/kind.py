@@ -9,7 +9,7 @@ import httpx
 
 from tests.support.apiserver import eventually, run
 from tests.support.chart import CHART, ROOT, helm
-from tests.support.traffic import CONFIGURATIONS, metric, decision_for
+from tests.support.traffic import CONFIGURATIONS, decision_for, metric
 
 KUBECONFIG = ROOT / "build/plimsoll-e2e.kubeconfig"
 """Not the one in the environment: these tests must never meet anybody's real cluster."""
@@ -105,7 +105,9 @@ class Release:
         eventually(lambda: len(self.replicas) == count, timeout=120, interval=0.5)
 
     def await_decision(self, namespace, expected):
-        eventually(lambda: decision_for(self.cluster, namespace) == expected, timeout=120, interval=0.2)
+        eventually(
+            lambda: decision_for(self.cluster, namespace) == expected, timeout=120, interval=0.2
+        )
 
     def metrics(self, name, **labels):
         """Its value on each replica."""

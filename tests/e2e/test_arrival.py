@@ -1,7 +1,7 @@
 """Installing on a cluster that is in use."""
 
 from tests.support.apiserver import eventually
-from tests.support.traffic import UNEQUAL, default_memory, resources_of, decision_for, workload
+from tests.support.traffic import UNEQUAL, decision_for, default_memory, resources_of, workload
 
 
 def test_an_install_whose_image_cannot_start_blocks_nothing(cluster, absent, no_admission_fails):

@@ -106,7 +106,9 @@ def test_renewal_of_the_ca_and_of_the_certificate(cluster, plimsoll, shop, no_ad
         plimsoll.settle()
         renewed = await_new_certificate(plimsoll, before)
     assert renewed["ca.crt"] != before["ca.crt"]
-    assert {before["ca.crt"], renewed["ca.crt"]} <= set(x509.split_bundle(b64decode(ca_bundle(cluster))))
+    assert {before["ca.crt"], renewed["ca.crt"]} <= set(
+        x509.split_bundle(b64decode(ca_bundle(cluster)))
+    )
 
     with no_admission_fails("renewal of the certificate", shop):
         again = await_new_certificate(plimsoll, renewed)

@@ -2,7 +2,7 @@
 
 from tests.support.apiserver import eventually
 from tests.support.chart import CHART
-from tests.support.traffic import MERGE, pod, try_pod, decision_for, workload
+from tests.support.traffic import MERGE, decision_for, pod, try_pod, workload
 
 
 def test_nothing_is_wedged_and_plimsoll_comes_back_by_itself(cluster, plimsoll, shop):

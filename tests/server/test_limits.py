@@ -78,7 +78,9 @@ def test_several_of_the_largest_reviews_at_once_are_all_handled(served):
     ids=["containers", "volumes", "volume-source", "mounts", "resources"],
 )
 def test_a_pod_of_millions_of_small_parts_is_refused_without_being_built(served, field):
-    assert not served.send_review("validate", review(pod() | {"spec": pod()["spec"] | field}))["allowed"]
+    assert not served.send_review("validate", review(pod() | {"spec": pod()["spec"] | field}))[
+        "allowed"
+    ]
 
 
 def test_the_largest_pod_that_is_accepted_gets_its_whole_patch(served):

@@ -17,7 +17,7 @@ BY_LABEL = "overrides: [{match: {namespaceSelector: {matchLabels: {a: b}}}, qos:
 @pytest.mark.parametrize(
     ("body", "spec", "status"),
     [
-        pytest.param(review(COMPLIANT), None, 200, id="sound-anywhere"),
+        pytest.param(review(COMPLIANT), None, 200, id="compliant-anywhere"),
         pytest.param(review(pod(), pod()), None, 200, id="never-evaluated"),
         pytest.param(review(pod()), None, 503, id="may-be-in-the-baseline"),
         pytest.param(review(COMPLIANT), BY_LABEL, 503, id="labels-matter"),
@@ -26,12 +26,14 @@ BY_LABEL = "overrides: [{match: {namespaceSelector: {matchLabels: {a: b}}}, qos:
 )
 def test_the_api_server_is_asked_to_try_again(body, spec, status):
     async def fetch_namespace(_):
-        raise ClusterError("the cluster is away")
+        raise ClusterError("the cluster is down")
 
     async def post():
-        source = SimpleNamespace(policy=policy(spec), namespace=lambda _: None, fetch_namespace=fetch_namespace)
+        provider = SimpleNamespace(
+            policy=policy(spec), namespace=lambda _: None, fetch_namespace=fetch_namespace
+        )
         async with httpx.AsyncClient(
-            transport=httpx.ASGITransport(Webhooks(source, 1 << 20))
+            transport=httpx.ASGITransport(Webhooks(provider, 1 << 20))
         ) as client:
             return await client.post("http://plimsoll/validate", json=body)
 

@@ -65,7 +65,9 @@ def decision_for(cluster, namespace, **options):
     """What becomes of a pod that breaks the default policy."""
     response = try_pod(cluster, namespace, UNEQUAL, **options)
     if response.is_success:
-        return "warned" if "request-equals-limit" in response.headers.get("warning", "") else "unseen"
+        return (
+            "warned" if "request-equals-limit" in response.headers.get("warning", "") else "unseen"
+        )
     if "failed calling webhook" in response.text:
         return "failed"
     return "denied" if "request-equals-limit" in response.text else response.text

@@ -90,7 +90,7 @@ def command(
         from webhook.server.standalone import Standalone
 
         tls_files = (tls_cert, tls_key) if tls_cert and tls_key else None
-        serve(Standalone(policy, tls_files, host), options)
+        serve(Standalone(policy, tls_files, options.host), options)
 
 
 def _forbid_flags(names: tuple[str, ...], reason: str) -> None:

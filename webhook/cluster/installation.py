@@ -30,7 +30,9 @@ def namespace_of(
     stored: KubeObject, ranges: Iterable[LimitRange], baseline: Baseline, excluded: Collection[str]
 ) -> Namespace:
     name, in_baseline = stored.name, baseline.contains(stored)
-    return Namespace.named(name, stored.labels, ranges, baseline=in_baseline, excluded=name in excluded)
+    return Namespace.named(
+        name, stored.labels, ranges, baseline=in_baseline, excluded=name in excluded
+    )
 
 
 def policy_in(config_map: ConfigMap | None, name: str) -> Policy:

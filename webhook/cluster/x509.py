@@ -31,7 +31,9 @@ def make_authority(now: datetime, lifetime: timedelta) -> KeyPair:
     return _pair(builder.sign(key, hashes.SHA256()), key)
 
 
-def make_serving(authority: KeyPair, hosts: Sequence[str], now: datetime, lifetime: timedelta) -> KeyPair:
+def make_serving(
+    authority: KeyPair, hosts: Sequence[str], now: datetime, lifetime: timedelta
+) -> KeyPair:
     """A new certificate for these DNS names and IP addresses, signed by the authority."""
     signer = serialization.load_pem_private_key(authority.key, None)
     if not isinstance(signer, ec.EllipticCurvePrivateKey):

@@ -1,7 +1,9 @@
 """Secrets."""
 
+from msgspec import field
+
 from webhook.kube.meta import KubeObject
 
 
 class Secret(KubeObject, kw_only=True):
-    data: dict[str, bytes] = {}
+    data: dict[str, bytes] = field(default_factory=dict)

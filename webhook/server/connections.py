@@ -31,7 +31,10 @@ class BoundedServer(uvicorn.Server):
     """A uvicorn server with its own accept loop, which lets it count TLS handshakes."""
 
     def __init__(
-        self, config: uvicorn.Config, listener: socket.socket, connection: type["BoundedConnection"] | None = None
+        self,
+        config: uvicorn.Config,
+        listener: socket.socket,
+        connection: type["BoundedConnection"] | None = None,
     ) -> None:
         super().__init__(config)
         self._connection = connection or BoundedConnection

@@ -15,7 +15,9 @@ from webhook.server.provider import Provider
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
-DECISIONS = Counter("plimsoll_decisions", "Reviews responded to.", ["webhook", "outcome", "dry_run"])
+DECISIONS = Counter(
+    "plimsoll_decisions", "Reviews responded to.", ["webhook", "outcome", "dry_run"]
+)
 VIOLATIONS = Counter(
     "plimsoll_violations", "Reviews in which a rule was broken.", ["rule", "effect", "dry_run"]
 )

@@ -13,8 +13,8 @@ from time import monotonic
 from typing import cast
 
 from webhook.engine.context import Webhook
-from webhook.server.connections import BoundedConnection, BoundedServer
 from webhook.server.body import LARGE_BODY_BYTES
+from webhook.server.connections import BoundedConnection, BoundedServer
 from webhook.server.webhooks import WEBHOOK_BY_PATH, Webhooks
 
 _WEBHOOK_BY_PATH = {path.encode(): webhook for path, webhook in WEBHOOK_BY_PATH.items()}

@@ -5,12 +5,12 @@ from dataclasses import replace
 from webhook.cluster.baseline import STAMP, Baseline
 from webhook.cluster.client import Client
 from webhook.cluster.objects import NAMESPACES, Json, annotations_of, collection
-from webhook.kube.config_map import ConfigMap
-from webhook.kube.meta import KubeObject
 from webhook.cluster.replica.health import ComponentHealth, log
 from webhook.cluster.replica.namespaces import NamespaceCache
-from webhook.cluster.replica.writer import ObjectWriter
 from webhook.cluster.replica.watch import ObjectWatch
+from webhook.cluster.replica.writer import ObjectWriter
+from webhook.kube.config_map import ConfigMap
+from webhook.kube.meta import KubeObject
 from webhook.kube.workloads import BUILT_IN
 
 

@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from webhook.cluster import x509
-from webhook.kube.secret import Secret
-from webhook.cluster.replica.health import Fault, ComponentHealth, log
-from webhook.cluster.replica.writer import ObjectWriter
+from webhook.cluster.replica.health import ComponentHealth, Fault, log
 from webhook.cluster.replica.watch import ObjectWatch
+from webhook.cluster.replica.writer import ObjectWriter
 from webhook.cluster.x509 import KeyPair
+from webhook.kube.secret import Secret
 
 _CA_LIFETIME_FACTOR = 10
 
@@ -61,7 +61,11 @@ class CertificateReconciler:
     """`lifetime` is None if someone else manages the Secret."""
 
     def __init__(
-        self, writer: ObjectWriter, secret: ObjectWatch[Secret], host: str, lifetime: timedelta | None
+        self,
+        writer: ObjectWriter,
+        secret: ObjectWatch[Secret],
+        host: str,
+        lifetime: timedelta | None,
     ) -> None:
         self.health = ComponentHealth("certificate", repairs=("deleted", "corrupted", "expired"))
         self.latest: ServingCertificate | None = None
@@ -78,7 +82,9 @@ class CertificateReconciler:
         data = secret.data if secret else {}
         cause = find_problem(data, self._host, now) if secret else "deleted"
         if cause is None:
-            self.latest = ServingCertificate(_pair(data, "tls"), frozenset(x509.split_bundle(data["ca.crt"])))
+            self.latest = ServingCertificate(
+                _pair(data, "tls"), frozenset(x509.split_bundle(data["ca.crt"]))
+            )
         if self._lifetime is not None:
             desired = renewed(data, self._host, now, self._lifetime)
             if desired is not data:

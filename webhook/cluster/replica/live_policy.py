@@ -3,11 +3,11 @@
 from contextlib import suppress
 
 from webhook.cluster.installation import policy_in
-from webhook.kube.config_map import ConfigMap
-from webhook.cluster.replica.health import Fault, ComponentHealth, log
-from webhook.cluster.replica.writer import ObjectWriter
+from webhook.cluster.replica.health import ComponentHealth, Fault, log
 from webhook.cluster.replica.watch import ObjectWatch
+from webhook.cluster.replica.writer import ObjectWriter
 from webhook.errors import InputError
+from webhook.kube.config_map import ConfigMap
 from webhook.policy.load import CONFIG_MAP_KEY
 from webhook.policy.policy import Policy
 
@@ -55,7 +55,9 @@ class PolicyReconciler:
 class LastGoodPolicyReconciler:
     """Keeps a copy for replicas that start while the policy is invalid, on a thread of its own."""
 
-    def __init__(self, writer: ObjectWriter, live: PolicyReconciler, copy: ObjectWatch[ConfigMap]) -> None:
+    def __init__(
+        self, writer: ObjectWriter, live: PolicyReconciler, copy: ObjectWatch[ConfigMap]
+    ) -> None:
         self.health = ComponentHealth("last-good-policy")
         self._writer = writer
         self._live = live

@@ -89,7 +89,12 @@ class Replica:
             canary=partial(send_canary, client, options.namespace),
             revision=options.revision,
         )
-        self._reconcilers: list[Reconciler] = [self._live, LastGoodPolicyReconciler(writer, self._live, copy), certificates, self._registration]
+        self._reconcilers: list[Reconciler] = [
+            self._live,
+            LastGoodPolicyReconciler(writer, self._live, copy),
+            certificates,
+            self._registration,
+        ]
         if options.baseline:
             stored = self._watch("baseline", f"{config_maps}/{objects.BASELINE}", ConfigMap)
             baseline = BaselineReconciler(client, writer, self._namespaces, stored, validating)

@@ -12,11 +12,11 @@ from webhook.cluster.baseline import STAMP
 from webhook.cluster.objects import MUTATING, VALIDATING, Json, annotations_of
 from webhook.cluster.replica import routing
 from webhook.cluster.replica.certificates import CertificateReconciler, ServingCertificate
-from webhook.cluster.replica.health import Fault, ComponentHealth, log
 from webhook.cluster.replica.desired import DesiredRouting
-from webhook.cluster.replica.writer import ObjectWriter
+from webhook.cluster.replica.health import ComponentHealth, Fault, log
 from webhook.cluster.replica.rotation import CertificateRotation
 from webhook.cluster.replica.watch import ObjectWatch
+from webhook.cluster.replica.writer import ObjectWriter
 
 REVISION = "plimsoll.dev/revision"
 
@@ -82,7 +82,9 @@ class RegistrationReconciler:
 
     def _update(self, kind: str, current: Json | None, bundle: str, *, may_enable: bool) -> None:
         if current is None:
-            raise Fault("deleted", f"the {kind} webhook configuration is missing: `helm upgrade` it")
+            raise Fault(
+                "deleted", f"the {kind} webhook configuration is missing: `helm upgrade` it"
+            )
         fields = {routing.POLICY: routing.CONFIG_MAPS, routing.CANARY: routing.CONFIG_MAPS}
         updated = _with_fields(current, bundle, fields)
         if self._desired.webhooks:

@@ -32,7 +32,9 @@ class CertificateRotation:
         self._first_seen = {ca: self._first_seen.get(ca, now) for ca in trusted}
         if not latest.authorities <= trusted:
             return
-        propagated = all(now - self._first_seen[ca] >= PROPAGATION_SECONDS for ca in latest.authorities)
+        propagated = all(
+            now - self._first_seen[ca] >= PROPAGATION_SECONDS for ca in latest.authorities
+        )
         if propagated or not self._served_is_valid(trusted):
             self.served = latest
 

@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 
 from webhook import __version__
 from webhook.errors import InputError
-from webhook.reports.check.as_json import Verdict
+from webhook.reports.check.as_json import JsonReport
 from webhook.server.body import BodyReader, RequestRejectedError
 from webhook.server.dryrun.evaluator import Evaluator
 from webhook.server.dryrun.job import MAX_BODY_BYTES, Job
@@ -45,7 +45,7 @@ _REQUEST_BODY = {
     "content": {"application/yaml": _TEXT, "application/json": {"schema": {"type": "object"}}},
 }
 (_REPORT,), _SCHEMAS = msgspec.json.schema_components(
-    [Verdict], ref_template="#/components/schemas/{name}"
+    [JsonReport], ref_template="#/components/schemas/{name}"
 )
 _REPORT_CONTENT = {"application/json": {"schema": _REPORT}, "text/plain": _TEXT}
 

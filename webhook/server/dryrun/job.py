@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from webhook.check.report import Report
+from webhook.check.report import CheckReport
 from webhook.errors import InputError
 from webhook.reports.check import as_json, as_text
 
@@ -24,8 +24,8 @@ class Job(Struct):
     def media_type(self) -> str:
         return "text/plain" if self.as_text else "application/json"
 
-    def render(self, report: Report) -> bytes:
+    def render(self, report: CheckReport) -> bytes:
         return as_text.render(report).encode() if self.as_text else as_json.render(report) + b"\n"
 
     def render_errors(self, *errors: InputError) -> bytes:
-        return self.render(Report([], list(errors), files=0, objects=0))
+        return self.render(CheckReport([], list(errors)))

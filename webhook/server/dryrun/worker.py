@@ -20,9 +20,9 @@ from typing import Any
 
 import msgspec
 
-from webhook.check.batch import Batch
+from webhook.check.files import ManifestFiles
 from webhook.check.inputs import Inputs
-from webhook.check.report import judge
+from webhook.check.report import check_workloads
 from webhook.errors import InputError, TooLargeError
 from webhook.manifests.objects import Object
 from webhook.manifests.reader import STDIN
@@ -66,7 +66,9 @@ def _respond(job: Job, body: bytes, policy: Policy) -> None:
         pass
     except Exception:
         status, failure = 500, traceback.format_exc(limit=-20)[-8000:]
-        response = job.render_errors(InputError("Plimsoll failed on this input; its log says where"))
+        response = job.render_errors(
+            InputError("Plimsoll failed on this input; its log says where")
+        )
     _send({"status": status, "length": len(response), "failure": failure})
     sys.stdout.buffer.write(response)
     sys.stdout.buffer.flush()
@@ -74,8 +76,8 @@ def _respond(job: Job, body: bytes, policy: Policy) -> None:
 
 def _evaluate(job: Job, body: bytes, policy: Policy) -> tuple[int, bytes]:
     try:
-        inputs = _read(Batch.piped(body), policy, job.namespace)
-        report = judge(inputs, _request_namespaces(inputs), strict=job.strict)
+        inputs = _read(ManifestFiles.from_bytes(body), policy, job.namespace)
+        report = check_workloads(inputs, _request_namespaces(inputs), strict=job.strict)
         errors, response = report.errors, job.render(report)
     except InputError as error:
         errors = list(error.problems) if isinstance(error, PolicyError) else [error]
@@ -85,8 +87,8 @@ def _evaluate(job: Job, body: bytes, policy: Policy) -> tuple[int, bytes]:
     return 400 if errors else 200, response
 
 
-def _read(batch: Batch, live: Policy, namespace: str) -> Inputs:
-    inputs = batch.read(live, namespace)
+def _read(files: ManifestFiles, live: Policy, namespace: str) -> Inputs:
+    inputs = files.load(live, namespace)
     if not inputs.policies:
         return inputs
     first, *others = inputs.policies
@@ -94,7 +96,7 @@ def _read(batch: Batch, live: Policy, namespace: str) -> Inputs:
         raise others[0].place.error((), "only one policy can be tried at a time")
     # Which objects hold a pod depends on the policy, so they are read again.
     del inputs
-    return batch.read(_read_candidate_policy(first), namespace)
+    return files.load(_read_candidate_policy(first), namespace)
 
 
 def _read_candidate_policy(found: Object) -> Policy:
@@ -106,7 +108,7 @@ def _read_candidate_policy(found: Object) -> Policy:
 
 
 def _request_namespaces(inputs: Inputs) -> Any:
-    names = {entry.namespace for entry in inputs.entries if len(entry.namespace) <= _MAX_NAME_LENGTH}
+    names = {each.namespace for each in inputs.workloads if len(each.namespace) <= _MAX_NAME_LENGTH}
     if len(names) > MAX_NAMESPACES:
         raise TooLargeError(f"a dry run may name at most {MAX_NAMESPACES:,} namespaces")
     _send({"namespaces": names})
