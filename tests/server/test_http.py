@@ -36,7 +36,7 @@ class UnclosableFile:
 def exchange(shared):
     """Sends some pieces on one connection, and gives `(status, body)` of as many responses."""
 
-    def send(*pieces, responses=1):
+    def send(*pieces, count=1):
         plain = socket.create_connection(shared.address, timeout=30)
         with (
             shared.trust.wrap_socket(plain, server_hostname="127.0.0.1") as connection,
@@ -46,7 +46,7 @@ def exchange(shared):
                 connection.sendall(piece)
                 time.sleep(0.02)
             responses = []
-            for _ in range(responses):
+            for _ in range(count):
                 response = HTTPResponse(UnclosableFile(file))
                 response.begin()
                 responses.append((response.status, response.read()))
@@ -83,7 +83,7 @@ def test_responses_keep_the_order_of_their_requests(exchange, pipelined):
     first, last = (request(BODY.replace(b"a-uid", uid)) for uid in (b"first", b"last"))
     requests = [first, first, request(b"no review"), last]
 
-    responses = exchange(*([b"".join(requests)] if pipelined else requests), responses=4)
+    responses = exchange(*([b"".join(requests)] if pipelined else requests), count=4)
 
     assert [status for status, _ in responses] == [200, 200, 400, 200]
     assert [json.loads(responses[n][1])["response"]["uid"] for n in (1, 3)] == ["first", "last"]

@@ -1,6 +1,5 @@
 """`plimsoll serve`."""
 
-from datetime import timedelta
 from typing import Any
 
 import click
@@ -50,47 +49,26 @@ _WITH_CLUSTER = (
     help="Lifetime of a generated certificate, in seconds.",
 )
 @click.option("--revision", default="", help="The chart's revision, to tell old replicas from new.")
-def command(
-    *,
-    policy: str | None,
-    tls_cert: str | None,
-    tls_key: str | None,
-    cluster_namespace: str | None,
-    exclude_namespace: tuple[str, ...],
-    no_baseline: bool,
-    tls_secret: str | None,
-    certificate_lifetime: int,
-    revision: str,
-    **server_flags: Any,
-) -> None:
+def command(cluster_namespace: str | None, **flags: Any) -> None:
     """Run the webhooks, the dry run and the playground."""
     from webhook.server.run import ServerOptions, serve
 
-    if cluster_namespace:
-        _forbid_flags(_WITHOUT_CLUSTER, "does not go with --cluster-namespace")
-    else:
-        _forbid_flags(_WITH_CLUSTER, "needs --cluster-namespace")
-    if bool(tls_cert) != bool(tls_key):
-        raise click.UsageError("--tls-cert and --tls-key go together")
-    options = ServerOptions(**server_flags)
+    policy, tls_cert, tls_key = (flags.pop(name) for name in _WITHOUT_CLUSTER)
+    replica_flags = {name: flags.pop(name) for name in _WITH_CLUSTER}
+    options = ServerOptions(**flags)
     if cluster_namespace:
         from webhook.cluster.client import Client
         from webhook.cluster.replica.provider import Replica, ReplicaOptions
 
-        replica_options = ReplicaOptions(
-            namespace=cluster_namespace,
-            revision=revision,
-            excluded=frozenset(exclude_namespace),
-            baseline=not no_baseline,
-            tls_secret=tls_secret,
-            certificate_lifetime=timedelta(seconds=certificate_lifetime),
-        )
-        serve(Replica(Client(), replica_options), options)
+        _forbid_flags(_WITHOUT_CLUSTER, "does not go with --cluster-namespace")
+        serve(Replica(Client(), ReplicaOptions(cluster_namespace, **replica_flags)), options)
     else:
         from webhook.server.standalone import Standalone
 
-        tls_files = (tls_cert, tls_key) if tls_cert and tls_key else None
-        serve(Standalone(policy, tls_files, options.host), options)
+        _forbid_flags(_WITH_CLUSTER, "needs --cluster-namespace")
+        if bool(tls_cert) != bool(tls_key):
+            raise click.UsageError("--tls-cert and --tls-key go together")
+        serve(Standalone(policy, (tls_cert, tls_key) if tls_cert else None, options.host), options)
 
 
 def _forbid_flags(names: tuple[str, ...], reason: str) -> None:

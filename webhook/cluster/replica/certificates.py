@@ -1,6 +1,7 @@
 """Creates, renews and repairs the Secret through which replicas share a certificate."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -57,47 +58,42 @@ def _is_due(pair: KeyPair, now: datetime, max_lifetime: timedelta) -> bool:
     return own > max_lifetime or x509.expiry(pair.certificate) - now < own / 3
 
 
+@dataclass
 class CertificateReconciler:
-    """`lifetime` is None if someone else manages the Secret."""
+    writer: ObjectWriter
+    secret: ObjectWatch[Secret]
+    host: str
+    lifetime: timedelta | None
+    """None if someone else manages the Secret."""
+    latest: ServingCertificate | None = None
+    """The last valid contents of the Secret."""
 
-    def __init__(
-        self,
-        writer: ObjectWriter,
-        secret: ObjectWatch[Secret],
-        host: str,
-        lifetime: timedelta | None,
-    ) -> None:
+    def __post_init__(self) -> None:
         self.health = ComponentHealth("certificate", repairs=("deleted", "corrupted", "expired"))
-        self.latest: ServingCertificate | None = None
-        """The last valid contents of the Secret."""
-        self._writer = writer
-        self._secret = secret
-        self._host = host
-        self._lifetime = lifetime
 
     def reconcile(self) -> None:
-        if not self._secret.synced:
+        if not self.secret.synced:
             return
-        now, secret = datetime.now(UTC), self._secret.value
+        now, secret = datetime.now(UTC), self.secret.value
         data = secret.data if secret else {}
-        cause = find_problem(data, self._host, now) if secret else "deleted"
+        cause = find_problem(data, self.host, now) if secret else "deleted"
         if cause is None:
             self.latest = ServingCertificate(
                 _pair(data, "tls"), frozenset(x509.split_bundle(data["ca.crt"]))
             )
-        if self._lifetime is not None:
-            desired = renewed(data, self._host, now, self._lifetime)
+        if self.lifetime is not None:
+            desired = renewed(data, self.host, now, self.lifetime)
             if desired is not data:
                 self._write(desired, secret, cause)
         elif cause is not None:
             raise Fault(
                 cause,
-                f"the Secret {self._secret.name} is {'missing' if secret is None else cause}: it "
-                f"needs a tls.crt in date for {self._host}, its tls.key, and the issuer's ca.crt",
+                f"the Secret {self.secret.name} is {'missing' if secret is None else cause}: it "
+                f"needs a tls.crt in date for {self.host}, its tls.key, and the issuer's ca.crt",
             )
 
     def _write(self, data: SecretData, existing: Secret | None, cause: str | None) -> None:
-        self._writer.put(self._secret.path, data, existing, kind="Secret", type="kubernetes.io/tls")
+        self.writer.put(self.secret.path, data, existing, kind="Secret", type="kubernetes.io/tls")
         if cause is None or (existing is None and self.latest is None):
             new_authority = existing is None or existing.data.get("ca.crt") != data["ca.crt"]
             log.info("issued a certificate", extra={"new_ca": new_authority})

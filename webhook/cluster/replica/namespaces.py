@@ -40,8 +40,9 @@ class NamespaceCache:
         self._baseline = Baseline()
         self._objects: dict[str, KubeObject] = {}
         self._limit_ranges: dict[str, dict[str, LimitRange]] = {}
-        self._in_baseline: set[str] = set()
-        _IN_BASELINE.set_function(lambda: len(self._in_baseline))
+        _IN_BASELINE.set_function(
+            lambda: sum(ns.in_baseline and not ns.excluded for ns in self.by_name.copy().values())
+        )
 
     @property
     def synced(self) -> bool:
@@ -94,7 +95,6 @@ class NamespaceCache:
             self._rebuild(namespace)
 
     def _rebuild(self, name: str) -> None:
-        self._in_baseline.discard(name)
         if name not in self._objects:
             self.by_name.pop(name, None)
             return
@@ -102,8 +102,6 @@ class NamespaceCache:
         new = namespace_of(self._objects[name], limit_ranges, self._baseline, self._excluded)
         if name not in self.by_name or astuple(new) != astuple(self.by_name[name]):
             self.by_name[name] = new
-        if new.in_baseline and not new.excluded:
-            self._in_baseline.add(name)
 
 
 def _read_or_skip(value: Json) -> LimitRange | None:

@@ -37,16 +37,16 @@ _MAX_RECONCILE_INTERVAL = 1.0
 _MIN_RECONCILE_INTERVAL = 0.1
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ReplicaOptions:
+    """Flags of `plimsoll serve`, whose help describes them."""
+
     namespace: str
-    """The one that Plimsoll is installed in."""
-    revision: str
-    excluded: frozenset[str]
-    baseline: bool
+    exclude_namespace: tuple[str, ...]
+    no_baseline: bool
     tls_secret: str | None
-    """A Secret that someone else manages. Without one, replicas issue their own certificates."""
-    certificate_lifetime: timedelta
+    certificate_lifetime: int
+    revision: str
 
 
 class Reconciler(Protocol):
@@ -64,7 +64,7 @@ class Replica:
         # Fetches have their own threads, so that a slow API server delays no other review.
         self._fetches = ThreadPoolExecutor(4)
         self._wakeups: list[Event] = []
-        self._namespaces = NamespaceCache(client, options.excluded | {options.namespace})
+        self._namespaces = NamespaceCache(client, {options.namespace, *options.exclude_namespace})
         self._watches: list[Watch[Any]] = list(self._namespaces.watches)
 
         writer = ObjectWriter(client, options.namespace)
@@ -78,7 +78,7 @@ class Replica:
             writer,
             self._watch("secret", secret, Secret),
             f"{NAME}.{options.namespace}.svc",
-            None if options.tls_secret else options.certificate_lifetime,
+            None if options.tls_secret else timedelta(seconds=options.certificate_lifetime),
         )
         self._registration = RegistrationReconciler(
             writer,
@@ -95,12 +95,12 @@ class Replica:
             certificates,
             self._registration,
         ]
-        if options.baseline:
+        if options.no_baseline:
+            self._namespaces.set_baseline(Baseline())
+        else:
             stored = self._watch("baseline", f"{config_maps}/{objects.BASELINE}", ConfigMap)
             baseline = BaselineReconciler(client, writer, self._namespaces, stored, validating)
             self._reconcilers.append(baseline)
-        else:
-            self._namespaces.set_baseline(Baseline())
 
     @property
     def policy(self) -> Policy:

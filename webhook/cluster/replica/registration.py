@@ -3,7 +3,7 @@
 import time
 from base64 import b64decode, b64encode
 from collections.abc import Callable
-from functools import lru_cache
+from dataclasses import dataclass
 
 from prometheus_client import Gauge
 
@@ -28,45 +28,37 @@ _CANARY_GRACE_SECONDS = 10
 _REGISTERED = Gauge("plimsoll_registered", "1 while the API server is told to send us pods.")
 
 
-def intercepts(configuration: Json | None) -> bool:
-    """Whether this configuration makes the API server send us pods."""
-    with_rules = {webhook["name"] for webhook in _webhooks(configuration) if webhook.get("rules")}
-    return with_rules >= {routing.CLOSED, routing.OPEN}
+def intercepts(*configurations: Json | None) -> bool:
+    """Whether each of these makes the API server send us pods."""
+    return all(
+        {routing.CLOSED, routing.OPEN} <= {w["name"] for w in _webhooks(each) if w.get("rules")}
+        for each in configurations
+    )
 
 
+@dataclass
 class RegistrationReconciler:
-    def __init__(
-        self,
-        writer: ObjectWriter,
-        mutating: ObjectWatch[Json],
-        validating: ObjectWatch[Json],
-        *,
-        certificates: CertificateReconciler,
-        desired: DesiredRouting,
-        canary: Callable[[], None],
-        revision: str,
-    ) -> None:
+    writer: ObjectWriter
+    mutating: ObjectWatch[Json]
+    validating: ObjectWatch[Json]
+    certificates: CertificateReconciler
+    desired: DesiredRouting
+    canary: Callable[[], None]
+    revision: str
+
+    def __post_init__(self) -> None:
         self.health = ComponentHealth("registration", repairs=("wiped",))
         self.rotation = CertificateRotation()
-        self._writer = writer
-        self._mutating = mutating
-        self._validating = validating
-        self._certificates = certificates
-        self._desired = desired
-        self._canary = canary
-        self._revision = revision
         self._mutating_since: float | None = None
         self._unreachable_since: float | None = None
         self._seen_intact: set[str] = set()
-        _REGISTERED.set_function(
-            lambda: intercepts(mutating.value) and intercepts(validating.value)
-        )
+        _REGISTERED.set_function(lambda: intercepts(self.mutating.value, self.validating.value))
 
     def reconcile(self) -> None:
-        latest = self._certificates.latest
-        if latest is None or not (self._mutating.synced and self._validating.synced):
+        latest = self.certificates.latest
+        if latest is None or not (self.mutating.synced and self.validating.synced):
             return
-        now, mutating, validating = time.monotonic(), self._mutating.value, self._validating.value
+        now, mutating, validating = time.monotonic(), self.mutating.value, self.validating.value
         bundles = [_authorities(webhook) for webhook in _webhooks(mutating) + _webhooks(validating)]
         trusted = frozenset.intersection(*bundles) if bundles else latest.authorities
         self.rotation.advance(latest, trusted, now)
@@ -74,7 +66,7 @@ class RegistrationReconciler:
 
         self._mutating_since = (self._mutating_since or now) if intercepts(mutating) else None
         mutator_ready = now - (self._mutating_since or now) >= _MUTATING_FIRST_SECONDS
-        self._desired.refresh()
+        self.desired.refresh()
         try:
             self._update("validating", validating, bundle, may_enable=mutator_ready)
         finally:
@@ -87,16 +79,16 @@ class RegistrationReconciler:
             )
         fields = {routing.POLICY: routing.CONFIG_MAPS, routing.CANARY: routing.CONFIG_MAPS}
         updated = _with_fields(current, bundle, fields)
-        if self._desired.webhooks:
+        if self.desired.webhooks:
             if intercepts(current):
                 # In a rollout, old replicas and new would otherwise undo each other's work.
-                may_write = annotations_of(current).get(REVISION) == self._revision
+                may_write = annotations_of(current).get(REVISION) == self.revision
             else:
                 may_write = may_enable and updated == current and self._is_reachable()
             if may_write:
-                updated = _with_fields(updated, bundle, self._desired.webhooks[kind])
-            if kind == "validating" and self._desired.baseline_stamp:
-                annotations = annotations_of(current) | {STAMP: self._desired.baseline_stamp}
+                updated = _with_fields(updated, bundle, self.desired.webhooks[kind])
+            if kind == "validating" and self.desired.baseline_stamp:
+                annotations = annotations_of(current) | {STAMP: self.desired.baseline_stamp}
                 updated["metadata"] = current["metadata"] | {"annotations": annotations}
         if updated != current:
             self._write(kind, current, updated)
@@ -104,7 +96,7 @@ class RegistrationReconciler:
             self._seen_intact.add(kind)
 
     def _write(self, kind: str, current: Json, updated: Json) -> None:
-        self._writer.replace(MUTATING if kind == "mutating" else VALIDATING, updated)
+        self.writer.replace(MUTATING if kind == "mutating" else VALIDATING, updated)
         served = self.rotation.served
         if kind in self._seen_intact and served and not _is_intact(current, served):
             self._seen_intact.discard(kind)
@@ -116,7 +108,7 @@ class RegistrationReconciler:
         if self.rotation.served is None:
             return False
         try:
-            self._canary()
+            self.canary()
         except Fault:
             self._unreachable_since = self._unreachable_since or time.monotonic()
             if time.monotonic() - self._unreachable_since > _CANARY_GRACE_SECONDS:
@@ -149,9 +141,4 @@ def _is_intact(configuration: Json, served: ServingCertificate) -> bool:
 
 
 def _authorities(webhook: Json) -> frozenset[bytes]:
-    return _decode_bundle(webhook["clientConfig"].get("caBundle", ""))
-
-
-@lru_cache(maxsize=8)
-def _decode_bundle(encoded: str) -> frozenset[bytes]:
-    return frozenset(x509.split_bundle(b64decode(encoded)))
+    return frozenset(x509.split_bundle(b64decode(webhook["clientConfig"].get("caBundle", ""))))

@@ -12,18 +12,14 @@ from webhook.errors import ClusterError, PlimsollError
 _TIMEOUT_SECONDS = 60
 
 
-def _check(namespace: str) -> None:
-    client = Client()
-    send_canary(client, namespace)
-    if not all(intercepts(client.find(path, dict)) for path in (MUTATING, VALIDATING)):
-        raise ClusterError("the webhook configurations have no rules for pods")
-
-
 def main(namespace: str) -> None:
     deadline = time.monotonic() + _TIMEOUT_SECONDS
     while True:
         try:
-            _check(namespace)
+            client = Client()
+            send_canary(client, namespace)
+            if not intercepts(client.find(MUTATING, dict), client.find(VALIDATING, dict)):
+                raise ClusterError("the webhook configurations have no rules for pods")
         except PlimsollError as error:
             if time.monotonic() > deadline:
                 sys.exit(f"error: {error}")

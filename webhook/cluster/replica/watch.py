@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from threading import Event
 from typing import Generic, TypeVar
 
@@ -37,28 +38,21 @@ def yield_gil(items: Iterable[T]) -> Iterator[T]:
             time.sleep(0.001)
 
 
+@dataclass
 class Watch(Generic[T]):
-    """Calls `on_change` with each object that is added or modified, or with None if deleted."""
+    client: Client
+    component: str
+    collection: str
+    into: type[T]
+    on_change: Callable[[ObjectKey, T | None], None]
+    """Called with each object that is added or modified, or with None for one that is deleted."""
+    query: dict[str, str] = field(default_factory=dict)
+    synced: bool = False
+    """True once the first list has been delivered."""
 
-    def __init__(
-        self,
-        client: Client,
-        component: str,
-        path: str,
-        into: type[T],
-        on_change: Callable[[ObjectKey, T | None], None],
-        **query: str,
-    ) -> None:
-        self.synced = False
-        """True once the first list has been delivered."""
-        self._client = client
-        self._health = ComponentHealth(f"watch-{component}")
-        self._path = path
-        self._into = into
-        self._on_change = on_change
-        self._query = query
+    def __post_init__(self) -> None:
+        self._health = ComponentHealth(f"watch-{self.component}")
         self._versions: dict[ObjectKey, tuple[str, str | None]] = {}
-        """The UID and resource version of each object that has been delivered."""
 
     def run(self, stop: Event) -> None:
         backoff = 0.0
@@ -72,7 +66,7 @@ class Watch(Generic[T]):
 
     def _list(self) -> str:
         deleted = set(self._versions)
-        for page in self._client.pages(self._path, Raw, **self._query):  # type: ignore[arg-type]
+        for page in self.client.pages(self.collection, Raw, **self.query):  # type: ignore[arg-type]
             for raw in yield_gil(page.items or ()):
                 deleted.discard(self._update(msgspec.json.decode(raw, type=KubeObject), raw))
         for key in yield_gil(deleted):
@@ -82,26 +76,26 @@ class Watch(Generic[T]):
 
     def _watch(self, version: str | None) -> str | None:
         started = time.monotonic()
-        with self._client.stream(
-            self._path,
+        with self.client.stream(
+            self.collection,
             timeout=WATCH_SECONDS + _GRACE_SECONDS,
             watch="true",
             resourceVersion=version,
             allowWatchBookmarks="true",
             timeoutSeconds=WATCH_SECONDS,
-            **self._query,
+            **self.query,
         ) as lines:
             self._health.recover()
             for line in yield_gil(lines):
                 version = self._handle(msgspec.json.decode(line, type=_WatchEvent))
         if time.monotonic() - started < 1:
-            raise ApiError(f"the watch of {self._path} was closed at once")
+            raise ApiError(f"the watch of {self.collection} was closed at once")
         return version
 
     def _handle(self, event: _WatchEvent) -> str | None:
         if event.type == "ERROR":
             status = msgspec.json.decode(event.object)
-            message = f"the watch of {self._path} ended: {status.get('message', '')}"
+            message = f"the watch of {self.collection} ended: {status.get('message', '')}"
             raise ApiError(message, status.get("code", 500))
         header = msgspec.json.decode(event.object, type=KubeObject)
         if event.type in ("ADDED", "MODIFIED"):
@@ -113,12 +107,12 @@ class Watch(Generic[T]):
     def _update(self, header: KubeObject, raw: Raw) -> ObjectKey:
         key, version = (header.namespace, header.name), (header.uid, header.meta.resource_version)
         if self._versions.get(key) != version:
-            self._on_change(key, msgspec.json.decode(raw, type=self._into))
+            self.on_change(key, msgspec.json.decode(raw, type=self.into))
             self._versions[key] = version
         return key
 
     def _delete(self, key: ObjectKey) -> None:
-        self._on_change(key, None)
+        self.on_change(key, None)
         self._versions.pop(key, None)
 
 
@@ -133,8 +127,8 @@ class ObjectWatch(Watch[T]):
         self.value: T | None = None
         self._notify = notify
         # RBAC can limit a list or a watch to one name only if it has this field selector.
-        selector = f"metadata.name={self.name}"
-        super().__init__(client, component, collection, into, self._store, fieldSelector=selector)
+        query = {"fieldSelector": f"metadata.name={self.name}"}
+        super().__init__(client, component, collection, into, self._store, query)
 
     def _store(self, _: ObjectKey, value: T | None) -> None:
         self.value = value
