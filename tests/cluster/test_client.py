@@ -7,9 +7,10 @@ from prometheus_client import REGISTRY
 
 from tests.support.apiserver import ApiServer, eventually, free_ports
 from webhook.cluster.client import Client
-from webhook.cluster.objects import NAMESPACES, Object
+from webhook.cluster.objects import NAMESPACES
 from webhook.cluster.replica import watch
 from webhook.errors import ClusterError
+from webhook.kube.meta import KubeObject
 
 
 @pytest.fixture(scope="module")
@@ -41,9 +42,9 @@ def test_each_failure_is_one_line_that_names_it(api, tmp_path):
 
 def test_pages_make_up_the_list(api):
     client = Client(str(api.kubeconfig))
-    (whole,) = client.pages(NAMESPACES, Object)
+    (whole,) = client.pages(NAMESPACES, KubeObject)
 
-    pages = list(client.pages(NAMESPACES, Object, limit=1))
+    pages = list(client.pages(NAMESPACES, KubeObject, limit=1))
 
     assert [page.items for page in pages] == [[item] for item in whole.items]
 
@@ -51,7 +52,9 @@ def test_pages_make_up_the_list(api):
 def test_an_expired_watch_lists_again(api, monkeypatch, caplog):
     monkeypatch.setattr(watch, "WATCH_SECONDS", 2)
     path = f"{NAMESPACES}/{api.make_namespace()}/configmaps"
-    watched = watch.Watched(Client(str(api.kubeconfig)), "test", path, "a", Object, lambda: None)
+    watched = watch.ObjectWatch(
+        Client(str(api.kubeconfig)), "test", f"{path}/a", KubeObject, lambda: None
+    )
     stop = threading.Event()
     thread = threading.Thread(target=watched.run, args=[stop])
 
