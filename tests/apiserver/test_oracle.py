@@ -34,14 +34,14 @@ SEEDS = int(os.environ.get("ORACLE_SEEDS", "600"))
 @pytest.fixture(scope="module")
 def environment(api, tmp_path_factory):
     """The webhooks in this process, so that each pod can have a policy of its own."""
-    held, twins = {}, {}
+    cached, twins = {}, {}
     for limit_ranges in ([], *([each] for each in LIMIT_RANGES)):
         guarded, plain = api.make_namespace(labels={"guarded-by": "oracle"}), api.make_namespace()
         for name in (guarded, plain):
             for limit_range in limit_ranges:
                 api.kubectl("create", "-n", name, "-f", "-", input=limit_range)
-        held[guarded], twins[guarded] = namespace_with(*limit_ranges, name=guarded), plain
-    provider = SimpleNamespace(policy=policy(), namespace=held.get)
+        cached[guarded], twins[guarded] = namespace_with(*limit_ranges, name=guarded), plain
+    provider = SimpleNamespace(policy=policy(), namespace=cached.get)
 
     directory, (port,) = tmp_path_factory.mktemp("oracle"), free_ports(1)
     authority = write_pair(directory)
@@ -57,10 +57,10 @@ def environment(api, tmp_path_factory):
     try:
         url, labels = f"https://127.0.0.1:{port}", {"guarded-by": "oracle"}
         register_plimsoll(api, "oracle", url, authority, labels=labels)
-        first = next(iter(held))
+        first = next(iter(cached))
         eventually(lambda: create(api, first, pod(container(memory="1G/2G"))).status_code == 403)
         eventually(lambda: create(api, first, pod()).is_success)
-        yield SimpleNamespace(provider=provider, namespaces=list(held.values()), twins=twins)
+        yield SimpleNamespace(provider=provider, namespaces=list(cached.values()), twins=twins)
     finally:
         for kind in ("mutating", "validating"):
             api.http.delete(f"{CONFIGURATIONS.format(kind)}/oracle")

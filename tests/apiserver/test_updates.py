@@ -1,4 +1,4 @@
-"""Objects that are older than the policy must never be wedged by it."""
+"""Objects that are older than the policy must never get stuck because of it."""
 
 import json
 

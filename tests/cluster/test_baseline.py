@@ -1,7 +1,7 @@
 """No existing namespace is enforced by accident, and no enforced one stops being enforced."""
 
 import pytest
-from webhook.kube.each import KubeObject, ObjectMeta
+from webhook.kube.meta import KubeObject, ObjectMeta
 
 from tests.support.apiserver import eventually
 from tests.support.traffic import CONFIGURATIONS, Traffic, decision_for, pod

@@ -19,7 +19,7 @@ MANY = [f"{number:027}" for number in range(MAX_LIST_LENGTH // 30 + 1)]
             dict.fromkeys(MANY, False) | {"a": True},
             True,
             'request.namespace in ["a"]',
-            id="too-many-spared",
+            id="too-many-unenforced",
         ),
     ],
 )

@@ -1,4 +1,4 @@
-"""However a review arrives, by the shortcut or through uvicorn, it gets the same answer."""
+"""However a review arrives, by the shortcut or through uvicorn, it gets the same response."""
 
 import json
 import socket

@@ -63,7 +63,7 @@ def test_several_of_the_largest_reviews_at_once_are_all_handled(served):
     with ThreadPoolExecutor(6) as pool:
         responses = list(pool.map(post, [served] * 6, [body] * 6))
 
-    assert all(answer.json()["response"]["patch"] for answer in responses)
+    assert all(response.json()["response"]["patch"] for response in responses)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ spec:
       default: {memory: 512Mi}
 `,
   },
-  "A policy that mends": { manifest: unequal, policy: policy("  patch: fix\n") },
+  "A policy that fixes": { manifest: unequal, policy: policy("  patch: fix\n") },
   "A stricter policy": {
     manifest: unequal,
     policy: policy(`  extends: guaranteed
