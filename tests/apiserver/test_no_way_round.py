@@ -80,7 +80,7 @@ def test_every_attempt_is_refused(author):
 
 
 @pytest.mark.parametrize(
-    "budget",
+    "pod_level",
     [{}, {"requests": {"memory": "1Gi"}}, {"requests": {"cpu": "1"}}, {"limits": {"cpu": "1"}}],
 )
 def test_a_partial_pod_level_limit_still_ends_with_limits(author, pod_level, has_pod_resources):

@@ -1,7 +1,6 @@
 """No existing namespace is enforced by accident, and no enforced one stops being enforced."""
 
 import pytest
-from webhook.kube.meta import KubeObject, ObjectMeta
 
 from tests.support.apiserver import eventually
 from tests.support.traffic import CONFIGURATIONS, Traffic, decision_for, pod
@@ -9,6 +8,7 @@ from webhook.cluster.baseline import STAMP, Baseline
 from webhook.cluster.client import Client
 from webhook.cluster.installation import read_installation
 from webhook.cluster.objects import NAMESPACES
+from webhook.kube.meta import KubeObject, ObjectMeta
 
 STORED = {
     "namespaces": "billing\nkube-system\n",
