@@ -4,11 +4,10 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from webhook.audit.decisions import DecisionSummary, PodDecisions, summarize
 from webhook.audit.impact import PatchImpact
 from webhook.audit.owners import OwnerIndex
 from webhook.audit.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
-from webhook.audit.results import OUTCOMES, WorkloadResult
+from webhook.audit.results import OUTCOMES, DecisionSummary, PodDecisions, WorkloadResult, summarize
 from webhook.capacity.allocation import ClusterAllocation
 from webhook.cluster.inventory.base import Inventory, require_known
 from webhook.engine.annotation import undo_patch

@@ -35,14 +35,13 @@ class PatchImpact:
                 added[resource] += after.get(resource, 0) - before.get(resource, 0)
 
     def cluster(self) -> list[RequestsImpact]:
-        total, unlisted = self._cluster.total(), self._cluster.unlisted
+        total = self._cluster.total()
+        total.requests.update(self._cluster.unlisted.requests)
         added: Counter[str] = Counter()
         for amounts in self._added.values():
             added.update(amounts)
         return [
-            RequestsImpact(
-                r, total.allocatable[r], total.requests[r] + unlisted.requests[r], added[r]
-            )
+            RequestsImpact(r, total.allocatable[r], total.requests[r], added[r])
             for r in sorted_resources({*STANDARD, *(r for r in added if added[r])})
         ]
 

@@ -1,11 +1,12 @@
 """One workload's result, which combines the decisions on its template and on its pods."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
 from msgspec import Struct
 
-from webhook.audit.decisions import DecisionSummary, PodDecisions
+from webhook.capacity.pod_allocation import Totals, scheduled_requests
+from webhook.engine.decision import Decision
 from webhook.engine.findings import Change, Violation
 from webhook.kube.meta import OwnerReference
 
@@ -14,6 +15,38 @@ OUTCOMES: tuple[AuditOutcome, ...] = get_args(AuditOutcome)
 PolicyDifference = Literal[
     "newly denied", "no longer denied", "newly patched", "patched differently", "no longer patched"
 ]
+
+
+class DecisionSummary(Struct, frozen=True, gc=False):
+    """The parts of a decision that an audit keeps. Whole ones would take too much memory."""
+
+    allowed: bool
+    enforced: bool
+    """Whether every part of the pod is in the mode `enforce`."""
+    violations: Sequence[Violation]
+    changes: Sequence[Change]
+    unenforced_changes: Sequence[Change]
+    requests: Totals
+
+
+class PodDecisions(Struct, gc=False):
+    """The decisions on one pod or template."""
+
+    audited: DecisionSummary
+    live: DecisionSummary | None
+    """Under the live policy, if a candidate is audited."""
+    denied_once_labelled: bool
+
+
+def summarize(decision: Decision) -> DecisionSummary:
+    return DecisionSummary(
+        decision.allowed,
+        all(policy.mode == "enforce" for policy in decision.context.policies),
+        decision.violations or (),
+        decision.changes or (),
+        decision.unenforced_changes or (),
+        scheduled_requests(decision.pod),
+    )
 
 
 class WorkloadViolation(Struct, gc=False):

@@ -1,7 +1,7 @@
 """Each node's resources, against what its pods request and are limited to."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from msgspec import Struct, field
 
@@ -12,7 +12,7 @@ from webhook.kube.resources import STANDARD
 from webhook.kube.stored_pod import StoredPod
 from webhook.text import counted, quoted
 
-_RESOURCE_ORDER = {resource: rank for rank, resource in enumerate((*STANDARD, PODS))}
+_RANKS = {resource: rank for rank, resource in enumerate((*STANDARD, PODS))}
 
 
 class NodeAllocation(Struct):
@@ -25,7 +25,7 @@ class NodeAllocation(Struct):
     limits: Counter[str] = field(default_factory=Counter)
     unlimited: Counter[str] = field(default_factory=Counter)
     """How many pods have no limit, and so are missing from `limits`."""
-    labels: Mapping[str, str] = {}
+    labels: dict[str, str] = {}
     taints: list[Taint] = []
     cordoned: bool = False
     ready: bool = True
@@ -43,8 +43,8 @@ class NodeAllocation(Struct):
         return max(0, self.allocatable[resource] - self.requests[resource])
 
     def add_pod(self, allocation: PodAllocation) -> None:
-        _add_amounts(self.requests, allocation.requests)
-        _add_amounts(self.limits, allocation.limits)
+        self.requests.update(allocation.requests)
+        self.limits.update(allocation.limits)
         for resource, maximum in allocation.max_usage.items():
             if maximum is None:
                 self.unlimited[resource] += 1
@@ -73,7 +73,7 @@ class ClusterAllocation:
         total = NodeAllocation("")
         for node in self.nodes.values():
             for name in ("capacity", "allocatable", "requests", "limits", "unlimited"):
-                _add_amounts(getattr(total, name), getattr(node, name))
+                getattr(total, name).update(getattr(node, name))
         return total
 
     def free(self, resource: str) -> int:
@@ -90,17 +90,8 @@ class ClusterAllocation:
         return [f"not counted on any node: {counted(n, 'pod')} {why}" for n, why in left_out if n]
 
 
-def _add_amounts(totals: Counter[str], amounts: Mapping[str, int]) -> None:
-    """`Counter.update`, at a third of its cost."""
-    for resource, amount in amounts.items():
-        totals[resource] = totals.get(resource, 0) + amount
-
-
 def sorted_resources(resources: Iterable[str]) -> list[str]:
-    return sorted(
-        resources,
-        key=lambda resource: (_RESOURCE_ORDER.get(resource, len(_RESOURCE_ORDER)), resource),
-    )
+    return sorted(resources, key=lambda name: (_RANKS.get(name, len(_RANKS)), name))
 
 
 def _empty_allocation(node: Node) -> NodeAllocation:

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from webhook.capacity.pod_allocation import PodAllocation
-from webhook.kube.resources import MEMORY
+from webhook.kube.resources import MEMORY, STORAGE
 from webhook.kube.stored_pod import StoredPod
 from webhook.kube.totals import containers_total
 
@@ -18,6 +18,7 @@ EvictionReason = Literal[
     "no-request", "no-limit", "limit-above-request", "within-request", "critical"
 ]
 
+EVICTION_RESOURCES = (MEMORY, STORAGE)
 _CRITICAL_PRIORITY = 2_000_000_000
 _GUARANTEED_OOM_SCORE, _BEST_EFFORT_OOM_SCORE = -997, 1000
 
@@ -65,10 +66,8 @@ def oom_score(pod: StoredPod, allocation: PodAllocation, capacity: int) -> int:
     # No sidecar scores above the app container that requests least.
     request = min((c.requests.get(MEMORY, 0) for c in containers if c.role == "app"), default=0)
     if containers and pod_level and MEMORY in pod_level.requests:
-        unclaimed = pod_level.requests[MEMORY] - (
-            containers_total(containers, MEMORY, "request") or 0
-        )
-        request += unclaimed // len(containers)
+        claimed = containers_total(containers, MEMORY, "request") or 0
+        request += (pod_level.requests[MEMORY] - claimed) // len(containers)
     score = 1000 - 1000 * request // max(capacity, 1)
     return min(max(score, 1000 + _GUARANTEED_OOM_SCORE), _BEST_EFFORT_OOM_SCORE - 1)
 

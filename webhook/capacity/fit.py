@@ -52,7 +52,7 @@ class FitResult(Struct):
     refusals: list[Violation]
     node_fits: list[NodeFit]
     unconsidered: list[str]
-    """Constraints of this very pod, which may make the count too high."""
+    """Constraints of this pod, which may make the count too high."""
 
     @property
     def replicas(self) -> int:
@@ -71,12 +71,12 @@ def no_policy() -> Policy:
 
 
 def fit(
+    nodes: Iterable[NodeAllocation],
+    runtime_class: Callable[[str], RuntimeClass | None],
     namespace: str,
     name: str,
     source: SourceLocation,
     decision: Decision,
-    nodes: Iterable[NodeAllocation],
-    runtime_class: Callable[[str], RuntimeClass | None],
 ) -> FitResult:
     kind = decision.context.kind
     spec_path = (*kind.template_path, "spec")

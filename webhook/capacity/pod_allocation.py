@@ -84,7 +84,7 @@ def _calculate(
     qos, spec_requests = qos_class(pod), scheduled_requests(pod)
     is_resizing = _apply_resizes(pod, statuses, infeasible)
     limits = effective_totals(pod, "limit")
-    # One container's storage limit caps the whole pod, and there a limit of 0 is one too.
+    # One container's storage limit caps the whole pod, even if it is 0.
     max_usage = {r: _max_usage(pod, r) for r in COMPUTE} | {STORAGE: limits.get(STORAGE)}
     requests = scheduled_requests(pod) if is_resizing else spec_requests
     return PodAllocation(requests, limits, max_usage, spec_requests, qos, pod)

@@ -1,6 +1,7 @@
-"""`plimsoll capacity`: what the nodes hold, what more fits, and who is at risk."""
+"""`plimsoll capacity`: node totals, eviction risk, and how many more replicas fit."""
 
 import sys
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import click
@@ -11,7 +12,6 @@ from webhook.cli.options import FILE
 from webhook.errors import InputError
 
 if TYPE_CHECKING:
-    from webhook.capacity.allocation import ClusterAllocation
     from webhook.capacity.report import FitReport
     from webhook.cluster.inventory.base import Inventory
 
@@ -42,35 +42,19 @@ def command(
 
     Exits with 0, with 1 if a workload of --fit would be refused, and with 2 if it could not read.
     """
-    from webhook.capacity.allocation import ClusterAllocation
-    from webhook.capacity.node_pods import node_pods
-    from webhook.capacity.report import (
-        CapacityReport,
-        FitReport,
-        NodeCapacityReport,
-        cluster_report,
-    )
-    from webhook.cluster.inventory.base import require_known
+    from webhook.capacity.report import CapacityReport, FitReport, cluster_report, node_report
     from webhook.reports.capacity import as_json, as_text
 
     if policy and fit is None:
         raise click.UsageError("--policy needs --fit")
     inventory = open_inventory(saved, kubeconfig, context)
-    cluster = ClusterAllocation(inventory.nodes())
-    if not cluster.nodes:
-        raise InputError(f"the {'input holds' if saved else 'cluster has'} no nodes")
-    require_known("node", node, cluster.nodes)
-    if namespace is not None and fit is None:
-        require_known("namespace", namespace, [each.name for each in inventory.namespace_objects()])
-
     report: CapacityReport
     if fit is not None:
-        report = _fit(inventory, cluster, fit, policy, namespace or "default", node)
+        report = _fit(inventory, fit, policy, namespace or "default", node)
     elif node is not None:
-        pods = node_pods(cluster, cluster.nodes[node], inventory.pods(node))
-        report = NodeCapacityReport(cluster.nodes[node], pods, namespace, inventory.notes)
+        report = node_report(inventory, node, namespace)
     else:
-        report = cluster_report(cluster, inventory.pods(), namespace, inventory.notes)
+        report = cluster_report(inventory, namespace)
     if format_ == "json":
         output.print_json(as_json.render(report))
     else:
@@ -79,21 +63,15 @@ def command(
 
 
 def _fit(
-    inventory: "Inventory",
-    cluster: "ClusterAllocation",
-    path: str,
-    policy_file: str | None,
-    namespace: str,
-    node: str | None,
+    inventory: "Inventory", path: str, policy_file: str | None, namespace: str, node: str | None
 ) -> "FitReport":
-    from functools import cache
-
     from webhook.capacity.fit import fit, no_policy
-    from webhook.capacity.report import FitReport, cluster_report
+    from webhook.capacity.report import FitReport, read_nodes
     from webhook.check.files import ManifestFiles
     from webhook.check.report import check_workloads
     from webhook.policy.load import load_policy
 
+    cluster = read_nodes(inventory, node, None)
     installation, notes = inventory.installation(), []
     if policy_file:
         policy = load_policy(policy_file)
@@ -111,18 +89,10 @@ def _fit(
 
     unknown = sorted({each.workload.namespace for each in checked.results} - live.keys())
     notes += [f"namespace {name} was not found, so it is treated as a new one" for name in unknown]
-    notes += checked.notes + cluster_report(cluster, inventory.pods(), None, inventory.notes).notes
+    for pod in inventory.pods():
+        cluster.add_pod(pod)
     nodes = [cluster.nodes[node]] if node else cluster.nodes.values()
-    runtime_class = cache(inventory.runtime_class)
-    fits = [
-        fit(
-            each.workload.namespace,
-            each.workload.name,
-            each.workload.source,
-            each.decision,
-            nodes,
-            runtime_class,
-        )
-        for each in checked.results
-    ]
-    return FitReport(fits, notes)
+    count = partial(fit, nodes, cache(inventory.runtime_class))
+    workloads = [(each.workload, each.decision) for each in checked.results]
+    fits = [count(each.namespace, each.name, each.source, decision) for each, decision in workloads]
+    return FitReport(fits, notes + checked.notes + inventory.notes + cluster.notes)

@@ -12,18 +12,15 @@ from webhook.reports.amounts import Json, exact
 
 def render(report: AuditReport) -> Json:
     options, counts = report.options, report.outcomes
+    source = "file" if options.policy_file else "live" if report.live_digest else "default"
     return {
         "allowed": not report.exit_code,
         "policy": {
-            "source": "file"
-            if options.policy_file
-            else "live"
-            if report.live_digest
-            else "default",
+            "source": source,
             "digest": report.digest,
             "liveDigest": report.live_digest,
         },
-        "namespace": report.options.namespace,
+        "namespace": options.namespace,
         "summary": {outcome: counts[outcome] for outcome in OUTCOMES},
         "workloads": [_workload(result) for result in report.results],
         "namespaces": [_namespace(group) for group in report.namespaces],

@@ -65,8 +65,5 @@ def _results(result: WorkloadResult) -> Iterator[tuple[str, str, str]]:
 
 
 def _resource(result: WorkloadResult) -> Json:
-    return (
-        reference(result) | {"uid": result.workload.uid}
-        if result.workload.uid
-        else reference(result)
-    )
+    uid = {"uid": result.workload.uid} if result.workload.uid else {}
+    return reference(result) | uid

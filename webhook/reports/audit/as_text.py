@@ -10,7 +10,6 @@ from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult
 from webhook.audit.results import OUTCOMES, AuditOutcome, WorkloadResult
 from webhook.capacity.allocation import sorted_resources
 from webhook.engine.annotation import format_changes
-from webhook.engine.findings import Change
 from webhook.kube.namespace import enforce_command
 from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, load_bar, notes, share_bar, table, wrapped
@@ -23,16 +22,14 @@ _COLOURS: dict[AuditOutcome, str] = {
     "patched": "cyan",
     "clean": "green",
 }
-_BASELINE_NOTE = (
-    "Once it is installed, each of these namespaces gets only warnings until you label it."
-)
+_BASELINE_NOTE = "Once it is installed, these namespaces get only warnings until you label each."
 _WORKLOADS = (Column(""), Column(""), Column("", right=True), Column("", drop_order=1))
 
 
 def render(report: AuditReport, width: int) -> Iterator[str]:
     for group in report.namespaces:
         yield from _workloads(group, report.live_impact is not None, width)
-    for part in (_namespaces, _baseline, _exceptions, _reservations, _overfull):
+    for part in (_namespaces, _baseline, _exceptions, _impact, _overfull):
         if lines := list(part(report, width)):
             yield from (*lines, "")
     yield from notes(report.notes, width)
@@ -41,10 +38,11 @@ def render(report: AuditReport, width: int) -> Iterator[str]:
 
 def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[str]:
     """With a candidate, only those that it changes something for, and those still denied."""
+    always_listed = ["denied", "unjudged"] + ([] if compares else ["warned", "patched"])
     rows: list[Sequence[str] | str] = []
     for result in group.results:
         outcome, difference = result.outcome, result.difference
-        if not (difference or outcome in (OUTCOMES[:2] if compares else OUTCOMES[:-1])):
+        if not (difference or outcome in always_listed):
             continue
         word = difference or ("still denied" if compares and outcome == "denied" else outcome)
         name = printable(f"{result.workload.kind}/{result.workload.name}")
@@ -65,19 +63,10 @@ def _coloured(outcome: AuditOutcome, text: str) -> str:
 
 
 def _patch(result: WorkloadResult) -> str:
-    if changes := result.changes:
-        return f"sets {_changed_resources(changes)}"
-    return (
-        f"if enforced, sets {_changed_resources(unenforced)}"
-        if (unenforced := result.unenforced_changes)
-        else ""
-    )
-
-
-def _changed_resources(changes: list[Change]) -> str:
-    return ", ".join(
-        map(label, sorted_resources({change.resource or "emptyDir" for change in changes}))
-    )
+    changes = result.changes or result.unenforced_changes
+    resources = sorted_resources({change.resource or "emptyDir" for change in changes})
+    verb = "sets" if result.changes else "if enforced, sets"
+    return f"{verb} {', '.join(map(label, resources))}" if changes else ""
 
 
 def _violations(result: WorkloadResult) -> Iterator[str]:
@@ -134,9 +123,7 @@ def _baseline(report: AuditReport, width: int) -> Iterator[str]:
     waiting = [group for group in report.namespaces if group.namespace.in_baseline]
     groups = {
         "Ready to be enforced:": [s for s in waiting if s.results and s.ready],
-        "Empty just now; check whether pods are created there at other times:": [
-            s for s in waiting if not s.results
-        ],
+        "Empty just now, but may run pods later:": [s for s in waiting if not s.results],
         "Not ready; fix what would be denied, and then:": [s for s in waiting if not s.ready],
     }
     for title, members in groups.items():
@@ -162,7 +149,7 @@ def _exception(result: ExceptionResult, state: str) -> str:
     return f"exceptions[{result.index}]{known_as} {expiry}matches {matches}"
 
 
-def _reservations(report: AuditReport, width: int) -> Iterator[str]:
+def _impact(report: AuditReport, width: int) -> Iterator[str]:
     if not any(each.requested or each.added for each in report.impact):
         return
     live = {each.resource: each.added for each in report.live_impact or ()}
@@ -187,11 +174,8 @@ def _reservations(report: AuditReport, width: int) -> Iterator[str]:
         ]
         for each in report.impact
     ]
-    whose = (
-        f"the pods of {printable(report.options.namespace)} are"
-        if report.options.namespace
-        else "every pod is"
-    )
+    only = report.options.namespace
+    whose = f"the pods of {printable(only)} are" if only else "every pod is"
     yield bold(f"Requests on all nodes, once {whose} recreated")
     yield from table(columns, rows, width)
 
@@ -225,8 +209,8 @@ def _shortage(each: RequestsImpact) -> list[str]:
 
 
 def _summary(report: AuditReport, width: int) -> Iterator[str]:
-    left_out = [f"namespace{'s' * (len(report.excluded) > 1)} {', '.join(report.excluded)}"]
-    left_out = left_out if report.excluded else []
+    noun = "namespaces" if len(report.excluded) > 1 else "namespace"
+    left_out = [f"{noun} {', '.join(report.excluded)}"] if report.excluded else []
     left_out += [counted(number, f"{what} pod") for what, number in report.skipped.items()]
     if left_out:
         yield from wrapped(printable(f"Not audited: {'; '.join(left_out)}."), width)
@@ -236,19 +220,14 @@ def _summary(report: AuditReport, width: int) -> Iterator[str]:
         yield from wrapped(_BASELINE_NOTE, width)
 
     counts, pods = report.outcomes, sum(result.pods for result in report.results)
-    where = (
-        f"namespace {report.options.namespace}"
-        if report.options.namespace
-        else counted(len(report.namespaces), "namespace")
-    )
+    only = report.options.namespace
+    where = f"namespace {only}" if only else counted(len(report.namespaces), "namespace")
     scope = f"{counted(counts.total(), 'workload')} with {counted(pods, 'pod')} in {where}"
     outcomes = listed([f"{counts[each]:,} {each}" for each in OUTCOMES if counts[each]])
     lines = [f"Audited {scope}{': ' * bool(outcomes)}{outcomes}."]
     if report.live_impact is not None:
         differences = Counter(filter(None, (result.difference for result in report.results)))
-        changed = listed(
-            [f"{number:,} {difference}" for difference, number in differences.most_common()]
-        )
+        changed = listed([f"{number:,} {what}" for what, number in differences.most_common()])
         lines.append(f"Against the live policy: {changed or 'no change'}.")
     lines.append(_nodes(report))
     for line in lines:

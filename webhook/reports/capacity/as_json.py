@@ -3,25 +3,20 @@
 from collections.abc import Callable
 
 from webhook.capacity.allocation import NodeAllocation
+from webhook.capacity.eviction import EVICTION_RESOURCES
 from webhook.capacity.fit import NEVER_CONSIDERED, FitResult
-from webhook.capacity.node_pods import EVICTION_RESOURCES, NodePod, by_risk
-from webhook.capacity.report import (
-    CapacityReport,
-    ClusterCapacityReport,
-    FitReport,
-    NodeCapacityReport,
-)
+from webhook.capacity.report import CapacityReport, ClusterReport, FitReport, NodePod, NodeReport
 from webhook.kube.resources import CPU
 from webhook.reports.amounts import Json, exact, percent, quantities
 
 
 def render(report: CapacityReport) -> Json:
-    if isinstance(report, ClusterCapacityReport):
+    if isinstance(report, ClusterReport):
         return _cluster_report(report)
-    return _node_report(report) if isinstance(report, NodeCapacityReport) else _fit_report(report)
+    return _node_report(report) if isinstance(report, NodeReport) else _fit_report(report)
 
 
-def _cluster_report(report: ClusterCapacityReport) -> Json:
+def _cluster_report(report: ClusterReport) -> Json:
     cluster, share = report.cluster, report.share
     return {
         "cluster": {"resources": _resources(cluster.total(), cluster.free)},
@@ -38,11 +33,11 @@ def _cluster_report(report: ClusterCapacityReport) -> Json:
     }
 
 
-def _node_report(report: NodeCapacityReport) -> Json:
+def _node_report(report: NodeReport) -> Json:
     return {
         **_node(report.node),
         "namespace": report.namespace,
-        "pods": [_node_pod(pod) for pod in report.node_pods if report.shows(pod)],
+        "pods": [_node_pod(pod) for pod in report.pods if report.shows(pod)],
         "eviction": {
             resource: [
                 {
@@ -53,8 +48,7 @@ def _node_report(report: NodeCapacityReport) -> Json:
                     "reason": pod.risks[resource].reason,
                     "priority": pod.risks[resource].priority,
                 }
-                for rank, pod in enumerate(by_risk(report.node_pods, resource), 1)
-                if report.shows(pod)
+                for rank, pod in report.by_risk(resource)
             ]
             for resource in EVICTION_RESOURCES
         },

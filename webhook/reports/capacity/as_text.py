@@ -6,16 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 import click
 
 from webhook.capacity.allocation import NodeAllocation
-from webhook.capacity.eviction import EvictionRisk
+from webhook.capacity.eviction import EVICTION_RESOURCES, EvictionRisk
 from webhook.capacity.fit import NEVER_CONSIDERED, FitResult
-from webhook.capacity.node_pods import EVICTION_RESOURCES, NodePod, by_risk
 from webhook.capacity.pod_allocation import PODS
-from webhook.capacity.report import (
-    CapacityReport,
-    ClusterCapacityReport,
-    FitReport,
-    NodeCapacityReport,
-)
+from webhook.capacity.report import CapacityReport, ClusterReport, FitReport, NodePod, NodeReport
 from webhook.kube.resources import CPU, MEMORY, STANDARD
 from webhook.reports.amounts import amount, exact, label, with_percent
 from webhook.reports.tables import Column, bold, load_bar, notes, table, wrapped
@@ -39,16 +33,14 @@ _Rows = list[Sequence[str] | str]
 
 
 def render(report: CapacityReport, width: int) -> Iterator[str]:
-    if isinstance(report, ClusterCapacityReport):
+    if isinstance(report, ClusterReport):
         return _cluster_report(report, width)
-    return (
-        _node_report(report, width)
-        if isinstance(report, NodeCapacityReport)
-        else _fit_report(report, width)
-    )
+    if isinstance(report, NodeReport):
+        return _node_report(report, width)
+    return _fit_report(report, width)
 
 
-def _cluster_report(report: ClusterCapacityReport, width: int) -> Iterator[str]:
+def _cluster_report(report: ClusterReport, width: int) -> Iterator[str]:
     cluster, rows = report.cluster, _Rows()
     for node in cluster.nodes.values():
         rows += [_heading(node), *_resource_rows(node, node.free), ""]
@@ -58,21 +50,19 @@ def _cluster_report(report: ClusterCapacityReport, width: int) -> Iterator[str]:
     rows += _resource_rows(total, cluster.free)
     if share := report.share:
         rows += ["", bold(f"Of that, namespace {printable(share.name)}")]
-        rows += [
-            [label(r), "", "", *_allocated_cells(share, total, r, "")] for r in share.resources
-        ]
+        rows += [[label(r), "", "", *_pod_totals(share, total, r, "")] for r in share.resources]
     yield from table(_RESOURCE_COLUMNS, rows, width)
     yield ""
     yield from wrapped(_LEGEND, width)
     yield from notes(report.notes, width)
 
 
-def _node_report(report: NodeCapacityReport, width: int) -> Iterator[str]:
+def _node_report(report: NodeReport, width: int) -> Iterator[str]:
     node = report.node
     yield _heading(node)
     yield from table(_RESOURCE_COLUMNS, _resource_rows(node, node.free), width)
     yield from wrapped(_LEGEND, width)
-    if any(map(report.shows, report.node_pods)):
+    if any(map(report.shows, report.pods)):
         yield from _cpu(report, width)
         for resource in EVICTION_RESOURCES:
             yield from _eviction(report, resource, width)
@@ -91,7 +81,7 @@ def _fit_report(report: FitReport, width: int) -> Iterator[str]:
         yield from _fit(each, width)
         yield ""
     yield from wrapped(f"Not considered: {listed(NEVER_CONSIDERED)}.", width)
-    several = ["each workload is counted as if it alone were added"] * (len(report.fits) > 1)
+    several = ["each workload is counted as if it were the only one added"] * (len(report.fits) > 1)
     yield from notes(report.notes + several, width)
 
 
@@ -106,13 +96,13 @@ def _resource_rows(allocation: NodeAllocation, free: Callable[[str], int]) -> li
             label(r),
             amount(r, allocation.capacity[r]),
             amount(r, allocation.allocatable[r]),
-            *_allocated_cells(allocation, allocation, r, amount(r, free(r))),
+            *_pod_totals(allocation, allocation, r, amount(r, free(r))),
         ]
         for r in allocation.resources
     ]
 
 
-def _allocated_cells(
+def _pod_totals(
     allocation: NodeAllocation, total: NodeAllocation, resource: str, free: str
 ) -> list[str]:
     requests, limits = allocation.requests[resource], allocation.limits[resource]
@@ -131,7 +121,7 @@ def _name(pod: NodePod) -> str:
     return printable(f"{pod.namespace}/{pod.name}")
 
 
-def _cpu(report: NodeCapacityReport, width: int) -> Iterator[str]:
+def _cpu(report: NodeReport, width: int) -> Iterator[str]:
     pool = report.node.allocatable[CPU]
     columns = [
         *(Column(title, right=True) for title in ("REQUEST", "LIMIT", "GETS")),
@@ -146,13 +136,13 @@ def _cpu(report: NodeCapacityReport, width: int) -> Iterator[str]:
             load_bar(pod.busy_cpu, pool),
             _name(pod),
         ]
-        for pod in sorted(filter(report.shows, report.node_pods), key=lambda pod: -pod.busy_cpu)
+        for pod in sorted(filter(report.shows, report.pods), key=lambda pod: -pod.busy_cpu)
     ]
     yield from ("", bold("CPU when every pod is busy"))
     yield from table(columns, rows, width)
 
 
-def _eviction(report: NodeCapacityReport, resource: str, width: int) -> Iterator[str]:
+def _eviction(report: NodeReport, resource: str, width: int) -> Iterator[str]:
     is_memory = resource == MEMORY
     columns = [
         Column("#", right=True),
@@ -171,10 +161,9 @@ def _eviction(report: NodeCapacityReport, resource: str, width: int) -> Iterator
             str(pod.oom_score) * is_memory,
             _name(pod),
         ]
-        for rank, pod in enumerate(by_risk(report.node_pods, resource), 1)
-        if report.shows(pod)
+        for rank, pod in report.by_risk(resource)
     ]
-    exposed = sum(pod.risks[resource].exposed for pod in report.node_pods)
+    exposed = sum(pod.risks[resource].exposed for pod in report.pods)
     pressure = "memory" if is_memory else "disk"
     yield from ("", bold(f"Under {pressure} pressure: {counted(exposed, 'pod')} exposed"))
     yield from table(columns, rows, width)
@@ -198,12 +187,10 @@ def _fit(fit: FitResult, width: int) -> Iterator[str]:
     defaults = ", with the policy's defaults" * fit.patched
     yield from wrapped(f"Each replica requests {listed(needs) or 'nothing'}{defaults}.", width)
 
-    node_fits = sorted(
-        (each for each in fit.node_fits if not each.obstacle), key=lambda r: -r.replicas
-    )
+    eligible = [each for each in fit.node_fits if not each.obstacle]
     rows = [
         [f"{each.replicas:,}", ", ".join(map(label, each.limited_by)), printable(each.node)]
-        for each in node_fits
+        for each in sorted(eligible, key=lambda each: -each.replicas)
     ]
     if rows:
         columns = [Column("REPLICAS", right=True), Column("LIMITED BY"), Column("NODE")]
@@ -212,7 +199,7 @@ def _fit(fit: FitResult, width: int) -> Iterator[str]:
     for obstacle, nodes in obstacles.most_common():
         yield f"Left out: {counted(nodes, 'node')}, {printable(obstacle)}."
 
-    used = counted(sum(bool(each.replicas) for each in node_fits), "node")
+    used = counted(sum(bool(each.replicas) for each in eligible), "node")
     at_most = "at most " * bool(fit.unconsidered)
     total = f"Room for {at_most}{counted(fit.replicas, 'more replica')}, on {used}."
     yield bold(total if fit.replicas else "There is no room for another replica.")
