@@ -41,7 +41,7 @@ class NodeReport(Struct):
         return self.namespace in (None, pod.namespace)
 
     def by_risk(self, resource: str) -> list[tuple[int, NodePod]]:
-        """The pods to list, each with its rank among all the node's pods. Rank 1 is most at risk."""
+        """The pods to list, most at risk first, each with its rank among all the node's pods."""
         pods = sorted(self.pods, key=lambda p: (p.risks[resource].order, p.namespace, p.name))
         return [(rank, pod) for rank, pod in enumerate(pods, 1) if self.shows(pod)]
 
