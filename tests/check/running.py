@@ -52,6 +52,3 @@ def copy_of(folder, to):
     for file in (*folder.glob("*.yaml"), *folder.glob("*.json")):
         (to / file.name).write_bytes(file.read_bytes())
     return to
-
-
-verdict = json_report

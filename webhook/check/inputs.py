@@ -43,14 +43,6 @@ class Workload(Struct, gc=False):
     def file(self) -> str:
         return self.source.document.name
 
-    @property
-    def place(self) -> SourceLocation:
-        return self.source
-
-    @property
-    def workload(self) -> WorkloadKind:
-        return self.kind
-
     def line_of(self, pod_field: FieldPath) -> int:
         return self.source.line((*self.kind.template_path, *pod_field))
 
@@ -67,10 +59,6 @@ class Inputs:
         self.object_count = 0
         self._labels: dict[str, dict[str, str]] = {}
         self._limit_ranges: dict[str, dict[str, LimitRange]] = {}
-
-    @property
-    def entries(self) -> list[Workload]:
-        return self.workloads
 
     def add_file(self, name: str, data: bytes, progress: Callable[[], None]) -> None:
         """What is wrong with the file is added to `errors`, not raised."""
@@ -167,6 +155,3 @@ def _type_errors(found: Object, path: FieldPath, type_: type, cause: Exception) 
     """Every reason why a field could not be decoded. The decoder's `cause` has only the first."""
     errors = schema_errors(typos.value_at(found.value, path), type_, path)
     return list(islice(errors, MAX_ERRORS_PER_OBJECT)) or [(path, str(cause))]
-
-
-Entry = Workload

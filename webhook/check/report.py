@@ -25,10 +25,6 @@ class CheckResult(Struct, gc=False):
     workload: Workload
     decision: Decision
 
-    @property
-    def entry(self) -> Workload:
-        return self.workload
-
 
 class CheckReport(Struct):
     results: list[CheckResult]
@@ -42,12 +38,6 @@ class CheckReport(Struct):
     fixed: list[str] = []
     """The files that were rewritten."""
     unfixed: list[InputError] = []
-    files: int = 0
-    objects: int = 0
-
-    @property
-    def checked(self) -> list[CheckResult]:
-        return self.results
 
     @property
     def allowed(self) -> bool:
@@ -97,8 +87,3 @@ def _apply_strict(decision: Decision, strict: bool) -> Decision:
         return decision
     changes = [change.as_violation() for change in decision.changes]
     return replace(decision, violations=[*decision.violations, *changes])
-
-
-Checked = CheckResult
-Report = CheckReport
-judge = check_workloads

@@ -31,8 +31,3 @@ def default_namespace(command: Command) -> Command:
 def output_format(*more: str) -> Callable[[Command], Command]:
     choices = click.Choice(["text", "json", *more])
     return click.option("--format", "format_", type=choices, default="text", show_default=True)
-
-
-def form(*more: str) -> Callable[[Command], Command]:
-    choices = click.Choice(["text", "json", *more])
-    return click.option("--format", "form", type=choices, default="text", show_default=True)

@@ -153,6 +153,3 @@ def _error(error: InputError) -> JsonError:
 def _file(name: str | None) -> str | UnsetType:
     """A file's name need not be valid Unicode, and JSON must be."""
     return UNSET if name in (None, STDIN) else str(name).encode(errors="replace").decode()
-
-
-Verdict = JsonReport
