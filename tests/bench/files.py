@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from tests.support.served import PLIMSOLL
-from webhook.server.dryrun.job import MOST_BYTES
+from webhook.server.dryrun.job import MAX_BODY_BYTES
 
 COUNT = 2000
 
@@ -136,8 +136,8 @@ def deployments(count, seed=1):
 
 def largest_body():
     """As many of them as a dry run takes."""
-    text = "---\n".join(deployments(MOST_BYTES // 2000))
-    return text[: text.rindex("---\n", 0, MOST_BYTES)]
+    text = "---\n".join(deployments(MAX_BODY_BYTES // 2000))
+    return text[: text.rindex("---\n", 0, MAX_BODY_BYTES)]
 
 
 def check_timings(policy, rego):
