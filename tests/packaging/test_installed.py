@@ -3,9 +3,10 @@
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
+from pathlib import Path
 
+import click
 import pytest
 import yaml
 
@@ -40,7 +41,7 @@ def plimsoll(request, tmp_path_factory):
         shutil.copy(ROOT / name, source)
     venv.create(environment)
     [packages] = environment.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(str(Path(click.__file__).parents[1]))
     flags = ("--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed")
     run(*PIP, "--python", environment / "bin/python", "install", *flags, request.param(source))
     shutil.rmtree(source)
