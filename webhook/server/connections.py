@@ -8,7 +8,7 @@ import asyncio
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -30,14 +30,9 @@ _MAX_PIPELINED = 4
 class BoundedServer(uvicorn.Server):
     """A uvicorn server with its own accept loop, which lets it count TLS handshakes."""
 
-    def __init__(
-        self,
-        config: uvicorn.Config,
-        listener: socket.socket,
-        connection: type["BoundedConnection"] | None = None,
-    ) -> None:
+    def __init__(self, config: uvicorn.Config, listener: socket.socket) -> None:
         super().__init__(config)
-        self._connection = connection or BoundedConnection
+        self._connection = cast(type[BoundedConnection], config.http)
         self.listener = listener
         self._handshakes: set[asyncio.Task[None]] = set()
         self._unfinished: dict[Callable[[], object], int] = {}

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 
 from webhook.errors import InputError
 from webhook.server import logs, metrics, ops
-from webhook.server.connections import BoundedServer
+from webhook.server.connections import BoundedConnection, BoundedServer
 from webhook.server.dryrun import app as dry_run
 from webhook.server.provider import Provider
 from webhook.server.shortcut import ReviewConnection
@@ -45,18 +45,19 @@ def serve(provider: Provider, options: ServerOptions) -> None:
     admission = BoundedServer(
         _config(
             Webhooks(provider, options.max_review_mib << 20),
+            http=ReviewConnection,
+            lifespan="off",
             ssl_context_factory=lambda *_: tls.context,
             timeout_lame_duck=options.lame_duck,
         ),
         _listen(options.host, options.port, "--port"),
-        ReviewConnection,
     )
     probes = BoundedServer(
         _config(ops.create_app(lambda: provider.ready and tls.loaded)),
         _listen(options.host, options.ops_port, "--ops-port"),
     )
     playground = BoundedServer(
-        _config(dry_run.create_app(provider), lifespan="on", headers=dry_run.RESPONSE_HEADERS),
+        _config(dry_run.create_app(provider), headers=dry_run.RESPONSE_HEADERS),
         _listen(options.dry_run_host, options.dry_run_port, "--dry-run-port"),
     )
 
@@ -82,12 +83,12 @@ def serve(provider: Provider, options: ServerOptions) -> None:
         runner.run(main())
 
 
-def _config(app: ASGIApp, lifespan: Any = "off", **more: Any) -> uvicorn.Config:
+def _config(app: ASGIApp, http: Any = BoundedConnection, **more: Any) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         ws="none",
         interface="asgi3",
-        lifespan=lifespan,
+        http=http,
         log_config=None,
         log_level="warning",
         access_log=False,

@@ -74,9 +74,7 @@ class RegistrationReconciler:
 
     def _update(self, kind: str, current: Json | None, bundle: str, *, may_enable: bool) -> None:
         if current is None:
-            raise Fault(
-                "deleted", f"the {kind} webhook configuration is missing: `helm upgrade` it"
-            )
+            raise Fault("deleted", f"the {kind} webhook configuration is gone: `helm upgrade` it")
         fields = {routing.POLICY: routing.CONFIG_MAPS, routing.CANARY: routing.CONFIG_MAPS}
         updated = _with_fields(current, bundle, fields)
         if self.desired.webhooks:

@@ -59,9 +59,7 @@ class ObjectWriter:
         # An API server honours a deleted account's token for some seconds. After a quick
         # reinstall, a departing replica could otherwise hand its baseline to the new ones.
         if self.owner != self._current_owner():
-            raise Fault(
-                "uninstalled", "the service account was recreated after this replica started"
-            )
+            raise Fault("uninstalled", "the service account has been recreated")
         self._client.request(
             method, path, body, content_type=content_type, timeout=_TIMEOUT, fieldManager=manager
         )
