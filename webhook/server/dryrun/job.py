@@ -7,7 +7,6 @@ from webhook.errors import InputError
 from webhook.reports.check import as_json, as_text
 
 MAX_BODY_BYTES = 8 << 20
-MOST_BYTES = MAX_BODY_BYTES
 MAX_NAMESPACES = 1000
 MAX_WAITING = 32
 MAX_SECONDS = 30
