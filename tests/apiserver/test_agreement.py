@@ -50,7 +50,7 @@ def agree(api, plimsoll, make_namespace):
                 assert_same_words(result, response)
                 compared += 1
             if response.is_success and written["kind"] != "Pod":
-                template = reduce(getitem, WORKLOADS[written["kind"]].template, written)
+                template = reduce(getitem, WORKLOADS[written["kind"]].template_path, written)
                 response = create(template | {"kind": "Pod", "metadata": {"name": "one"}})
             if result["allowed"]:
                 assert_same_resources(result, response.raise_for_status().json())
@@ -101,6 +101,6 @@ def test_the_cases(agree, case, request):
 def test_generated_pods_and_their_deployments(agree, plimsoll, spec, minor):
     plimsoll.use(spec)
     rng = random.Random(spec)
-    pods = [random_pod(rng, sets_at_pod_level=minor >= 34) for _ in range(25)]
+    pods = [random_pod(rng, pod_level=minor >= 34) for _ in range(25)]
 
     assert agree(yaml.safe_dump_all([*pods, *map(deployment, pods)])) > 10
