@@ -53,10 +53,10 @@ def test_a_pod_level_request_replaces_the_containers_total():
             id="bare-init",
         ),
         pytest.param(
-            pod(container(cpu="/1", memory="/1G"), resources={}), "BestEffort", id="empty-budget"
+            pod(container(cpu="/1", memory="/1G"), resources={}), "BestEffort", id="empty-pod-level"
         ),
         pytest.param(
-            pod(resources={"limits": {"cpu": "1", "memory": "1G"}}), "Guaranteed", id="budget"
+            pod(resources={"limits": {"cpu": "1", "memory": "1G"}}), "Guaranteed", id="pod-level"
         ),
     ],
 )
