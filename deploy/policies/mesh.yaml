@@ -1,23 +1,20 @@
-# A service mesh sets the resources of the containers that it injects, so they are not in the pod's
-# template for its author to fix. Istio's containers request less memory than their limit.
-# Each override matches on both name and image, so that an application cannot use it just by naming
-# a container like a proxy. Replace the leading `*` of each image with your own registry.
+# The default preset already admits the stock containers of Istio, Linkerd, Vault, Dapr and Knative.
+# This example goes further in two ways: it lets Istio's proxy have a larger limit than it ships
+# with, and it admits the sidecar of another injector.
 apiVersion: plimsoll.dev/v1alpha1
 kind: ResourcePolicy
 spec:
   overrides:
-    - name: istio
+    - name: larger-istio-proxy
       match:
-        containers: [istio-proxy, istio-init, istio-validation]
-        images: ["*/istio/proxyv2:*"]
+        containers: [istio-proxy]
+        images: ["*/proxyv2[:@]*", auto]
       containers:
-        memory:
-          requestEqualsLimit: false
-          limit: {max: 1Gi}
-    - name: linkerd
+        memory: {allowUnequalUpTo: 2Gi}
+    # Matching on both name and image means that naming a container like this one is not enough.
+    - name: log-shipper
       match:
-        containers: [linkerd-proxy, linkerd-init, linkerd-network-validator]
-        images: ["*/linkerd/*"]
+        containers: [log-shipper]
+        images: ["registry.example/platform/log-shipper:*"]
       containers:
-        memory:
-          limit: {default: 128Mi, max: 1Gi}
+        memory: {allowUnequalUpTo: 256Mi}

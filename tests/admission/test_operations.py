@@ -114,7 +114,7 @@ def test_kinds_are_told_apart_by_group():
         as_kind("example.com/v1", "Deployment"),
     )
 
-    assert ask("validate", review(rollout))["allowed"]
+    assert not ask("validate", review(rollout))["allowed"]
     assert not ask("validate", review(rollout), ROLLOUTS)["allowed"]
     assert ask("validate", review(lookalike), ROLLOUTS)["allowed"]
     assert "patch" not in ask("mutate", review(pod() | {"apiVersion": "example.com/v1"}))
@@ -134,26 +134,43 @@ def test_a_rollout_that_refers_to_another_workload_has_nothing_to_check():
 
 
 @pytest.mark.parametrize(
-    ("containers", "allowed"),
+    ("amounts", "allowed"),
     [
-        pytest.param([container(memory="1G/2G")], True, id="same"),
-        pytest.param([container(memory="1500M/2G")], True, id="better"),
-        pytest.param([container(memory="1G/3G")], False, id="worse"),
-        pytest.param([container(memory="1G/2G", storage="/0")], False, id="another-rule"),
-        pytest.param(
-            [container(memory="1G/2G"), container("b", memory="1G/2G")],
-            False,
-            id="another-container",
-        ),
-        pytest.param([container("b"), container(memory="1G/2G")], True, id="moved"),
+        pytest.param({"memory": "1G/2G"}, True, id="same"),
+        pytest.param({"memory": "1500M/2G"}, True, id="better"),
+        pytest.param({"memory": "1G/3G"}, False, id="worse"),
+        pytest.param({"memory": "1G/2G", "storage": "/0"}, False, id="another-rule"),
     ],
 )
-def test_an_update_is_refused_only_for_what_is_new_or_worse(containers, allowed):
-    response = ask("validate", review(deployment(pod(*containers)), deployment(UNEVEN)))
+def test_a_resize_is_refused_only_for_what_is_new_or_worse(amounts, allowed):
+    new = pod(container(**{"cpu": "1/", "storage": "1G/1G"} | amounts))
 
-    assert response["allowed"] == allowed
-    if allowed:
-        assert response["warnings"][0].startswith("new pods will be refused: ")
+    assert ask("validate", review(new, UNEVEN, sub_resource="resize"))["allowed"] == allowed
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param({"metadata": {"annotations": {"restartedAt": "now"}}}, id="restart"),
+        pytest.param({"spec": UNEVEN["spec"] | {"hostname": "a"}}, id="a-field-that-is-not-read"),
+        pytest.param({"spec": pod(container(memory="1500M/2G"))["spec"]}, id="better"),
+    ],
+)
+def test_a_template_change_is_denied_if_its_pods_would_be(change):
+    new = deployment(UNEVEN)
+    new["spec"]["template"] |= change
+
+    assert not ask("validate", review(new, deployment(UNEVEN)))["allowed"]
+
+
+def test_an_update_that_leaves_the_template_alone_only_warns():
+    new = deployment(UNEVEN)
+    new["spec"]["replicas"] = 5
+
+    response = ask("validate", review(new, deployment(UNEVEN)))
+
+    assert response["allowed"]
+    assert response["warnings"][0].startswith("new pods will be refused: ")
 
 
 def test_leaving_an_exception_by_relabelling_the_template_is_newly_broken():
@@ -258,3 +275,37 @@ def test_a_damaged_review_gets_a_response_and_a_patch_that_applies(body, webhook
         assert (
             patched(body["request"].get("object"), response) != body["request"].get("object")
         ) == ("patch" in response)
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "holder"),
+    [
+        ("argoproj.io/v1alpha1", "Rollout", None),
+        ("serving.knative.dev/v1", "Service", None),
+        ("apps.openshift.io/v1", "DeploymentConfig", None),
+        ("apps.kruise.io/v1alpha1", "CloneSet", None),
+        ("keda.sh/v1alpha1", "ScaledJob", "jobTargetRef"),
+    ],
+)
+def test_common_custom_kinds_are_checked_by_default(api_version, kind, holder):
+    written = as_kind(api_version, kind)
+    if holder:
+        written["spec"] = {holder: written["spec"]}
+
+    assert not ask("validate", review(written))["allowed"]
+
+
+@pytest.mark.parametrize(
+    ("name", "manual", "allowed"),
+    [("nightly", False, True), ("other", False, False), ("nightly", True, False)],
+)
+def test_a_selector_sees_the_labels_that_the_api_server_adds_to_a_job(name, manual, allowed):
+    spec = """
+    overrides:
+      - match: {podSelector: {matchLabels: {batch.kubernetes.io/job-name: nightly}}}
+        containers: {memory: {requestEqualsLimit: false}}
+    """
+    job = as_kind("batch/v1", "Job") | {"metadata": {"name": name}}
+    job["spec"]["manualSelector"] = manual
+
+    assert ask("validate", review(job), spec)["allowed"] == allowed

@@ -91,7 +91,7 @@ def assert_same_resources(result, stored):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
 def test_the_cases(agree, case, request):
-    if case.stem == "pod-level-budget":
+    if case.stem == "pod-level-resources":
         request.getfixturevalue("has_pod_resources")
     # The API server refuses that template in its own words, before any webhook is called.
     assert agree(case.read_text()) or case.stem == "request-above-limit"

@@ -9,7 +9,7 @@ from tests.support.objects import STORAGE, container, deployment, pod
 from tests.support.registration import CONFIGURATIONS, other_mutator, register
 
 DEFAULTS = {
-    "requests": {"cpu": "100m", "memory": "512Mi", STORAGE: "100Mi"},
+    "requests": {"cpu": "100m", "memory": "512Mi", STORAGE: "0"},
     "limits": {"memory": "512Mi", STORAGE: "1Gi"},
 }
 

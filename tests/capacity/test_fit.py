@@ -79,7 +79,7 @@ def test_a_daemon_set_or_a_host_port_takes_one_place_on_a_node(fit):
 
 def test_a_replica_is_sized_as_it_would_be_admitted(fit, tmp_path):
     bare, shop = deployment(pod()), [node(), namespace("shop")]
-    defaults = {"cpu": "100m", "memory": "512Mi", "ephemeral-storage": "100Mi", "pods": "1"}
+    defaults = {"cpu": "100m", "memory": "512Mi", "pods": "1"}
     bounds = within("shop", limit_range({"default": {"memory": "1Gi"}}))
     candidate = written(tmp_path, policy_document(), "policy.json")
 

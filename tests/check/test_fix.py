@@ -11,7 +11,7 @@ from tests.support.objects import container, pod, policy_document
 from tests.support.programs import require
 
 FIXED = (
-    UNEQUAL.replace("256Mi\n", "1Gi\n              ephemeral-storage: 100Mi\n")
+    UNEQUAL.replace("256Mi\n", '1Gi\n              ephemeral-storage: "0"\n')
     + "              ephemeral-storage: 1Gi\n"
 )
 SHARED = """\

@@ -109,14 +109,14 @@ def test_json(write):
             "set one of your own if it needs more"
         ],
         "patch": [
-            {"op": "add", "path": f"{resources}/requests/ephemeral-storage", "value": "100Mi"},
+            {"op": "add", "path": f"{resources}/requests/ephemeral-storage", "value": "0"},
             {"op": "add", "path": f"{resources}/limits/ephemeral-storage", "value": "1Gi"},
         ],
         "containers": [
             {
                 "name": "app",
                 "role": "app",
-                "requests": {"cpu": "250m", "memory": "256Mi", "ephemeral-storage": "100Mi"},
+                "requests": {"cpu": "250m", "memory": "256Mi", "ephemeral-storage": "0"},
                 "limits": {"memory": "1Gi", "ephemeral-storage": "1Gi"},
                 "written": {
                     "requests": {"cpu": "250m", "memory": "256Mi"},

@@ -36,7 +36,9 @@ def test_a_rules_example_breaks_only_that_rule_and_its_correction_none(rule):
         for spec in (rule.broken, rule.corrected)
     )
 
-    assert (broken(refused), refused.allowed, broken(corrected)) == ([rule.name], False, [])
+    assert [each.rule for each in (*refused.violations, *refused.advice)] == [rule.name]
+    assert refused.allowed == (rule.name == "heap")
+    assert (broken(corrected), corrected.advice) == ([], [])
 
 
 @pytest.mark.parametrize("text", blocks(ROOT / "docs/policy.md", "yaml"))

@@ -22,7 +22,7 @@ def test_a_bare_deployment_runs_with_the_defaults(cluster, shop):
     cluster.apply(shop, workload("bare"))
 
     assert resources_of(cluster.running(shop, "bare")) == {
-        "requests": {"cpu": "100m", "memory": "512Mi", "ephemeral-storage": "100Mi"},
+        "requests": {"cpu": "100m", "memory": "512Mi", "ephemeral-storage": "0"},
         "limits": {"memory": "512Mi", "ephemeral-storage": "1Gi"},
     }
 

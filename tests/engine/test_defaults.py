@@ -25,7 +25,7 @@ def empty_dirs(name, **source):
 @pytest.mark.parametrize(
     ("preset", "expected"),
     [
-        ("default", {"cpu": "100m/", "memory": "512Mi/512Mi", "storage": "100Mi/1Gi"}),
+        ("default", {"cpu": "100m/", "memory": "512Mi/512Mi", "storage": "0/1Gi"}),
         ("guaranteed", {"cpu": "100m/100m", "memory": "512Mi/512Mi", "storage": "1Gi/1Gi"}),
         ("none", {}),
     ],
@@ -44,7 +44,7 @@ def test_presets(preset, expected):
         pytest.param("memory", "{request: {default: 64Mi}}", None, "64Mi/64Mi", id="newer-default"),
         pytest.param("memory", "{requestEqualsLimit: false}", "64Mi/", "64Mi/512Mi", id="unequal"),
         pytest.param("storage", "{}", "6Gi/", "6Gi/6Gi", id="limit-rises"),
-        pytest.param("storage", "{limit: {default: 50Mi}}", None, "50Mi/50Mi", id="request-falls"),
+        pytest.param("cpu", "{limit: {default: 50m}}", None, "50m/50m", id="request-falls"),
         pytest.param("storage", "{maxRatio: 4}", None, "256Mi/1Gi", id="request-rises-to-ratio"),
         pytest.param("storage", "{maxRatio: 4}", "10Mi/", "10Mi/40Mi", id="limit-falls-to-ratio"),
         pytest.param("cpu", "{}", "/0", "0/0", id="zero-limit-gets-no-request"),
@@ -52,7 +52,7 @@ def test_presets(preset, expected):
         pytest.param("cpu", "{request: {max: 50m}}", None, "50m/", id="cpu-under-max"),
     ],
 )
-def test_a_default_bends(resource, fields, written, expected):
+def test_a_default_is_adjusted_to_fit(resource, fields, written, expected):
     spec = f"containers: {{{resource.replace('storage', 'ephemeral-storage')}: {fields}}}"
 
     decided = decision(pod(container(**{resource: written})), spec)
@@ -95,7 +95,7 @@ def test_the_first_container_to_mount_an_empty_dir_gets_room_for_it():
 
     decided = decision(written)
 
-    assert amounts(decided) == {"cpu": "100m/", "memory": "768Mi/768Mi", "storage": "100Mi/3Gi"}
+    assert amounts(decided) == {"cpu": "100m/", "memory": "768Mi/768Mi", "storage": "0/3Gi"}
     assert amounts(decided, "second") == amounts(decision(pod()))
     assert amounts(decided, "init")["memory"] == "768Mi/768Mi"
 
@@ -109,7 +109,7 @@ def test_a_default_size_limit_is_set_and_given_room():
         ("spec", "volumes", 0, "emptyDir"),
         {"sizeLimit": "2Gi"},
     )
-    assert amounts(decided)["storage"] == "100Mi/3Gi"
+    assert amounts(decided)["storage"] == "0/3Gi"
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_if_one_container_goes_without_a_storage_limit_so_do_all(exemption):
     decided = decision(pod(container(), container("db")), exemption)
 
     assert decided.allowed
-    assert amounts(decided)["storage"] == "100Mi/"
+    assert amounts(decided)["storage"] == "0/"
     assert any('would cap container "db" too' in line for line in warnings_of(decided))
 
 
@@ -166,11 +166,12 @@ def test_a_live_pod_names_the_limit_range_in_the_same_words():
     )
 
 
-def test_rival_limit_ranges_earn_a_warning():
-    rivals = [limit_range(f"{{default: {{cpu: {n}}}}}", name=f"r{n}") for n in (1, 2)]
+def test_conflicting_limit_ranges_earn_a_warning():
+    conflictings = [limit_range(f"{{default: {{cpu: {n}}}}}", name=f"r{n}") for n in (1, 2)]
 
     assert (
-        "r1 and r2 disagree" in warnings_of(decision(pod(), namespace=namespace_with(*rivals)))[0]
+        "r1 and r2 disagree"
+        in warnings_of(decision(pod(), namespace=namespace_with(*conflictings)))[0]
     )
 
 
@@ -189,6 +190,29 @@ def test_a_bare_container_is_not_squeezed_into_its_sidecars_memory():
 
     decided = decision(written)
 
-    assert [str(violation) for violation in decided.violations] == [
-        "pod resources: memory limit is not set; set resources.limits.memory [required]"
-    ]
+    assert decided.allowed
+    assert amounts(decided)["memory"] == "512Mi/512Mi"
+    assert amounts(decided, "")["memory"] == "576Mi/"
+
+
+@pytest.mark.parametrize(
+    ("spec", "default_request", "expected"),
+    [
+        ("{}", "64Mi", "512Mi/512Mi"),
+        ("{}", "2Gi", "2Gi/2Gi"),
+        ("containers: {memory: {requestEqualsLimit: false}}", "64Mi", "64Mi/512Mi"),
+        ("containers: {memory: {requestEqualsLimit: false, maxRatio: 2}}", "64Mi", "256Mi/512Mi"),
+    ],
+)
+def test_a_limit_ranges_request_never_becomes_a_smaller_limit(spec, default_request, expected):
+    namespace = namespace_with(limit_range({"defaultRequest": {"memory": default_request}}))
+
+    assert amounts(decision(pod(), spec, namespace=namespace))["memory"] == expected
+
+
+def test_the_default_storage_request_rises_to_a_limit_ranges_ratio():
+    namespace = namespace_with(limit_range("maxLimitRequestRatio: {ephemeral-storage: 16}"))
+
+    decided = decision(pod(), namespace=namespace)
+
+    assert (decided.allowed, amounts(decided)["storage"]) == (True, "64Mi/1Gi")

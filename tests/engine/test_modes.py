@@ -79,7 +79,7 @@ def test_overrides_apply_in_order_field_by_field_and_null_unsets():
     )
 
     assert [violation.container for violation in decided.violations] == ["c"]
-    assert amounts(decided) == {"cpu": "1/", "memory": "1Gi/1Gi", "storage": "100Mi/1Gi"}
+    assert amounts(decided) == {"cpu": "1/", "memory": "1Gi/1Gi", "storage": "0/1Gi"}
 
 
 def test_one_containers_mode_does_not_free_its_neighbours_or_the_pod():

@@ -140,7 +140,7 @@ def test_a_stored_v1alpha1_policy_opens_whole():
     assert amounts(decision(pod(), loaded)) == {
         "cpu": "200m/",
         "memory": "256Mi/256Mi",
-        "storage": "100Mi/1Gi",
+        "storage": "0/1Gi",
     }
     assert loaded.workloads["argoproj.io", "Rollout"].template_path == ("spec", "template")
 
@@ -159,7 +159,7 @@ def test_the_schema_takes_valid_policies_and_refuses_unknown_fields():
     assert not validator.is_valid(policy_document("containers: {cpu: {limits: {}}}"))
 
 
-def test_a_policy_spelt_out_loads_and_gives_the_same_defaults():
+def test_a_policy_written_out_loads_and_gives_the_same_defaults():
     for seed in range(300):
         original = policy(random_policy(random.Random(seed)).written | {"overrides": []})
 

@@ -60,6 +60,7 @@ def random_pod(rng, *, pod_level=True):
         ]
         resources = random_resources(rng, chances)
         written = {"resources": resources} if resources or rng.random() < 0.3 else {}
+        written |= some(rng, 0.1, args=lambda: [rng.choice(["-Xmx128m", "-Xmx1g", "-Xmx4g"])])
         return {"name": name, "image": f"{name}:1", "volumeMounts": mounts, **written}
 
     names = rng.sample(NAMES, rng.choice([1, 1, 2, 3, 4]))
@@ -92,6 +93,7 @@ def random_layer(rng, modes):
             0.2,
             maxRatio=lambda: rng.choice([1, 1.5, 4]),
             requestEqualsLimit=lambda: rng.random() < 0.5,
+            allowUnequalUpTo=lambda: positive(rng, resource),
         )
 
     def total():
@@ -131,8 +133,11 @@ def random_spec(rng, modes=("enforce", "warn", "audit", "disabled")):
         for _ in range(rng.choice([0, 0, 1, 2]))
     ]
     if rng.random() < 0.2:
-        waiver = {"match": random_match(rng), "expires": rng.choice(["2027-01-14", "2999-01-01"])}
-        spec["exceptions"] = [waiver | some(rng, 0.7, rules=lambda: rng.sample(rules, 2))]
+        exception = {
+            "match": random_match(rng),
+            "expires": rng.choice(["2027-01-14", "2999-01-01"]),
+        }
+        spec["exceptions"] = [exception | some(rng, 0.7, rules=lambda: rng.sample(rules, 2))]
     return spec
 
 

@@ -13,6 +13,7 @@ from webhook.engine.simulate import plan_fixes
 from webhook.kube.edit import json_patch
 from webhook.kube.limit_range import read_limit_range
 from webhook.kube.namespace import Namespace
+from webhook.kube.quota import read_quota
 from webhook.kube.workloads import BUILT_IN, POD
 from webhook.policy.load import read_policy
 
@@ -73,8 +74,18 @@ def limit_range(*items, name="bounds"):
     return {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": name}, "spec": spec}
 
 
-def namespace_with(*limit_ranges, name="shop"):
-    return Namespace.named(name, limit_ranges=map(read_limit_range, limit_ranges))
+def quota(hard, name="team", **spec):
+    spec = {"hard": loaded(hard), **spec}
+    return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": name}, "spec": spec}
+
+
+def namespace_with(*objects, name="shop"):
+    """With these LimitRanges and ResourceQuotas."""
+    return Namespace.named(
+        name,
+        limit_ranges=[read_limit_range(each) for each in objects if each["kind"] == "LimitRange"],
+        quotas=[read_quota(each) for each in objects if each["kind"] == "ResourceQuota"],
+    )
 
 
 def in_context(written, spec=None, *, namespace=SHOP, kind=POD, webhook=None, today=TODAY):

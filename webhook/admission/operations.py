@@ -76,11 +76,16 @@ class PodReview(Struct, gc=False):
         if self.request.operation != "UPDATE" or decision.allowed:
             return decision
         try:
-            old = self.kind.pod_in(self.request.old_object)
+            # A changed template starts a rollout, which may delete pods that cannot be replaced.
+            is_template = self.kind != POD
+            request = self.request
+            if is_template and not self.kind.has_same_template(request.object, request.old_object):
+                return decision
+            old = self.kind.pod_in(request.old_object)
             before = old and decide_on(old)
         except InputError:
             return decision
-        reason = "already so" if self.kind == POD else "new pods will be refused"
+        reason = "new pods will be refused" if is_template else "already so"
         return allow_existing_violations(decision, before, reason) if before else decision
 
     def respond_to_error(self, cause: str, namespace: Namespace) -> AdmissionResponse:

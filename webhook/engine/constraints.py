@@ -2,10 +2,13 @@
 
 from msgspec.structs import replace
 
+from webhook.engine.defaults import limit_for_heap
 from webhook.engine.findings import POD_LEVEL
+from webhook.engine.pod_level import shared_resources
 from webhook.engine.simulated_pod import SimulatedPod
-from webhook.kube.pod_resources import PodResources
-from webhook.kube.resources import COMPUTE, STORAGE
+from webhook.kube.heap import Heap
+from webhook.kube.pod_resources import PodResources, ResourceRequirements
+from webhook.kube.resources import MEMORY, STORAGE
 from webhook.policy.document import Bounds
 from webhook.policy.effective import MODES, UNCONSTRAINED, Constraints
 
@@ -13,19 +16,55 @@ from webhook.policy.effective import MODES, UNCONSTRAINED, Constraints
 def adjust_constraints(simulated: SimulatedPod) -> None:
     simulated.constraints = [policy.containers for policy in simulated.context.policies]
     simulated.constraints[POD_LEVEL] = {}
+    for index, container in enumerate(simulated.pod.containers):
+        if container.heap:
+            _raise_default_for_heap(simulated, index, container.heap)
+        for resource, constraints in simulated.constraints[index].items():
+            if constraints.unequal_up_to and constraints.equal:
+                _set(simulated, index, resource, _allow_unequal(container, resource, constraints))
     if simulated.pod.pod_level is not None:
+        simulated.shared = shared_resources(simulated)
         _move_to_pod_level(simulated)
     _default_all_storage_limits_or_none(simulated)
+
+
+def _set(simulated: SimulatedPod, index: int, resource: str, constraints: Constraints) -> None:
+    """The mapping is the policy's own, so it is replaced and not changed."""
+    simulated.constraints[index] = simulated.constraints[index] | {resource: constraints}
+
+
+def _raise_default_for_heap(simulated: SimulatedPod, index: int, heap: Heap) -> None:
+    memory = simulated.constraints[index].get(MEMORY, UNCONSTRAINED)
+    default = memory.limit.default or (memory.request.default if memory.equal else None)
+    if default and default < (needed := limit_for_heap(heap)):
+        _set(simulated, index, MEMORY, replace(memory, limit=replace(memory.limit, default=needed)))
+
+
+def _allow_unequal(
+    container: ResourceRequirements, resource: str, constraints: Constraints
+) -> Constraints:
+    """Up to `allowUnequalUpTo`, a limit may be above its request, and a lone request gets that."""
+    ceiling = constraints.unequal_up_to or 0
+    request, limit = container.requests.get(resource), container.limits.get(resource)
+    if limit is not None:
+        is_allowed = 0 < limit <= ceiling
+    else:
+        is_written = request is not None and (resource, "request") not in container.from_limit_range
+        is_allowed = is_written and max(request or 0, constraints.limit.min or 0) < ceiling
+    if not is_allowed:
+        return constraints
+    bounds = replace(constraints.limit, presence="required", default=constraints.unequal_up_to)
+    return replace(constraints, limit=bounds, equal=False)
 
 
 def _move_to_pod_level(simulated: SimulatedPod) -> None:
     """A resource that the pod level sets is evaluated there. Containers keep only their bounds."""
     constraints, pod = simulated.constraints, simulated.pod
-    for resource in filter(pod.sets_at_pod_level, COMPUTE):
+    for resource in simulated.shared:
         for index in range(len(pod.containers)):
             if own := constraints[index].get(resource):
                 bounds_only = Constraints(_optional(own.request), _optional(own.limit))
-                constraints[index] = constraints[index] | {resource: bounds_only}
+                _set(simulated, index, resource, bounds_only)
         if shared := simulated.context.policies[POD_LEVEL].containers.get(resource):
             constraints[POD_LEVEL][resource] = _for_pod_level(pod, resource, shared)
 
@@ -61,7 +100,7 @@ def _default_all_storage_limits_or_none(simulated: SimulatedPod) -> None:
         if _gets_default(simulated, index):
             storage = simulated.constraints[index][STORAGE]
             relaxed = replace(storage, limit=_optional(storage.limit), equal=False)
-            simulated.constraints[index] = simulated.constraints[index] | {STORAGE: relaxed}
+            _set(simulated, index, STORAGE, relaxed)
             if index not in uncapped:
                 simulated.uncapped_container = containers[uncapped[0]]
 

@@ -10,6 +10,7 @@ from webhook.kube.limit_range import LimitRange
 from webhook.kube.namespace import Namespace
 from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import resources_key
+from webhook.kube.quota import ResourceQuota
 from webhook.kube.workloads import WorkloadKind
 from webhook.policy.effective import EffectivePolicy
 from webhook.policy.policy import Policy
@@ -31,6 +32,9 @@ class Context(Struct, frozen=True, gc=False):
     policies: tuple[EffectivePolicy, ...]
     """Of each container, and last of the pod as a whole."""
     limit_ranges: tuple[LimitRange, ...]
+    quotas: tuple[ResourceQuota, ...]
+    overhead: tuple[tuple[str, str], ...]
+    """What the pod's RuntimeClass adds to it."""
     baseline: str | None
     """The namespace's name, if only the baseline keeps it from being enforced."""
 
@@ -52,7 +56,13 @@ class Context(Struct, frozen=True, gc=False):
             raise TooLargeError("a pod's resources and emptyDirs may take at most 256 KiB to write")
         policies = policy.resolve(pod, namespace, today)
         baseline = namespace.name if policies[-1].relaxed_by_baseline else None
-        return cls(key, kind, webhook, policies, namespace.limit_ranges, baseline)
+        quotas = namespace.quotas and tuple(q for q in namespace.quotas if q.covers_spec(pod))
+        runtime_class = pod.spec and pod.spec.runtime_class_name
+        overhead = namespace.runtime_overheads.get(runtime_class, {}) if runtime_class else {}
+        return cls(
+            key, kind, webhook, policies,
+            namespace.limit_ranges, quotas, tuple(overhead.items()), baseline,
+        )  # fmt: skip
 
     @property
     def is_final(self) -> bool:

@@ -4,12 +4,13 @@ from msgspec.structs import replace
 
 from webhook.engine.findings import POD_LEVEL, Change
 from webhook.engine.simulated_pod import SimulatedPod
+from webhook.kube.heap import Heap
 from webhook.kube.pod_resources import PodResources
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import COMPUTE, MEMORY, can_overcommit, is_huge_pages
 from webhook.kube.totals import containers_total
 from webhook.policy.document import Bounds
-from webhook.policy.effective import Constraints
+from webhook.policy.effective import UNCONSTRAINED, Constraints
 
 
 def add_size_limits(simulated: SimulatedPod) -> None:
@@ -30,26 +31,60 @@ def add_defaults(simulated: SimulatedPod, index: int) -> None:
         if is_huge_pages(resource) and not any(map(target.sets, COMPUTE)):
             continue  # The API server takes huge pages only beside CPU or memory.
         request, total = target.requests.get(resource), totals.get(resource)
+        constraints = _tightened(resource, constraints, total)
         if request is None:
-            extra = _room_for_empty_dirs(simulated.pod, index, resource)
-            request, limit = default_amounts(resource, constraints, total, extra)
-            if request is not None:
-                simulated.write(index, resource, "request", request, "required")
+            request, limit = _bare_defaults(simulated, index, resource, constraints)
+        elif index == POD_LEVEL:
+            limit = _pod_level_limit(simulated, resource, request, constraints)
         else:
-            constraints = _tightened(resource, constraints, total)
-            if index == POD_LEVEL:
-                limit = _pod_level_limit(simulated, resource, request, constraints)
-            else:
-                limit = _limit_for_request(simulated, index, request, constraints)
+            limit = _limit_for_request(simulated, index, request, constraints)
+            if limit is not None and (resource, "request") in target.from_limit_range:
+                # That request is not the author's, so it must not make the limit a smaller one.
+                limit = _at_least(limit, _bare_defaults(simulated, index, resource, constraints)[1])
+                request = _at_least(request, _minimum_request(limit, constraints))
+        if request is not None and request != target.requests.get(resource):
+            simulated.write(index, resource, "request", request, "required")
         if limit is not None:
             simulated.write(index, resource, "limit", limit, "required")
 
 
-def default_amounts(
-    resource: str, constraints: Constraints, total: Constraints | None, extra: int
+def limit_for_heap(heap: Heap) -> Quantity:
+    """A third more, and at least 256Mi more, for what a runtime keeps outside its heap."""
+    size, step = heap.size + max(heap.size // 3, 256 << 20), 64 << 20
+    return Quantity.of(-(-size // step) * step * 1000, "binary")
+
+
+def _bare_defaults(
+    simulated: SimulatedPod, index: int, resource: str, constraints: Constraints
 ) -> tuple[Quantity | None, Quantity | None]:
-    """The request and limit of a container that set neither. `extra` is added to the limit."""
-    constraints = _tightened(resource, constraints, total)
+    if constraints.request.default == 0:
+        # A request of 0 would break any ratio, those of the pod's total and of LimitRanges too.
+        total = simulated.context.policies[POD_LEVEL].pod.get(resource, UNCONSTRAINED)
+        ratios = [constraints.max_ratio, total.max_ratio]
+        for each in simulated.limit_ranges:
+            ratios += [each.container.max_ratio.get(resource), each.pod.max_ratio.get(resource)]
+        if any(ratios):
+            constraints = replace(constraints, max_ratio=min(filter(None, ratios)))
+    return _default_amounts(constraints, _room_for_empty_dirs(simulated.pod, index, resource))
+
+
+def _minimum_request(limit: Quantity, constraints: Constraints) -> Quantity | None:
+    if constraints.equal:
+        return limit
+    return limit.divided_by(constraints.max_ratio) if constraints.max_ratio else None
+
+
+def default_amounts(
+    resource: str, constraints: Constraints, total: Constraints | None
+) -> tuple[Quantity | None, Quantity | None]:
+    """The request and limit of a container that sets neither, and mounts no emptyDir."""
+    return _default_amounts(_tightened(resource, constraints, total), 0)
+
+
+def _default_amounts(
+    constraints: Constraints, extra: int
+) -> tuple[Quantity | None, Quantity | None]:
+    """`extra` is added to the limit."""
     requests, limits = constraints.request, constraints.limit
     request, limit = _default(requests), _default(limits)
     if constraints.equal:
@@ -64,8 +99,7 @@ def default_amounts(
     limit = _within(_at_least(_plus(limit, extra), requests.min), limits)
     # With no default request, Kubernetes would copy the limit.
     request = _at_most(limit if request is None else request, limit)
-    if constraints.max_ratio:
-        request = _at_least(request, limit.divided_by(constraints.max_ratio))
+    request = _at_least(request, _minimum_request(limit, constraints))
     request = _at_most(_at_most(request, requests.max), limit)
     return request, _under_ratio(limit, request, constraints)
 

@@ -1,7 +1,7 @@
 """Step 2: run the rules. They know nothing of modes and exceptions."""
 
 from webhook.engine.findings import Violation
-from webhook.engine.rules import POLICY_RULES, VALIDITY_RULES
+from webhook.engine.rules import POLICY_RULES, VALIDITY_RULES, quota
 from webhook.engine.rules.rule import RuleInput
 from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.pod import Pod
@@ -20,10 +20,14 @@ def evaluate_rules(simulated: SimulatedPod) -> list[Violation]:
 def api_server_errors(pod: Pod, simulated: SimulatedPod) -> list[Violation]:
     """What the API server itself would refuse in a pod or template that it has not seen yet."""
     context = simulated.context
-    if context.webhook is not None or not context.kind.built_in:
+    if context.webhook is not None:
         return []
+    over_quota = list(quota.check(RuleInput.of(simulated))) if context.quotas else []
+    if not context.kind.built_in:
+        return over_quota
     if context.is_validated_as_written:
         constraints = [policy.containers for policy in context.policies]
         simulated = SimulatedPod(read_resources(pod), context, [], (), constraints)
     rule_input = RuleInput.of(simulated)
-    return [v for rule in VALIDITY_RULES for v in rule.check(rule_input) if v.severity == "invalid"]
+    found = [violation for rule in VALIDITY_RULES for violation in rule.check(rule_input)]
+    return [violation for violation in found if violation.severity == "invalid"] + over_quota

@@ -11,10 +11,11 @@ def expanded_policy(policy: Policy) -> Fields:
     """An equivalent document that extends no preset."""
     effective, fields = EffectivePolicy.of(policy.base), policy.base
     for resource, constraints in effective.containers.items():
-        adjusted = default_amounts(resource, constraints, effective.pod.get(resource), 0)
+        adjusted = default_amounts(resource, constraints, effective.pod.get(resource))
         for side, amount in zip(SIDES, adjusted, strict=True):
             if constraints.on(side).default not in (None, amount):
                 default = {"default": None if amount is None else amount.text}
                 fields = merge(fields, {"containers": {resource: {side: default}}})
-    lists = {k: v for k in ("overrides", "exceptions", "workloads") if (v := policy.written.get(k))}
+    written = policy.written | {"overrides": policy.written_overrides}
+    lists = {k: v for k in ("overrides", "exceptions", "workloads") if (v := written.get(k))}
     return policy.document | {"spec": {"extends": "none", **fields, **lists}}

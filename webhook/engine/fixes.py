@@ -31,7 +31,7 @@ def raise_values(simulated: SimulatedPod, index: int) -> None:
     target = simulated.requirements(index)
     for resource, request in list(target.requests.items()):
         # A container that grew could overrun the pod-level value.
-        is_shared = index != POD_LEVEL and simulated.pod.sets_at_pod_level(resource)
+        is_shared = index != POD_LEVEL and resource in simulated.shared
         if is_shared or target.is_invalid(resource):
             continue
         limit = simulated.limit_of(index, resource)

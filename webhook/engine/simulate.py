@@ -9,11 +9,12 @@ from webhook.engine.edits import edits_for
 from webhook.engine.findings import POD_LEVEL
 from webhook.engine.fixes import raise_values, remove_limits
 from webhook.engine.modes import patch_options
+from webhook.engine.pod_level import update_sums
 from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.defaulting import apply_defaults, mark_limit_range_values
 from webhook.kube.edit import Edit
 from webhook.kube.pod import Pod
-from webhook.kube.pod_resources import read_resources
+from webhook.kube.pod_resources import read_overhead, read_resources
 from webhook.kube.workloads import POD
 from webhook.policy.document import Patching
 
@@ -22,6 +23,8 @@ def simulate_admission(pod: Pod, context: Context, *, as_if_enforced: bool = Fal
     """With `as_if_enforced`, containers in the modes `warn` and `audit` are patched too."""
     options = [patch_options(policy) for policy in context.policies]
     simulated = SimulatedPod(read_resources(pod), context, options, context.pending_limit_ranges)
+    if context.overhead and not context.is_final:
+        simulated.pod.overhead = read_overhead(dict(context.overhead))
     if simulated.pod.limit_ranger_annotation:
         mark_limit_range_values(simulated.pod, context.limit_ranges)
     patching: list[Patching] = []
@@ -57,6 +60,7 @@ def _default_and_patch(simulated: SimulatedPod, patching: list[Patching]) -> Non
         remove_limits(simulated, index)
         raise_values(simulated, index)
     if fixed:
+        update_sums(simulated)
         adjust_constraints(simulated)
     if simulated.pod.empty_dirs and patching[POD_LEVEL] != "none":
         add_size_limits(simulated)
@@ -64,3 +68,5 @@ def _default_and_patch(simulated: SimulatedPod, patching: list[Patching]) -> Non
         add_defaults(simulated, index)
     for index in fixed:
         raise_values(simulated, index)  # A request of 0 may now have a limit to rise to.
+    if simulated.pod.pod_level and simulated.changes:
+        update_sums(simulated)

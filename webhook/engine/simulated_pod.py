@@ -24,6 +24,8 @@ class SimulatedPod(Struct, gc=False):
     limit_ranges: tuple[LimitRange, ...]
     constraints: list[dict[str, Constraints]] = []
     """By resource. They are the policy's, adjusted for the rest of this pod."""
+    shared: list[str] = []
+    """The resources that are evaluated at the pod level, not in each container."""
     changes: dict[tuple[FieldPath, str | None, Side | None], Change] = {}
     uncapped_container: ResourceRequirements | None = None
     """The container on whose account no default storage limit is added to the others."""
@@ -38,11 +40,16 @@ class SimulatedPod(Struct, gc=False):
         return pod.pod_level if index == POD_LEVEL and pod.pod_level else pod.containers[index]
 
     def limit_of(self, index: int, resource: str) -> Quantity | None:
-        """A pod needs no limit of its own when each of its containers has one."""
-        limit = self.requirements(index).limits.get(resource)
+        """A pod needs no limit of its own when each of its containers has one.
+
+        It is then held to their total or its request, whichever is more, as Kubernetes 1.37 stores.
+        """
+        owner = self.requirements(index)
+        limit = owner.limits.get(resource)
         if limit is not None or index != POD_LEVEL or without_limit(self.pod, resource):
             return limit
-        return containers_total(self.pod.containers, resource, "limit")
+        total = containers_total(self.pod.containers, resource, "limit")
+        return total and max(total, owner.requests.get(resource, total))
 
     def write(
         self, index: int, resource: str, side: Side, value: Quantity | None, rule: RuleName

@@ -1,4 +1,4 @@
-"""An update is refused only for what it newly breaks or makes worse."""
+"""Letting an update through in spite of violations that the object had before it."""
 
 from msgspec.structs import replace
 

@@ -72,10 +72,15 @@ def _bounds(item: _Item) -> LimitBounds:
 
 
 def _amounts(values: dict[str, Any] | None) -> Amounts:
+    return read_amounts_of("LimitRange", values)
+
+
+def read_amounts_of(kind: str, values: dict[str, Any] | None) -> Amounts:
+    """`kind` names the object in an error."""
     amounts = {}
     for resource, value in (values or {}).items():
         try:
             amounts[resource] = Quantity.parse(value)
         except QuantityError as error:
-            raise InputError(f"this LimitRange's {quoted(resource)} {error}") from error
+            raise InputError(f"this {kind}'s {quoted(resource)} {error}") from error
     return amounts

@@ -1,15 +1,19 @@
 """All that a decision needs to know of a namespace."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Self
 
 from msgspec import Struct
 
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.meta import Labels
+from webhook.kube.quota import ResourceQuota
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 MODE_LABEL = "plimsoll.dev/mode"
+
+Overheads = Mapping[str, Mapping[str, str]]
+"""The `overhead.podFixed` of each of the cluster's RuntimeClasses, by its name."""
 
 
 class Namespace(Struct, frozen=True, eq=False):
@@ -22,6 +26,9 @@ class Namespace(Struct, frozen=True, eq=False):
     """It was there before Plimsoll, so it only gets warnings until it is labelled."""
     excluded: bool
     """The webhooks are never called for it."""
+    quotas: tuple[ResourceQuota, ...] = ()
+    """The webhooks leave these to the API server, so only files and the dry run have any."""
+    runtime_overheads: Overheads = {}
 
     @classmethod
     def named(
@@ -32,6 +39,8 @@ class Namespace(Struct, frozen=True, eq=False):
         *,
         baseline: bool = False,
         excluded: bool = False,
+        quotas: Iterable[ResourceQuota] = (),
+        runtime_overheads: Overheads | None = None,
     ) -> Self:
         """A namespace with the label that the API server gives every one."""
         return cls(
@@ -40,6 +49,8 @@ class Namespace(Struct, frozen=True, eq=False):
             tuple(sorted(limit_ranges, key=lambda limit_range: limit_range.name)),
             baseline,
             excluded or name == "kube-system",
+            tuple(sorted(quotas, key=lambda quota: quota.name)),
+            runtime_overheads or {},
         )
 
     @property

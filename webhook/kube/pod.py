@@ -24,12 +24,20 @@ class VolumeMount(Struct, gc=False):
     name: str | None = None
 
 
+class EnvVar(Struct, gc=False):
+    name: Any = None
+    value: Any = None
+
+
 class Container(Struct, rename="camel", gc=False):
     name: str | None = None
     image: str | None = None
     restart_policy: str | None = None
     resources: Resources | None = None
     volume_mounts: list[VolumeMount] | None = None
+    command: list[Any] | None = None
+    args: list[Any] | None = None
+    env: list[EnvVar] | None = None
 
 
 class EmptyDir(Struct, array_like=True, gc=False):
@@ -51,6 +59,9 @@ class PodSpec(Struct, rename="camel", gc=False):
     overhead: dict[str, Any] | None = None
     # Left untyped, since a volume that names no source at all is an emptyDir.
     volumes: list[dict[str, Any]] | None = None
+    runtime_class_name: str | None = None
+    priority_class_name: str | None = None
+    active_deadline_seconds: int | None = None
 
 
 class Pod(KubeObject, kw_only=True, gc=False):

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from webhook.kube.heap import Heap, declared_heap
 from webhook.kube.pod import EmptyDir, Pod, PodSpec, Resources, Role
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.kube.resources import COMPUTE, MEMORY, SIDES, STORAGE, Side, is_huge_pages, read_amount
@@ -31,6 +32,7 @@ class ResourceRequirements(Struct, gc=False):
     """Values that are left out of `requests` and `limits`, and why."""
     from_limit_range: dict[tuple[str, Side], str] = {}
     """Values that a LimitRange supplied, with its name where that is known."""
+    heap: Heap | None = None
 
     @property
     def subject(self) -> str:
@@ -91,7 +93,7 @@ class PodResources(Struct, gc=False):
 def resources_key(pod: Pod) -> bytes:
     """All that `read_resources` reads, for use as a cache key. Replicas have the same one."""
     spec = pod.spec or PodSpec()
-    containers = [(c.name, role, c.resources) for c, role in pod.all_containers()]
+    containers = [(c.name, role, c.resources, declared_heap(c)) for c, role in pod.all_containers()]
     annotation = pod.annotations.get(LIMIT_RANGER)
     return _encode((containers, spec.resources, spec.overhead, pod.empty_dirs(), annotation))
 
@@ -105,13 +107,18 @@ def read_resources(pod: Pod) -> PodResources:
         field = ("containers", index) if role == "app" else ("initContainers", index - app_count)
         path = ("spec", *field, "resources")
         containers.append(_read(container.name or "", role, path, container.resources))
+        containers[-1].heap = declared_heap(container)
     return PodResources(
         containers,
         _read_pod_level(spec.resources) if spec.resources else None,
-        _read("", "pod", (), Resources(spec.overhead)).requests if spec.overhead else {},
+        read_overhead(spec.overhead) if spec.overhead else {},
         [_read_empty_dir(volume) for volume in pod.empty_dirs()],
         pod.annotations.get(LIMIT_RANGER),
     )
+
+
+def read_overhead(written: dict[str, Any]) -> Amounts:
+    return _read("", "pod", (), Resources(written)).requests
 
 
 def _read(

@@ -6,10 +6,12 @@ from msgspec import Struct
 
 from webhook.kube.meta import Labels
 
+Operator = Literal["In", "NotIn", "Exists", "DoesNotExist"]
+
 
 class Requirement(Struct, frozen=True, forbid_unknown_fields=True):
     key: str
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    operator: Operator
     values: list[str] = []
 
     def matches(self, labels: Labels) -> bool:

@@ -52,4 +52,18 @@ def without_limit(pod: PodResources, resource: str) -> list[ResourceRequirements
     """The containers that neither their own limit nor the pod-level one restricts."""
     if pod.pod_level is not None and pod.pod_level.limits.get(resource):
         return []
-    return [container for container in pod.containers if not container.limits.get(resource)]
+    return without_own_limit(pod.containers, resource)
+
+
+def without_own_limit(
+    containers: list[ResourceRequirements], resource: str
+) -> list[ResourceRequirements]:
+    return [container for container in containers if not container.limits.get(resource)]
+
+
+def binding_limit(
+    pod: PodResources, container: ResourceRequirements, resource: str
+) -> Quantity | None:
+    """The container's own CPU or memory limit, or else the pod-level one. None if unlimited."""
+    pod_level = pod.pod_level.limits.get(resource) if pod.pod_level else None
+    return container.limits.get(resource) or pod_level or None

@@ -32,6 +32,8 @@ RuleName = Literal[
     "qos",
     "empty-dir",
     "limit-range",
+    "quota",
+    "heap",
 ]
 
 _NOT_EMPTY = Meta(min_length=1)
@@ -58,12 +60,16 @@ class Bounds(Range, frozen=True):
 
 
 class ResourceFields(_Fields, frozen=True):
-    """What is asked of one resource in each container. maxRatio caps limit / request."""
+    """What is asked of one resource in each container. maxRatio caps limit / request.
+
+    With requestEqualsLimit, the two may still differ if the limit is at most allowUnequalUpTo.
+    """
 
     request: Bounds | None = None
     limit: Bounds | None = None
     max_ratio: Quantity | None = None
     request_equals_limit: bool | None = None
+    allow_unequal_up_to: Quantity | None = None
 
 
 class TotalFields(_Fields, frozen=True):

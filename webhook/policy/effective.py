@@ -33,6 +33,7 @@ class Constraints(Struct, frozen=True):
     limit: Bounds = Bounds()
     max_ratio: Quantity | None = None
     equal: bool = False
+    unequal_up_to: Quantity | None = None
 
     def on(self, side: Side) -> Bounds:
         return self.request if side == "request" else self.limit
@@ -45,7 +46,8 @@ class Constraints(Struct, frozen=True):
     def of_container(cls, resource: str, fields: ResourceFields) -> Self:
         # Kubernetes itself demands equality of what cannot be overcommitted.
         equal = bool(fields.request_equals_limit) and can_overcommit(resource)
-        return cls(fields.request or Bounds(), fields.limit or Bounds(), fields.max_ratio, equal)
+        request, limit = fields.request or Bounds(), fields.limit or Bounds()
+        return cls(request, limit, fields.max_ratio, equal, fields.allow_unequal_up_to)
 
     @classmethod
     def of_total(cls, fields: TotalFields) -> Self:

@@ -11,15 +11,15 @@ from msgspec.structs import replace
 from webhook.kube.meta import Labels
 from webhook.kube.namespace import MODE_LABEL, Namespace
 from webhook.kube.pod import Container, Pod, Role
-from webhook.kube.workloads import BUILT_IN, WorkloadKind
-from webhook.policy.document import API_VERSION, KIND, Mode, Spec
+from webhook.kube.workloads import BUILT_IN, COMMON_CUSTOM, WorkloadKind
+from webhook.policy.document import API_VERSION, KIND, Mode, Override, Spec, decode_quantity
 from webhook.policy.effective import MODES, EffectivePolicy
 from webhook.policy.layers import Fields, layer_of, merge
 from webhook.policy.matching import Matcher
-from webhook.policy.presets import preset
+from webhook.policy.presets import preset, preset_overrides
 
 Entries = tuple[int, ...]
-"""Indexes in the policy's overrides followed by its exceptions, in order."""
+"""Indexes in `Policy.layers` followed by the exceptions, in order."""
 
 _POD_LEVEL_FIELDS = ("pod", "qos", "emptyDir")
 _MAX_CACHED_LENGTH = 1024
@@ -53,15 +53,23 @@ class Policy:
             for w in spec.workloads or ()
         )
         self.workloads: Mapping[tuple[str, str], WorkloadKind] = {
-            (workload.group, workload.kind): workload for workload in (*BUILT_IN, *custom)
+            (workload.group, workload.kind): workload
+            for workload in (*BUILT_IN, *COMMON_CUSTOM, *custom)
         }
         """Every kind that holds a pod, by group and kind."""
 
         self.written = written
         """The spec as plain data."""
         self.base = merge(preset(self.preset), layer_of(written))
-        self.layers = [layer_of(override) for override in written.get("overrides") or ()]
-        matches = [each.match for each in self.overrides] + [each.match for each in self.exceptions]
+        self.preset_overrides = tuple(
+            msgspec.convert(each, Override, dec_hook=decode_quantity)
+            for each in preset_overrides(self.preset)
+        )
+        self.written_overrides = [*preset_overrides(self.preset), *(written.get("overrides") or ())]
+        self.layers = [layer_of(override) for override in self.written_overrides]
+        """What each override sets: first the preset's, then the policy's own."""
+        matches = [each.match for each in (*self.preset_overrides, *self.overrides)]
+        matches += [each.match for each in self.exceptions]
         self.reads_namespace_labels = any(not each.namespace_selector.is_empty for each in matches)
         self._matchers = [Matcher(match) for match in matches]
         self._scope = lru_cache(maxsize=8192)(self._find_scope)
@@ -90,6 +98,8 @@ class Policy:
         if not scope.selects_containers:
             return (self._effective(entries, (), scope.modes),) * (len(containers) + 1)
         matched = [self._matching_container(entries, *each) for each in containers]
+        if matched and matched.count(matched[0]) == len(matched):
+            return (self._effective(matched[0], (), scope.modes),) * (len(containers) + 1)
         by_all = set(entries).intersection(*matched)
         by_some = set[int]().union(*matched) - by_all
         return (
@@ -100,12 +110,12 @@ class Policy:
     def matching(
         self, container: Container, role: Role, labels: Labels, namespace: Namespace
     ) -> tuple[list[int], list[int]]:
-        """The indexes of the overrides, and of the exceptions (expired or not), that match."""
+        """The indexes of the `layers`, and of the exceptions (expired or not), that match."""
         entries = self._matching_container(
             self._scope(namespace, date.min).entries, container, role
         )
         matched = [i for i in entries if self._matchers[i].matches_pod(labels)]
-        count = len(self.overrides)
+        count = len(self.layers)
         return [i for i in matched if i < count], [i - count for i in matched if i >= count]
 
     def enforces(self, namespace: Namespace) -> bool:
@@ -126,7 +136,7 @@ class Policy:
         return {i for i, m in enumerate(self._matchers) if m.matches_container(name, image, role)}
 
     def _find_scope(self, namespace: Namespace, today: date) -> _NamespaceScope:
-        exceptions = enumerate(self.exceptions, len(self.overrides))
+        exceptions = enumerate(self.exceptions, len(self.layers))
         expired = {i for i, exception in exceptions if exception.has_expired(today)}
         matchers = {
             i: matcher
@@ -142,7 +152,7 @@ class Policy:
 
     def _merge(self, entries: Entries, partial: Entries, modes: _ModeRange) -> EffectivePolicy:
         """`partial` match only some of a pod's containers, so only their pod-level fields count."""
-        fields, count, follows_label = self.base, len(self.overrides), True
+        fields, count, follows_label = self.base, len(self.layers), True
         for index in sorted(i for i in (*entries, *partial) if i < count):
             layer = self.layers[index]
             if index in partial:

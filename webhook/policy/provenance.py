@@ -27,10 +27,7 @@ def trace(policy: Policy, overrides: Sequence[int]) -> list[FieldSource]:
     layers = [
         (f"preset {policy.preset}", preset(policy.preset)),
         ("policy", layer_of(policy.written)),
-        *(
-            (entry_name("overrides", i, policy.overrides[i].name), policy.layers[i])
-            for i in overrides
-        ),
+        *((_override_name(policy, index), policy.layers[index]) for index in overrides),
     ]
     merged: Fields = {}
     settings: dict[str, FieldSource] = {}
@@ -42,6 +39,13 @@ def trace(policy: Policy, overrides: Sequence[int]) -> list[FieldSource]:
             if field in written or field not in settings or settings[field].value != value:
                 settings[field] = FieldSource(field, value, source)
     return sorted(settings.values(), key=lambda setting: ("." in setting.field, setting.field))
+
+
+def _override_name(policy: Policy, index: int) -> str:
+    own = index - len(policy.preset_overrides)
+    if own < 0:
+        return f"preset {policy.preset} ({policy.preset_overrides[index].name})"
+    return entry_name("overrides", own, policy.overrides[own].name)
 
 
 def _leaves(fields: Fields, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -42,14 +42,15 @@ def validation_errors(spec: Spec, policy: Policy) -> Iterator[FieldError]:
 def _overrides(policy: Policy) -> Iterator[FieldError]:
     """Validate each override on top of the earlier ones that are sure to apply with it."""
     merged: dict[tuple[int, ...], Fields] = {}
-    for index, (override, layer) in enumerate(zip(policy.overrides, policy.layers, strict=True)):
+    layers = policy.layers[len(policy.preset_overrides) :]
+    for index, (override, layer) in enumerate(zip(policy.overrides, layers, strict=True)):
         path = ("spec", "overrides", index)
         yield from _selectors(override.match, path)
         earlier = tuple(
             [n for n in range(index) if covers(policy.overrides[n].match, override.match)]
         )
         if earlier not in merged:
-            merged[earlier] = reduce(merge, [policy.layers[n] for n in earlier], policy.base)
+            merged[earlier] = reduce(merge, [layers[n] for n in earlier], policy.base)
         fields = merged[*earlier, index] = merge(merged[earlier], layer)
         yield from _layer(fields, layer, path)
 
@@ -127,6 +128,10 @@ def _sides(
                 elif amount and amount < SMALLEST_USABLE.get(resource, 0):
                     cause = f"is {amount}, too little to run in; write a unit such as Mi or Gi"
                     yield (*path, side, key), cause
+    if (ceiling := constraints.unequal_up_to) is not None and (
+        ceiling < SMALLEST_USABLE.get(resource, 1)
+    ):
+        yield (*path, "allowUnequalUpTo"), f"is {ceiling}, too little to run in; null unsets it"
     if constraints.max_ratio is not None and constraints.max_ratio < 1000:
         yield (*path, "maxRatio"), "is below 1, but no limit can be below its request"
 
@@ -143,6 +148,7 @@ def _pair(
     elif equal and request.presence == "required" and limit.presence == "forbidden":
         yield path, "forbids the limit, but Kubernetes demands one with this request"
 
+    gets_limit = limit.default is not None or equal
     # Each side's minimum and maximum, narrowed to the default where this layer writes one.
     min_request, max_request = _span(request, new.request.default)
     min_limit, max_limit = _span(limit, new.limit.default)
@@ -153,6 +159,7 @@ def _pair(
     elif (
         constraints.max_ratio is not None
         and max_request is not None
+        and (gets_limit or new.request.default is None)
         and _above(min_limit, max_request * constraints.max_ratio // 1000)
     ):
         yield path, f"a request of {max_request} and a limit of {min_limit} break maxRatio"

@@ -3,10 +3,12 @@
 from webhook.engine.rules import (
     empty_dir,
     forbidden,
+    heap,
     limit_range,
     maximum,
     minimum,
     qos,
+    quota,
     ratio,
     request_equals_limit,
     request_within_limit,
@@ -28,6 +30,8 @@ POLICY_RULES = (
     ratio.RULE,
     qos.RULE,
     empty_dir.RULE,
+    heap.RULE,
+    quota.RULE,
 )
 
 RULES = (*VALIDITY_RULES, *POLICY_RULES)

@@ -3,9 +3,10 @@ from math import inf
 
 from webhook.engine.findings import POD_LEVEL, Severity, Violation
 from webhook.engine.rules.rule import Rule, RuleInput
-from webhook.kube.pod_resources import EmptyDirVolume
-from webhook.kube.resources import STORAGE
-from webhook.kube.totals import containers_total
+from webhook.kube.pod_resources import EmptyDirVolume, PodResources
+from webhook.kube.quantity import Quantity
+from webhook.kube.resources import MEMORY, STORAGE
+from webhook.kube.totals import binding_limit, containers_total
 from webhook.policy.document import Bounds
 
 
@@ -19,6 +20,20 @@ def check(pod: RuleInput) -> Iterator[Violation]:
             problem = f"sizeLimit {size} is above the pod's whole {STORAGE} limit of {cap}"
             remedy = f"raise a container's {STORAGE} limit"
             yield volume_violation(volume, problem, remedy, 0, "advice")
+        elif volume.counts_as == MEMORY and size:
+            yield from _above_memory_limit(pod.resources, volume, size)
+
+
+def _above_memory_limit(
+    pod: PodResources, volume: EmptyDirVolume, size: Quantity
+) -> Iterator[Violation]:
+    """Its files count against the memory of whichever container writes them."""
+    limits = [binding_limit(pod, pod.containers[i], MEMORY) for i in volume.written.mounted_by]
+    if limits and all(limits) and size > (limit := max(filter(None, limits))):
+        problem = (
+            f"sizeLimit {size} is above the memory limit of {limit} that its files count against"
+        )
+        yield volume_violation(volume, problem, "raise the memory limit", 0, "advice")
 
 
 def _bounds(volume: EmptyDirVolume, bounds: Bounds) -> Iterator[Violation]:
@@ -48,24 +63,15 @@ def _bounds(volume: EmptyDirVolume, bounds: Bounds) -> Iterator[Violation]:
 def volume_violation(
     volume: EmptyDirVolume, problem: str, remedy: str, excess: float, severity: Severity = "policy"
 ) -> Violation:
-    subject = volume.subject
-    return Violation(
-        "empty-dir",
-        POD_LEVEL,
-        subject,
-        volume.path,
-        problem,
-        remedy,
-        excess=excess,
-        severity=severity,
-    )
+    where = POD_LEVEL, volume.subject, volume.path
+    return Violation("empty-dir", *where, problem, remedy, excess=excess, severity=severity)
 
 
 RULE = Rule(
     "empty-dir",
     check,
-    broken_when="An emptyDir's `sizeLimit` is missing or out of bounds. One above the pod's "
-    "storage limit only earns a warning.",
+    broken_when="An emptyDir's `sizeLimit` is missing or out of bounds. One above the "
+    "storage or memory limit that it counts against only earns a warning.",
     why="An emptyDir counts against the pod's storage limit or, with `medium: Memory`, against "
     "its memory. A size limit says how much of that the volume is meant to take.",
     policy="""\

@@ -14,12 +14,12 @@ def check(pod: RuleInput) -> Iterator[Violation]:
             continue
         request, limit = values.request, values.limit
         if limit and request is not None and request != limit:
-            # A container's request above its limit is another rule's to report.
-            if request < limit or (values.owner and values.resource not in values.owner.limits):
+            # A request above its limit is another rule's to report.
+            if request < limit:
                 problem = f"request {request} differs from its limit {limit}"
-                remedy = f"set both to {max(request, limit)}, or to what it needs at its peak"
+                remedy = f"set both to {limit}, or to what it needs at its peak"
                 yield values.violation(
-                    "request-equals-limit", None, problem, remedy, abs(limit - request)
+                    "request-equals-limit", None, problem, remedy, limit - request
                 )
         elif limit == 0 and not request:
             problem = "request and limit are 0, but must be above 0"

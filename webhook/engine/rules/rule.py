@@ -11,6 +11,7 @@ from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.pod_resources import PodResources, ResourceRequirements
 from webhook.kube.quantity import Quantity
+from webhook.kube.quota import ResourceQuota
 from webhook.kube.resources import SIDES, STORAGE, Side
 from webhook.kube.totals import effective_total
 from webhook.policy.document import RuleName
@@ -60,6 +61,7 @@ class RuleInput(Struct, gc=False):
     policy: EffectivePolicy
     """For the pod as a whole."""
     limit_ranges: tuple[LimitRange, ...]
+    quotas: tuple[ResourceQuota, ...]
     uncapped_container: ResourceRequirements | None
     values: list[ResourceValues] = []
     """Of each container, and of the pod-level resources."""
@@ -68,7 +70,8 @@ class RuleInput(Struct, gc=False):
     @classmethod
     def of(cls, simulated: SimulatedPod) -> Self:
         pod, policy = simulated.pod, simulated.context.policies[POD_LEVEL]
-        result = cls(pod, policy, simulated.limit_ranges, simulated.uncapped_container)
+        quotas = simulated.context.quotas
+        result = cls(pod, policy, simulated.limit_ranges, quotas, simulated.uncapped_container)
         for index in simulated.indexes():
             owner, constraints = simulated.requirements(index), simulated.constraints[index]
             for resource in {**constraints, **owner.requests, **owner.limits}:

@@ -1,0 +1,89 @@
+"""Pod-level resources from Kubernetes 1.37 on, whose API server is modelled from its source."""
+
+import copy
+import random
+
+import jsonpatch
+import pytest
+
+from tests.support.generated import random_pod
+from tests.support.objects import DEPLOYMENT, container, decision, pod
+from webhook.kube.edit import json_patch
+from webhook.kube.pod_resources import read_resources
+from webhook.kube.totals import containers_total
+from webhook.kube.workloads import POD
+
+EXEMPT_PROXY = "overrides: [{match: {containers: [proxy]}, mode: disabled}]"
+
+
+def patched(written, spec):
+    """Until the mutators have run, 1.37 fills in only the containers' requests."""
+    written = copy.deepcopy(written)
+    for each in (*written["spec"]["containers"], *written["spec"].get("initContainers", ())):
+        resources = each.setdefault("resources", {})
+        resources["requests"] = resources.get("limits", {}) | resources.get("requests", {})
+    return jsonpatch.apply_patch(
+        written, json_patch(decision(written, spec, webhook="mutate").edits)
+    )
+
+
+def stored(written, spec=None):
+    result = patched(written, spec)
+    own, read = result["spec"]["resources"], read_resources(POD.pod_in(result))
+    requests, limits = read.pod_level.requests, read.pod_level.limits
+    for resource in ("cpu", "memory") if requests or limits else ():
+        request = requests.get(resource, containers_total(read.containers, resource, "request"))
+        request = limits.get(resource) if request is None else request
+        if request is not None:
+            own.setdefault("requests", {})[resource] = str(request)
+            if all(resource in each.limits for each in read.containers):
+                total = containers_total(read.containers, resource, "limit")
+                own.setdefault("limits", {}).setdefault(resource, str(max(request, total)))
+    return result
+
+
+@pytest.mark.parametrize(
+    ("written", "spec"),
+    [
+        pytest.param(
+            pod(container(memory="/256Mi"), resources={"requests": {"memory": "1Gi"}}),
+            None,
+            id="request-above-the-containers-limits",
+        ),
+        pytest.param(
+            pod(
+                container(),
+                container("istio-proxy", image="auto", memory="128Mi/1Gi"),
+                resources={"requests": {"cpu": "1"}},
+            ),
+            None,
+            id="beside-an-unequal-proxy",
+        ),
+        pytest.param(
+            pod(container(), container("proxy"), resources={"requests": {"cpu": "1"}}),
+            EXEMPT_PROXY,
+            id="beside-an-unlimited-proxy",
+        ),
+    ],
+)
+def test_what_the_server_sums_is_not_held_against_the_pod(written, spec):
+    assert decision(written, spec, kind=DEPLOYMENT).allowed
+    assert decision(stored(written, spec), spec, webhook="validate").allowed
+
+
+def test_writing_the_sums_oneself_gains_nothing():
+    summed = {"requests": {"memory": "1Gi"}, "limits": {"memory": "2Gi"}}
+    written = pod(container(cpu="1/", memory="1Gi/2Gi", storage="/1Gi"), resources=summed)
+
+    assert not decision(written, webhook="validate").allowed
+
+
+@pytest.mark.parametrize("spec", ["extends: default", "extends: guaranteed", EXEMPT_PROXY])
+def test_a_template_that_is_allowed_has_pods_that_are(spec):
+    pods = (random_pod(random.Random(seed)) for seed in range(2500))
+    with_pod_level = [each for each in pods if "resources" in each["spec"]]
+    allowed = [each for each in with_pod_level if decision(each, spec, kind=DEPLOYMENT).allowed]
+
+    assert len(allowed) > 50
+    for written in allowed:
+        assert not decision(stored(written, spec), spec, webhook="validate").denials, written
