@@ -18,6 +18,7 @@ TYPES = {bool: "boolean", int: "integer", str: "string", list: "array", dict: "o
 PORT = {"minimum": 1024, "maximum": 65535}
 STRINGS = {"additionalProperties": {"type": "string"}}
 CONSTRAINTS: dict[str, dict[str, Any]] = {
+    "policyReaderGroups": {"items": {"type": "string", "minLength": 1}},
     "excludeNamespaces": {"items": {"type": "string", "pattern": "^[a-z0-9][-a-z0-9]{0,62}$"}},
     "webhook.failurePolicy": {"enum": ["Fail", "Ignore"]},
     "webhook.timeoutSeconds": {"minimum": 1, "maximum": 30},

@@ -18,6 +18,8 @@ metadata:
   annotations:
     plimsoll.dev/revision: "466f2e7ca500"
     plimsoll.dev/baseline: enabled
+    # Otherwise AKS edits each namespaceSelector, and the next `helm upgrade` conflicts with it.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: resources.plimsoll.dev
     admissionReviewVersions: [v1]
@@ -105,6 +107,8 @@ metadata:
   annotations:
     plimsoll.dev/revision: "466f2e7ca500"
     plimsoll.dev/baseline: enabled
+    # Otherwise AKS edits each namespaceSelector, and the next `helm upgrade` conflicts with it.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: resources.plimsoll.dev
     admissionReviewVersions: [v1]
@@ -154,6 +158,9 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, limitranges]
     verbs: [get, list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [plimsoll]

@@ -6,6 +6,10 @@ policy: {}
 # -- A whole policy document, instead of `policy`. Pass it with
 # `--set-file policyFile=policy.yaml`.
 policyFile: ""
+# -- Groups that may read the live policy, the baseline and the RuntimeClasses, as
+# `plimsoll audit -n` and `plimsoll check --cluster` do. The policy and the baseline name
+# other teams' namespaces. `system:authenticated` means everyone.
+policyReaderGroups: []
 # -- Namespaces that are never sent to Plimsoll, in addition to `kube-system` and Plimsoll's own.
 excludeNamespaces: []
 baseline:

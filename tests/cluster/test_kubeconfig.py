@@ -9,7 +9,9 @@ from base64 import encodebytes
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from ipaddress import ip_address
+from threading import Thread
 
 import pytest
 from cryptography import x509
@@ -365,6 +367,37 @@ def test_oidc_id_token(api, configure):
     configure({"auth-provider": {"name": "oidc", "config": config}})
 
     assert agreed_user()["username"] == "system:serviceaccount:default:default"
+
+
+def test_an_expired_oidc_id_token_is_refreshed_and_saved(api, configure):
+    fresh, refreshes = api.kubectl("create", "token", "default").stdout.strip(), []
+
+    class Issuer(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.respond({"token_endpoint": f"{url}/token"})
+
+        def do_POST(self):
+            refreshes.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.respond({"access_token": "a", "id_token": fresh, "refresh_token": "second"})
+
+        def respond(self, body):
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Issuer) as issuer:
+        Thread(target=issuer.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{issuer.server_port}"
+        expired = "e30.eyJleHAiOjF9.e30"  # Its claims are {"exp":1}.
+        tokens = {"id-token": expired, "refresh-token": "first"}
+        config = {"client-id": "a", "idp-issuer-url": url, **tokens}
+        configure({"auth-provider": {"name": "oidc", "config": config}})
+        users = [user_of(Client())["username"] for _ in range(2)]
+        issuer.shutdown()
+
+    assert users == ["system:serviceaccount:default:default"] * 2
+    assert len(refreshes) == 1
 
 
 def test_a_plugin_is_relative_to_the_kubeconfig(api, configure, plugin):

@@ -25,6 +25,9 @@ class FakeProvider:
         bounded = namespace_with(limit_range("default: {memory: 64Mi}"))
         return {"old": Namespace.named("old", baseline=True), "shop": bounded}.get(name)
 
+    def new_namespace(self, name):
+        return Namespace.named(name)
+
 
 class StartingProvider:
     @property

@@ -11,7 +11,7 @@ import msgspec
 import urllib3
 
 from webhook import __version__
-from webhook.cluster.credentials import get_credentials, impersonation_headers
+from webhook.cluster.credentials import get_credentials, impersonation_headers, refresh_id_token
 from webhook.cluster.kubeconfig import load_context
 from webhook.cluster.transport import make_pool
 from webhook.errors import ClusterError
@@ -160,6 +160,8 @@ class Client:
 
     def _reload_kubeconfig(self) -> None:
         """A new login may have rewritten it, perhaps for another cluster."""
+        if self._context.user.auth_provider:
+            refresh_id_token(self._kubeconfig, self._context.name)
         latest = load_context(self._kubeconfig, self._context.name)
         if latest.cluster.server != self._context.cluster.server:
             raise ClusterError(f"the kubeconfig no longer points to {self.server}")
@@ -215,7 +217,7 @@ class Client:
         except msgspec.DecodeError:
             reason = str(response.reason)
         oidc = self._context.user.auth_provider is not None
-        advice = "run kubectl to refresh the id-token" if oidc else "log in again"
+        advice = "log in again" + (", or install kubectl to refresh the id-token" if oidc else "")
         messages = {
             401: f"the cluster at {self.server} does not accept these credentials; {advice}",
             403: f"permission refused: {reason}",

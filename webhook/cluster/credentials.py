@@ -5,6 +5,7 @@ import os
 import subprocess
 import time
 from base64 import b64encode
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -17,6 +18,7 @@ from webhook.text import quoted
 
 TOKEN_FILE_SECONDS = 60
 """How often a token file is read again. The kubelet replaces a pod's well before it expires."""
+_REFRESH_SECONDS = 30
 
 
 class Credentials(NamedTuple):
@@ -63,6 +65,21 @@ def get_credentials(cluster: Cluster, user: User) -> Credentials:
     elif user.exec and not certificate:
         return _run_plugin(user.exec, cluster)
     return Credentials(authorization, certificate, key, expires)
+
+
+def refresh_id_token(kubeconfig: str | None, context: str | None) -> None:
+    """Have kubectl renew an `oidc` auth-provider's id-token, which it saves in the kubeconfig."""
+    command = ["kubectl", f"--context={context or ''}", "get", "--raw=/version"]
+    env = os.environ | ({"KUBECONFIG": kubeconfig} if kubeconfig else {})
+    # If this fails, the old token is refused again, and that error says what to do.
+    with suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(
+            command,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            timeout=_REFRESH_SECONDS,
+        )
 
 
 def impersonation_headers(user: User) -> list[tuple[str, str]]:

@@ -18,6 +18,9 @@ class Provider(Protocol):
     def namespace(self, name: str) -> Namespace | None:
         """The namespace if it is cached. It is the same object until the namespace changes."""
 
+    def new_namespace(self, name: str) -> Namespace:
+        """What a namespace of this name would be if it were created now."""
+
     async def fetch_namespace(self, name: str) -> Namespace:
         """Fetch one that is not cached yet, within a bounded time, or raise ClusterError."""
 

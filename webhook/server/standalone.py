@@ -41,6 +41,9 @@ class Standalone:
     def namespace(self, name: str) -> Namespace:
         return _cached_namespace(name) if len(name) <= _MAX_NAME_LENGTH else Namespace.named(name)
 
+    def new_namespace(self, name: str) -> Namespace:
+        return Namespace.named(name)
+
     async def fetch_namespace(self, name: str) -> Namespace:
         return self.namespace(name)
 

@@ -49,6 +49,8 @@ metadata:
   annotations:
     plimsoll.dev/revision: {{ include "plimsoll.revision" $ | quote }}
     plimsoll.dev/baseline: {{ $.Values.baseline.enabled | ternary "enabled" "disabled" }}
+    # Otherwise AKS edits each namespaceSelector, and the next `helm upgrade` conflicts with it.
+    admissions.enforcer/disabled: "true"
 webhooks:
   {{- include "plimsoll.entry" (merge (dict "name" "resources" "failurePolicy" $.Values.webhook.failurePolicy) $entry) | nindent 2 }}
   {{- include "plimsoll.entry" (merge (dict "name" "resources-fail-open" "failurePolicy" "Ignore") $entry) | nindent 2 }}

@@ -1,10 +1,10 @@
-"""An in-memory cache of every namespace, with its labels and LimitRanges."""
+"""An in-memory cache of every namespace, with its labels, LimitRanges and pod overheads."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from threading import Lock
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 from prometheus_client import Gauge
 
 from webhook.cluster.baseline import Baseline
@@ -16,8 +16,9 @@ from webhook.cluster.replica.watch import ObjectKey, Watch, yield_gil
 from webhook.errors import InputError
 from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.meta import KubeObject, ObjectMeta
-from webhook.kube.namespace import Namespace
+from webhook.kube.namespace import Namespace, Overheads
 
+_RUNTIME_CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _IN_BASELINE = Gauge(
     "plimsoll_baseline_namespaces", "Namespaces that only get warnings until they are labelled."
@@ -30,23 +31,29 @@ class NamespaceCache:
         """For any thread to read. A value is replaced only when something in it has changed."""
         self.baseline: Baseline | None = None
         """Set once `by_name` reflects it."""
-        self.watches = (
+        self._required_watches = (
             Watch(client, "namespaces", NAMESPACES, KubeObject, self._namespace_changed),
             Watch(client, "limitranges", "/api/v1/limitranges", dict, self._limit_range_changed),
         )
+        # A replica serves without this one, whose permission may be missing during an upgrade or
+        # a rollback. Only templates need it: a pod arrives with its overhead filled in.
+        classes = Watch(client, "runtimeclasses", _RUNTIME_CLASSES, dict, self._class_changed)
+        self.watches = (classes, *self._required_watches)
         self._client = client
         self._excluded = excluded
         self._lock = Lock()
         self._baseline = Baseline()
         self._objects: dict[str, KubeObject] = {}
         self._limit_ranges: dict[str, dict[str, LimitRange]] = {}
+        self._overheads: Overheads = {}
+        """Shared by every Namespace, so it is replaced and never changed."""
         _IN_BASELINE.set_function(
             lambda: sum(ns.in_baseline and not ns.excluded for ns in self.by_name.copy().values())
         )
 
     @property
     def synced(self) -> bool:
-        return all(watch.synced for watch in self.watches)
+        return all(watch.synced for watch in self._required_watches)
 
     @property
     def cluster_created(self) -> str:
@@ -57,9 +64,12 @@ class NamespaceCache:
             return
         with self._lock:
             self._baseline = baseline
-            for name in yield_gil(self._objects):
-                self._rebuild(name)
+            self._rebuild_all()
         self.baseline = baseline
+
+    def new(self, name: str) -> Namespace:
+        is_excluded = name in self._excluded
+        return Namespace.named(name, excluded=is_excluded, runtime_overheads=self._overheads)
 
     def fetch(self, name: str, timeout: float) -> Namespace:
         """Ask the API server. A namespace that does not exist is treated as a new one."""
@@ -67,10 +77,9 @@ class NamespaceCache:
             f"{NAMESPACES}/{name}", KubeObject, timeout=timeout
         )
         if not found:
-            return Namespace.named(name, excluded=name in self._excluded)
+            return self.new(name)
         listed = self._client.get(collection(name, "limitranges"), dict, timeout=timeout)
-        limit_ranges = filter(None, map(_read_or_skip, listed["items"]))
-        return namespace_of(found, limit_ranges, self._baseline, self._excluded)
+        return self._build(found, filter(None, map(_read_or_skip, listed["items"])))
 
     def _namespace_changed(self, key: ObjectKey, value: KubeObject | None) -> None:
         _, name = key
@@ -94,12 +103,29 @@ class NamespaceCache:
                 self._limit_ranges[namespace] = limit_ranges
             self._rebuild(namespace)
 
+    def _class_changed(self, key: ObjectKey, value: Json | None) -> None:
+        _, name = key
+        with self._lock:
+            overheads = {other: each for other, each in self._overheads.items() if other != name}
+            if overhead := value and value.get("overhead", {}).get("podFixed"):
+                overheads[name] = overhead
+            if overheads != self._overheads:
+                self._overheads = overheads
+                self._rebuild_all()
+
+    def _build(self, stored: KubeObject, limit_ranges: Iterable[LimitRange]) -> Namespace:
+        namespace = namespace_of(stored, limit_ranges, self._baseline, self._excluded)
+        return replace(namespace, runtime_overheads=self._overheads)
+
+    def _rebuild_all(self) -> None:
+        for name in yield_gil(self._objects):
+            self._rebuild(name)
+
     def _rebuild(self, name: str) -> None:
         if name not in self._objects:
             self.by_name.pop(name, None)
             return
-        limit_ranges = self._limit_ranges.get(name, {}).values()
-        new = namespace_of(self._objects[name], limit_ranges, self._baseline, self._excluded)
+        new = self._build(self._objects[name], self._limit_ranges.get(name, {}).values())
         if name not in self.by_name or astuple(new) != astuple(self.by_name[name]):
             self.by_name[name] = new
 

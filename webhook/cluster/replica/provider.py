@@ -111,6 +111,9 @@ class Replica:
     def namespace(self, name: str) -> Namespace | None:
         return self._namespaces.by_name.get(name)
 
+    def new_namespace(self, name: str) -> Namespace:
+        return self._namespaces.new(name)
+
     async def fetch_namespace(self, name: str) -> Namespace:
         fetching = self._fetches.submit(self._namespaces.fetch, name, _FETCH_SECONDS)
         try:

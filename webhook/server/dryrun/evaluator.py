@@ -87,9 +87,11 @@ class Evaluator:
             await writer.drain()
         message = msgspec.json.decode(await reader.readuntil())
         if "namespaces" in message:
-            # The worker treats a namespace that we leave out as new, and so as enforced.
-            cached = {name: self._provider.namespace(name) for name in message["namespaces"]}
-            writer.write(pickle.dumps({name: each for name, each in cached.items() if each}))
+            namespaces = {
+                name: self._provider.namespace(name) or self._provider.new_namespace(name)
+                for name in message["namespaces"]
+            }
+            writer.write(pickle.dumps(namespaces))
             message = msgspec.json.decode(await reader.readuntil())
         if message["failure"]:
             log.error("a dry run failed", extra={"cause": message["failure"]})
