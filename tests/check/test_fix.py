@@ -9,11 +9,9 @@ from tests.check.running import BARE, FOLDERS, GOOD, SHOP, UNEQUAL, check, copy_
 from tests.support.generated import random_pod
 from tests.support.objects import container, pod, policy_document
 from tests.support.programs import require
+from webhook.kube.quantity import Quantity
 
-FIXED = (
-    UNEQUAL.replace("256Mi\n", '1Gi\n              ephemeral-storage: "0"\n')
-    + "              ephemeral-storage: 1Gi\n"
-)
+FIXED = UNEQUAL.replace("256Mi", "1Gi")
 SHARED = """\
 apiVersion: v1
 kind: Pod
@@ -44,7 +42,7 @@ def test_only_resources_change_and_only_once(folder, tmp_path):
     before = contents(copy_of(folder, tmp_path))
     assert check(tmp_path).exit_code == 1
 
-    assert check(tmp_path, "--fix").exit_code == 0
+    assert check(tmp_path, "--fix", "--strict").exit_code == 0
 
     after = contents(tmp_path)
     for name in before:
@@ -65,7 +63,7 @@ def test_every_other_byte_stays(write, encoding, line_end):
     done = check(file, "--fix")
 
     assert file.read_bytes() == FIXED.replace("\n", line_end).encode(encoding)
-    assert done.stdout.startswith("Fixed 1 file.\n")
+    assert "Fixed 1 file." in done.stdout.splitlines()
 
 
 def test_a_diff_writes_nothing_and_applies_as_the_fix_would(write, tmp_path):
@@ -135,7 +133,7 @@ def test_a_volume_gets_its_size_limit(write):
     write("policy", json.dumps(policy_document("emptyDir: {sizeLimit: {default: 1Gi}}")))
     written = pod(container(), volumes=[{"name": "a", "emptyDir": {}}, {"name": "b"}])
 
-    fixed = check("-", "--fix", "--policy=policy", input=yaml.safe_dump(written)).stdout
+    fixed = check("-", "--fix", "--strict", "--policy=policy", input=yaml.safe_dump(written)).stdout
 
     volumes = yaml.safe_load(fixed)["spec"]["volumes"]
     assert [volume["emptyDir"] for volume in volumes] == [{"sizeLimit": "1Gi"}] * 2
@@ -147,8 +145,78 @@ def test_generated_pods_need_nothing_more_once_fixed(flow):
     pods = json.loads(json.dumps([random_pod(rng) for _ in range(150)]))
     text = "".join(f"---\n{yaml.safe_dump(each, default_flow_style=flow)}" for each in pods)
 
-    done = check("-", "--fix", input=text)
+    done = check("-", "--fix", "--strict", input=text)
 
     assert "not fixed" not in done.stderr
     assert [each["patch"] for each in json_report(done.stdout)["results"]] == [[]] * len(pods)
-    assert check("-", "--fix", input=done.stdout).stdout == done.stdout
+    assert check("-", "--fix", "--strict", input=done.stdout).stdout == done.stdout
+
+
+def test_defaults_are_left_to_the_webhook(write):
+    file = write("a.yaml", BARE)
+
+    assert "--fix" not in check(file).stdout
+    assert "check --fix --strict` writes defaults" in check(file, "--strict").stdout
+    assert (check(file, "--fix").exit_code, file.read_text()) == (0, BARE)
+
+
+@pytest.mark.parametrize("option", ["--fix", "--diff"])
+@pytest.mark.parametrize("form", ["text", "json", "sarif", "github"])
+def test_each_guessed_limit_has_a_warning(write, option, form):
+    output = check(write("a.yaml", BARE), option, "--strict", f"--format={form}").output
+
+    assert output.count("which is a guess") == 2
+    assert "memory limit 512Mi, which is a guess" in output
+
+
+def test_defaults_are_written_where_the_webhook_adds_none(write):
+    write("policy", json.dumps(policy_document({"patch": "none"})))
+    file = write("a.yaml", BARE)
+
+    done = check(file, "--fix", "--policy=policy")
+
+    assert (done.exit_code, done.stdout.count("which is a guess")) == (0, 2)
+    assert "memory: 512Mi" in file.read_text()
+
+
+@pytest.mark.parametrize("mode", ["warn", "audit"])
+def test_corrections_are_written_in_every_mode(write, mode):
+    write("policy", json.dumps(policy_document({"mode": mode})))
+
+    assert check("-", "--fix", "--policy=policy", input=UNEQUAL).stdout == FIXED
+
+
+@pytest.mark.parametrize("spec", [{}, "containers: {memory: {request: {min: 128Mi}}}"])
+@pytest.mark.parametrize(
+    "defaults", [{}, {"default": {"memory": "1Gi"}}, {"defaultRequest": {"memory": "64Mi"}}]
+)
+def test_no_limit_is_lower_after_a_fix(write, spec, defaults):
+    """The LimitRange is in the cluster, and `--fix` may or may not know of it."""
+    write("policy", json.dumps(policy_document(spec)))
+    limits = {"limits": [{"type": "Container", **defaults}]}
+    write("range", json.dumps({"apiVersion": "v1", "kind": "LimitRange", "spec": limits}))
+    rng = random.Random(7)
+    pods = [pod(), pod(container(memory="0/")), *(random_pod(rng) for _ in range(150))]
+    text = "\n".join(map(json.dumps, pods))
+
+    def admitted(manifests):
+        results = json_report(manifests, "range", "--policy=policy")["results"]
+        return [each for result in results for each in result["containers"]]
+
+    for known in ([], ["range"]):
+        fixed = check("-", *known, "--fix", "--policy=policy", input=text).stdout
+        assert fixed != text
+        for before, after in zip(admitted(text), admitted(fixed), strict=True):
+            for resource, limit in after["limits"].items():
+                assert Quantity.parse(limit) >= Quantity.parse(before["limits"].get(resource))
+
+
+@pytest.mark.parametrize("written", ["2e9", "2.0e+9", "2000000000.0"])
+@pytest.mark.parametrize("is_json", [False, True])
+def test_a_number_is_not_written_back_as_a_float(written, is_json):
+    text = json.dumps(yaml.safe_load(UNEQUAL)) if is_json else UNEQUAL
+
+    fixed = check("-", "--fix", input=text.replace('"1Gi"' if is_json else "1Gi", written)).stdout
+
+    (app,) = yaml.safe_load(fixed)["spec"]["template"]["spec"]["containers"]
+    assert str(app["resources"]["requests"]["memory"]) in ("2000000000", "2e9", "2.0e+9")

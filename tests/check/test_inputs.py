@@ -155,8 +155,9 @@ def test_no_real_field_or_kind_is_taken_for_a_typo():
     models = (getattr(client, name) for name in client.models.__all__ if name.startswith("V1"))
     kinds = {each.__name__[2:] for each in models if "kind" in fields(each)}
     kinds = kinds - {each.kind for each in BUILT_IN} | {"Template", "DeploymentConfig"}
+    versions = dict.fromkeys(kinds, "v1") | {"RuntimeClass": "node.k8s.io/v1"}
 
-    report = json_report([owner, *({"apiVersion": "v1", "kind": kind} for kind in kinds)])
+    report = json_report([owner, *({"apiVersion": versions[each], "kind": each} for each in kinds)])
 
     assert (len(kinds) > 100, len(report["results"]), report["errors"]) == (True, 1, [])
 

@@ -43,7 +43,7 @@ def test_text(write):
         "    --> api.yaml:11 in Deployment api",
         "",
         "Checked 1 workload among 1 object in 1 file: 1 denied.",
-        "`plimsoll check --fix` writes defaults and corrections; `--diff` shows them.",
+        "`plimsoll check --fix` writes corrections; `--diff` shows them.",
         "",
     ]
 
@@ -228,6 +228,7 @@ def test_a_short_run_loads_no_heavy_library():
     loaded = {line.rpartition("|")[2].strip() for line in imports.split("\n")}
     assert "msgspec" in loaded
     assert not loaded & {"rich", "fastapi", "kubernetes", "cryptography", "asyncio"}
+    assert not loaded & {"urllib3", "webhook.cluster"}
 
 
 def test_the_manual_shows_what_is_printed(write):

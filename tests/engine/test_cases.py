@@ -15,7 +15,7 @@ BARE = f"cpu=100m/ {DISK} memory=512Mi/512Mi"
 # For an allowed case, what each container runs with. For a denied one, what is said of which.
 OUTCOMES = {
     "bare-numbers": {"api": f"cpu=500m/2 {DISK} memory=268435456/256Mi"},
-    "debug-container": {"orders": f"cpu=200m/ ephemeral-storage=100Mi/1Gi memory=256Mi/256Mi"},
+    "debug-container": {"orders": "cpu=200m/ ephemeral-storage=100Mi/1Gi memory=256Mi/256Mi"},
     "empty-documents": {"store": BARE},
     "equal-in-other-units": {"ledger": "cpu=2/2 ephemeral-storage=2Gi/2Gi memory=3G/3G"},
     "exponent-notation": {"indexer": "cpu=100m/ ephemeral-storage=2e9/3G memory=250M/250M"},

@@ -100,8 +100,8 @@ def decision(written, spec=None, **options):
 
 
 def fixed(written, spec=None, **options):
-    """The pod as `check --fix` would write it."""
-    edits = plan_fixes(*in_context(written, spec, **options))
+    """The pod as `check --fix --strict` would write it."""
+    edits = plan_fixes(*in_context(written, spec, **options)).edits
     return jsonpatch.apply_patch(written, json_patch(edits))
 
 

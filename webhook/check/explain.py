@@ -1,6 +1,6 @@
 """For `plimsoll explain`: each container's settings, and where in the policy they come from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
 
 from msgspec import Struct
@@ -36,8 +36,10 @@ class WorkloadSettings(Struct):
     containers: list[ContainerSettings]
 
 
-def explain(inputs: Inputs, today: date) -> Iterator[WorkloadSettings]:
-    namespaces = inputs.namespaces()
+def explain(
+    inputs: Inputs, live: Mapping[str, Namespace], today: date
+) -> Iterator[WorkloadSettings]:
+    namespaces = inputs.namespaces(live)
     for each in inputs.workloads:
         containers = list(_containers(each.pod, inputs.policy, namespaces[each.namespace], today))
         kind, line = each.kind.kind, each.source.line()

@@ -1,14 +1,16 @@
 """Makes edits to manifests, whatever planned them, and checks the result."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.check.files import ManifestFiles
 from webhook.check.inputs import Inputs
-from webhook.check.report import CheckReport, SourceEdits, check_workloads
+from webhook.check.report import CheckReport, SourceEdits, check_workloads, planned_fixes
+from webhook.engine.findings import Change
+from webhook.engine.messages import guess_warning
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.kube.namespace import Namespace
@@ -84,3 +86,30 @@ def fix_and_check(
         inputs = files.load(inputs.policy, inputs.default_namespace, progress)
         report = check_workloads(inputs, live, strict=strict)
     return replace(report, fix_requested=True, fixed=fixed, unfixed=unfixed), edited
+
+
+def fix_to_policy(
+    files: ManifestFiles,
+    inputs: Inputs,
+    live: Mapping[str, Namespace],
+    *,
+    strict: bool,
+    write: bool,
+    progress: Callable[[], None] = lambda: None,
+) -> tuple[CheckReport, list[EditedFile]]:
+    """`fix_and_check` for `--fix`, with a warning for each limit that it guesses."""
+    guesses: dict[int, list[Change]] = {}
+
+    def plan(report: CheckReport) -> Iterator[SourceEdits]:
+        for index, edits, guessed in planned_fixes(report):
+            guesses[index] = guessed
+            yield edits
+
+    report, edited = fix_and_check(
+        files, inputs, live, plan, strict=strict, write=write, progress=progress
+    )
+    changed = set(report.fixed) if write else {file.name for file in edited}
+    for index, result in enumerate(report.results):
+        if result.workload.file in changed:
+            result.warnings += tuple(map(guess_warning, guesses.get(index, ())))
+    return report, edited

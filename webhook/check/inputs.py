@@ -5,16 +5,22 @@ from itertools import islice
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.admission.operations import PodReview
 from webhook.check import typos
+from webhook.check.other_kinds import unchecked_note
+from webhook.check.replicas import replicas_of
 from webhook.check.reviews import read_pod_review, reviewed_object
 from webhook.check.typos import MAX_ERRORS_PER_OBJECT
 from webhook.errors import InputError
-from webhook.kube.limit_range import LimitRange, read_limit_range
+from webhook.kube.decoding import decode_object
+from webhook.kube.limit_range import LimitRange, read_amounts_of, read_limit_range
 from webhook.kube.meta import ObjectMeta
 from webhook.kube.namespace import Namespace
+from webhook.kube.node import RuntimeClass
 from webhook.kube.pod import Pod
+from webhook.kube.quota import ResourceQuota, read_quota
 from webhook.kube.workloads import WorkloadKind, group_of
 from webhook.manifests.objects import Object, SourceLocation, objects_in, type_typos
 from webhook.manifests.reader import Document, scan
@@ -24,6 +30,12 @@ from webhook.policy.schema_errors import schema_errors
 from webhook.text import FieldError, FieldPath
 
 _MAX_ERRORS_PER_FILE = 100
+_NAMESPACE_SETTINGS = (
+    ("", "Namespace"),
+    ("", "LimitRange"),
+    ("", "ResourceQuota"),
+    ("node.k8s.io", "RuntimeClass"),
+)
 
 
 class Workload(Struct, gc=False):
@@ -38,6 +50,7 @@ class Workload(Struct, gc=False):
     """Where reports point and edits go. Nothing that is evaluated is read from here."""
     review: PodReview | None = None
     """The request, if the object came in an AdmissionReview."""
+    replicas: int = 1
 
     @property
     def file(self) -> str:
@@ -59,6 +72,8 @@ class Inputs:
         self.object_count = 0
         self._labels: dict[str, dict[str, str]] = {}
         self._limit_ranges: dict[str, dict[str, LimitRange]] = {}
+        self._quotas: dict[str, dict[str, ResourceQuota]] = {}
+        self._overheads: dict[str, Mapping[str, str]] = {}
 
     def add_file(self, name: str, data: bytes, progress: Callable[[], None]) -> None:
         """What is wrong with the file is added to `errors`, not raised."""
@@ -80,12 +95,18 @@ class Inputs:
         for name in {workload.namespace for workload in self.workloads}:
             base = live.get(name) or Namespace.named(name)
             limit_ranges = {each.name: each for each in base.limit_ranges}
+            quotas = {each.name: each for each in base.quotas}
+            for key, quota in self._quotas.get(name, {}).items():
+                # A file's own status may already count the workloads beside it.
+                quotas[key] = replace(quota, used=quotas[key].used if key in quotas else {})
             merged[name] = Namespace.named(
                 name,
                 {**base.labels, **self._labels.get(name, {})},
                 (limit_ranges | self._limit_ranges.get(name, {})).values(),
                 baseline=base.baseline,
                 excluded=base.excluded,
+                quotas=quotas.values(),
+                runtime_overheads={**base.runtime_overheads, **self._overheads},
             )
         return merged
 
@@ -122,8 +143,12 @@ class Inputs:
         kind = self.policy.workloads.get(group_kind)
         if group_kind == (group_of(API_VERSION), KIND):
             self.policies.append(found)
-        if not kind and group_kind not in (("", "Namespace"), ("", "LimitRange")):
-            return type_typos(found)
+        if not review and (mistakes := list(type_typos(found))):
+            return mistakes
+        if not kind and group_kind not in _NAMESPACE_SETTINGS:
+            if group_kind != (group_of(API_VERSION), KIND) and (note := unchecked_note(found)):
+                self.notes.append(note)
+            return ()
         try:
             metadata = msgspec.convert(found.value.get("metadata") or {}, ObjectMeta)
         except msgspec.ValidationError as error:
@@ -138,17 +163,36 @@ class Inputs:
             errors = typos.in_workload(found.value, kind, pod)
             if pod and not errors:
                 namespace = (review and review.request.namespace) or namespace
-                self.workloads.append(Workload(kind, namespace, name, pod, found.place, review))
+                replicas = replicas_of(found.value, kind, metadata)
+                workload = Workload(kind, namespace, name, pod, found.place, review, replicas)
+                self.workloads.append(workload)
             return errors
+        try:
+            return self._add_setting(found, metadata, name, namespace)
+        except InputError as error:
+            return [((), error.cause)]
+
+    def _add_setting(
+        self, found: Object, metadata: ObjectMeta, name: str, namespace: str
+    ) -> Iterable[FieldError]:
         if found.kind == "Namespace":
             labels = {key: value or "" for key, value in (metadata.labels or {}).items()}
             self._labels.setdefault(name, {}).update(labels)
-            return ()
-        try:
+        elif found.kind == "RuntimeClass":
+            self._overheads[name] = overhead_of(
+                decode_object(found.value, RuntimeClass, found.kind)
+            )
+        elif found.kind == "ResourceQuota":
+            self._quotas.setdefault(namespace, {})[name] = read_quota(found.value)
+        else:
             self._limit_ranges.setdefault(namespace, {})[name] = read_limit_range(found.value)
-        except InputError as error:
-            return [((), error.cause)]
-        return typos.in_limit_range(found.value)
+            return typos.in_limit_range(found.value)
+        return ()
+
+
+def overhead_of(runtime_class: RuntimeClass) -> dict[str, str]:
+    written = runtime_class.overhead.pod_fixed if runtime_class.overhead else None
+    return {name: str(amount) for name, amount in read_amounts_of("RuntimeClass", written).items()}
 
 
 def _type_errors(found: Object, path: FieldPath, type_: type, cause: Exception) -> list[FieldError]:

@@ -6,16 +6,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.check.inputs import Inputs, Workload
+from webhook.check.quotas import quota_warnings
 from webhook.engine.cache import DecisionCache
 from webhook.engine.clock import today
 from webhook.engine.context import Context
 from webhook.engine.decision import Decision
+from webhook.engine.findings import POD_LEVEL, Change, PodWarning
 from webhook.engine.simulate import plan_fixes
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.kube.namespace import Namespace
 from webhook.manifests.objects import SourceLocation
-from webhook.text import printable
+from webhook.text import printable, quoted
 
 SourceEdits = tuple[SourceLocation, list[Edit]]
 """Edits whose paths start at the object in that location."""
@@ -24,6 +26,8 @@ SourceEdits = tuple[SourceLocation, list[Edit]]
 class CheckResult(Struct, gc=False):
     workload: Workload
     decision: Decision
+    warnings: tuple[PodWarning, ...] = ()
+    """Besides the decision's: of a quota that is too small, and of limits that a fix guessed."""
 
 
 class CheckReport(Struct):
@@ -60,25 +64,56 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
             results.append(CheckResult(workload, decision))
         except InputError as error:
             errors.append(workload.source.error((), error.cause, type(error)))
+    decided = ((result.workload, result.decision) for result in results)
+    for index, warning in quota_warnings(decided):
+        results[index].warnings += (warning,)
     notes = inputs.notes + [
         f"the webhooks exclude namespace {printable(name)}, so everything in it is allowed"
         for name in sorted(namespaces)
         if namespaces[name].excluded
     ]
+    notes += _unknown_overheads(results, namespaces)
     return CheckReport(results, errors, inputs.file_count, inputs.object_count, strict, notes)
 
 
-def policy_edits(report: CheckReport) -> Iterator[SourceEdits]:
-    """The defaults and corrections that `--fix` writes, planned one workload at a time."""
+def planned_fixes(report: CheckReport) -> Iterator[tuple[int, SourceEdits, list[Change]]]:
+    """For each result that `--fix` changes: its index, its edits, and the limits that are guesses.
+
+    Defaults that the webhook would add are included only if the report is strict.
+    """
     needs_no_edit: set[Context] = set()
-    for result in report.results:
+    for index, result in enumerate(report.results):
         workload, context = result.workload, result.decision.context
         if workload.review or context in needs_no_edit:
             continue
-        if edits := plan_fixes(workload.pod, context):
-            yield workload.source, [edit.under(workload.kind.template_path) for edit in edits]
+        plan = plan_fixes(workload.pod, context, with_defaults=report.strict)
+        if edits := [edit.under(workload.kind.template_path) for edit in plan.edits]:
+            yield index, (workload.source, edits), plan.guesses
         else:
             needs_no_edit.add(context)
+
+
+def policy_edits(report: CheckReport) -> Iterator[SourceEdits]:
+    """Only the edits of `planned_fixes`."""
+    return (edits for _, edits, _ in planned_fixes(report))
+
+
+def _unknown_overheads(
+    results: list[CheckResult], namespaces: Mapping[str, Namespace]
+) -> list[str]:
+    """Overhead matters only where the pod's total is bounded, by the policy or by a quota."""
+    unknown = set()
+    for result in results:
+        spec, context = result.workload.pod.spec, result.decision.context
+        name = spec and not spec.overhead and spec.runtime_class_name
+        known = namespaces[result.workload.namespace].runtime_overheads
+        if name and name not in known and (context.quotas or context.policies[POD_LEVEL].pod):
+            unknown.add(name)
+    return [
+        f"RuntimeClass {quoted(name)} is not known, so its overhead is not counted; "
+        "add it to the input"
+        for name in sorted(unknown)
+    ]
 
 
 def _apply_strict(decision: Decision, strict: bool) -> Decision:

@@ -35,7 +35,7 @@ def in_workload(value: Any, kind: WorkloadKind, pod: Pod | None) -> list[FieldEr
     for depth, key in enumerate(path if kind.built_in else ()):
         errors += _suspect_keys(value_at(value, path[:depth]) or {}, path[:depth], (key,))
     if pod and pod.spec:
-        errors += islice(_in_pod_spec(value_at(value, path), path), MAX_ERRORS_PER_OBJECT)
+        errors += islice(_in_pod_spec(value_at(value, path), path, kind), MAX_ERRORS_PER_OBJECT)
     if kind.built_in and not errors and not (pod and pod.spec and pod.spec.containers):
         errors.append(((*path, "containers"), _MISSING))
     return errors
@@ -55,13 +55,14 @@ def value_at(value: Any, path: FieldPath) -> Any:
     return value
 
 
-def _in_pod_spec(spec: dict[str, Any], path: FieldPath) -> Iterator[FieldError]:
+def _in_pod_spec(spec: dict[str, Any], path: FieldPath, kind: WorkloadKind) -> Iterator[FieldError]:
     yield from _suspect_keys(spec, path, (*_CONTAINER_LISTS, "resources", "volumes"))
     yield from _unknown_keys(spec.get("resources"), (*path, "resources"), _RESOURCE_KEYS)
     for key in _CONTAINER_LISTS:
         for index, container in enumerate(spec.get(key) or ()):
             at = (*path, key, index)
-            if not container.get("name"):
+            # Some controllers, such as Knative's, name the container themselves.
+            if not container.get("name") and (kind.built_in or not container.get("image")):
                 yield at, 'this container has no name; is there an extra "-"?'
             yield from _suspect_keys(container, at, ("resources", "restartPolicy"))
             yield from _unknown_keys(container.get("resources"), (*at, "resources"), _RESOURCE_KEYS)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from webhook.cli import options
+from webhook.cli.manifests import cluster_options, load_inputs
 from webhook.cli.options import FILE
 from webhook.cli.output import use_colour
 from webhook.text import printable
@@ -20,14 +21,18 @@ if TYPE_CHECKING:
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=FILE)
 @options.policy()
 @options.default_namespace
+@cluster_options
 @options.output_format("sarif", "github")
 @click.option("--strict", is_flag=True, help="Count a needed default as a violation.")
 @click.option("--diff", is_flag=True, help="Print what --fix would change.")
-@click.option("--fix", is_flag=True, help="Write missing and corrected resources into the files.")
+@click.option("--fix", is_flag=True, help="Correct the files. With --strict, write defaults too.")
 def command(
     paths: tuple[str, ...],
     policy: str | None,
     namespace: str,
+    cluster: bool,
+    kubeconfig: str | None,
+    context: str | None,
     format_: str,
     strict: bool,
     diff: bool,
@@ -43,31 +48,33 @@ def command(
     click.get_current_context().call_on_close(gc.enable)
 
     from webhook.check.files import ManifestFiles
-    from webhook.check.report import check_workloads, policy_edits
-    from webhook.policy.load import load_policy
+    from webhook.check.report import check_workloads
     from webhook.reports.progress import Progress
 
     prints_manifest = fix and "-" in paths
     if prints_manifest and diff:
         raise click.UsageError("--fix prints the fixed input of -, so it cannot take --diff too")
-    loaded_policy, files = load_policy(policy), ManifestFiles(paths)
+    files = ManifestFiles(paths)
     with Progress("Reading", files.estimate_documents()) as bar:
-        inputs = files.load(loaded_policy, printable(namespace), bar.advance)
+        inputs, live, notes = load_inputs(
+            files, policy, namespace, cluster, kubeconfig, context, bar.advance
+        )
     if diff or fix:
-        from webhook.check.fix import fix_and_check
+        from webhook.check.fix import fix_to_policy
         from webhook.manifests.reader import STDIN
 
         steps = len(inputs.workloads) + (files.estimate_documents() if fix else 0)
         with Progress("Editing", steps) as bar:
-            report, edited = fix_and_check(
-                files, inputs, {}, policy_edits, strict=strict, write=fix, progress=bar.advance
+            report, edited = fix_to_policy(
+                files, inputs, live, strict=strict, write=fix, progress=bar.advance
             )
         if diff:
             _print_diff("".join(file.diff() for file in edited))
         if prints_manifest:
             click.echo(files.contents.get(STDIN, b""), nl=False)
     else:
-        report = check_workloads(inputs, {}, strict=strict)
+        report = check_workloads(inputs, live, strict=strict)
+    report.notes += notes
     # Standard output is for the diff or the manifest, so that it can be piped.
     _print_report(report, format_, err=diff or prints_manifest)
     sys.exit(2 if report.errors else 0 if report.allowed and not report.unfixed else 1)

@@ -2,13 +2,19 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from click.shell_completion import CompletionItem
 
 from webhook.cli import options, output
+from webhook.cli.manifests import cluster_options, load_inputs
 from webhook.errors import InputError
 from webhook.text import did_you_mean, printable, quoted
+
+if TYPE_CHECKING:
+    from webhook.check.inputs import Inputs
+    from webhook.kube.namespace import Namespace
 
 
 def _complete(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
@@ -22,8 +28,17 @@ def _complete(_: click.Context, __: click.Parameter, typed: str) -> list[Complet
 @click.argument("subject", metavar="[RULE | PATH]", required=False, shell_complete=_complete)
 @options.policy()
 @options.default_namespace
+@cluster_options
 @options.output_format()
-def command(subject: str | None, policy: str | None, namespace: str, format_: str) -> None:
+def command(
+    subject: str | None,
+    policy: str | None,
+    namespace: str,
+    cluster: bool,
+    kubeconfig: str | None,
+    context: str | None,
+    format_: str,
+) -> None:
     """List the rules, explain a RULE, or show the settings for each container in PATH."""
     from webhook.engine.rules import RULES
     from webhook.reports.explain import rule_list, rule_page
@@ -33,26 +48,30 @@ def command(subject: str | None, policy: str | None, namespace: str, format_: st
         if subject != "-" and not Path(subject).exists():
             hint = did_you_mean(subject, rules)
             raise InputError(f"{quoted(subject)} is neither a rule nor a file{hint}")
-        _explain_manifests(subject, policy, namespace, format_)
+        from webhook.check.files import ManifestFiles
+
+        loaded = load_inputs(
+            ManifestFiles([subject]), policy, namespace, cluster, kubeconfig, context
+        )
+        _explain_manifests(*loaded, format_)
     elif format_ == "json":
         output.print_json(rules[subject].text() if subject else [rule.text() for rule in RULES])
     else:
         click.echo(rule_page(rules[subject]) if subject else rule_list(RULES))
 
 
-def _explain_manifests(path: str, policy: str | None, namespace: str, format_: str) -> None:
+def _explain_manifests(
+    inputs: "Inputs", live: dict[str, "Namespace"], notes: list[str], format_: str
+) -> None:
     from webhook.check.explain import explain
-    from webhook.check.files import ManifestFiles
     from webhook.engine.clock import today
-    from webhook.policy.load import load_policy
     from webhook.reports.explain import settings_page
 
-    inputs = ManifestFiles([path]).load(load_policy(policy), printable(namespace))
-    workloads = list(explain(inputs, today()))
+    workloads = list(explain(inputs, live, today()))
     if format_ == "json":
         output.print_json({"results": workloads})
     elif workloads:
         click.echo(settings_page(workloads))
-    for line in (*inputs.notes, *(f"error: {error}" for error in inputs.errors)):
+    for line in (*inputs.notes, *notes, *(f"error: {error}" for error in inputs.errors)):
         click.echo(printable(line), err=True)
     sys.exit(2 if inputs.errors else 0)

@@ -97,9 +97,17 @@ class Change(Struct, gc=False):
 
 
 class PodWarning(Struct, gc=False):
-    """One of the lines that kubectl shows as warnings."""
+    """A line that kubectl shows as a warning. Only `check` gives a `guess` or a `quota`."""
 
-    type: Literal["violation", "patch", "unenforced-patch", "baseline", "limit-range-conflict"]
+    type: Literal[
+        "violation",
+        "patch",
+        "unenforced-patch",
+        "baseline",
+        "limit-range-conflict",
+        "guess",
+        "quota",
+    ]
     text: str
     """What follows the subject, if it has one."""
     subject: str = ""

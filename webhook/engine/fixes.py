@@ -27,7 +27,7 @@ def remove_limits(simulated: SimulatedPod, index: int) -> None:
                 simulated.write(index, resource, "limit", None, "minimum")
 
 
-def raise_values(simulated: SimulatedPod, index: int) -> None:
+def raise_values(simulated: SimulatedPod, index: int, *, before_defaults: bool = False) -> None:
     target = simulated.requirements(index)
     for resource, request in list(target.requests.items()):
         # A container that grew could overrun the pod-level value.
@@ -35,11 +35,20 @@ def raise_values(simulated: SimulatedPod, index: int) -> None:
         if is_shared or target.is_invalid(resource):
             continue
         limit = simulated.limit_of(index, resource)
+        if before_defaults and limit is None and _awaits_default_limit(simulated, index, resource):
+            continue
         is_valid = (
             limit is None or request == limit or (request < limit and can_overcommit(resource))
         )
         if is_valid or _reaches_our_patch(simulated, index, resource):
             _raise(simulated, index, resource, request, limit)
+
+
+def _awaits_default_limit(simulated: SimulatedPod, index: int, resource: str) -> bool:
+    """Once raised, such a request would be copied into a limit that is below the default."""
+    target = simulated.requirements(index)
+    is_chosen = target.requests[resource] and (resource, "request") not in target.from_limit_range
+    return not is_chosen and simulated.constraints[index].get(resource, UNCONSTRAINED).equal
 
 
 def _reaches_our_patch(simulated: SimulatedPod, index: int, resource: str) -> bool:

@@ -56,6 +56,15 @@ def change_warnings(changes: Iterable[Change], *, applied: bool) -> Iterator[Pod
             yield PodWarning("patch" if applied else "unenforced-patch", text, subject, path)
 
 
+def guess_warning(change: Change) -> PodWarning:
+    """For a limit that `--fix` writes, though the author did not choose it."""
+    text = (
+        f"is fixed with {change.label} {change.value}, which is a guess and overrides any "
+        "default of its namespace; make sure that it is enough"
+    )
+    return PodWarning("guess", text, change.subject, change.path)
+
+
 def unsized_empty_dir_warnings(pod: PodResources, changes: list[Change]) -> Iterator[PodWarning]:
     """A default storage limit also caps the emptyDirs, which their author may not expect."""
     unsized = [

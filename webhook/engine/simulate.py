@@ -1,12 +1,15 @@
 """Step 1: the pod that a written or incoming one will become, by Kubernetes' defaults and ours."""
 
+from collections.abc import Container
+
+from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.engine.constraints import adjust_constraints
 from webhook.engine.context import Context
 from webhook.engine.defaults import add_defaults, add_size_limits
 from webhook.engine.edits import edits_for
-from webhook.engine.findings import POD_LEVEL
+from webhook.engine.findings import POD_LEVEL, Change
 from webhook.engine.fixes import raise_values, remove_limits
 from webhook.engine.modes import patch_options
 from webhook.engine.pod_level import update_sums
@@ -19,8 +22,21 @@ from webhook.kube.workloads import POD
 from webhook.policy.document import Patching
 
 
-def simulate_admission(pod: Pod, context: Context, *, as_if_enforced: bool = False) -> SimulatedPod:
-    """With `as_if_enforced`, containers in the modes `warn` and `audit` are patched too."""
+class FixPlan(Struct):
+    """What `check --fix` writes into a pod."""
+
+    edits: list[Edit]
+    guesses: list[Change]
+    """The limits among the edits that the author did not choose."""
+
+
+def simulate_admission(
+    pod: Pod, context: Context, *, as_if_enforced: bool = False, no_defaults: Container[int] = ()
+) -> SimulatedPod:
+    """With `as_if_enforced`, containers in the modes `warn` and `audit` are patched too.
+
+    Those whose index is in `no_defaults` get only corrections.
+    """
     options = [patch_options(policy) for policy in context.policies]
     simulated = SimulatedPod(read_resources(pod), context, options, context.pending_limit_ranges)
     if context.overhead and not context.is_final:
@@ -32,41 +48,55 @@ def simulate_admission(pod: Pod, context: Context, *, as_if_enforced: bool = Fal
         is_patched = not context.is_final if policy.mode == "enforce" else as_if_enforced
         patching.append(own.patch if is_patched else "none")
 
-    _default_and_patch(simulated, patching)
+    _default_and_patch(simulated, patching, no_defaults)
     if simulated.changes and (simulated.limit_ranges or simulated.pod.pod_level):
         # After a patch the API server fills in its defaults again, so patch for those too.
-        _default_and_patch(simulated, patching)
+        _default_and_patch(simulated, patching, no_defaults)
         apply_defaults(simulated.pod)
         adjust_constraints(simulated)
     return simulated
 
 
-def plan_fixes(pod: Pod, context: Context) -> list[Edit]:
-    """For `check --fix`: every default and correction, whatever `mode` and `patch` say."""
+def plan_fixes(pod: Pod, context: Context, *, with_defaults: bool = True) -> FixPlan:
+    """Every correction, whatever `mode` and `patch` say.
+
+    Without `with_defaults`, a default is planned only where the webhook would add none.
+    """
+    indexes = [*range(len(context.policies) - 1), POD_LEVEL]
+    left_to_webhook = {i for i in indexes if context.policies[i].patch != "none"}
     policies = tuple(
         policy if policy.is_exempt else replace(policy, mode="enforce", patch="fix")
         for policy in context.policies
     )
-    simulated = simulate_admission(pod, replace(context, kind=POD, webhook=None, policies=policies))
-    return edits_for(simulated.pod, simulated.changes.values())
+    as_pod = replace(context, kind=POD, webhook=None, policies=policies)
+    simulated = simulate_admission(
+        pod, as_pod, no_defaults=() if with_defaults else left_to_webhook
+    )
+    changes = simulated.changes.values()
+    guesses = [c for c in changes if c.side != "request" and c.was is None and c.value is not None]
+    return FixPlan(edits_for(simulated.pod, changes), guesses)
 
 
-def _default_and_patch(simulated: SimulatedPod, patching: list[Patching]) -> None:
+def _default_and_patch(
+    simulated: SimulatedPod, patching: list[Patching], no_defaults: Container[int]
+) -> None:
     apply_defaults(simulated.pod, simulated.limit_ranges)
     adjust_constraints(simulated)
     patched = [index for index in simulated.indexes() if patching[index] != "none"]
     fixed = [index for index in patched if patching[index] == "fix"]
     for index in fixed:
         remove_limits(simulated, index)
-        raise_values(simulated, index)
+        raise_values(simulated, index, before_defaults=True)
     if fixed:
         update_sums(simulated)
         adjust_constraints(simulated)
-    if simulated.pod.empty_dirs and patching[POD_LEVEL] != "none":
+    if simulated.pod.empty_dirs and patching[POD_LEVEL] != "none" and POD_LEVEL not in no_defaults:
         add_size_limits(simulated)
     for index in patched:
-        add_defaults(simulated, index)
+        if index not in no_defaults:
+            add_defaults(simulated, index)
     for index in fixed:
-        raise_values(simulated, index)  # A request of 0 may now have a limit to rise to.
+        if index not in no_defaults:
+            raise_values(simulated, index)  # A request of 0 may now have a limit to rise to.
     if simulated.pod.pod_level and simulated.changes:
         update_sums(simulated)

@@ -11,7 +11,13 @@ from webhook.kube.workloads import BUILT_IN, group_of
 from webhook.manifests.reader import Document
 from webhook.text import FieldError, FieldPath, dotted, printable, quoted, typo_hint
 
-_GROUPS = {"Namespace": "", "LimitRange": "", **{each.kind: each.group for each in BUILT_IN}}
+_GROUPS = {
+    "Namespace": "",
+    "LimitRange": "",
+    "ResourceQuota": "",
+    "RuntimeClass": "node.k8s.io",
+    **{each.kind: each.group for each in BUILT_IN},
+}
 
 
 class SourceLocation(Struct, frozen=True, gc=False):
@@ -57,13 +63,14 @@ def objects_in(place: SourceLocation, value: Any) -> Iterator[Object | InputErro
 
 
 def type_typos(found: Object) -> Iterator[FieldError]:
-    """A typo in the kind or apiVersion, which would otherwise pass for a kind with no pod."""
-    if "." in found.group:  # A custom group: none of ours has a dot in it.
-        return
-    if found.kind in _GROUPS:
-        right = f"{_GROUPS[found.kind]}/v1".removeprefix("/")
-        written = quoted(found.value["apiVersion"])
-        yield ("apiVersion",), f"is {written}, but a {found.kind} needs {right}"
+    """A misspelt kind, or an apiVersion that is misspelt or that Kubernetes has removed."""
+    group = _GROUPS.get(found.kind)
+    if "." in found.group and found.group not in (group, f"{group}.k8s.io"):
+        return  # A custom group.
+    if group is not None:
+        right, written = f"{group}/v1".removeprefix("/"), found.value["apiVersion"]
+        if written != right:
+            yield ("apiVersion",), f"is {quoted(written)}, but a {found.kind} needs {right}"
     elif hint := _kind_hint(found.kind[:80]):
         yield ("kind",), f"{quoted(found.kind)} is unknown{hint}"
 

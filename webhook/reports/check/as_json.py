@@ -5,9 +5,7 @@ from typing import Any, cast
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from webhook.check.inputs import Workload
-from webhook.check.report import CheckReport
-from webhook.engine.decision import Decision
+from webhook.check.report import CheckReport, CheckResult
 from webhook.engine.findings import Effect
 from webhook.errors import InputError
 from webhook.kube.edit import json_patch
@@ -95,7 +93,7 @@ def render(report: CheckReport) -> bytes:
     return msgspec.json.encode(
         JsonReport(
             report.allowed,
-            [_result(each.workload, each.decision) for each in report.results],
+            [_result(each) for each in report.results],
             [_error(error) for error in report.errors],
             report.notes,
             [str(_file(name) or "-") for name in report.fixed] or UNSET,
@@ -104,7 +102,8 @@ def render(report: CheckReport) -> bytes:
     )
 
 
-def _result(workload: Workload, decision: Decision) -> JsonResult:
+def _result(result: CheckResult) -> JsonResult:
+    workload, decision = result.workload, result.decision
     template_path, pod_level = workload.kind.template_path, decision.pod.pod_level
     return JsonResult(
         kind=workload.kind.kind,
@@ -128,7 +127,7 @@ def _result(workload: Workload, decision: Decision) -> JsonResult:
             )
             for each in decision.violations
         ],
-        warnings=[str(each) for each in decision.warnings],
+        warnings=[str(each) for each in (*decision.warnings, *result.warnings)],
         patch=json_patch(decision.edits, template_path),
         containers=[
             JsonContainer(each.name, cast("Role", each.role), **_amounts(each))

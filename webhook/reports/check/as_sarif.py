@@ -14,7 +14,7 @@ from webhook.reports.check.diagnostics import diagnostics
 from webhook.text import printable
 
 _WARNING_RULE = "admission-warning"
-_WARNING_TEXT = "kubectl would show this warning, most often of a limit that is added by default."
+_WARNING_TEXT = "A warning that refuses nothing, most often of a limit that is added by default."
 # Brackets make a link in a SARIF message.
 _ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]"})
 
@@ -22,7 +22,9 @@ _ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]"})
 def render(report: CheckReport) -> bytes:
     rules = [
         *(_rule(rule.name, rule.broken_when, rule.why) for rule in RULES),
-        _rule(_WARNING_RULE, _WARNING_TEXT, "`plimsoll check --fix` writes the defaults out."),
+        _rule(
+            _WARNING_RULE, _WARNING_TEXT, "`plimsoll check --fix --strict` writes the defaults out."
+        ),
     ]
     results = [
         {"ruleId": each.rule or _WARNING_RULE}
@@ -45,7 +47,12 @@ def render(report: CheckReport) -> bytes:
 
 
 def _rule(name: str, short: str, why: str) -> dict[str, Any]:
-    return {"id": name, "shortDescription": {"text": short}, "help": {"text": why}}
+    return {
+        "id": name,
+        "shortDescription": {"text": short},
+        "fullDescription": {"text": f"{short} {why}"},
+        "help": {"text": why},
+    }
 
 
 def _message(level: str, message: str, file: str | None, line: int | None) -> dict[str, Any]:

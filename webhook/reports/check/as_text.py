@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
-from webhook.check.report import CheckReport, policy_edits
+from webhook.check.report import CheckReport, planned_fixes
 from webhook.engine.findings import Violation
 from webhook.manifests.reader import Document
 from webhook.reports.check.diagnostics import Diagnostic, diagnostics
@@ -95,8 +95,9 @@ class _TextWriter:
         rules = Counter(each.rule for decision in decisions for each in decision.denials)
         if rules.total() > 1:
             yield f"Denied for: {', '.join(f'{n:,} {rule}' for rule, n in rules.most_common())}."
-        if not report.fix_requested and any(policy_edits(report)):
-            yield "`plimsoll check --fix` writes defaults and corrections; `--diff` shows them."
+        if not report.fix_requested and any(planned_fixes(report)):
+            fix = "--fix --strict` writes defaults and" if report.strict else "--fix` writes"
+            yield f"`plimsoll check {fix} corrections; `--diff` shows them."
 
     def _heading(self, style: str, label: str, text: str) -> str:
         return f"{self._styled(style, label)}: {self._styled('bold', printable(text))}"

@@ -46,7 +46,7 @@ def diagnostics(report: CheckReport) -> Iterator[Diagnostic]:
         patch_advice = [each.violation for each in decision.patch_warnings if each.violation]
         for each in (*decision.violations, *decision.advice, *patch_advice):
             yield Diagnostic(_LEVELS[each.effect], workload, fields_of(each, decision), each)
-        for warning in decision.warnings:
+        for warning in (*decision.warnings, *result.warnings):
             # With --strict, each change that the patch would make is a violation instead.
             if not (warning.violation or (report.strict and warning.type == "patch")):
                 yield Diagnostic(
