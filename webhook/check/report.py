@@ -93,11 +93,6 @@ def planned_fixes(report: CheckReport) -> Iterator[tuple[int, SourceEdits, list[
             needs_no_edit.add(context)
 
 
-def policy_edits(report: CheckReport) -> Iterator[SourceEdits]:
-    """Only the edits of `planned_fixes`."""
-    return (edits for _, edits, _ in planned_fixes(report))
-
-
 def _unknown_overheads(
     results: list[CheckResult], namespaces: Mapping[str, Namespace]
 ) -> list[str]:
