@@ -14,9 +14,18 @@ from tests.capacity.clusters import (
     on_saved,
     report,
     running,
+    within,
     written,
 )
-from tests.support.objects import STORAGE, container, patched, pod, policy_document, review
+from tests.support.objects import (
+    STORAGE,
+    container,
+    deployment,
+    patched,
+    pod,
+    policy_document,
+    review,
+)
 from webhook.audit.auditor import audit
 from webhook.audit.report import AuditOptions
 from webhook.cluster.inventory.saved import SavedInventory
@@ -200,3 +209,47 @@ def test_a_resize_in_flight_is_not_attributed_to_the_policy():
         "added": "0",
         "after": "2Gi",
     }
+
+
+def test_a_runtime_classes_overhead_counts_in_a_template():
+    kata = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "kata"}}
+    kata["overhead"] = {"podFixed": {"memory": "256Mi"}}
+    sandboxed = deployment(pod(container(memory="1Gi/1Gi"), runtimeClassName="kata"))
+    objects = shop(within("shop", sandboxed), spec={"pod": {"memory": {"limit": {"max": "1Gi"}}}})
+
+    assert report(objects, "audit")["summary"]["denied"] == 0
+    assert report([*objects, kata], "audit")["summary"]["denied"] == 1
+
+
+def test_the_live_policy_is_used_while_the_emergency_switch_is_on():
+    _, *config_maps = installation({"containers": {"memory": {"limit": {"max": "1G"}}}}, ["shop"])
+    binding = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding"}
+    binding |= {"metadata": {"name": "plimsoll"}, "subjects": [{"namespace": "guard"}]}
+    replica = pod(container(args=["serve", "--exclude-namespace=guard"]), name="plimsoll")
+    objects = [*map(namespace, ["shop", "guard"]), running("a", container(memory="2G/2G"))]
+    objects += [*config_maps, binding, within("guard", deployment(replica))]
+
+    found = report(objects, "audit")
+
+    assert (found["emergencySwitch"], found["policy"]["source"]) == (True, "live")
+    assert (found["summary"]["denied"], found["excludedNamespaces"]) == (1, ["guard"])
+    assert found["namespaces"][0]["baseline"]
+    assert "the emergency switch is on" in on_saved(objects, "audit").stdout
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "hint"),
+    [
+        ("plimsoll.dev/mode", "enforced", 'did you mean "enforce"?'),
+        ("plimsoll.dev/mode", "Enforce", 'did you mean "enforce"?'),
+        ("plimsoll.dev/mode", "on", "use enforce or warn"),
+        ("plimsoll.io/mode", "enforce", 'did you mean "plimsoll.dev/mode"?'),
+        ("plimsol.dev/mode", "enforce", 'did you mean "plimsoll.dev/mode"?'),
+        ("plimsoll.dev/mode", "warn", None),
+        ("istio.io/dataplane-mode", "ambient", None),
+    ],
+)
+def test_a_mistyped_mode_label_is_named(key, value, hint):
+    notes = report([namespace("shop", {key: value}), running("a")], "audit")["notes"]
+    expected = f'the label "{key}={value}" on namespace "shop" has no effect; {hint}'
+    assert [note for note in notes if "label" in note] == [expected] * bool(hint)

@@ -104,7 +104,7 @@ def test_a_runtime_class_adds_its_overhead_and_its_nodes(fit, tmp_path):
 
     assert (found["replicas"], eligible(found)) == (4, ["gpu", "plain"])
     without = on_saved(NODES, "capacity", "--fit", written(tmp_path, replica))
-    assert 'there is no RuntimeClass "kata"' in error_line(without)
+    assert 'no RuntimeClass "kata" was read' in error_line(without)
 
 
 def test_a_replica_that_would_be_refused_exits_with_1(tmp_path):
@@ -142,3 +142,21 @@ def test_what_is_not_considered_is_noted(tmp_path):
 )
 def test_a_manifest_that_cannot_be_sized_gives_no_count(tmp_path, value, cause):
     assert cause in error_line(on_saved(NODES, "capacity", "--fit", written(tmp_path, value)))
+
+
+@pytest.mark.parametrize("resource", ["a.io/gpu", "deviceclass.resource.kubernetes.io/gpu"])
+def test_a_resource_that_dra_provides_is_not_said_to_run_out(fit, resource):
+    device_class = {
+        "apiVersion": "resource.k8s.io/v1",
+        "kind": "DeviceClass",
+        "metadata": {"name": "gpu"},
+        "spec": {"extendedResourceName": "a.io/gpu"},
+    }
+    nodes = [node("dra"), node("plugin", more={resource: "1"})]
+    replica = pod(container(resources={"limits": {resource: "1", "cpu": "1"}}))
+
+    with_class, without = fit([*nodes, device_class], replica), fit(nodes, replica)
+
+    assert [each["replicas"] for each in with_class["nodes"]] == [4, 1]
+    assert f"{resource}, which DRA can provide" in with_class["notConsidered"]
+    assert [each["replicas"] for each in without["nodes"]] == [0, 1]

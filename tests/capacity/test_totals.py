@@ -152,3 +152,45 @@ def test_an_absurd_limit_leaves_the_table_readable():
     assert totals(objects)["cpu"]["limitsPercent"] == 25 * 10**900
     assert "1e900" in text
     assert max(map(len, text.splitlines())) <= 120
+
+
+def resized(name, allocated, actual=None):
+    size = actual or allocated
+    return container(name, cpu=f"{size}/{size}") | {"allocatedResources": {"cpu": allocated}}
+
+
+def test_containers_that_swap_sizes_count_at_the_pods_larger_total():
+    status = {"containerStatuses": [resized("a", "3"), resized("b", "1")]}
+    swapping = running("p", container("a", cpu="1/1"), container("b", cpu="3/3"), status=status)
+    cpu = totals([node(), swapping])["cpu"]
+    assert (cpu["requests"], cpu["limits"]) == ("4", "4")
+
+
+def test_a_running_init_container_counts_at_its_larger_size():
+    status = {"initContainerStatuses": [resized("setup", "2", "3")]}
+    starter = container("setup", cpu="2/2")
+    found = totals([node(), running("p", initContainers=[starter], status=status)])
+    assert found["cpu"]["requests"] == "3"
+
+
+@pytest.mark.parametrize(
+    ("spec", "reason", "counted"),
+    [("1", None, "2"), ("3", "Deferred", "3"), ("64", "Infeasible", "2")],
+)
+def test_a_pod_level_resize_counts_by_the_pods_own_status(spec, reason, counted):
+    status = {
+        "conditions": [{"type": "PodResizePending", "reason": reason}],
+        "resources": container(cpu="2/2")["resources"],
+        "allocatedResources": {"cpu": "2"},
+    }
+    resources = container(cpu=f"{spec}/{spec}")["resources"]
+    cpu = totals([node(), running("a", resources=resources, status=status)])["cpu"]
+    assert (cpu["requests"], cpu["limits"]) == (counted, counted)
+
+
+@pytest.mark.parametrize("stored", ["Guaranteed", "BestEffort"])
+def test_a_stored_pod_has_the_class_that_its_api_server_gave_it(stored):
+    """An empty `spec.resources` makes a pod BestEffort only before Kubernetes 1.37."""
+    equal = container(cpu="1/1", memory="1G/1G")
+    objects = [node(), running("a", equal, resources={}, status={"qosClass": stored})]
+    assert report(objects, "capacity", "--node=node-a")["pods"][0]["qos"] == stored

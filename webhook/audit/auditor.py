@@ -1,15 +1,18 @@
 """One pass over a cluster's workloads and pods. Of each pod, only its decisions are kept."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from webhook.audit.impact import PatchImpact
+from webhook.audit.labels import mode_label_typos
 from webhook.audit.owners import OwnerIndex
 from webhook.audit.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
 from webhook.audit.results import OUTCOMES, DecisionSummary, PodDecisions, WorkloadResult, summarize
 from webhook.capacity.allocation import ClusterAllocation
-from webhook.cluster.inventory.base import Inventory, require_known
+from webhook.cluster.installation import SWITCHED_OFF
+from webhook.cluster.inventory.base import OTHER_PODS, Inventory, require_known
 from webhook.engine.annotation import undo_patch
 from webhook.engine.cache import DecisionCache
 from webhook.engine.context import Context
@@ -21,26 +24,35 @@ from webhook.kube.workloads import POD, WorkloadKind
 from webhook.policy.load import load_policy
 from webhook.policy.policy import Policy
 
+Observer = Callable[[WorkloadResult, Pod, WorkloadKind], None]
+"""Is given each template, and each running pod as it was before our patch."""
 
-def audit(inventory: Inventory, options: AuditOptions) -> AuditReport:
+
+def audit(
+    inventory: Inventory, options: AuditOptions, observe: Observer | None = None
+) -> AuditReport:
     """Each call reads the inventory again, and keeps nothing for the next."""
-    return _Auditor(inventory, options).run()
+    return _Auditor(inventory, options, observe).run()
 
 
 class _Auditor:
-    def __init__(self, inventory: Inventory, options: AuditOptions) -> None:
+    def __init__(
+        self, inventory: Inventory, options: AuditOptions, observe: Observer | None
+    ) -> None:
+        self._observe = observe
         self._inventory = inventory
         self._options = options
         file_or_default = load_policy(options.policy_file)
-        installation = inventory.installation()
+        installation = inventory.installation(options.namespace)
+        self._switched_off = bool(installation and installation.switched_off)
         self._live = installation.policy if installation else None
         self._policy = file_or_default if options.policy_file else self._live or file_or_default
         self._compared_with = self._live if options.policy_file else None
-        self._namespaces = inventory.namespaces(installation, self._policy)
+        self._namespaces = inventory.namespaces(installation, self._policy, options.namespace)
         require_known("namespace", options.namespace, self._namespaces)
         self._outside_baseline: dict[str, Namespace] = {}
         self._labelled: dict[str, Namespace] = {}
-        self._cluster = ClusterAllocation(inventory.nodes())
+        self._cluster = ClusterAllocation(inventory.nodes(options.namespace))
         self._cache = DecisionCache[DecisionSummary]()
         self._owners = OwnerIndex()
         self._impact = PatchImpact(self._cluster)
@@ -59,7 +71,7 @@ class _Auditor:
                 result.template = (
                     self._decide(result, template, workload.kind) if template else None
                 )
-        for pod in self._inventory.pods():
+        for pod in self._inventory.pods(only=self._options.namespace):
             self._add_pod(pod)
         if self._inventory.from_files and not self._outside_baseline:
             raise InputError("nothing to audit: the input holds no pods or workloads")
@@ -101,6 +113,8 @@ class _Auditor:
             context = Context.of(pod, kind, policy, namespace, self._options.today)
             return self._cache.get(pod, context, summarize)
 
+        if self._observe:
+            self._observe(result, pod, kind)
         policy, namespace = self._policy, self._outside_baseline[result.namespace]
         for container, role in pod.all_containers() if policy.exceptions else ():
             _, exceptions = policy.matching(container, role, pod.labels, namespace)
@@ -125,12 +139,19 @@ class _Auditor:
         for result in results:
             namespaces[result.namespace].results.append(result)
         matches = Counter(index for result in results for index in result.exceptions)
+        audited = [each for each in namespaces.values() if not each.namespace.excluded]
+        notes = [SWITCHED_OFF] * self._switched_off
+        notes += [note for each in audited for note in mode_label_typos(each.namespace)]
+        # Without every pod, a node's totals would be too low.
+        has_nodes = OTHER_PODS not in self._inventory.refused
         return AuditReport(
             options=self._options,
-            digest=self._policy.digest,
+            policy=self._policy,
+            switched_off=self._switched_off,
+            refused=frozenset(self._inventory.refused),
             live_digest=self._live.digest if self._live else None,
             from_files=self._inventory.from_files,
-            namespaces=[each for each in namespaces.values() if not each.namespace.excluded],
+            namespaces=audited,
             excluded=[name for name, each in namespaces.items() if each.namespace.excluded],
             skipped=dict(self._skipped),
             exceptions=[
@@ -140,9 +161,9 @@ class _Auditor:
             ],
             impact=self._impact.cluster(),
             live_impact=self._live_impact.cluster() if self._compared_with else None,
-            nodes=len(self._cluster.nodes),
-            overfull=self._impact.overfull(),
-            notes=self._cluster.notes + self._inventory.notes,
+            nodes=len(self._cluster.nodes) if has_nodes else 0,
+            overfull=self._impact.overfull() if has_nodes else {},
+            notes=notes + self._cluster.notes + self._inventory.notes,
         )
 
 

@@ -32,6 +32,9 @@ class OwnerIndex:
             version = stored.api_version or f"{kind.group}/v1".lstrip("/")
             itself = OwnerReference(version, kind.kind, stored.name, stored.uid)
             if isinstance(stored, IntermediateController) and stored.is_finished:
+                if owner := stored.controller:  # Its pods may have been killed.
+                    key = _key(stored.namespace, itself)
+                    self._by_child[key] = self._result(stored.namespace, owner)
                 continue
             if not isinstance(stored, IntermediateController) or not (owner := stored.controller):
                 yield self._result(stored.namespace, itself), workload

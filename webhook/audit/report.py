@@ -1,5 +1,6 @@
 """The report of an audit, whatever format it is printed in."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from datetime import date
@@ -9,8 +10,9 @@ from msgspec import Struct
 
 from webhook.audit.impact import RequestsImpact
 from webhook.audit.results import AuditOutcome, WorkloadResult
-from webhook.kube.namespace import Namespace
+from webhook.kube.namespace import Namespace, enforce_command
 from webhook.policy.document import PolicyException
+from webhook.policy.policy import Policy
 
 EXPIRING_DAYS = 30
 
@@ -48,14 +50,23 @@ class AuditOptions(Struct, frozen=True):
     """A candidate, to compare with the live policy."""
     namespace: str | None = None
     """Only this one is audited, but the pods of the others still count on their nodes."""
+    kubectl_flags: tuple[str, ...] = ()
+    """They point kubectl to the audited cluster."""
+
+    def enforce_command(self, namespace: str) -> str:
+        return " ".join([enforce_command(namespace), *map(shlex.quote, self.kubectl_flags)])
 
 
 class AuditReport(Struct, kw_only=True):
     options: AuditOptions
-    digest: str
-    """Of the policy that was audited."""
+    policy: Policy
+    """The one that was audited."""
     live_digest: str | None
     """None if no installation was found."""
+    switched_off: bool
+    """The emergency switch is on."""
+    refused: frozenset[str]
+    """What the caller was not permitted to read."""
     from_files: bool
     namespaces: list[NamespaceResult]
     excluded: list[str]

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from webhook.capacity.pod_allocation import PODS, PodAllocation, pod_allocation, read_amounts
+from webhook.capacity.pod_allocation import PODS, PodAllocation, pod_allocation
 from webhook.errors import InputError
 from webhook.kube.node import Node, NodeStatus, Taint
 from webhook.kube.resources import STANDARD
-from webhook.kube.stored_pod import StoredPod
+from webhook.kube.stored_pod import StoredPod, read_amounts
 from webhook.text import counted, quoted
 
 _RANKS = {resource: rank for rank, resource in enumerate((*STANDARD, PODS))}

@@ -1,19 +1,19 @@
 """How many more replicas of a workload the nodes have room for."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from webhook.capacity.allocation import NodeAllocation, sorted_resources
 from webhook.capacity.placement import Placement
-from webhook.capacity.pod_allocation import Totals, read_amounts, scheduled_requests
+from webhook.capacity.pod_allocation import Totals, scheduled_requests
 from webhook.engine.decision import Decision
 from webhook.engine.findings import Violation
-from webhook.kube.node import RuntimeClass
+from webhook.kube.node import DeviceClass, RuntimeClass
 from webhook.manifests.objects import SourceLocation
 from webhook.manifests.reader import read_documents
 from webhook.policy.document import API_VERSION, KIND
@@ -72,28 +72,31 @@ def no_policy() -> Policy:
 
 def fit(
     nodes: Iterable[NodeAllocation],
-    runtime_class: Callable[[str], RuntimeClass | None],
+    runtime_classes: Callable[[], Mapping[str, RuntimeClass]],
+    device_classes: Callable[[], list[DeviceClass]],
     namespace: str,
     name: str,
     source: SourceLocation,
     decision: Decision,
 ) -> FitResult:
+    """The classes are read only for a pod that needs them."""
     kind = decision.context.kind
     spec_path = (*kind.template_path, "spec")
     placement = _placement(source, spec_path)
-    pod, runtime = decision.pod, None
-    if class_name := placement.runtime_class_name:
-        if (runtime := runtime_class(class_name)) is None:
-            cause = f"there is no RuntimeClass {quoted(class_name)}, so its overhead is not known"
-            raise source.error((*spec_path, "runtimeClassName"), cause)
-        if runtime.overhead:
-            pod = replace(pod, overhead=read_amounts(runtime.overhead.pod_fixed))
+    class_name = placement.runtime_class_name
+    runtime = runtime_classes().get(class_name) if class_name else None
+    if class_name and runtime is None:
+        cause = f"no RuntimeClass {quoted(class_name)} was read, so its overhead is not known"
+        raise source.error((*spec_path, "runtimeClassName"), cause)
     is_daemon = kind.kind == "DaemonSet"
     placement.add_defaults(runtime, is_daemon=is_daemon)
 
-    reserved = scheduled_requests(pod)
+    reserved = scheduled_requests(decision.pod)
     requests = {r: reserved[r] for r in sorted_resources(reserved) if reserved[r]}
     one_per_node = is_daemon or placement.takes_host_port
+    extended = (resource for resource in requests if "/" in resource)
+    devices = [r for r in extended if any(each.provides(r) for each in device_classes())]
+    node_fit = partial(_node_fit, requests, placement, devices, one_per_node=one_per_node)
     return FitResult(
         kind.kind,
         namespace,
@@ -102,17 +105,27 @@ def fit(
         bool(decision.changes),
         # The API server refuses an invalid pod in every mode.
         [v for v in decision.violations if v.effect == "deny" or v.severity != "policy"],
-        [_node_fit(node, requests, placement, one_per_node=one_per_node) for node in nodes],
-        list(placement.unconsidered()),
+        list(map(node_fit, nodes)),
+        [*placement.unconsidered(), *(f"{name}, which DRA can provide" for name in devices)],
     )
 
 
 def _node_fit(
-    node: NodeAllocation, requests: Totals, placement: Placement, *, one_per_node: bool
+    requests: Totals,
+    placement: Placement,
+    devices: Collection[str],
+    node: NodeAllocation,
+    *,
+    one_per_node: bool,
 ) -> NodeFit:
+    """`devices` are the resources that a node with none allocatable may provide through DRA."""
     if obstacle := placement.obstacle(node):
         return NodeFit(node.name, 0, [], obstacle)
-    allows = {resource: node.free(resource) // amount for resource, amount in requests.items()}
+    allows = {
+        resource: node.free(resource) // amount
+        for resource, amount in requests.items()
+        if node.allocatable[resource] or resource not in devices
+    }
     if one_per_node:
         allows[ONE_PER_NODE] = 1
     replicas = min(allows.values())

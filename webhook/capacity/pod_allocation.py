@@ -5,13 +5,14 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import Struct
 
+from webhook.capacity.resize import reserved, sizes_in_effect
 from webhook.errors import InputError
 from webhook.kube.defaulting import apply_defaults
-from webhook.kube.pod_resources import Amounts, PodResources, read_resources, resources_key
+from webhook.kube.pod_resources import PodResources, read_resources, resources_key
 from webhook.kube.qos import Qos, qos_class
-from webhook.kube.quantity import Quantity, QuantityError
-from webhook.kube.resources import COMPUTE, CPU, STORAGE, read_amount
-from webhook.kube.stored_pod import ContainerStatus, StoredPod
+from webhook.kube.quantity import Quantity
+from webhook.kube.resources import COMPUTE, CPU, STORAGE
+from webhook.kube.stored_pod import PodStatus, StoredPod
 from webhook.kube.totals import containers_total, effective_totals, without_limit
 from webhook.text import quoted
 
@@ -39,17 +40,15 @@ class PodAllocation(Struct, gc=False):
 
 
 def pod_allocation(pod: StoredPod, cache: dict[object, PodAllocation]) -> PodAllocation:
-    statuses = [*(pod.status.container_statuses or ()), *(pod.status.init_container_statuses or ())]
-    infeasible = any(
-        condition.reason == "Infeasible" and condition.type == "PodResizePending"
-        for condition in pod.status.conditions or ()
-    )
-    key = resources_key(pod), msgspec.json.encode(statuses), infeasible
+    status = pod.status
+    sizes = [(c.name, c.resources, c.allocated_resources) for c in status.all_container_statuses]
+    of_pod = status.resources, status.allocated_resources, status.qos_class
+    key = resources_key(pod), msgspec.json.encode((sizes, of_pod)), status.is_resize_infeasible
     if key not in cache:
         if len(cache) >= _MAX_CACHED:
             cache.clear()
         try:
-            cache[key] = _calculate(read_resources(pod), statuses, infeasible)
+            cache[key] = _calculate(read_resources(pod), status)
         except InputError as error:
             raise InputError(f"Pod {quoted(f'{pod.namespace}/{pod.name}')}: {error}") from error
     return cache[key]
@@ -63,55 +62,24 @@ def scheduled_requests(pod: PodResources) -> Totals:
     } | {PODS: 1000}
 
 
-def read_amounts(values: Mapping[str, object] | None) -> Amounts:
-    """A list of resources that Kubernetes itself wrote, in which any name is allowed."""
-    amounts = {}
-    for resource, value in (values or {}).items():
-        try:
-            amounts[resource] = read_amount(CPU, value)
-        except QuantityError as error:
-            raise InputError(f"{quoted(resource)} {error}") from error
-    return amounts
-
-
-def _calculate(
-    pod: PodResources, statuses: list[ContainerStatus], infeasible: bool
-) -> PodAllocation:
+def _calculate(pod: PodResources, status: PodStatus) -> PodAllocation:
     for container in pod.all_requirements():
         for (resource, side), error in container.invalid.items():
             raise InputError(f"its {quoted(resource)} {side} {error}")
     apply_defaults(pod)
-    qos, spec_requests = qos_class(pod), scheduled_requests(pod)
-    is_resizing = _apply_resizes(pod, statuses, infeasible)
-    limits = effective_totals(pod, "limit")
+    sizes = sizes_in_effect(pod, status)
+    largest = reserved(sizes, status)
+    limits = effective_totals(largest, "limit")
     # One container's storage limit caps the whole pod, even if it is 0.
-    max_usage = {r: _max_usage(pod, r) for r in COMPUTE} | {STORAGE: limits.get(STORAGE)}
-    requests = scheduled_requests(pod) if is_resizing else spec_requests
-    return PodAllocation(requests, limits, max_usage, spec_requests, qos, pod)
-
-
-def _apply_resizes(pod: PodResources, statuses: list[ContainerStatus], infeasible: bool) -> bool:
-    """During a resize the node reserves the larger size. Returns whether any request changed."""
-    by_name = {status.name: status for status in statuses}
-    changed = False
-    for container in pod.containers:
-        status = by_name.get(container.name)
-        if status is None or status.resources is None or container.role == "init":
-            continue
-        actual = status.resources
-        requests, limits = ({}, {}) if infeasible else (container.requests, container.limits)
-        requests = _largest(requests, actual.requests, status.allocated_resources)
-        changed |= requests != container.requests
-        container.requests, container.limits = requests, _largest(limits, actual.limits)
-    return changed
-
-
-def _largest(amounts: Amounts, *others: Mapping[str, object] | None) -> Amounts:
-    largest = dict(amounts)
-    for other in others:
-        for resource, amount in read_amounts(other).items():
-            largest[resource] = max(amount, largest.get(resource, amount))
-    return largest
+    usage: dict[str, int | None] = {STORAGE: limits.get(STORAGE)}
+    for resource in COMPUTE:
+        maxima = [_max_usage(size, resource) for size in sizes]
+        usage[resource] = None if None in maxima else max(filter(None, maxima))
+    # The class is fixed when the pod is created, by rules that differ between versions.
+    qos = status.qos_class or qos_class(pod)
+    return PodAllocation(
+        scheduled_requests(largest), limits, usage, scheduled_requests(pod), qos, pod
+    )
 
 
 def _max_usage(pod: PodResources, resource: str) -> int | None:

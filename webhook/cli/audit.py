@@ -6,7 +6,7 @@ import time
 import click
 
 from webhook.cli import options, output
-from webhook.cli.inventory import open_inventory, source_options
+from webhook.cli.inventory import kubectl_flags, open_inventory, source_options
 
 
 @click.command("audit", short_help="Say what a policy would do to a cluster.")
@@ -33,7 +33,9 @@ def command(
     from webhook.reports.audit import as_json, as_policy_report, as_text
 
     inventory = open_inventory(saved, kubeconfig, context)
-    report = audit(inventory, AuditOptions(today(), policy, namespace))
+    report = audit(
+        inventory, AuditOptions(today(), policy, namespace, kubectl_flags(kubeconfig, context))
+    )
     if format_ == "text":
         output.print_text(as_text.render(report, output.width()))
     elif format_ == "json":

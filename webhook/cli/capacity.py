@@ -69,6 +69,8 @@ def _fit(
     from webhook.capacity.report import FitReport, read_nodes
     from webhook.check.files import ManifestFiles
     from webhook.check.report import check_workloads
+    from webhook.cluster.installation import SWITCHED_OFF
+    from webhook.kube.namespace import Namespace
     from webhook.policy.load import load_policy
 
     cluster = read_nodes(inventory, node, None)
@@ -77,22 +79,25 @@ def _fit(
         policy = load_policy(policy_file)
     elif installation:
         policy = installation.policy
+        notes += [SWITCHED_OFF] * installation.switched_off
     else:
         policy = no_policy()
         notes.append("Plimsoll was not found, so no defaults are added; --policy adds them")
     inputs = ManifestFiles([path]).load(policy, namespace)
     live = inventory.namespaces(installation, policy)
+    unknown = sorted({each.namespace for each in inputs.workloads} - live.keys())
+    overheads = inventory.runtime_overheads() if unknown else {}
+    live |= {name: Namespace.named(name, runtime_overheads=overheads) for name in unknown}
     checked = check_workloads(inputs, live, strict=False)
     if checked.errors or not checked.results:
         nothing = InputError("it holds no pods or workloads", path)
         raise InputError("\n".join(map(str, checked.errors or [nothing])))
 
-    unknown = sorted({each.workload.namespace for each in checked.results} - live.keys())
     notes += [f"namespace {name} was not found, so it is treated as a new one" for name in unknown]
     for pod in inventory.pods():
         cluster.add_pod(pod)
     nodes = [cluster.nodes[node]] if node else cluster.nodes.values()
-    count = partial(fit, nodes, cache(inventory.runtime_class))
+    count = partial(fit, nodes, cache(inventory.runtime_classes), cache(inventory.device_classes))
     workloads = [(each.workload, each.decision) for each in checked.results]
     fits = [count(each.namespace, each.name, each.source, decision) for each, decision in workloads]
     return FitReport(fits, notes + checked.notes + inventory.notes + cluster.notes)

@@ -1,5 +1,6 @@
 """Where `audit` and `capacity` read from: a cluster, or a saved copy of one."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -26,6 +27,12 @@ def source_options(command: Command) -> Command:
     ):
         command = option(command)
     return command
+
+
+def kubectl_flags(kubeconfig: str | None, context: str | None) -> tuple[str, ...]:
+    """For the commands that a report prints, which must not reach another cluster."""
+    given = {"--kubeconfig": kubeconfig and str(Path(kubeconfig).absolute()), "--context": context}
+    return tuple(f"{flag}={value}" for flag, value in given.items() if value)
 
 
 def open_inventory(

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from msgspec import Struct
+
 from webhook.cluster import objects
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.objects import annotations_of, collection
@@ -12,12 +14,30 @@ from webhook.kube.config_map import ConfigMap
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.meta import KubeObject
 from webhook.kube.namespace import NAME_LABEL, Namespace
+from webhook.kube.workloads import BUILT_IN
 from webhook.policy.load import CONFIG_MAP, CONFIG_MAP_KEY, LAST_GOOD_CONFIG_MAP, parse_policy
 from webhook.policy.policy import Policy
 
 T = TypeVar("T")
 
+SWITCHED_OFF = (
+    "the emergency switch is on: Plimsoll's webhook configurations are deleted, so pods are "
+    "admitted unchecked. This report shows what its policy will do once `helm upgrade` or "
+    "`kubectl apply` restores them"
+)
+
 _BASELINE_ANNOTATION = "plimsoll.dev/baseline"
+_BINDING = f"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{objects.NAME}"
+(_DEPLOYMENT,) = (each for each in BUILT_IN if each.kind == "Deployment")
+_EXCLUDE_FLAG = "--exclude-namespace="
+
+
+class _Subject(Struct):
+    namespace: str | None = None
+
+
+class _ClusterRoleBinding(Struct):
+    subjects: list[_Subject] | None = None
 
 
 class ObjectReader(Protocol):
@@ -47,6 +67,8 @@ class Installation:
     policy: Policy
     baseline: Baseline
     excluded: frozenset[str]
+    switched_off: bool = False
+    """The emergency switch is on, so the API server calls neither webhook."""
 
     def namespace(self, stored: KubeObject, limit_ranges: Iterable[LimitRange]) -> Namespace:
         """The namespace as the replicas see it."""
@@ -54,7 +76,7 @@ class Installation:
 
 
 def read_installation(client: ObjectReader) -> Installation | None:
-    """None if Plimsoll is not installed.
+    """None if Plimsoll is not installed, or is switched off.
 
     The search starts at the webhook configuration, since any tenant can make a ConfigMap.
     """
@@ -72,6 +94,28 @@ def read_installation(client: ObjectReader) -> Installation | None:
     )
     baseline = _baseline(client, config_maps) if has_baseline else Baseline()
     return Installation(_policy(client, config_maps), baseline, excluded)
+
+
+def read_switched_off_installation(client: ObjectReader) -> Installation | None:
+    """An installation whose webhook configurations are gone. None if there is none.
+
+    Its ClusterRoleBinding, which no tenant can make either, names its namespace. The replicas'
+    arguments hold the settings that the configurations held.
+    """
+    binding = client.find(_BINDING, _ClusterRoleBinding)
+    namespace = next((s.namespace for s in binding.subjects or ()), None) if binding else None
+    if not namespace:
+        return None
+    stored = client.find(f"{collection(namespace, 'deployments', 'apps')}/{objects.NAME}", dict)
+    template = stored and _DEPLOYMENT.pod_in(stored)
+    if not template:
+        return None
+    flags = [str(flag) for each, _ in template.all_containers() for flag in each.args or ()]
+    excluded = [f.removeprefix(_EXCLUDE_FLAG) for f in flags if f.startswith(_EXCLUDE_FLAG)]
+    config_maps = collection(namespace, "configmaps")
+    baseline = Baseline() if "--no-baseline" in flags else _baseline(client, config_maps)
+    policy = _policy(client, config_maps)
+    return Installation(policy, baseline, frozenset(excluded), switched_off=True)
 
 
 def _policy(client: ObjectReader, config_maps: str) -> Policy:

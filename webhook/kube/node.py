@@ -1,4 +1,4 @@
-"""Nodes and their taints, and the RuntimeClasses that choose among them."""
+"""Nodes and their taints, and the RuntimeClasses and DeviceClasses that describe them."""
 
 from typing import Any
 
@@ -58,3 +58,21 @@ class Overhead(Struct, rename="camel"):
 class RuntimeClass(KubeObject):
     overhead: Overhead | None = None
     scheduling: Scheduling | None = None
+
+    @property
+    def pod_overhead(self) -> dict[str, str]:
+        fixed = (self.overhead and self.overhead.pod_fixed) or {}
+        return {resource: str(amount) for resource, amount in fixed.items()}
+
+
+class DeviceClassSpec(Struct, rename="camel", frozen=True):
+    extended_resource_name: str | None = None
+
+
+class DeviceClass(KubeObject):
+    spec: DeviceClassSpec = DeviceClassSpec()
+
+    def provides(self, resource: str) -> bool:
+        """Whether a pod that requests this extended resource can get a device of this class."""
+        implicit_name = f"deviceclass.resource.kubernetes.io/{self.name}"
+        return resource in (self.spec.extended_resource_name, implicit_name)

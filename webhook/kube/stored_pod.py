@@ -1,11 +1,18 @@
 """A pod as the API server stores it: with its node, its priority and its status."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 
+from webhook.errors import InputError
 from webhook.kube.meta import ObjectMeta
 from webhook.kube.pod import MIRROR, Pod, PodSpec, Resources
+from webhook.kube.pod_resources import Amounts
+from webhook.kube.qos import Qos
+from webhook.kube.quantity import QuantityError
+from webhook.kube.resources import CPU, read_amount
+from webhook.text import quoted
 
 
 class Condition(Struct, gc=False):
@@ -14,23 +21,48 @@ class Condition(Struct, gc=False):
     reason: str | None = None
 
 
+class Terminated(Struct, rename="camel", gc=False):
+    reason: str | None = None
+    finished_at: str | None = None
+
+
+class ContainerState(Struct, gc=False):
+    terminated: Terminated | None = None
+
+
 class ContainerStatus(Struct, rename="camel", gc=False):
     name: str | None = None
     resources: Resources | None = None
     allocated_resources: dict[str, Any] | None = None
+    state: ContainerState | None = None
+    last_state: ContainerState | None = None
 
 
 class PodStatus(Struct, rename="camel", frozen=True, gc=False):
     phase: str | None = None
+    reason: str | None = None
+    message: str | None = None
+    qos_class: Qos | None = None
     conditions: list[Condition] | None = None
     container_statuses: list[ContainerStatus] | None = None
     init_container_statuses: list[ContainerStatus] | None = None
+    resources: Resources | None = None
+    allocated_resources: dict[str, Any] | None = None
+    """This and `resources` are of the whole pod. Kubernetes sets them from 1.36."""
+
+    @property
+    def all_container_statuses(self) -> list[ContainerStatus]:
+        return [*(self.container_statuses or ()), *(self.init_container_statuses or ())]
+
+    @property
+    def is_resize_infeasible(self) -> bool:
+        conditions = self.conditions or ()
+        return any(c.reason == "Infeasible" and c.type == "PodResizePending" for c in conditions)
 
 
 class StoredPodSpec(PodSpec, gc=False):
     node_name: str | None = None
     priority: int | None = None
-    priority_class_name: str | None = None
 
 
 class StoredPod(Pod, kw_only=True, gc=False):
@@ -47,3 +79,14 @@ class StoredPod(Pod, kw_only=True, gc=False):
     def is_mirror(self) -> bool:
         """A mirror pod represents a static pod, which the kubelet runs without admission."""
         return MIRROR in self.annotations
+
+
+def read_amounts(values: Mapping[str, object] | None) -> Amounts:
+    """A list of resources that Kubernetes itself wrote, in which any name is allowed."""
+    amounts = {}
+    for resource, value in (values or {}).items():
+        try:
+            amounts[resource] = read_amount(CPU, value)
+        except QuantityError as error:
+            raise InputError(f"{quoted(resource)} {error}") from error
+    return amounts

@@ -1,15 +1,33 @@
 """A live cluster's objects, a page at a time. It only ever gets and lists."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+from urllib.parse import quote
 
 from msgspec import Raw, Struct
 
-from webhook.cluster.client import Client
-from webhook.cluster.installation import Installation, read_installation
-from webhook.cluster.inventory.base import Decode, Inventory, Listable, StartProgress, T
+from webhook.cluster.client import ApiError, Client
+from webhook.cluster.installation import (
+    Installation,
+    read_installation,
+    read_switched_off_installation,
+)
+from webhook.cluster.inventory.base import (
+    LIVE_POLICY,
+    NAMESPACE_LABELS,
+    Decode,
+    Inventory,
+    Listable,
+    StartProgress,
+    T,
+)
+from webhook.cluster.objects import NAMESPACES
 from webhook.errors import ClusterError
 from webhook.kube.decoding import DECODE_ERRORS
+from webhook.kube.meta import KubeObject, ObjectMeta
+
+_SWITCH = "Plimsoll's ClusterRoleBinding or Deployment, which would show the emergency switch"
 
 
 class _Version(Struct, rename="camel"):
@@ -32,20 +50,49 @@ class _Resources(Struct):
 class LiveInventory(Inventory):
     def __init__(self, client: Client, progress: StartProgress) -> None:
         super().__init__(progress)
-        self._client = client
+        self.client: Client = client
 
-    def installation(self) -> Installation | None:
-        return read_installation(self._client)
+    def installation(self, only: str | None = None) -> Installation | None:
+        with self._tolerate_refusal(LIVE_POLICY, when=bool(only)):
+            if installation := read_installation(self.client):
+                return installation
+            with self._tolerate_refusal(_SWITCH):
+                return read_switched_off_installation(self.client)
+        return None
 
-    def _list(
+    def namespace_objects(
+        self, only: str | None = None, *, needs_labels: bool = False
+    ) -> list[KubeObject]:
+        try:
+            return super().namespace_objects()
+        except ApiError as error:
+            if error.status != 403 or not only:
+                raise
+        with self._tolerate_refusal(NAMESPACE_LABELS):
+            if stored := self.client.find(f"{NAMESPACES}/{quote(only, safe='')}", KubeObject):
+                return [stored]
+            return []
+        return [KubeObject(metadata=ObjectMeta(only))]
+
+    @contextmanager
+    def _tolerate_refusal(self, what: str, *, when: bool = True) -> Iterator[None]:
+        self.refused.discard(what)
+        try:
+            yield
+        except ApiError as error:
+            if error.status != 403 or not when:
+                raise
+            self.refused.add(what)
+
+    def list_objects(
         self, kind: Listable, decode: Decode[T], namespace: str = "", node: str = ""
     ) -> Iterator[T]:
         if (root := self._root(kind)) is None:
             return
-        scope = f"/namespaces/{namespace}" if namespace else ""
+        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
         query: dict[str, Any] = {"fieldSelector": f"spec.nodeName={node}"} if node else {}
         with self._progress(f"Reading {kind.resource}") as bar:
-            for page in self._client.pages(f"{root}{scope}/{kind.resource}", Raw, **query):
+            for page in self.client.pages(f"{root}{scope}/{kind.resource}", Raw, **query):
                 items, remaining = page.items or [], page.metadata.remaining_item_count
                 if bar.total is None and remaining is not None:
                     bar.total = len(items) + remaining
@@ -59,10 +106,10 @@ class LiveInventory(Inventory):
         """None for a custom kind that this cluster does not have."""
         if kind.built_in:
             return f"/apis/{kind.group}/v1" if kind.group else "/api/v1"
-        group = self._client.find(f"/apis/{kind.group}", _Group)
+        group = self.client.find(f"/apis/{kind.group}", _Group)
         for version in group.versions if group else ():
             root = f"/apis/{version.group_version}"
-            served = self._client.get(root, _Resources).resources or ()
+            served = self.client.get(root, _Resources).resources or ()
             if any(resource.name == kind.resource for resource in served):
                 return root
         return None

@@ -5,7 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from webhook.cluster.installation import Installation, read_installation
+from webhook.cluster.installation import (
+    Installation,
+    read_installation,
+    read_switched_off_installation,
+)
 from webhook.cluster.inventory.base import Decode, Inventory, Listable, StartProgress, T
 from webhook.cluster.inventory.dump import Saved, read_dump
 from webhook.cluster.objects import NAME
@@ -17,8 +21,14 @@ from webhook.manifests.reader import display_name
 from webhook.text import printable, quoted
 
 _WEBHOOKS = ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration")
-_BY_RESOURCE = {"validatingwebhookconfigurations": _WEBHOOKS, "configmaps": ("", "ConfigMap")}
-_CLUSTER_WIDE = ("Node", "Namespace", "RuntimeClass", _WEBHOOKS[1])
+_BINDING = ("rbac.authorization.k8s.io", "ClusterRoleBinding")
+_BY_RESOURCE = {
+    "validatingwebhookconfigurations": _WEBHOOKS,
+    "clusterrolebindings": _BINDING,
+    "configmaps": ("", "ConfigMap"),
+    "deployments": ("apps", "Deployment"),
+}
+_CLUSTER_WIDE = ("Node", "Namespace", "RuntimeClass", "DeviceClass", _WEBHOOKS[1], _BINDING[1])
 
 
 class SavedInventory(Inventory):
@@ -55,17 +65,15 @@ class SavedInventory(Inventory):
         saved = objects.get((namespace if scope == "namespaces" else "", name))
         return _decode(saved, msgspec.json.Decoder(into).decode) if saved else None
 
-    def installation(self) -> Installation | None:
-        if ("", NAME) not in self._kinds[_WEBHOOKS]:
-            return None
+    def installation(self, only: str | None = None) -> Installation | None:
         try:
-            return read_installation(self)
+            return read_installation(self) or read_switched_off_installation(self)
         except ClusterError as error:
             raise InputError(f"save Plimsoll's ConfigMaps with its webhooks: {error}") from error
         except (LookupError, TypeError, AttributeError) as error:
             raise InputError(f"the {_WEBHOOKS[1]} {NAME} differs from the chart's") from error
 
-    def _list(
+    def list_objects(
         self, kind: Listable, decode: Decode[T], namespace: str = "", node: str = ""
     ) -> Iterator[T]:
         objects = self._kinds[kind.group, kind.kind]
@@ -75,7 +83,9 @@ class SavedInventory(Inventory):
                 yield _decode(each, decode)
                 bar.advance()
 
-    def namespace_objects(self, *, needs_labels: bool = False) -> list[KubeObject]:
+    def namespace_objects(
+        self, only: str | None = None, *, needs_labels: bool = False
+    ) -> list[KubeObject]:
         saved = super().namespace_objects()
         # An object of some other kind that names no namespace may well belong to none.
         named = {

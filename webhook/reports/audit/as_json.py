@@ -3,10 +3,9 @@
 from datetime import date
 
 from webhook.audit.impact import RequestsImpact
-from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult
+from webhook.audit.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
 from webhook.audit.results import OUTCOMES, WorkloadResult, WorkloadViolation
 from webhook.engine.findings import Change
-from webhook.kube.namespace import enforce_command
 from webhook.reports.amounts import Json, exact
 
 
@@ -17,13 +16,14 @@ def render(report: AuditReport) -> Json:
         "allowed": not report.exit_code,
         "policy": {
             "source": source,
-            "digest": report.digest,
+            "digest": report.policy.digest,
             "liveDigest": report.live_digest,
         },
+        "emergencySwitch": report.switched_off,
         "namespace": options.namespace,
         "summary": {outcome: counts[outcome] for outcome in OUTCOMES},
         "workloads": [_workload(result) for result in report.results],
-        "namespaces": [_namespace(group) for group in report.namespaces],
+        "namespaces": [_namespace(group, options) for group in report.namespaces],
         "excludedNamespaces": report.excluded,
         "skippedPods": report.skipped,
         "exceptions": [_exception(each, options.today) for each in report.exceptions],
@@ -79,14 +79,14 @@ def _change(change: Change) -> Json:
     return {"name": change.name, "field": change.field, "was": was, "value": value}
 
 
-def _namespace(group: NamespaceResult) -> Json:
+def _namespace(group: NamespaceResult, options: AuditOptions) -> Json:
     namespace = group.namespace
     return {
         "name": namespace.name,
         "workloads": len(group.results),
         "baseline": namespace.in_baseline,
         "ready": group.ready,
-        "command": enforce_command(namespace.name) if namespace.in_baseline else None,
+        "command": options.enforce_command(namespace.name) if namespace.in_baseline else None,
     }
 
 

@@ -9,8 +9,8 @@ from webhook.audit.impact import RequestsImpact
 from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult
 from webhook.audit.results import OUTCOMES, AuditOutcome, WorkloadResult
 from webhook.capacity.allocation import sorted_resources
+from webhook.cluster.inventory.base import LIVE_POLICY
 from webhook.engine.annotation import format_changes
-from webhook.kube.namespace import enforce_command
 from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, load_bar, notes, share_bar, table, wrapped
 from webhook.text import counted, listed, printable
@@ -129,7 +129,8 @@ def _baseline(report: AuditReport, width: int) -> Iterator[str]:
     for title, members in groups.items():
         if members:
             yield bold(title)
-            yield from (f"  {enforce_command(printable(s.namespace.name))}" for s in members)
+            commands = (report.options.enforce_command(s.namespace.name) for s in members)
+            yield from (f"  {printable(command)}" for command in commands)
 
 
 def _exceptions(report: AuditReport, width: int) -> Iterator[str]:
@@ -216,7 +217,7 @@ def _summary(report: AuditReport, width: int) -> Iterator[str]:
         yield from wrapped(printable(f"Not audited: {'; '.join(left_out)}."), width)
     yield from wrapped(printable(f"Policy: {_policy(report)}."), width)
 
-    if not (report.live_digest or report.from_files):
+    if not (report.live_digest or report.from_files or LIVE_POLICY in report.refused):
         yield from wrapped(_BASELINE_NOTE, width)
 
     counts, pods = report.outcomes, sum(result.pods for result in report.results)
@@ -238,14 +239,19 @@ def _policy(report: AuditReport) -> str:
     file = report.options.policy_file
     if report.live_digest:
         live = f"the live one ({report.live_digest})"
+        live += ", which the emergency switch has turned off" * report.switched_off
         return f"{file}, against {live}" if file else live
     absent = "the input holds no installation" if report.from_files else "Plimsoll is not installed"
+    if LIVE_POLICY in report.refused:
+        absent = "you may not read the live one"
     return f"{file}; {absent}" if file else f"the default preset, assumed as {absent}"
 
 
 def _nodes(report: AuditReport) -> str:
     if not report.nodes:
-        return "No nodes were found, so it is not known whether they have room for the patches."
+        return (
+            "No node totals were read, so it is not known whether they have room for the patches."
+        )
     if report.overfull:
         return f"{len(report.overfull):,} of {counted(report.nodes, 'node')} would be overfull."
     return f"The patches overfill none of {counted(report.nodes, 'node')}."
