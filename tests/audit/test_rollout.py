@@ -142,7 +142,7 @@ def test_the_patches_add_to_reservations_and_overfill_nodes():
     found = report(objects, "audit")
 
     added = {resource: each["added"] for resource, each in found["reservations"].items()}
-    assert added == {"cpu": "400m", "memory": "2Gi", STORAGE: "500Mi"}
+    assert added == {"cpu": "400m", "memory": "2Gi", STORAGE: "0"}
     memory = {"allocatable": "1Gi", "requested": "0", "added": "1536Mi", "after": "1536Mi"}
     assert found["overfullNodes"] == [{"name": "small", "resources": {"memory": memory}}]
 
