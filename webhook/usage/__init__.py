@@ -1,0 +1,1 @@
+"""What workloads use: from kubelets, the metrics API, Prometheus and the status of their pods."""

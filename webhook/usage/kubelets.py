@@ -1,0 +1,140 @@
+"""Each kubelet's `stats/summary`, read through the API server's `nodes/proxy`."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from webhook.cluster.client import ApiError, Client
+from webhook.cluster.inventory.base import StartProgress
+from webhook.errors import ClusterError
+from webhook.text import counted, quoted
+from webhook.usage.readings import ContainerReading, PodReading, Readings, pod_key
+
+MAX_CONCURRENT = 32
+MAX_SECONDS_PER_NODE = 10.0
+MAX_SECONDS = 40.0
+"""No request starts later than this."""
+MAX_REFUSALS = 2 * MAX_CONCURRENT
+"""If so many are refused before any succeeds, the other nodes are not tried."""
+
+_REFUSED = "reading a kubelet needs `get` on nodes/proxy"
+
+
+class _Stats(Struct, rename="camel", frozen=True, gc=False):
+    usage_nano_cores: int | None = None
+    working_set_bytes: int | None = None
+    used_bytes: int | None = None
+
+
+_NO_STATS = _Stats()
+
+
+class _Container(Struct, gc=False):
+    name: str
+    cpu: _Stats = _NO_STATS
+    memory: _Stats = _NO_STATS
+    rootfs: _Stats = _NO_STATS
+    logs: _Stats = _NO_STATS
+
+
+class _Volume(Struct, rename="camel", gc=False):
+    name: str = ""
+    used_bytes: int | None = None
+
+
+class _PodReference(Struct, gc=False):
+    name: str
+    namespace: str
+
+
+class _Pod(Struct, rename={"pod": "podRef", "storage": "ephemeral-storage"}, gc=False):
+    pod: _PodReference
+    containers: list[_Container] | None = None
+    volume: list[_Volume] | None = None
+    storage: _Stats = _NO_STATS
+
+
+class _Summary(Struct, gc=False):
+    pods: list[_Pod] | None = None
+
+
+class KubeletReader:
+    def __init__(self, client: Client, namespace: str | None, into: Readings) -> None:
+        self._client = client
+        self._namespace = namespace
+        self._readings = into
+        self.nodes_read = 0
+        self._failures: defaultdict[str, list[str]] = defaultdict(list)
+        """The nodes that were not read, by cause."""
+
+    def read(self, nodes: Collection[str], progress: StartProgress) -> None:
+        deadline = time.monotonic() + MAX_SECONDS
+        pool = ThreadPoolExecutor(MAX_CONCURRENT)
+        try:
+            with progress("Reading kubelets") as bar:
+                bar.total = len(nodes)
+                for _ in pool.map(lambda node: self._read_node(node, deadline), nodes):
+                    bar.advance()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    @property
+    def notes(self) -> Iterator[str]:
+        for cause, nodes in sorted(self._failures.items()):
+            which = quoted(min(nodes)) + (" and others" if len(nodes) > 1 else "")
+            yield f"no use was read from {counted(len(nodes), 'node')} ({which}): {cause}"
+
+    def _read_node(self, node: str, deadline: float) -> None:
+        """Stores its readings at once, so that none pile up behind a slow node."""
+        if not self.nodes_read and len(self._failures.get(_REFUSED, ())) >= MAX_REFUSALS:
+            self._failures[_REFUSED].append(node)
+            return
+        if (seconds_left := deadline - time.monotonic()) <= 0:
+            self._failures[f"the {MAX_SECONDS:g} s for all kubelets ran out"].append(node)
+            return
+        path = f"/api/v1/nodes/{quote(node, safe='')}/proxy/stats/summary"
+        timeout = min(MAX_SECONDS_PER_NODE, max(seconds_left, 1))
+        try:
+            pods = self._client.get(path, _Summary, timeout=timeout).pods
+        except ClusterError as error:
+            self._failures[_cause(error)].append(node)
+            return
+        if pods is None:
+            self._failures["the kubelet's summary was empty"].append(node)
+            return
+        self.nodes_read += 1
+        for each in pods:
+            if self._namespace in (None, each.pod.namespace):
+                self._readings.add(pod_key(each.pod.namespace, each.pod.name), _reading(each))
+
+
+def _cause(error: ClusterError) -> str:
+    """Without the node's name or address, so that nodes that failed alike share a note."""
+    if isinstance(error, ApiError) and error.status == 403:
+        return _REFUSED
+    if isinstance(error, ApiError) and error.status:
+        return f"the API server responded with {error.status}"
+    if isinstance(error, ApiError) and error.timed_out:
+        return "the kubelet did not respond in time"
+    return str(error)
+
+
+def _reading(pod: _Pod) -> PodReading:
+    reading = PodReading(storage=pod.storage.used_bytes)
+    for each in pod.containers or ():
+        nanocores, layer = each.cpu.usage_nano_cores, each.rootfs.used_bytes
+        reading.containers[each.name] = ContainerReading(
+            None if nanocores is None else -(-nanocores // 1_000_000),
+            # A container that is stopped, or not yet measured, is listed with a working set of 0.
+            each.memory.working_set_bytes or None,
+            None if layer is None else layer + (each.logs.used_bytes or 0),
+        )
+    for volume in pod.volume or ():
+        # Nearly every pod has this projected volume, and it is never an emptyDir.
+        if volume.used_bytes is not None and not volume.name.startswith("kube-api-access-"):
+            reading.volumes[volume.name] = volume.used_bytes
+    return reading

@@ -1,0 +1,153 @@
+"""Instant queries to Prometheus, or to a server with its API. No error ever holds a secret."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import urlencode
+
+import msgspec
+import urllib3
+from msgspec import Struct
+
+from webhook.cluster.credentials import Credentials
+from webhook.cluster.kubeconfig import Cluster
+from webhook.cluster.transport import make_pool
+from webhook.errors import ClusterError, PlimsollError
+from webhook.manifests.reader import decode
+from webhook.usage.options import HEADER_VARIABLE, TOKEN_VARIABLE, PrometheusOptions
+
+TIMEOUT = urllib3.Timeout(connect=5, read=150)
+"""Longer than Prometheus' own limit of two minutes, so that its error is the one that is shown."""
+MAX_MESSAGE_LENGTH = 300
+
+_HEADER = re.compile(r"([\w-]+):[ \t]*([ -~]+)", re.ASCII)
+# As Prometheus, Thanos, Mimir and VictoriaMetrics word it.
+_TOO_LARGE = re.compile(
+    r"too many samples|exceeded (\w+ )?limit|limit \d+ violated|err-mimir-max-|search\.max", re.I
+)
+# Without these, Thanos and VictoriaMetrics leave out what an unavailable store holds.
+_NO_PARTIAL_RESULTS = {"partial_response": "false", "deny_partial_response": "1"}
+_CREDENTIALS = f"give credentials with --prometheus-token-file or {TOKEN_VARIABLE}"
+_ADVICE = {401: _CREDENTIALS, 403: _CREDENTIALS, 404: "check the URL and its path prefix"}
+
+
+class PrometheusError(PlimsollError):
+    """Prometheus could not be reached, or refused a query."""
+
+
+class QueryTooLargeError(PrometheusError):
+    """The same query over fewer series, or less time, may succeed."""
+
+
+class Sample(Struct, gc=False):
+    metric: dict[str, str]
+    value: tuple[float, float]
+    """The time and the amount."""
+
+
+class _Data(Struct):
+    result: list[Sample] | None = None
+
+
+class _Response(Struct, rename="camel"):
+    status: str
+    data: _Data | None = None
+    error: str = ""
+    warnings: list[str] | None = None
+    is_partial: bool = False
+
+
+# Amounts come as strings.
+_decode = msgspec.json.Decoder(_Response, strict=False).decode
+
+
+class Prometheus:
+    """Threads may share it."""
+
+    def __init__(self, options: PrometheusOptions) -> None:
+        self._url = options.url.rstrip("/")
+        self._headers = _read_headers(options)
+        server = Cluster(self._url, certificate_authority=options.ca_file or "")
+        try:
+            self._pool = make_pool(server, Credentials())
+        except ClusterError as error:
+            raise self._error(f"cannot be reached: {error}") from error
+
+    def close(self) -> None:
+        self._pool.clear()
+
+    def query(self, expression: str, time: int | None = None) -> list[Sample]:
+        response = self._post({"query": expression} | ({"time": time} if time else {}))
+        try:
+            body = _decode(response.data)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            body = None
+        if response.status != 200 or (body and body.status != "success"):
+            cause = body.error if body else response.data[:2000].decode(errors="replace")
+            kind = QueryTooLargeError if _TOO_LARGE.search(cause) else PrometheusError
+            if response.status in _ADVICE or not cause or cause.lstrip().startswith("<"):
+                cause = _ADVICE.get(response.status) or str(response.reason)
+            raise self._error(f"responded with {response.status}: {cause}", kind)
+        if body is None or body.data is None:
+            raise self._error(f"did not send the result of a query; {_ADVICE[404]}")
+        # Any warning that is not about the expression says that some data could not be read.
+        missing = [each for each in body.warnings or () if not each.startswith("PromQL")]
+        if missing or body.is_partial:
+            raise self._error(": ".join(["sent a partial result, which may lack a peak", *missing]))
+        return body.data.result or []
+
+    def _post(self, form: dict[str, str | int]) -> urllib3.BaseHTTPResponse:
+        plain = {"Content-Type": "application/x-www-form-urlencoded", "Accept-Encoding": "gzip"}
+        try:
+            response = self._pool.urlopen(
+                "POST",
+                f"{self._url}/api/v1/query",
+                body=urlencode(form | _NO_PARTIAL_RESULTS),
+                headers=plain | self._headers,
+                timeout=TIMEOUT,
+                retries=False,
+                redirect=False,
+            )
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            cause = str(error.__cause__ or error)
+            if "CERTIFICATE_VERIFY_FAILED" in cause:
+                cause += "; name its CA with --prometheus-ca-file"
+            raise self._error(f"cannot be reached: {cause}") from error
+        if location := response.get_redirect_location():
+            # Following it would hand the credentials to another address.
+            raise self._error(f"redirects to {location.partition('?')[0]}; {_ADVICE[404]}")
+        return response
+
+    def _error(self, text: str, kind: type[PrometheusError] = PrometheusError) -> PrometheusError:
+        """A proxy may repeat our headers in its error."""
+        for value in self._headers.values():
+            text = re.sub(rf"(?<!\w){re.escape(value.split()[-1])}(?!\w)", "***", text)
+        return kind(f"Prometheus at {self._url} {' '.join(text.split())[:MAX_MESSAGE_LENGTH]}")
+
+
+def _read_headers(options: PrometheusOptions) -> dict[str, str]:
+    lines = _secret(options.header_file, "--prometheus-header-file", HEADER_VARIABLE).splitlines()
+    if token := _secret(options.token_file, "--prometheus-token-file", TOKEN_VARIABLE):
+        token = token.removeprefix("Bearer ")
+        if not re.fullmatch(r"[!-~]+", token):
+            raise PrometheusError("the token for Prometheus must be one word of ASCII")
+        lines.append(f"Authorization: Bearer {token}")
+    headers = {}
+    for line in filter(None, map(str.strip, lines)):
+        if not (found := _HEADER.fullmatch(line)):
+            raise PrometheusError("each header for Prometheus must be a line of `Name: value`")
+        headers[found[1].title()] = found[2]
+    return headers
+
+
+def _secret(file: str | None, flag: str, variable: str) -> str:
+    """Errors name the flag and not the file, in case the secret was given in place of its path."""
+    if file is None:
+        return os.environ.get(variable, "").strip()
+    try:
+        text = decode(Path(file).read_bytes()).strip()
+    except OSError as error:
+        raise PrometheusError(f"cannot read the {flag}: {error.strerror}") from None
+    if not text:
+        raise PrometheusError(f"the {flag} is empty")
+    return text
