@@ -13,15 +13,18 @@ def test_each_namespace_gets_a_report_with_a_result_for_each_violation():
     idle, shop = reports(
         [
             namespace("idle"),
-            running("db-0", container(memory="1G/2G"), meta=owned_by("StatefulSet", "db")),
+            running(
+                "db-0", container(memory="1G/2G", storage="/1G"), meta=owned_by("StatefulSet", "db")
+            ),
             running("bare"),
         ]
     )
 
     assert (idle["metadata"]["namespace"], idle["results"]) == ("idle", [])
     assert (shop["apiVersion"], shop["kind"]) == ("wgpolicyk8s.io/v1alpha2", "PolicyReport")
-    assert shop["summary"] == {"pass": 1, "fail": 1, "warn": 0, "error": 0, "skip": 0}
-    failed, passed = shop["results"]
+    assert shop["summary"] == {"pass": 1, "fail": 1, "warn": 1, "error": 0, "skip": 0}
+    failed, unmeasured, passed = shop["results"]
+    assert (unmeasured["rule"], unmeasured["result"]) == ("unmeasured", "warn")
     assert (failed["rule"], failed["result"]) == ("request-equals-limit", "fail")
     owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "u"}
     assert failed["resources"] == [owner | {"namespace": "shop"}]
@@ -29,7 +32,8 @@ def test_each_namespace_gets_a_report_with_a_result_for_each_violation():
 
 
 def test_no_report_outgrows_what_an_api_server_stores():
-    first, second = reports([running(f"p{n}") for n in range(1001)])
+    sized = container(memory="1G/1G", storage="/1G")
+    first, second = reports([running(f"p{n}", sized) for n in range(1001)])
     assert [len(each["results"]) for each in (first, second)] == [1000, 1]
     assert second["metadata"]["name"] == "plimsoll-2"
     assert len(json.dumps(first)) < 1 << 20

@@ -60,7 +60,7 @@ def test_baseline_namespaces_are_audited_as_if_enforced():
         *installation(baseline=["ready", "broken", "idle", "done"]),
         *map(namespace, ["ready", "broken", "idle", "new"]),
         namespace("done", {"plimsoll.dev/mode": "enforce"}),
-        running("a", namespace="ready"),
+        running("a", container(memory="1G/1G", storage="/1G"), namespace="ready"),
         running("a", BAD, namespace="broken"),
     ]
 

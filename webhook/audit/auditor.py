@@ -3,26 +3,29 @@
 from collections import Counter
 from collections.abc import Callable
 
-from msgspec.structs import replace
+import msgspec
 
+from webhook.audit.assess import assess
+from webhook.audit.decider import AuditedNamespace, Decider
 from webhook.audit.impact import PatchImpact
 from webhook.audit.labels import mode_label_typos
 from webhook.audit.owners import OwnerIndex
 from webhook.audit.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
-from webhook.audit.results import OUTCOMES, DecisionSummary, PodDecisions, WorkloadResult, summarize
+from webhook.audit.results import PodDecisions, WorkloadResult
+from webhook.audit.stored_sizes import StoredSizes
 from webhook.capacity.allocation import ClusterAllocation
 from webhook.cluster.installation import SWITCHED_OFF
 from webhook.cluster.inventory.base import OTHER_PODS, Inventory, require_known
 from webhook.engine.annotation import undo_patch
-from webhook.engine.cache import DecisionCache
-from webhook.engine.context import Context
 from webhook.errors import InputError
-from webhook.kube.namespace import MODE_LABEL, Namespace
+from webhook.kube.controller import StoredWorkload
+from webhook.kube.namespace import Namespace
 from webhook.kube.pod import Pod
+from webhook.kube.replicas import desired_pods, surge_pods
 from webhook.kube.stored_pod import StoredPod
 from webhook.kube.workloads import POD, WorkloadKind
 from webhook.policy.load import load_policy
-from webhook.policy.policy import Policy
+from webhook.usage.collector import UsageCollector
 
 Observer = Callable[[WorkloadResult, Pod, WorkloadKind], None]
 """Is given each template, and each running pod as it was before our patch."""
@@ -50,44 +53,57 @@ class _Auditor:
         self._compared_with = self._live if options.policy_file else None
         self._namespaces = inventory.namespaces(installation, self._policy, options.namespace)
         require_known("namespace", options.namespace, self._namespaces)
-        self._outside_baseline: dict[str, Namespace] = {}
-        self._labelled: dict[str, Namespace] = {}
+        self._quotas = inventory.quotas(options.namespace)
+        self._visited: dict[str, AuditedNamespace] = {}
         self._cluster = ClusterAllocation(inventory.nodes(options.namespace))
-        self._cache = DecisionCache[DecisionSummary]()
+        self._decider = Decider(self._policy, self._compared_with, options.today)
+        self._usage = UsageCollector(inventory.client, options.usage, inventory.progress)
+        self._stored_sizes = StoredSizes()
+        self._killed: list[tuple[WorkloadResult, PodDecisions]] = []
         self._owners = OwnerIndex()
         self._impact = PatchImpact(self._cluster)
         self._live_impact = PatchImpact(self._cluster)
         self._skipped: Counter[str] = Counter()
 
     def run(self) -> AuditReport:
-        workloads = self._inventory.workloads(self._policy, self._options.namespace)
+        only = self._options.namespace
+        workloads = self._inventory.workloads(self._policy, only)
         in_scope = (each for each in workloads if self._visit(each.controller.namespace))
         for result, workload in self._owners.templates(in_scope):
-            try:
-                template = workload.kind.pod_in(workload.raw)
-            except InputError as error:
-                result.error = error.cause
-            else:
-                result.template = (
-                    self._decide(result, template, workload.kind) if template else None
-                )
-        for pod in self._inventory.pods(only=self._options.namespace):
+            self._add_template(result, workload)
+        self._usage.read_current(self._cluster.nodes, only)
+        for pod in self._inventory.pods(only=only):
             self._add_pod(pod)
-        if self._inventory.from_files and not self._outside_baseline:
+        if self._inventory.from_files and not self._visited:
             raise InputError("nothing to audit: the input holds no pods or workloads")
-        return self._report()
+        for result, decisions in self._killed:
+            if not result.decisions:
+                result.template = decisions
+        results = [each for each in self._owners.results.values() if each.decisions or each.error]
+        self._usage.read_history(
+            {(r.namespace, r.workload.kind, r.workload.name): r.usage for r in results}
+        )
+        return self._report(results)
 
     def _visit(self, name: str) -> bool:
         """Prepare the namespace of a workload or pod, and return whether it is audited."""
-        if name not in self._outside_baseline:
+        if name not in self._visited:
             # It may have been created since the namespaces were listed.
             namespace = self._namespaces.setdefault(name, Namespace.named(name))
-            self._outside_baseline[name] = replace(namespace, baseline=False)
-            if namespace.in_baseline:
-                # The label does more than end the baseline: it also overrides warn and audit.
-                labels = {**namespace.labels, MODE_LABEL: "enforce"}
-                self._labelled[name] = replace(namespace, baseline=False, labels=labels)
+            self._visited[name] = AuditedNamespace(namespace, self._quotas.get(name, ()))
         return self._options.namespace in (None, name) and not self._namespaces[name].excluded
+
+    def _add_template(self, result: WorkloadResult, workload: StoredWorkload) -> None:
+        try:
+            template = workload.kind.pod_in(workload.raw)
+        except InputError as error:
+            result.error = error.cause
+            return
+        result.template = self._decide(result, template, workload.kind) if template else None
+        if result.namespace in self._quotas:
+            value = msgspec.json.decode(workload.raw)
+            result.replicas = desired_pods(value, workload.kind)
+            result.surge = surge_pods(value, workload.kind, result.replicas or 0)
 
     def _add_pod(self, pod: StoredPod) -> None:
         allocation = self._cluster.add_pod(pod)
@@ -95,49 +111,63 @@ class _Auditor:
             return
         if reason := _skip_reason(pod):
             self._skipped[reason] += 1
+            if not pod.is_mirror:
+                self._add_stopped_pod(pod)
             return
         result = self._owners.result_for(pod)
-        undo_patch(pod)
+        self._usage.add_pod(pod, result.usage)
+        current = self._stored_sizes.undo_patch(pod, allocation)
         if (decisions := self._decide(result, pod, POD)) is None:
             return
+        decisions.current = current
         result.add_pod(decisions)
         if allocation and (node := pod.spec.node_name):
             self._impact.add(node, allocation.spec_requests, decisions.audited.requests)
             if decisions.live:
                 self._live_impact.add(node, allocation.spec_requests, decisions.live.requests)
 
+    def _add_stopped_pod(self, pod: StoredPod) -> None:
+        """A finished or terminating pod still tells whether its limits were enough."""
+        result = self._owners.result_for(pod)
+        known_kills = len(result.usage.kills)
+        self._usage.add_pod(pod, result.usage)
+        if pod.is_finished and pod.created >= result.finished_created:
+            result.finished_created = pod.created
+            result.finished_with = self._stored_sizes.undo_patch(pod, None)
+        if not result.decisions and any(k.limit_is_ours for k in result.usage.kills[known_kills:]):
+            # If nothing else is left of its workload, the report shows this pod.
+            undo_patch(pod)
+            if decisions := self._decide(result, pod, POD):
+                self._killed.append((result, decisions))
+
     def _decide(self, result: WorkloadResult, pod: Pod, kind: WorkloadKind) -> PodDecisions | None:
         """Records on `result` the exceptions that match, and the error if there is no decision."""
-
-        def under(policy: Policy, namespace: Namespace) -> DecisionSummary:
-            context = Context.of(pod, kind, policy, namespace, self._options.today)
-            return self._cache.get(pod, context, summarize)
-
         if self._observe:
             self._observe(result, pod, kind)
-        policy, namespace = self._policy, self._outside_baseline[result.namespace]
+        policy, namespace = self._policy, self._visited[result.namespace]
         for container, role in pod.all_containers() if policy.exceptions else ():
-            _, exceptions = policy.matching(container, role, pod.labels, namespace)
+            _, exceptions = policy.matching(container, role, pod.labels, namespace.outside_baseline)
             result.exceptions = result.exceptions.union(exceptions)
         try:
-            audited = once_labelled = under(policy, namespace)
+            return self._decider.decide(pod, kind, namespace)
         except InputError as error:
             result.error = error.cause
             return None
-        labelled = self._labelled.get(result.namespace)
-        if labelled and (not audited.enforced or policy.reads_namespace_labels):
-            once_labelled = under(policy, labelled)
-        live = under(self._compared_with, namespace) if self._compared_with else None
-        return PodDecisions(audited, live, not once_labelled.allowed)
 
-    def _report(self) -> AuditReport:
-        only = self._options.namespace
+    def _namespace_results(self, results: list[WorkloadResult]) -> dict[str, NamespaceResult]:
+        only, unread = self._options.namespace, self._inventory.refused_for_admission
         names = [only] if only else sorted(self._namespaces)
-        namespaces = {name: NamespaceResult(self._namespaces[name], []) for name in names}
-        results = [r for r in self._owners.results.values() if r.template or r.running or r.error]
-        results.sort(key=lambda r: (OUTCOMES.index(r.outcome), r.workload.kind, r.workload.name))
+        groups = {name: NamespaceResult(self._namespaces[name], [], unread) for name in names}
         for result in results:
-            namespaces[result.namespace].results.append(result)
+            groups[result.namespace].results.append(result)
+        for group in groups.values():
+            is_enforced = bool(self._live) and not group.namespace.in_baseline
+            assess(group.results, is_enforced=is_enforced, compares=bool(self._compared_with))
+            group.results.sort(key=lambda result: result.order)
+        return groups
+
+    def _report(self, results: list[WorkloadResult]) -> AuditReport:
+        only, namespaces = self._options.namespace, self._namespace_results(results)
         matches = Counter(index for result in results for index in result.exceptions)
         audited = [each for each in namespaces.values() if not each.namespace.excluded]
         notes = [SWITCHED_OFF] * self._switched_off
@@ -164,6 +194,8 @@ class _Auditor:
             nodes=len(self._cluster.nodes) if has_nodes else 0,
             overfull=self._impact.overfull() if has_nodes else {},
             notes=notes + self._cluster.notes + self._inventory.notes,
+            usage_sources=self._usage.sources,
+            usage_notes=self._usage.notes,
         )
 
 

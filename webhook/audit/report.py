@@ -10,22 +10,36 @@ from msgspec import Struct
 
 from webhook.audit.impact import RequestsImpact
 from webhook.audit.results import AuditOutcome, WorkloadResult
+from webhook.audit.risk import RiskType
 from webhook.kube.namespace import Namespace, enforce_command
 from webhook.policy.document import PolicyException
 from webhook.policy.policy import Policy
+from webhook.usage.options import UsageOptions
 
 EXPIRING_DAYS = 30
+
+NamespaceState = Literal["ready", "unknown", "not ready", "empty"]
 
 
 class NamespaceResult(Struct):
     namespace: Namespace
     results: list[WorkloadResult]
-    """The worst outcome comes first."""
+    """The worst comes first."""
+    unread: list[str] = []
+    """What its readiness depends on, and the caller may not read."""
+
+    @property
+    def state(self) -> NamespaceState:
+        """Whether it is safe to label it to be enforced."""
+        if any(result.is_blocking for result in self.results):
+            return "not ready"
+        if self.unread or any(result.risks for result in self.results):
+            return "unknown"
+        return "ready" if self.results else "empty"
 
     @property
     def ready(self) -> bool:
-        """Whether nothing in it would be denied once it is labelled to be enforced."""
-        return all(result.ready for result in self.results)
+        return self.state in ("ready", "empty")
 
 
 class ExceptionResult(Struct):
@@ -52,6 +66,7 @@ class AuditOptions(Struct, frozen=True):
     """Only this one is audited, but the pods of the others still count on their nodes."""
     kubectl_flags: tuple[str, ...] = ()
     """They point kubectl to the audited cluster."""
+    usage: UsageOptions = UsageOptions()
 
     def enforce_command(self, namespace: str) -> str:
         return " ".join([enforce_command(namespace), *map(shlex.quote, self.kubectl_flags)])
@@ -80,6 +95,10 @@ class AuditReport(Struct, kw_only=True):
     nodes: int
     overfull: dict[str, list[RequestsImpact]]
     notes: list[str]
+    usage_sources: list[str]
+    """Those that gave any reading."""
+    usage_notes: list[str]
+    """What use could not be read, and why."""
 
     @property
     def results(self) -> Iterator[WorkloadResult]:
@@ -90,7 +109,12 @@ class AuditReport(Struct, kw_only=True):
         return Counter(result.outcome for result in self.results)
 
     @property
+    def risks(self) -> Counter[RiskType]:
+        """How many workloads have each type."""
+        return Counter(kind for result in self.results for kind in {r.type for r in result.risks})
+
+    @property
     def exit_code(self) -> int:
         if any(result.error for result in self.results):
             return 2
-        return 1 if self.outcomes["denied"] else 0
+        return int(any(each.outcome == "denied" or each.is_at_risk for each in self.results))

@@ -1,14 +1,19 @@
 """One workload's result, which combines the decisions on its template and on its pods."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from webhook.audit.risk import RISK_TYPES, Risk
+from webhook.audit.sizes import Sizes, added_limits, sizes_of
 from webhook.capacity.pod_allocation import Totals, scheduled_requests
 from webhook.engine.decision import Decision
 from webhook.engine.findings import Change, Violation
 from webhook.kube.meta import OwnerReference
+from webhook.kube.quota import ResourceQuota
+from webhook.usage.model import WorkloadUsage
 
 AuditOutcome = Literal["denied", "unjudged", "warned", "patched", "clean"]
 OUTCOMES: tuple[AuditOutcome, ...] = get_args(AuditOutcome)
@@ -27,15 +32,50 @@ class DecisionSummary(Struct, frozen=True, gc=False):
     changes: Sequence[Change]
     unenforced_changes: Sequence[Change]
     requests: Totals
+    sizes: Sizes
+
+
+QuotaKey = tuple[ResourceQuota, str]
+"""A quota and one of its keys, such as `requests.memory`."""
+
+
+class QuotaUse(Struct, frozen=True, gc=False):
+    """What one pod takes of its namespace's quotas."""
+
+    amounts: Counter[QuotaKey]
+    refusals: list[Violation]
+    """Why a quota would refuse it even if it were the only pod."""
+
+
+class Forecast(Struct, frozen=True, gc=False):
+    """What a pod gets when it is next created, once its namespace has left the baseline."""
+
+    allowed: bool
+    sizes: Sizes
+    quota: QuotaUse | None
+    """None if the namespace has no quotas."""
 
 
 class PodDecisions(Struct, gc=False):
     """The decisions on one pod or template."""
 
     audited: DecisionSummary
-    live: DecisionSummary | None
-    """Under the live policy, if a candidate is audited."""
-    denied_once_labelled: bool
+    forecast: Forecast
+    live: DecisionSummary | None = None
+    live_forecast: Forecast | None = None
+    """These two are under the live policy, if a candidate is audited."""
+    unpatched_quota: QuotaUse | None = None
+    current: Sizes = ()
+    """What a running pod has now."""
+
+    def forecast_for(self, *, live: bool) -> Forecast:
+        return (live and self.live_forecast) or self.forecast
+
+
+def quota_use(decision: Decision) -> QuotaUse:
+    quotas = (each for each in decision.context.quotas if each.covers_qos(decision.pod))
+    amounts = {(q, key): int(n) for q in quotas for key, n in q.usage(decision.pod).items()}
+    return QuotaUse(Counter(amounts), [v for v in decision.violations if v.rule == "quota"])
 
 
 def summarize(decision: Decision) -> DecisionSummary:
@@ -46,6 +86,7 @@ def summarize(decision: Decision) -> DecisionSummary:
         decision.changes or (),
         decision.unenforced_changes or (),
         scheduled_requests(decision.pod),
+        sizes_of(decision.pod, added_limits(decision.changes)),
     )
 
 
@@ -66,6 +107,16 @@ class WorkloadResult(Struct, gc=False):
     """The indexes of the policy's exceptions that match it, expired or not."""
     error: str | None = None
     """Why some of it could not be checked."""
+    usage: WorkloadUsage = field(default_factory=WorkloadUsage)
+    finished_with: Sizes = ()
+    """The sizes of its newest finished pod."""
+    finished_created: str = ""
+    """When that pod was created."""
+    replicas: int | None = None
+    surge: int = 0
+    """These two are read only where there is a quota."""
+    risks: Sequence[Risk] = ()
+    """The worst comes first."""
 
     def add_pod(self, decisions: PodDecisions) -> None:
         is_repeat = self.running and self.running[-1][0] == decisions
@@ -107,8 +158,28 @@ class WorkloadResult(Struct, gc=False):
         return [new[k] for k in new if k not in old], [old[k] for k in old if k not in new]
 
     @property
-    def ready(self) -> bool:
-        return not self.error and not any(each.denied_once_labelled for each in self._all())
+    def is_blocking(self) -> bool:
+        """Whether it is known to keep its namespace from being ready."""
+        is_denied = not all(each.forecast.allowed for each in self.decisions)
+        return bool(self.error) or is_denied or self.is_at_risk
+
+    @property
+    def is_at_risk(self) -> bool:
+        """Being `unmeasured` does not count."""
+        return any(risk.fails for risk in self.risks)
+
+    @property
+    def order(self) -> tuple[object, ...]:
+        """Sorts the worst first: what is denied or unjudged, then by risk, then by outcome."""
+        outcome = OUTCOMES.index(self.outcome)
+        risk = self.risks[0].order if self.is_at_risk else (len(RISK_TYPES), 0)
+        return (
+            min(outcome, OUTCOMES.index("warned")),
+            risk,
+            outcome,
+            self.workload.kind,
+            self.workload.name,
+        )
 
     @property
     def violations(self) -> list[WorkloadViolation]:
@@ -128,15 +199,17 @@ class WorkloadResult(Struct, gc=False):
     def unenforced_changes(self) -> list[Change]:
         return list(_distinct(each.unenforced_changes for each in self._audited()).values())
 
-    def _all(self) -> list[PodDecisions]:
+    @property
+    def decisions(self) -> list[PodDecisions]:
+        """On the template first, then on the pods."""
         running = [decisions for decisions, _ in self.running]
         return [self.template, *running] if self.template else running
 
     def _audited(self) -> list[DecisionSummary]:
-        return [each.audited for each in self._all()]
+        return [each.audited for each in self.decisions]
 
     def _live(self) -> list[DecisionSummary]:
-        return [each.live for each in self._all() if each.live]
+        return [each.live for each in self.decisions if each.live]
 
 
 def _outcome(decisions: list[DecisionSummary]) -> AuditOutcome:

@@ -7,12 +7,16 @@ import click
 
 from webhook.cli import options, output
 from webhook.cli.inventory import kubectl_flags, open_inventory, source_options
+from webhook.cli.usage import prometheus_options
+from webhook.usage.options import PrometheusOptions, UsageOptions
 
 
 @click.command("audit", short_help="Say what a policy would do to a cluster.")
 @options.policy("A candidate, to compare with the live policy.")
 @click.option("-n", "--namespace", metavar="NAME", help="Audit only this namespace.")
 @source_options
+@prometheus_options
+@click.option("--no-kubelets", is_flag=True, help="Do not read use from kubelets (nodes/proxy).")
 @options.output_format("policy-report")
 def command(
     policy: str | None,
@@ -20,12 +24,14 @@ def command(
     saved: tuple[str, ...],
     kubeconfig: str | None,
     context: str | None,
+    prometheus: PrometheusOptions | None,
+    no_kubelets: bool,
     format_: str,
 ) -> None:
-    """Say which workloads would be denied or patched, and whether the nodes have room.
+    """Say which workloads would be denied, patched or put at risk, and if the nodes have room.
 
     The policy is the live one or, where Plimsoll is not installed, the default preset. Exits with
-    0 if all is allowed, 1 if something would be denied, and 2 if it could not audit.
+    0 if all is allowed, 1 if something would be denied or is at risk, and 2 if it could not audit.
     """
     from webhook.audit.auditor import audit
     from webhook.audit.report import AuditOptions
@@ -33,9 +39,9 @@ def command(
     from webhook.reports.audit import as_json, as_policy_report, as_text
 
     inventory = open_inventory(saved, kubeconfig, context)
-    report = audit(
-        inventory, AuditOptions(today(), policy, namespace, kubectl_flags(kubeconfig, context))
-    )
+    usage = UsageOptions(not no_kubelets, prometheus)
+    flags = kubectl_flags(kubeconfig, context)
+    report = audit(inventory, AuditOptions(today(), policy, namespace, flags, usage))
     if format_ == "text":
         output.print_text(as_text.render(report, output.width()))
     elif format_ == "json":

@@ -19,7 +19,7 @@ from webhook.kube.namespace import Namespace, Overheads
 from webhook.kube.node import DeviceClass, Node, RuntimeClass
 from webhook.kube.quota import ResourceQuota, read_quota
 from webhook.kube.stored_pod import StoredPod
-from webhook.kube.workloads import COMMON_CUSTOM, POD, WorkloadKind
+from webhook.kube.workloads import BUILT_IN, COMMON_CUSTOM, POD, WorkloadKind
 from webhook.policy.policy import Policy
 from webhook.text import did_you_mean, quoted
 
@@ -72,7 +72,7 @@ class Inventory(ABC):
     client: "Client | None" = None
 
     def __init__(self, progress: StartProgress) -> None:
-        self._progress = progress
+        self.progress = progress
         self.refused: set[str] = set()
         """What the caller was not permitted to read, such as `resourcequotas`."""
 
@@ -95,6 +95,13 @@ class Inventory(ABC):
         if not self.refused:
             return []
         return [f"not read, as permission was refused: {'; '.join(sorted(self.refused))}"]
+
+    @property
+    def refused_for_admission(self) -> list[str]:
+        """Those of `refused` without which it is not known how a namespace's pods will fare."""
+        kinds: list[Listable] = [LIMIT_RANGE, QUOTA]
+        kinds += [each for each in BUILT_IN if each.kind != "PodTemplate"]
+        return sorted(self.refused & {LIVE_POLICY, NAMESPACE_LABELS, *map(_resource_name, kinds)})
 
     def list_if_permitted(
         self, kind: Listable, decode: Decode[T], namespace: str | None = None

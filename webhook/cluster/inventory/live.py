@@ -91,7 +91,7 @@ class LiveInventory(Inventory):
             return
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
         query: dict[str, Any] = {"fieldSelector": f"spec.nodeName={node}"} if node else {}
-        with self._progress(f"Reading {kind.resource}") as bar:
+        with self.progress(f"Reading {kind.resource}") as bar:
             for page in self.client.pages(f"{root}{scope}/{kind.resource}", Raw, **query):
                 items, remaining = page.items or [], page.metadata.remaining_item_count
                 if bar.total is None and remaining is not None:

@@ -77,7 +77,7 @@ class SavedInventory(Inventory):
         self, kind: Listable, decode: Decode[T], namespace: str = "", node: str = ""
     ) -> Iterator[T]:
         objects = self._kinds[kind.group, kind.kind]
-        with self._progress(f"Reading {kind.resource}") as bar:
+        with self.progress(f"Reading {kind.resource}") as bar:
             bar.total = len(objects)
             for each in objects.values():
                 yield _decode(each, decode)

@@ -5,12 +5,16 @@ from datetime import date
 from webhook.audit.impact import RequestsImpact
 from webhook.audit.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
 from webhook.audit.results import OUTCOMES, WorkloadResult, WorkloadViolation
+from webhook.audit.risk import RISK_TYPES, Risk
+from webhook.audit.sizes import Size
+from webhook.audit.use import Use, sizes_and_use
 from webhook.engine.findings import Change
+from webhook.kube.quantity import Quantity
 from webhook.reports.amounts import Json, exact
 
 
 def render(report: AuditReport) -> Json:
-    options, counts = report.options, report.outcomes
+    options, counts, risks = report.options, report.outcomes, report.risks
     source = "file" if options.policy_file else "live" if report.live_digest else "default"
     return {
         "allowed": not report.exit_code,
@@ -22,6 +26,8 @@ def render(report: AuditReport) -> Json:
         "emergencySwitch": report.switched_off,
         "namespace": options.namespace,
         "summary": {outcome: counts[outcome] for outcome in OUTCOMES},
+        "risks": {kind: risks[kind] for kind in RISK_TYPES},
+        "usageSources": report.usage_sources,
         "workloads": [_workload(result) for result in report.results],
         "namespaces": [_namespace(group, options) for group in report.namespaces],
         "excludedNamespaces": report.excluded,
@@ -33,7 +39,8 @@ def render(report: AuditReport) -> Json:
         "overfullNodes": [
             {"name": name, "resources": _impact(short)} for name, short in report.overfull.items()
         ],
-        "notes": report.notes,
+        "notRead": sorted(report.refused),
+        "notes": report.notes + report.usage_notes,
     }
 
 
@@ -57,7 +64,44 @@ def _workload(result: WorkloadResult) -> Json:
         "patches": [_change(change) for change in result.changes],
         "heldBack": [_change(change) for change in result.unenforced_changes],
         "error": result.error,
+        "risks": [_risk(risk) for risk in result.risks],
+        "sizes": [
+            _size(size, use)
+            for size, use in sizes_and_use(result)
+            if size.request or size.limit or use.peak
+        ],
     }
+
+
+def _risk(risk: Risk) -> Json:
+    return {
+        "type": risk.type,
+        "container": risk.container,
+        "resource": risk.resource,
+        "message": risk.message,
+        "limit": _text(risk.limit),
+        "peak": _text(risk.peak),
+        "need": _text(risk.need),
+        "new": risk.is_new,
+    }
+
+
+def _size(size: Size, use: Use) -> Json:
+    return {
+        "scope": size.scope,
+        "name": size.name or None,
+        "resource": size.resource,
+        "request": _text(size.request),
+        "limit": _text(size.limit),
+        "limitFromPlimsoll": size.is_ours,
+        "peak": _text(use.peak),
+        "need": _text(use.need),
+        "basis": use.basis,
+    }
+
+
+def _text(amount: Quantity | None) -> str | None:
+    return None if amount is None else str(amount)
 
 
 def _violation(found: WorkloadViolation) -> Json:
@@ -75,7 +119,7 @@ def _violation(found: WorkloadViolation) -> Json:
 
 
 def _change(change: Change) -> Json:
-    was, value = (None if each is None else str(each) for each in (change.was, change.value))
+    was, value = _text(change.was), _text(change.value)
     return {"name": change.name, "field": change.field, "was": was, "value": value}
 
 
@@ -86,6 +130,7 @@ def _namespace(group: NamespaceResult, options: AuditOptions) -> Json:
         "workloads": len(group.results),
         "baseline": namespace.in_baseline,
         "ready": group.ready,
+        "state": group.state,
         "command": options.enforce_command(namespace.name) if namespace.in_baseline else None,
     }
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 
 from webhook.audit.report import AuditReport, NamespaceResult
 from webhook.audit.results import WorkloadResult
@@ -57,9 +58,12 @@ def _results(result: WorkloadResult) -> Iterator[tuple[str, str, str]]:
     violations = [found.violation for found in result.violations]
     for each in violations:
         yield each.rule, "fail" if each.effect == "deny" else "warn", each.message
+    for kind, group in groupby(result.risks, key=lambda risk: risk.type):
+        risks = list(group)
+        yield kind, "fail" if risks[0].fails else "warn", "\n".join(risk.message for risk in risks)
     if result.error:
         yield "all", "error", result.error
-    elif not violations:
+    elif not (violations or result.is_at_risk):
         patch = format_changes(result.changes)
         yield "all", "pass", f"passes once patched: {patch}" if patch else "passes"
 

@@ -6,11 +6,16 @@ from collections.abc import Iterator, Sequence
 import click
 
 from webhook.audit.impact import RequestsImpact
-from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult
+from webhook.audit.limit_risks import beside_use, verb_for
+from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult, NamespaceState
 from webhook.audit.results import OUTCOMES, AuditOutcome, WorkloadResult
+from webhook.audit.risk import RISK_TYPES, Risk
+from webhook.audit.sizes import POD_STORAGE
+from webhook.audit.use import sizes_and_use
 from webhook.capacity.allocation import sorted_resources
 from webhook.cluster.inventory.base import LIVE_POLICY
 from webhook.engine.annotation import format_changes
+from webhook.kube.resources import STORAGE
 from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, load_bar, notes, share_bar, table, wrapped
 from webhook.text import counted, listed, printable
@@ -22,6 +27,14 @@ _COLOURS: dict[AuditOutcome, str] = {
     "patched": "cyan",
     "clean": "green",
 }
+_STATE_COLOURS = {"ready": "green", "unknown": "yellow", "not ready": "red"}
+_STATE_TITLES: dict[NamespaceState, str] = {
+    "ready": "Ready to be enforced:",
+    "empty": "Empty just now, but may run pods later:",
+    "unknown": "Unknown; give --prometheus for past use or check by hand, and then:",
+    "not ready": "Not ready; fix what is denied or at risk, audit again, and then:",
+}
+_MAX_NAMED = 5
 _BASELINE_NOTE = "Once it is installed, these namespaces get only warnings until you label each."
 _WORKLOADS = (Column(""), Column(""), Column("", right=True), Column("", drop_order=1))
 
@@ -32,24 +45,30 @@ def render(report: AuditReport, width: int) -> Iterator[str]:
     for part in (_namespaces, _baseline, _exceptions, _impact, _overfull):
         if lines := list(part(report, width)):
             yield from (*lines, "")
-    yield from notes(report.notes, width)
+    yield from notes(report.notes + report.usage_notes, width)
     yield from _summary(report, width)
 
 
 def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[str]:
-    """With a candidate, only those that it changes something for, and those still denied."""
+    """With a candidate, only those that it changes something for, and those that still fail."""
     always_listed = ["denied", "unjudged"] + ([] if compares else ["warned", "patched"])
     rows: list[Sequence[str] | str] = []
     for result in group.results:
         outcome, difference = result.outcome, result.difference
-        if not (difference or outcome in always_listed):
+        risks = [risk for risk in result.risks if not compares or risk.fails or risk.is_new]
+        if not (difference or risks or outcome in always_listed):
             continue
         word = difference or ("still denied" if compares and outcome == "denied" else outcome)
         name = printable(f"{result.workload.kind}/{result.workload.name}")
         patch = "" if outcome == "denied" or compares else _patch(result)
         rows.append([f"  {_coloured(outcome, word)}", name, counted(result.pods, "pod"), patch])
         differences = _differences(result) if difference and outcome != "denied" else ()
-        for line in (*_violations(result), *differences):
+        for line in _violations(result):
+            rows += wrapped(printable(line), width, "    ")
+        for risk in risks:
+            lines = wrapped(printable(_risk(risk)), width, "    ")
+            rows += [click.style(line, fg="red" if risk.fails else "yellow") for line in lines]
+        for line in (*_limits_beside_use(result, risks), *differences):
             rows += wrapped(printable(line), width, "    ")
     if rows:
         namespace = group.namespace
@@ -85,6 +104,24 @@ def _violations(result: WorkloadResult) -> Iterator[str]:
     yield from (f"{reason}: {listed(sorted(rules))}" for reason, rules in excepted.items())
 
 
+def _risk(risk: Risk) -> str:
+    return f"{'new: ' * risk.is_new}{risk.message} [{risk.type}]"
+
+
+def _limits_beside_use(result: WorkloadResult, risks: list[Risk]) -> Iterator[str]:
+    """Our limits that no risk has shown. The pod's total matters only with more than one part."""
+    shown = {
+        (r.container, r.resource) for r in risks if r.type not in ("quota", "running-unenforced")
+    }
+    sizes = sizes_and_use(result)
+    has_parts = sum(size.resource == STORAGE and size.scope != "pod" for size, _ in sizes) > 1
+    for size, use in sizes:
+        container = size.name if size.scope == "container" else None
+        is_redundant = size.key == POD_STORAGE and not (has_parts and use.peak)
+        if size.is_ours and not is_redundant and (container, size.resource) not in shown:
+            yield beside_use(size, use, verb_for(result, size))
+
+
 def _differences(result: WorkloadResult) -> Iterator[str]:
     for sign, changes in zip("+-", result.patch_differences, strict=True):
         if changes:
@@ -97,6 +134,7 @@ def _namespaces(report: AuditReport, width: int) -> Iterator[str]:
     columns = [
         Column("NAMESPACE"),
         *(Column(outcome.upper(), right=True) for outcome in shown),
+        Column("AT RISK", right=True),
         Column("", drop_order=1),
         Column("BASELINE" * has_baseline),
     ]
@@ -105,6 +143,7 @@ def _namespaces(report: AuditReport, width: int) -> Iterator[str]:
         if group.results or group.namespace.in_baseline:
             counts = Counter(result.outcome for result in group.results)
             numbers = [f"{counts[outcome]:,}" for outcome in shown]
+            numbers.append(f"{sum(result.is_at_risk for result in group.results):,}")
             bar = share_bar(counts["denied"], counts["warned"], len(group.results))
             rows.append([printable(group.namespace.name), *numbers, bar, _readiness(group)])
     if rows:
@@ -114,23 +153,31 @@ def _namespaces(report: AuditReport, width: int) -> Iterator[str]:
 def _readiness(group: NamespaceResult) -> str:
     if not group.namespace.in_baseline:
         return ""
-    if not group.results:
-        return "empty"
-    return _coloured("clean", "ready") if group.ready else _coloured("denied", "not ready")
+    return click.style(group.state, fg=_STATE_COLOURS.get(group.state))
 
 
 def _baseline(report: AuditReport, width: int) -> Iterator[str]:
     waiting = [group for group in report.namespaces if group.namespace.in_baseline]
-    groups = {
-        "Ready to be enforced:": [s for s in waiting if s.results and s.ready],
-        "Empty just now, but may run pods later:": [s for s in waiting if not s.results],
-        "Not ready; fix what would be denied, and then:": [s for s in waiting if not s.ready],
-    }
-    for title, members in groups.items():
+    for state, title in _STATE_TITLES.items():
+        members = [group for group in waiting if group.state == state]
         if members:
             yield bold(title)
-            commands = (report.options.enforce_command(s.namespace.name) for s in members)
-            yield from (f"  {printable(command)}" for command in commands)
+        for group in members:
+            if state == "unknown":
+                yield from (f"  # {line}" for line in wrapped(_to_check(group), width - 4))
+            yield f"  {printable(report.options.enforce_command(group.namespace.name))}"
+
+
+def _to_check(group: NamespaceResult) -> str:
+    """As a shell comment, so that the commands around it can be pasted."""
+    names = [f"{r.workload.kind}/{r.workload.name}" for r in group.results if r.risks]
+    if len(names) > _MAX_NAMED:
+        names[_MAX_NAMED:] = [f"{len(names) - _MAX_NAMED:,} more"]
+    checks = [f"that the peak use of {listed(names)} is below each limit marked unmeasured"] * bool(
+        names
+    )
+    checks += [f"what you may not read: {', '.join(group.unread)}"] * bool(group.unread)
+    return printable(f"Check {', and '.join(checks)}.")
 
 
 def _exceptions(report: AuditReport, width: int) -> Iterator[str]:
@@ -216,6 +263,8 @@ def _summary(report: AuditReport, width: int) -> Iterator[str]:
     if left_out:
         yield from wrapped(printable(f"Not audited: {'; '.join(left_out)}."), width)
     yield from wrapped(printable(f"Policy: {_policy(report)}."), width)
+    sources = listed(report.usage_sources)
+    yield f"Use was read from {sources}." if sources else "No use was read."
 
     if not (report.live_digest or report.from_files or LIVE_POLICY in report.refused):
         yield from wrapped(_BASELINE_NOTE, width)
@@ -226,8 +275,14 @@ def _summary(report: AuditReport, width: int) -> Iterator[str]:
     scope = f"{counted(counts.total(), 'workload')} with {counted(pods, 'pod')} in {where}"
     outcomes = listed([f"{counts[each]:,} {each}" for each in OUTCOMES if counts[each]])
     lines = [f"Audited {scope}{': ' * bool(outcomes)}{outcomes}."]
+    if risks := report.risks:
+        found = listed([f"{risks[kind]:,} {kind}" for kind in RISK_TYPES if risks[kind]])
+        lines.append(f"Workloads with risks: {found}.")
     if report.live_impact is not None:
-        differences = Counter(filter(None, (result.difference for result in report.results)))
+        differences = Counter[str](filter(None, (result.difference for result in report.results)))
+        differences.update(
+            "newly at risk" for r in report.results if any(k.is_new and k.fails for k in r.risks)
+        )
         changed = listed([f"{number:,} {what}" for what, number in differences.most_common()])
         lines.append(f"Against the live policy: {changed or 'no change'}.")
     lines.append(_nodes(report))

@@ -1,0 +1,79 @@
+"""Each size of a workload's next pod, beside what its pods were measured to use."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from webhook.audit.results import Forecast, WorkloadResult
+from webhook.audit.sizes import POD_STORAGE, Size, SizeKey
+from webhook.kube.quantity import Quantity
+from webhook.kube.resources import CPU, MEMORY
+from webhook.usage.model import Measurement, WorkloadUsage
+
+
+class Use(Struct, frozen=True, gc=False):
+    peak: Quantity | None = None
+    """For CPU, the 95th percentile."""
+    need: Quantity | None = None
+    is_complete: bool = False
+    """If not, the real need may be higher."""
+    basis: str = "no reading"
+
+
+def sizes_and_use(result: WorkloadResult) -> list[tuple[Size, Use]]:
+    sizes = next_sizes(result, live=False).values()
+    return [(size, use_of(result.usage, size.key)) for size in sizes]
+
+
+def next_sizes(result: WorkloadResult, *, live: bool) -> dict[SizeKey, Size]:
+    """Where its template and its pods differ, the lowest limit that is ours, or the template's."""
+    sizes = _tightest(each.forecast_for(live=live) for each in result.decisions)
+    # A template lacks the injected containers, whose limits add to the pod's total.
+    of_pods = _tightest(each.forecast_for(live=live) for each, _ in result.running)
+    if (total := of_pods.get(POD_STORAGE)) and total.is_ours:
+        sizes[POD_STORAGE] = total
+    return sizes
+
+
+def use_of(usage: WorkloadUsage, key: SizeKey) -> Use:
+    scope, name, resource = key
+    if key == POD_STORAGE:
+        return _measured(usage.pod_storage)
+    if scope == "volume":
+        return _measured((usage.volumes or {}).get(name))
+    if scope == "pod":
+        return _total([use_of(usage, ("container", each, resource)) for each in usage.containers])
+    if (container := usage.containers.get(name)) is None:
+        return Use()
+    if resource != CPU:
+        return _measured(container.memory if resource == MEMORY else container.storage)
+    cpu, memory = container.cpu, container.memory
+    return Use() if cpu is None else Use(cpu, cpu, memory.is_complete, memory.basis)
+
+
+def _tightest(forecasts: Iterable[Forecast]) -> dict[SizeKey, Size]:
+    sizes: dict[SizeKey, Size] = {}
+    for forecast in forecasts:
+        for size in forecast.sizes:
+            known = sizes.setdefault(size.key, size)
+            if size.is_ours and (not known.is_ours or (size.limit or 0) < (known.limit or 0)):
+                sizes[size.key] = size
+    return sizes
+
+
+def _measured(measurement: Measurement | None) -> Use:
+    if measurement is None:
+        return Use()
+    return Use(measurement.peak, measurement.need, measurement.is_complete, measurement.basis)
+
+
+def _total(parts: list[Use]) -> Use:
+    """Of the containers that share a pod-level limit."""
+    peaks = [each.peak for each in parts if each.peak is not None]
+    needs = [each.need for each in parts if each.need is not None]
+    weakest = min(parts, key=lambda each: each.is_complete, default=Use())
+    return Use(_sum(peaks), _sum(needs), weakest.is_complete, weakest.basis)
+
+
+def _sum(amounts: list[Quantity]) -> Quantity | None:
+    return Quantity.of(sum(amounts), amounts[0].notation) if amounts else None
