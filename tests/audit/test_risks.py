@@ -187,7 +187,7 @@ def test_only_a_kill_at_our_limit_is_ours():
 def test_an_evicted_pod_counts_until_its_workload_is_given_more(storage, is_killed):
     web = workload("Deployment", "web", container(storage=storage))
     found = risks(enforced(web, admitted(running("old", meta=OF_WEB), EVICTED)))
-    assert (("killed", None, STORAGE) in found["web"]) == is_killed
+    assert (("killed", None, STORAGE) in found.get("web", ())) == is_killed
 
 
 def test_a_limit_that_an_earlier_policy_set_counts_while_pods_have_it(uses):
