@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from webhook.errors import InputError
 from webhook.kube.workloads import BUILT_IN, group_of
+from webhook.manifests.lists import implied_type
 from webhook.manifests.reader import Document
 from webhook.text import FieldError, FieldPath, dotted, printable, quoted, typo_hint
 
@@ -50,8 +51,7 @@ def objects_in(place: SourceLocation, value: Any) -> Iterator[Object | InputErro
     kind, version = value.get("kind"), value.get("apiVersion")
     # kubectl opens whatever has items, whichever its kind.
     if isinstance(kind, str) and isinstance(value.get("items"), list):
-        # The items of a typed list, as the API server sends it, do not say what they are.
-        implied = {"apiVersion": version, "kind": kind.removesuffix("List")}
+        implied = implied_type(value)
         for index, item in enumerate(value["items"]):
             inner = SourceLocation(place.document, (*place.path, "items", index))
             yield from objects_in(inner, implied | item if isinstance(item, dict) else item)

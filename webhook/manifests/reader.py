@@ -13,8 +13,10 @@ from io import FileIO
 from itertools import accumulate
 from typing import Any
 
+import msgspec
+
 from webhook.errors import InputError, TooLargeError
-from webhook.manifests import limits
+from webhook.manifests import limits, lists
 from webhook.manifests.dialect import decoded_pieces
 from webhook.manifests.outline import Outline
 from webhook.manifests.parser import PackItem, measure, parse
@@ -23,6 +25,7 @@ from webhook.text import FieldPath, quoted
 STDIN = "<stdin>"
 Bytes = bytes | memoryview
 
+_SPLIT_ABOVE_BYTES = 256 << 10
 _SEPARATOR = re.compile(rb"\n---(.*)")
 _FIRST_SEPARATOR = re.compile(rb"---(.*)")
 JSON_START = re.compile(rb'\s*\{\s*"')
@@ -124,13 +127,27 @@ def first_document(data: bytes, name: str) -> Document:
 
 
 def scan(
-    data: Bytes, name: str, *, unique_keys: bool = False, pack_item: PackItem | None = None
+    data: Bytes,
+    name: str,
+    *,
+    unique_keys: bool = False,
+    pack_item: PackItem | None = None,
+    split_lists: bool = False,
 ) -> Iterator[Document | InputError]:
-    """The documents one at a time, with an error in place of each that cannot be read."""
+    """The documents one at a time, with an error in place of each that cannot be read.
+
+    With `split_lists`, each item of a large List comes as a document of its own. That takes twice
+    the time to read, and a fraction of the memory to read and to edit.
+    """
     source = as_utf8(data)
-    as_yaml = _yaml_documents(source, name, unique_keys, pack_item)
+    as_yaml = _yaml_documents(source, name, unique_keys, pack_item, split_lists)
     if not JSON_START.match(source):
         return as_yaml
+    is_one_value = split_lists and _is_json(source)
+    if is_one_value and (items := _split_list(Document(name, source), is_json=True)):
+        return items
+    if _SEPARATOR.search(source):
+        return as_yaml  # No JSON has such a line.
     try:
         return iter(list(_json_documents(source, name, unique_keys)))
     except InputError as error:
@@ -138,13 +155,13 @@ def scan(
     except json.JSONDecodeError as error:
         # YAML in flow style may begin the same way.
         found = list(as_yaml)
-        if _SEPARATOR.search(source) or not any(isinstance(each, InputError) for each in found):
+        if not any(isinstance(each, InputError) for each in found):
             return iter(found)
         return iter([InputError(f"invalid JSON: {error.msg}", name, error.lineno)])
 
 
 def _yaml_documents(
-    source: memoryview, name: str, strict: bool, pack_item: PackItem | None
+    source: memoryview, name: str, strict: bool, pack_item: PackItem | None, split_lists: bool
 ) -> Iterator[Document | InputError]:
     """kubectl cuts at lines of `---` before it parses, so an anchor ends with its document."""
     begin, characters, line = 0, 0, 1
@@ -154,12 +171,8 @@ def _yaml_documents(
             begin, characters = begin + len(BOM_UTF8), characters + 1
         end = separator.start(1) - len("---") if separator else len(source)
         document = Document(name, source[begin:end], characters, line)
-        try:
-            document.value, document.outline = parse(document.source, strict, pack_item)
-        except InputError as error:
-            yield _in_file(error, document)
-        if document.value is not None:
-            yield document
+        items = _split_list(document, is_json=False) if split_lists else None
+        yield from items or _parsed(document, strict, pack_item)
         if not separator:
             return
         for piece in decoded_pieces(source[begin : separator.end()]):
@@ -169,6 +182,56 @@ def _yaml_documents(
             yield InputError(f"only a comment may follow ---, not {quoted(rest)}", name, line)
         begin, characters, line = separator.end() + 1, characters + 1, line + 1
         separator = _SEPARATOR.search(source, separator.end())
+
+
+def _parsed(
+    document: Document, strict: bool = False, pack_item: PackItem | None = None
+) -> Iterator[Document | InputError]:
+    try:
+        document.value, document.outline = parse(document.source, strict, pack_item)
+    except InputError as error:
+        yield _in_file(error, document)
+    if document.value is not None:
+        yield document
+
+
+def _split_list(document: Document, *, is_json: bool) -> Iterator[Document | InputError] | None:
+    """Its items as documents, if it is a large List that can be split."""
+    if len(document.source) <= _SPLIT_ABOVE_BYTES:
+        return None
+    found = lists.find_items(_json_as_yaml(document.text) if is_json else document.source)
+    if found is None:
+        return None
+    items, text, line, counted_to = [], document.text, document.first_line, 0
+    for node in found.nodes:
+        start, end = lists.text_range(text, node)
+        line += text.count("\n", counted_to, start)
+        counted_to = start
+        without_dash = " " * (node.start - start) + text[node.start : end]
+        source = memoryview(without_dash.encode())
+        items.append(Document(document.name, source, document.start + start, line))
+    return _parsed_items(items, found.implied, is_json)
+
+
+def _parsed_items(
+    items: list[Document], implied: dict[str, Any], is_json: bool
+) -> Iterator[Document | InputError]:
+    for item in items:
+        if is_json:
+            item.value = next(_json_documents(item.source, item.name, False)).value
+        for each in [item] if is_json else _parsed(item):
+            if isinstance(each, Document):
+                each.value = implied | each.value
+            yield each
+
+
+def _is_json(source: memoryview) -> bool:
+    """Whether it is one JSON value, without building that value."""
+    try:
+        msgspec.json.decode(source, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
 
 
 def _in_file(error: InputError, document: Document) -> InputError:

@@ -5,7 +5,7 @@ The result can be wrong for unusual layouts, so editor.py reads it back before u
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from webhook.manifests.outline import Node, Style
@@ -27,11 +27,15 @@ class Splice(NamedTuple):
 
 
 def spliced(text: str, splices: Iterable[Splice]) -> str:
-    pieces, done = [], 0
+    return "".join(spliced_pieces(text, splices))
+
+
+def spliced_pieces(text: str, splices: Iterable[Splice]) -> Iterator[str]:
+    done = 0
     for start, end, replacement in splices:
-        pieces += [text[done:start], replacement]
+        yield from (text[done:start], replacement)
         done = end
-    return "".join(pieces) + text[done:]
+    yield text[done:]
 
 
 class Splicer:
@@ -63,7 +67,9 @@ class Splicer:
         if self._added and splices and splices[-1].end == len(self._text):
             # The last line had no line break, so the new last line gets none.
             text = spliced(self._text, splices).removesuffix(self._added)
-            return [Splice(0, len(self._text) - len(self._added), text)]
+            end = len(self._text) - len(self._added)
+            start = min(splices[0].start, end, len(text))
+            return [Splice(start, end, text[start:])]
         return splices
 
     def _value(self, node: Node, old: Any, new: Any, *, in_block: bool) -> None:

@@ -1,0 +1,47 @@
+"""Where each item of a List is written, so that a large List can be read one item at a time."""
+
+from typing import Any, NamedTuple
+
+from webhook.errors import InputError
+from webhook.manifests.outline import Node, Outline, Style
+from webhook.manifests.parser import parse
+
+
+class ListItems(NamedTuple):
+    implied: dict[str, Any]
+    nodes: list[Node]
+
+
+def implied_type(list_object: dict[str, Any]) -> dict[str, Any]:
+    """The items of a typed list, as the API server sends it, do not say what they are."""
+    kind = list_object["kind"].removesuffix("List")
+    return {"apiVersion": list_object.get("apiVersion"), "kind": kind}
+
+
+def find_items(source: memoryview) -> ListItems | None:
+    """None unless this is one valid List, whose items can each be read without the others."""
+
+    def keep_position(item: Any, outline: Outline) -> Node | None:
+        node = outline.latest()
+        styles = (outline.node(row).style for row in range(node.first_row, node.row + 1))
+        stands_alone = isinstance(item, dict) and Style.ALIAS not in styles
+        outline.collapse_latest()
+        return node if stands_alone else None
+
+    try:
+        value, _ = parse(source, pack_item=keep_position)
+    except InputError:
+        return None
+    if not isinstance(value, dict) or not isinstance(value.get("kind"), str):
+        return None
+    nodes = value.get("items")
+    if nodes and isinstance(nodes, list) and all(isinstance(each, Node) for each in nodes):
+        return ListItems(implied_type(value), nodes)
+    return None
+
+
+def text_range(text: str, item: Node) -> tuple[int, int]:
+    """An item in block style takes whole lines, since its indentation counts."""
+    if item.style == Style.FLOW:
+        return item.start, item.end
+    return text.rfind("\n", 0, item.start) + 1, text.find("\n", item.end - 1) + 1 or len(text)
