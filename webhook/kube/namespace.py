@@ -1,5 +1,6 @@
 """All that a decision needs to know of a namespace."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Self
 
@@ -11,6 +12,7 @@ from webhook.kube.quota import ResourceQuota
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 MODE_LABEL = "plimsoll.dev/mode"
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 Overheads = Mapping[str, Mapping[str, str]]
 """The `overhead.podFixed` of each of the cluster's RuntimeClasses, by its name."""
@@ -57,6 +59,10 @@ class Namespace(Struct, frozen=True, eq=False):
     def in_baseline(self) -> bool:
         """In the baseline, and not yet labelled to be enforced."""
         return self.baseline and self.labels.get(MODE_LABEL) != "enforce"
+
+
+def is_namespace_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
 
 
 def enforce_command(namespace: str) -> str:

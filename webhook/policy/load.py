@@ -8,11 +8,11 @@ import msgspec
 
 from webhook.errors import InputError, TooLargeError
 from webhook.manifests.reader import read_documents, read_file
-from webhook.policy.document import KIND, ResourcePolicy, Spec, decode_quantity
+from webhook.policy.document import GROUP, KIND, ResourcePolicy, Spec, decode_quantity
 from webhook.policy.policy import Policy
 from webhook.policy.schema_errors import schema_errors
 from webhook.policy.validation import validation_errors
-from webhook.text import FieldError, FieldPath, dotted, printable
+from webhook.text import FieldError, FieldPath, dotted, printable, typo_hint
 
 CONFIG_MAP = "plimsoll-policy"
 LAST_GOOD_CONFIG_MAP = "plimsoll-last-good-policy"
@@ -36,6 +36,15 @@ class PolicyError(InputError):
 @cache
 def default_policy() -> Policy:
     return Policy(Spec(), {})
+
+
+def resembles_policy(group: str, kind: str) -> bool:
+    """Whether an object is meant as a policy, even if its group or its kind is misspelt."""
+    if group == GROUP:
+        return True
+    # Other products have a ResourcePolicy too, each in a group of its own.
+    is_other_group = "." in group and "plimsol" not in group and not typo_hint(group, (GROUP,))
+    return kind[:1] in ("R", "r") and not is_other_group and bool(typo_hint(kind, (KIND,)))
 
 
 def load_policy(path: str | None) -> Policy:
