@@ -1,7 +1,8 @@
 """Timings of `audit` and `capacity` on a cluster at Kubernetes' stated limits, and on a tenth.
 
 The cluster is made up and served from memory, in gzipped pages on loopback, since etcd would need
-gigabytes to hold it. Its pods are about as large as real ones, managed fields included.
+gigabytes to hold it. Its pods are about as large as real ones, managed fields included,
+and so is the summary that each node's kubelet serves.
 """
 
 import gzip
@@ -86,6 +87,14 @@ class Cluster:
             "/apis/apps/v1/replicasets": self._controllers("ReplicaSet", ["-a", "-b", "-c"]),
         }
 
+    def summaries(self):
+        """Each kubelet's `stats/summary`, by its path."""
+        on_node = {f"node-{index:04}": [] for index in range(self.nodes)}
+        for each in self._pods():
+            on_node[each["spec"]["nodeName"]].append(msgspec.Raw(msgspec.json.encode(_stats(each))))
+        for name, pods in on_node.items():
+            yield f"/api/v1/nodes/{name}/proxy/stats/summary", _gzipped({"pods": pods})
+
     def save(self, path):
         """As `kubectl get -o json` would, which leaves out managed fields."""
         items = [*self.installation, *(item for each in self.lists().values() for item in each)]
@@ -131,6 +140,7 @@ class Cluster:
 def served(cluster, folder):
     """Gives the path of a kubeconfig."""
     pages = {path: list(_pages(items)) for path, items in cluster.lists().items()}
+    pages |= {path: [summary] for path, summary in cluster.summaries()}
     named = {each["metadata"]["name"]: each for each in cluster.installation}
     empty = list(_pages([]))
 
@@ -139,12 +149,14 @@ def served(cluster, folder):
         disable_nagle_algorithm = True
 
         def do_GET(self):
-            url = urlsplit(self.path)
+            url, status = urlsplit(self.path), 200
             if found := named.get(url.path.rpartition("/")[2]):
                 body = gzip.compress(json.dumps(found).encode())
+            elif url.path.startswith("/apis/") and url.path.count("/") == 2:
+                status, body = 404, _gzipped({"message": "no such group"})
             else:
                 body = pages.get(url.path, empty)[int(parse_qs(url.query).get("continue", "0")[0])]
-            self.send_response(200)
+            self.send_response(status)
             self.send_header("Content-Encoding", "gzip")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -153,7 +165,10 @@ def served(cluster, folder):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 128  # Kubelets are read over many connections at once.
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever).start()
         address = {"server": f"http://127.0.0.1:{server.server_port}"}
         config = {
@@ -177,7 +192,11 @@ def _pages(items):
 
 
 def _page(items, token):
-    return gzip.compress(msgspec.json.encode({"metadata": {"continue": token}, "items": items}), 1)
+    return _gzipped({"metadata": {"continue": token}, "items": items})
+
+
+def _gzipped(value):
+    return gzip.compress(msgspec.json.encode(value), 1)
 
 
 def _assert_results(cluster, kubeconfig):
@@ -187,7 +206,10 @@ def _assert_results(cluster, kubeconfig):
         name: (replicas, any(map(_is_unequal, spec["containers"])))
         for _, name, replicas, spec in cluster.workloads
     }
-    assert audit["nodes"] == cluster.nodes
+    assert (audit["nodes"], audit["usageSources"]) == (cluster.nodes, ["kubelets"])
+    running = (row for row in audit["workloads"] if row["pods"])
+    assert not any(risk["type"] == "unmeasured" for row in running for risk in row["risks"])
+    assert audit["risks"]["limit-below-use"]
 
 
 def _is_unequal(written):
@@ -250,6 +272,29 @@ def _status(containers, choose):
     return {**_READY, "containerStatuses": statuses, "podIP": "10.1.2.3", "qosClass": "Burstable"}
 
 
+def _stats(stored):
+    """A pod's entry in its kubelet's summary, with all the fields that a real one has."""
+    name, spec = stored["metadata"]["name"], stored["spec"]
+    used = (20 + int(name[-5:], 16) % 280) << 20
+    times = {"time": CREATED}
+    cpu = times | {"usageNanoCores": used // 8, "usageCoreNanoSeconds": used * 999}
+    memory = times | dict.fromkeys(_MEMORY_FIELDS, used)
+    disk = times | dict.fromkeys(_DISK_FIELDS, used // 64)
+    shared = {"startTime": CREATED, "cpu": cpu, "memory": memory}
+    interface = {"name": "eth0", "rxBytes": used, "rxErrors": 0, "txBytes": used, "txErrors": 0}
+    return shared | {
+        "podRef": {"name": name, "namespace": stored["metadata"]["namespace"], "uid": "0" * 36},
+        "containers": [
+            shared | {"name": each["name"], "rootfs": disk, "logs": disk}
+            for each in spec["containers"]
+        ],
+        "network": times | interface | {"interfaces": [interface]},
+        "volume": [disk | {"name": each["name"]} for each in spec["volumes"]],
+        "ephemeral-storage": disk,
+        "process_stats": {"process_count": 2},
+    }
+
+
 def _node(index):
     labels = {f"topology.example/label-{n}": f"value-{index % 7}" for n in range(20)}
     value = clusters.node(f"node-{index:04}", "16", "24Gi", labels=labels)
@@ -260,6 +305,15 @@ def _node(index):
     return value
 
 
+_MEMORY_FIELDS = ("usageBytes", "workingSetBytes", "rssBytes", "pageFaults", "majorPageFaults")
+_DISK_FIELDS = (
+    "availableBytes",
+    "capacityBytes",
+    "usedBytes",
+    "inodesFree",
+    "inodes",
+    "inodesUsed",
+)
 _READY = {
     "conditions": [
         {"type": name, "status": "True", "lastProbeTime": None, "lastTransitionTime": CREATED}
