@@ -7,11 +7,12 @@ import msgspec
 
 from webhook.audit.assess import assess
 from webhook.audit.decider import AuditedNamespace, Decider
+from webhook.audit.decisions import PodDecisions
 from webhook.audit.impact import PatchImpact
 from webhook.audit.labels import mode_label_typos
 from webhook.audit.owners import OwnerIndex
 from webhook.audit.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
-from webhook.audit.results import PodDecisions, WorkloadResult
+from webhook.audit.results import WorkloadResult
 from webhook.audit.stored_sizes import StoredSizes
 from webhook.capacity.allocation import ClusterAllocation
 from webhook.cluster.installation import SWITCHED_OFF
@@ -78,7 +79,7 @@ class _Auditor:
             raise InputError("nothing to audit: the input holds no pods or workloads")
         for result, decisions in self._killed:
             if not result.decisions:
-                result.template = decisions
+                result.set_template(decisions)
         results = [each for each in self._owners.results.values() if each.decisions or each.error]
         self._usage.read_history(
             {(r.namespace, r.workload.kind, r.workload.name): r.usage for r in results}
@@ -99,7 +100,8 @@ class _Auditor:
         except InputError as error:
             result.error = error.cause
             return
-        result.template = self._decide(result, template, workload.kind) if template else None
+        if template and (decisions := self._decide(result, template, workload.kind)):
+            result.set_template(decisions)
         if result.namespace in self._quotas:
             value = msgspec.json.decode(workload.raw)
             result.replicas = desired_pods(value, workload.kind)

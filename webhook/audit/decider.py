@@ -5,7 +5,7 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from webhook.audit.results import (
+from webhook.audit.decisions import (
     DecisionSummary,
     Forecast,
     PodDecisions,

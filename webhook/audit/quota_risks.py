@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from webhook.audit.results import QuotaKey, WorkloadResult
+from webhook.audit.decisions import QuotaKey
+from webhook.audit.results import WorkloadResult
 from webhook.audit.risk import Risk
 from webhook.kube.quantity import Quantity
 from webhook.kube.quota import counted_resource

@@ -1,18 +1,16 @@
 """One workload's result, which combines the decisions on its template and on its pods."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
 from msgspec import Struct, field
 
+from webhook.audit.decisions import DecisionSummary, PodDecisions
 from webhook.audit.risk import RISK_TYPES, Risk
-from webhook.audit.sizes import Sizes, added_limits, sizes_of
-from webhook.capacity.pod_allocation import Totals, scheduled_requests
-from webhook.engine.decision import Decision
+from webhook.audit.sharing import compacted
+from webhook.audit.sizes import Sizes
 from webhook.engine.findings import Change, Violation
 from webhook.kube.meta import OwnerReference
-from webhook.kube.quota import ResourceQuota
 from webhook.usage.model import WorkloadUsage
 
 AuditOutcome = Literal["denied", "unjudged", "warned", "patched", "clean"]
@@ -20,74 +18,6 @@ OUTCOMES: tuple[AuditOutcome, ...] = get_args(AuditOutcome)
 PolicyDifference = Literal[
     "newly denied", "no longer denied", "newly patched", "patched differently", "no longer patched"
 ]
-
-
-class DecisionSummary(Struct, frozen=True, gc=False):
-    """The parts of a decision that an audit keeps. Whole ones would take too much memory."""
-
-    allowed: bool
-    enforced: bool
-    """Whether every part of the pod is in the mode `enforce`."""
-    violations: Sequence[Violation]
-    changes: Sequence[Change]
-    unenforced_changes: Sequence[Change]
-    requests: Totals
-    sizes: Sizes
-
-
-QuotaKey = tuple[ResourceQuota, str]
-"""A quota and one of its keys, such as `requests.memory`."""
-
-
-class QuotaUse(Struct, frozen=True, gc=False):
-    """What one pod takes of its namespace's quotas."""
-
-    amounts: Counter[QuotaKey]
-    refusals: list[Violation]
-    """Why a quota would refuse it even if it were the only pod."""
-
-
-class Forecast(Struct, frozen=True, gc=False):
-    """What a pod gets when it is next created, once its namespace has left the baseline."""
-
-    allowed: bool
-    sizes: Sizes
-    quota: QuotaUse | None
-    """None if the namespace has no quotas."""
-
-
-class PodDecisions(Struct, gc=False):
-    """The decisions on one pod or template."""
-
-    audited: DecisionSummary
-    forecast: Forecast
-    live: DecisionSummary | None = None
-    live_forecast: Forecast | None = None
-    """These two are under the live policy, if a candidate is audited."""
-    unpatched_quota: QuotaUse | None = None
-    current: Sizes = ()
-    """What a running pod has now."""
-
-    def forecast_for(self, *, live: bool) -> Forecast:
-        return (live and self.live_forecast) or self.forecast
-
-
-def quota_use(decision: Decision) -> QuotaUse:
-    quotas = (each for each in decision.context.quotas if each.covers_qos(decision.pod))
-    amounts = {(q, key): int(n) for q in quotas for key, n in q.usage(decision.pod).items()}
-    return QuotaUse(Counter(amounts), [v for v in decision.violations if v.rule == "quota"])
-
-
-def summarize(decision: Decision) -> DecisionSummary:
-    return DecisionSummary(
-        decision.allowed,
-        all(policy.mode == "enforce" for policy in decision.context.policies),
-        decision.violations or (),
-        decision.changes or (),
-        decision.unenforced_changes or (),
-        scheduled_requests(decision.pod),
-        sizes_of(decision.pod, added_limits(decision.changes)),
-    )
 
 
 class WorkloadViolation(Struct, gc=False):
@@ -118,10 +48,15 @@ class WorkloadResult(Struct, gc=False):
     risks: Sequence[Risk] = ()
     """The worst comes first."""
 
+    def set_template(self, decisions: PodDecisions) -> None:
+        self.template = compacted(decisions, None)
+
     def add_pod(self, decisions: PodDecisions) -> None:
-        is_repeat = self.running and self.running[-1][0] == decisions
-        earlier = self.running.pop()[1] if is_repeat else 0
-        self.running.append((decisions, earlier + 1))
+        earlier, count = self.running[-1] if self.running else (self.template, 0)
+        if earlier and count and earlier == decisions:
+            self.running[-1] = earlier, count + 1
+        else:
+            self.running.append((compacted(decisions, earlier), 1))
 
     @property
     def pods(self) -> int:

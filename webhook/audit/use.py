@@ -4,11 +4,14 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from webhook.audit.results import Forecast, WorkloadResult
+from webhook.audit.decisions import Forecast
+from webhook.audit.results import WorkloadResult
 from webhook.audit.sizes import POD_STORAGE, Size, SizeKey
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, MEMORY
 from webhook.usage.model import Measurement, WorkloadUsage
+
+_SCOPES = ("container", "volume", "pod")
 
 
 class Use(Struct, frozen=True, gc=False):
@@ -21,7 +24,8 @@ class Use(Struct, frozen=True, gc=False):
 
 
 def sizes_and_use(result: WorkloadResult) -> list[tuple[Size, Use]]:
-    sizes = next_sizes(result, live=False).values()
+    """Containers come first, and the whole pod last."""
+    sizes = sorted(next_sizes(result, live=False).values(), key=lambda s: _SCOPES.index(s.scope))
     return [(size, use_of(result.usage, size.key)) for size in sizes]
 
 
