@@ -55,6 +55,28 @@ def shop(api):
     api.http.delete(f"/api/v1/namespaces/{name}/pods?gracePeriodSeconds=0").raise_for_status()
 
 
+def manual_roles():
+    roles = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL))
+    return {role["metadata"]["name"]: role for role in roles}
+
+
+def custom_definition(group, kind):
+    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    version = {"name": "v2beta1", "served": True, "storage": True}
+    plural = f"{kind.lower()}s"
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [version | {"schema": {"openAPIV3Schema": anything}}],
+        },
+    }
+
+
 def create(api, namespace, value):
     value = value | {"metadata": {**value["metadata"], "namespace": namespace}}
     return api.http.post(f"/api/v1/namespaces/{namespace}/pods", json=value)
@@ -116,7 +138,7 @@ def test_a_list_comes_whole_in_pages_or_not_at_all(api, shop):
 
 
 def test_the_manuals_role_is_enough_and_a_refusal_gives_no_report(api, shop, tmp_path):
-    (role,) = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL))
+    role = manual_roles()["plimsoll-reader"]
     create(api, shop, pod()).raise_for_status()
     api.kubectl(
         "create", "clusterrolebinding", "r", "--user=developer", "--clusterrole=plimsoll-reader"
@@ -129,6 +151,7 @@ def test_the_manuals_role_is_enough_and_a_refusal_gives_no_report(api, shop, tmp
 
     api.kubectl("apply", "-f", "-", input=role)
     eventually(lambda: all(done.exit_code == 0 for done in outcomes()))
+    assert found(api, "audit", "--context=developer")["notRead"] == []
 
     role["rules"][0]["resources"].remove("pods")
     api.kubectl("apply", "-f", "-", input=role)
@@ -155,24 +178,13 @@ def test_the_manuals_saved_copy_gives_the_live_report(api, shop, form):
 
     for command in ("audit", "capacity"):
         done = plimsoll(command, "--from=-", "--format=json", input=saved)
-        assert json.loads(done.stdout) == found(api, command)
+        report = found(api, command)
+        report["notes"] = [note for note in report["notes"] if "no use was read" not in note]
+        assert json.loads(done.stdout) == report
 
 
 def test_a_custom_kind_is_found_at_its_version_or_skipped(api, shop, tmp_path):
-    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    version = {"name": "v2beta1", "served": True, "storage": True}
-    definition = {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": "apps.example.com"},
-        "spec": {
-            "group": "example.com",
-            "scope": "Namespaced",
-            "names": {"kind": "App", "plural": "apps"},
-            "versions": [version | {"schema": {"openAPIV3Schema": anything}}],
-        },
-    }
-    api.kubectl("apply", "-f", "-", input=definition)
+    api.kubectl("apply", "-f", "-", input=custom_definition("example.com", "App"))
     app = deployment(pod()) | {"apiVersion": "example.com/v2beta1", "kind": "App"}
     path = f"/apis/example.com/v2beta1/namespaces/{shop}/apps"
     eventually(lambda: api.http.post(path, json=app).is_success)
