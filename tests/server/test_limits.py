@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.apiserver import eventually
+from tests.support.burst import burst
 from tests.support.objects import container, pod, review
 from tests.support.served import Served
 from webhook.server.connections import MAX_CONNECTIONS
@@ -42,6 +43,10 @@ def connect(served, stack, sent=b""):
 
 def head(length):
     return b"POST /validate HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n" % length
+
+
+def review_of(kib):
+    return json.dumps(review(pod(container(args=["x" * (kib << 10)])))).encode()
 
 
 def post(served, body):
@@ -122,6 +127,42 @@ def test_a_burst_of_sizeable_reviews_that_arrive_in_halves_loses_none(served):
             client.sendall(body[50_000:])
 
         assert all(b" 200 " in client.recv(100) for client in clients)
+
+
+@pytest.mark.parametrize(
+    ("count", "kib", "connect_first"),
+    [(400, 117, True), (700, 117, True), (700, 117, False), (700, 31, True), (1500, 15, False)],
+)
+def test_a_burst_waits_its_turn(served, count, kib, connect_first):
+    statuses = burst(
+        served.address, served.trust, review_of(kib), count, connect_first=connect_first
+    )
+
+    assert statuses == {"200": count}
+
+
+@pytest.mark.parametrize("kib", [129, 600])
+def test_a_burst_of_large_reviews_is_handled_or_told_to_retry(served, kib):
+    statuses = burst(served.address, served.trust, review_of(kib), 400)
+
+    assert statuses["200"] + statuses["429"] == 400
+
+
+@pytest.mark.parametrize("cut", [20, 200], ids=["in-the-headers", "in-the-body"])
+def test_sigterm_waits_for_a_half_received_review_on_a_kept_connection(cut, tmp_path):
+    body = json.dumps(review(pod())).encode()
+    request = head(len(body)) + body
+    with Served(tmp_path) as stopping, ExitStack() as stack:
+        kept, idle = connect(stopping, stack, request), connect(stopping, stack)
+        assert b" 200 " in kept.recv(10_000)
+        kept.sendall(request[:cut])
+        stopping.send_review("mutate", review(pod()))  # By now, the half has been read.
+
+        stopping.process.terminate()
+        assert idle.recv(1) == b""
+        kept.sendall(request[cut:])
+
+        assert b" 200 " in kept.recv(10_000)
 
 
 def test_endless_headers_are_cut_off(served):

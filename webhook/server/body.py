@@ -37,22 +37,27 @@ class BodyReader:
     @asynccontextmanager
     async def read(self, scope: Scope, receive: Receive) -> AsyncIterator[bytearray]:
         """The whole body. A large one holds the lock until the block ends."""
-        self._check_size(int(dict(scope["headers"]).get(b"content-length", 0)))
-        body, more, has_lock = bytearray(), True, False
+        length = int(dict(scope["headers"]).get(b"content-length", 0))
+        self._check_size(length)
+        body, size, more, has_lock = bytearray(), 0, True, False
         async with AsyncExitStack() as stack:
             try:
                 async with asyncio.timeout(MAX_BODY_SECONDS):
                     while more:
                         async with asyncio.timeout(MAX_SILENT_SECONDS if has_lock else None):
                             message = await receive()
-                        body += message.get("body", b"")
-                        more = message.get("more_body", False)
-                        self._check_size(len(body))
-                        if not has_lock and len(body) > LARGE_BODY_BYTES:
+                        chunk, more = message.get("body", b""), message.get("more_body", False)
+                        body[size : size + len(chunk)] = chunk
+                        size += len(chunk)
+                        self._check_size(size)
+                        if not has_lock and size > LARGE_BODY_BYTES:
                             await self._acquire_lock(stack)
                             has_lock = True
+                            # Growing it bit by bit would leave copies of it all over the heap.
+                            body = body.ljust(length)
             except TimeoutError as error:
                 raise RequestRejectedError(408, "too-slow", "timed out reading the body") from error
+            del body[size:]
             yield body
 
     async def _acquire_lock(self, stack: AsyncExitStack) -> None:
