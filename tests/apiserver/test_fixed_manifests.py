@@ -13,6 +13,6 @@ def test_refused_before_and_accepted_after(kubectl, folder, tmp_path):
     apply = ("apply", "--dry-run=server", "-f", tmp_path)
     assert "denied the request" in kubectl(*apply, check=False).stderr
 
-    assert check(tmp_path, "--fix").exit_code == 0
+    assert check(tmp_path, "--fix", "--strict").exit_code == 0
 
     assert "by default" not in kubectl(*apply).stderr

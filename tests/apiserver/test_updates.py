@@ -60,9 +60,27 @@ def test_a_debug_container_is_allowed(old):
     assert old("get", "pod/app", "-o", "jsonpath={..ephemeralContainers[0].name}").stdout == "shell"
 
 
-def test_an_old_deployment_accepts_a_new_image_with_a_warning_but_nothing_worse(old):
-    warned = old("set", "image", "deployment/app", "app=app:2").stderr
-    worse = old("set", "resources", "deployment/app", "--limits=memory=4G", check=False).stderr
+def test_an_old_deployment_accepts_a_new_image_only_with_the_fix(old):
+    refused = old("set", "image", "deployment/app", "app=app:2", check=False).stderr
+    fixed = {"containers": [container(memory="2G/2G", image="app:2")]}
+    change = {"spec": {"template": {"spec": fixed}}}
 
-    assert "new pods will be refused" in warned
-    assert "denied the request" in worse
+    assert "[request-equals-limit]" in refused
+    assert old("patch", "deployment/app", "-p", json.dumps(change)).returncode == 0
+
+
+def test_a_restart_is_denied_once_its_exception_has_expired(kubectl, plimsoll):
+    exception = {"rules": ["request-equals-limit"], "match": {"containers": ["app"]}}
+    stateful_set = deployment(pod(container(memory="1G/2G"))) | {"kind": "StatefulSet"}
+    stateful_set["metadata"]["finalizers"] = ["example.com/hold"]
+    plimsoll.use({"exceptions": [exception | {"expires": "2999-01-01"}]})
+    kubectl("create", "-f", "-", input=stateful_set)
+    plimsoll.use({"exceptions": [exception | {"expires": "2020-01-01"}]})
+
+    refused = kubectl("rollout", "restart", "statefulset/app", check=False)
+
+    assert "[request-equals-limit]" in refused.stderr
+    assert "restartedAt" not in kubectl("get", "statefulset/app", "-o", "json").stdout
+    kubectl("patch", "statefulset/app", "-p", '{"spec": {"replicas": 3}}')
+    kubectl("label", "statefulset/app", "team=a")
+    kubectl("patch", "statefulset/app", "--type=merge", "-p", '{"metadata": {"finalizers": null}}')

@@ -71,11 +71,11 @@ class Release:
     def helm(self, *arguments, **options):
         return helm(f"--kubeconfig={KUBECONFIG}", "--namespace=plimsoll", *arguments, **options)
 
-    def upgrade(self, values=None, *, wait=True, check=True):
+    def upgrade(self, values=None, *, chart=CHART, wait=True, check=True):
         """Install or upgrade, with these values and otherwise the defaults."""
         flags = ["--install", "--create-namespace", "--values=-", *(["--wait"] if wait else [])]
         values = {"image": {"tag": "dev"}} | (values or {})
-        return self.helm("upgrade", "plimsoll", CHART, *flags, input=values, check=check)
+        return self.helm("upgrade", "plimsoll", chart, *flags, input=values, check=check)
 
     def switch_off(self):
         """The emergency switch."""
