@@ -29,7 +29,7 @@ class RequestParser(HttpRequestParser):
 
     def close(self) -> None:
         """Drop the callbacks, which refer both to this parser and to the connection."""
-        super().__init__(None)  # type: ignore[arg-type]
+        super().__init__(None)
 
     def _reset(self) -> None:
         protocol = self._protocol
