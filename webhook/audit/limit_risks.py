@@ -1,7 +1,7 @@
 """The risks that come of a workload's limits: every type but `quota`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import inf
 
 from webhook.audit.results import WorkloadResult
@@ -11,18 +11,26 @@ from webhook.audit.use import Use, next_sizes, use_of
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import STORAGE
 from webhook.text import counted, printable
+from webhook.usage.model import WorkloadUsage
 
 _RECOMMEND = "size it with `plimsoll recommend`"
 
 
+Limits = dict[SizeKey, set[float]]
+"""Those that some pods have. No limit is `inf`."""
+
+
 def limit_risks(result: WorkloadResult, *, live: bool, is_enforced: bool) -> list[Risk]:
     """`is_enforced` says that Plimsoll is installed, and the namespace is not in the baseline."""
-    sizes = next_sizes(result, live=live)
-    by_key = dict(_killed(result, sizes))
-    for size in [*sizes.values(), *_our_running_limits(result)]:
-        if size.is_ours and (risk := _against_use(result, size, sizes)):
-            known = by_key.get(size.key)
-            by_key[size.key] = min(known, risk, key=lambda each: each.order) if known else risk
+    sizes, running = next_sizes(result, live=live), running_limits(result)
+    ran_under = _limits(result.finished_with) | running
+    by_key = dict(_killed(result.usage, sizes, running))
+    current = (size for decisions, _ in result.running for size in decisions.current)
+    for size in dict.fromkeys(each for each in (*sizes.values(), *current) if each.is_ours):
+        use = use_of(result.usage, size.key)
+        if risk := _against_use(size, use, sizes.get(size.key), ran_under):
+            known = by_key.get(size.key, risk)
+            by_key[size.key] = min(known, risk, key=lambda each: each.order)
     # A container's storage is a part of the pod's, so the same risk is not given for both.
     in_containers = {r.type for r in by_key.values() if r.container and r.resource == STORAGE}
     if POD_STORAGE in by_key and by_key[POD_STORAGE].type in in_containers:
@@ -30,28 +38,27 @@ def limit_risks(result: WorkloadResult, *, live: bool, is_enforced: bool) -> lis
     return [*by_key.values(), *(_running_unenforced(result) if is_enforced else ())]
 
 
-def beside_use(size: Size, use: Use, verb: str = "would get") -> str:
+def running_limits(result: WorkloadResult) -> Limits:
+    return _limits(size for decisions, _ in result.running for size in decisions.current)
+
+
+def beside_use(size: Size, use: Use, *, is_in_force: bool) -> str:
     """`container "db": memory uses 702Mi, would get 512Mi`."""
     used = "has no reading" if use.peak is None else f"uses {use.peak}"
-    return f"{subject_of(size.key)}: {size.resource} {used}, {verb} {size.limit}"
+    gets = "was given" if is_in_force else "would get"
+    return f"{subject_of(size.key)}: {size.resource} {used}, {gets} {size.limit}"
 
 
-def verb_for(result: WorkloadResult, size: Size) -> str:
-    """Whether the limit is in force already."""
-    limits = _running_limits(result, size.key)
-    return "was given" if limits and set(limits) == {size.limit} else "would get"
-
-
-def _killed(result: WorkloadResult, sizes: dict[SizeKey, Size]) -> Iterator[tuple[SizeKey, Risk]]:
-    for kill in sorted(result.usage.kills, key=lambda each: each.limit or 0):
+def _killed(
+    usage: WorkloadUsage, sizes: dict[SizeKey, Size], running: Limits
+) -> Iterator[tuple[SizeKey, Risk]]:
+    for kill in sorted(usage.kills, key=lambda each: each.limit or 0):
         if not kill.limit_is_ours or kill.limit is None:
             continue
         key = kill.scope, "" if kill.scope == "pod" else kill.name, kill.resource
         # An evicted pod stays in the cluster long after its workload has been given more.
-        limits = _running_limits(result, key)
-        limits += [sizes[key].limit or inf] if key in sizes else []
-        if min(limits, default=inf) <= kill.limit:
-            use = use_of(result.usage, key)
+        if min([_limit(sizes.get(key)), *running.get(key, ())]) <= kill.limit:
+            use = use_of(usage, key)
             what = "OOMKilled" if kill.reason == "OOMKilled" else "evicted"
             message = (
                 f"{subject_of(key)}: {what} in pod {printable(kill.pod)} at the {kill.resource} "
@@ -61,28 +68,21 @@ def _killed(result: WorkloadResult, sizes: dict[SizeKey, Size]) -> Iterator[tupl
             yield key, _risk("killed", key, message, kill.limit, use)
 
 
-def _against_use(result: WorkloadResult, size: Size, sizes: dict[SizeKey, Size]) -> Risk | None:
-    use, limit = use_of(result.usage, size.key), size.limit or 0
-    is_next = sizes.get(size.key) == size
-    verb = verb_for(result, size) if is_next else "was given"
-    if use.need is not None and use.need > limit:
-        next_limit = (size.key in sizes and sizes[size.key].limit) or inf
-        remedy = "recreate its pods" if next_limit >= use.need else _RECOMMEND
-        message = f"{beside_use(size, use, verb)}; it needs {use.need} ({use.basis}); {remedy}"
+def _against_use(size: Size, use: Use, next_size: Size | None, ran_under: Limits) -> Risk | None:
+    """`size` is `next_size`, or else one that only the running pods have."""
+    limits, is_next = ran_under.get(size.key, {inf}), size == next_size
+    if use.need is not None and use.need > _limit(size):
+        both = beside_use(size, use, is_in_force=not is_next or limits == {size.limit})
+        remedy = "recreate its pods" if _limit(next_size) >= use.need else _RECOMMEND
+        message = f"{both}; it needs {use.need} ({use.basis}); {remedy}"
         return _risk("limit-below-use", size.key, message, size.limit, use)
-    if is_next and not use.is_complete and _is_new(result, size):
+    is_new = is_next and max(limits) > _limit(size)
+    if is_new and not use.is_complete:
+        both = beside_use(size, use, is_in_force=False)
         partly = f" ({use.basis})" if use.peak is not None else ""
-        message = f"{beside_use(size, use, verb)}{partly}; check that it stays below that"
+        message = f"{both}{partly}; check that it stays below that"
         return _risk("unmeasured", size.key, message, size.limit, use)
     return None
-
-
-def _is_new(result: WorkloadResult, size: Size) -> bool:
-    """Whether its pods have yet to run under so low a limit."""
-    limits = _running_limits(result, size.key) or [
-        each.limit or inf for each in result.finished_with if each.key == size.key
-    ]
-    return max(limits, default=inf) > (size.limit or 0)
 
 
 def _running_unenforced(result: WorkloadResult) -> Iterator[Risk]:
@@ -95,17 +95,20 @@ def _running_unenforced(result: WorkloadResult) -> Iterator[Risk]:
     for size, pods in lacking.items():
         message = (
             f"{subject_of(size.key)}: no {size.resource} limit in {counted(pods, 'pod')}, where "
-            f"a new pod gets {size.limit}; deal with any other risk, then restart the workload"
+            f"a new pod gets {size.limit}; fix whatever else is listed, then restart it"
         )
         yield _risk("running-unenforced", size.key, message, size.limit, Use())
 
 
-def _our_running_limits(result: WorkloadResult) -> list[Size]:
-    return [size for each, _ in result.running for size in each.current if size.is_ours]
+def _limits(sizes: Iterable[Size]) -> Limits:
+    limits: Limits = {}
+    for size in sizes:
+        limits.setdefault(size.key, set()).add(_limit(size))
+    return limits
 
 
-def _running_limits(result: WorkloadResult, key: SizeKey) -> list[float]:
-    return [s.limit or inf for each, _ in result.running for s in each.current if s.key == key]
+def _limit(size: Size | None) -> float:
+    return (size and size.limit) or inf
 
 
 def _risk(kind: RiskType, key: SizeKey, message: str, limit: Quantity | None, use: Use) -> Risk:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from webhook.audit.impact import RequestsImpact
-from webhook.audit.limit_risks import beside_use, verb_for
+from webhook.audit.limit_risks import beside_use, running_limits
 from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult, NamespaceState
 from webhook.audit.results import OUTCOMES, AuditOutcome, WorkloadResult
 from webhook.audit.risk import RISK_TYPES, Risk
@@ -113,13 +113,13 @@ def _limits_beside_use(result: WorkloadResult, risks: list[Risk]) -> Iterator[st
     shown = {
         (r.container, r.resource) for r in risks if r.type not in ("quota", "running-unenforced")
     }
-    sizes = sizes_and_use(result)
+    sizes, running = sizes_and_use(result), running_limits(result)
     has_parts = sum(size.resource == STORAGE and size.scope != "pod" for size, _ in sizes) > 1
     for size, use in sizes:
         container = size.name if size.scope == "container" else None
         is_redundant = size.key == POD_STORAGE and not (has_parts and use.peak)
         if size.is_ours and not is_redundant and (container, size.resource) not in shown:
-            yield beside_use(size, use, verb_for(result, size))
+            yield beside_use(size, use, is_in_force=running.get(size.key) == {size.limit})
 
 
 def _differences(result: WorkloadResult) -> Iterator[str]:
