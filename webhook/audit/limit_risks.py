@@ -11,7 +11,7 @@ from webhook.audit.use import Use, next_sizes, use_of
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import STORAGE
 from webhook.text import counted, printable
-from webhook.usage.model import WorkloadUsage
+from webhook.usage.model import Kill, WorkloadUsage
 
 _RECOMMEND = "size it with `plimsoll recommend`"
 
@@ -49,23 +49,31 @@ def beside_use(size: Size, use: Use, *, is_in_force: bool) -> str:
     return f"{subject_of(size.key)}: {size.resource} {used}, {gets} {size.limit}"
 
 
+def killed_risk(kill: Kill, usage: WorkloadUsage) -> Risk:
+    """For a kill at a limit that is ours."""
+    key = _key_of(kill)
+    use = use_of(usage, key)
+    what = "OOMKilled" if kill.reason == "OOMKilled" else "evicted"
+    message = (
+        f"{subject_of(key)}: {what} in pod {printable(kill.pod)} at the {kill.resource} limit of "
+        f"{kill.limit} that Plimsoll set; it needs at least {use.need}; {_RECOMMEND}"
+    )
+    return _risk("killed", key, message, kill.limit, use)
+
+
 def _killed(
     usage: WorkloadUsage, sizes: dict[SizeKey, Size], running: Limits
 ) -> Iterator[tuple[SizeKey, Risk]]:
     for kill in sorted(usage.kills, key=lambda each: each.limit or 0):
-        if not kill.limit_is_ours or kill.limit is None:
-            continue
-        key = kill.scope, "" if kill.scope == "pod" else kill.name, kill.resource
+        key = _key_of(kill)
         # An evicted pod stays in the cluster long after its workload has been given more.
-        if min([_limit(sizes.get(key)), *running.get(key, ())]) <= kill.limit:
-            use = use_of(usage, key)
-            what = "OOMKilled" if kill.reason == "OOMKilled" else "evicted"
-            message = (
-                f"{subject_of(key)}: {what} in pod {printable(kill.pod)} at the {kill.resource} "
-                f"limit of {kill.limit} that Plimsoll set; it needs at least {use.need}; "
-                f"{_RECOMMEND}"
-            )
-            yield key, _risk("killed", key, message, kill.limit, use)
+        lowest_limit = min([_limit(sizes.get(key)), *running.get(key, ())])
+        if kill.limit_is_ours and kill.limit and lowest_limit <= kill.limit:
+            yield key, killed_risk(kill, usage)
+
+
+def _key_of(kill: Kill) -> SizeKey:
+    return kill.scope, "" if kill.scope == "pod" else kill.name, kill.resource
 
 
 def _against_use(size: Size, use: Use, next_size: Size | None, ran_under: Limits) -> Risk | None:
