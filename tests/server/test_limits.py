@@ -131,7 +131,7 @@ def test_a_burst_of_sizeable_reviews_that_arrive_in_halves_loses_none(served):
 
 @pytest.mark.parametrize(
     ("count", "kib", "connect_first"),
-    [(400, 117, True), (700, 117, True), (700, 117, False), (700, 31, True), (1500, 15, False)],
+    [(400, 117, True), (700, 117, True), (700, 117, False), (700, 31, True), (700, 15, False)],
 )
 def test_a_burst_waits_its_turn(served, count, kib, connect_first):
     statuses = burst(

@@ -35,7 +35,7 @@ _LARGE_BODY_RESERVATION = MAX_RESERVED_BYTES // (MAX_LARGE_WAITING - 1)
 """So that a burst of large bodies is paused before BodyReader has to reject any."""
 _MAX_NEW_HANDSHAKES = 48
 _NEW_HANDSHAKE_SECONDS = 0.25
-_STALLED_SECONDS = 1
+_STALLED_SECONDS = 3
 _ACCEPT_RETRY_SECONDS = 0.005
 
 
