@@ -3,6 +3,7 @@
   description: Check the resources in Kubernetes manifests against a policy.
   entry: plimsoll check
   language: python
-  files: \.(ya?ml|json)$
+  # A file of an overlay or a chart stands for the builds that it feeds.
+  files: (\.(ya?ml|json)|(^|/)Kustomization|(^|/)templates/.*\.tpl)$
   # A Namespace or LimitRange in one file counts for the workloads in the others.
   require_serial: true

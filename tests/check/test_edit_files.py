@@ -1,8 +1,9 @@
 """Editing files with edits that do not come from the policy."""
 
 from tests.check.running import GOOD, UNEQUAL
+from webhook.check.edited_files import edit_files
 from webhook.check.files import ManifestFiles
-from webhook.check.fix import edit_files, fix_and_check
+from webhook.check.fix import fix_and_check
 from webhook.kube.edit import Edit
 from webhook.policy.load import default_policy
 

@@ -97,19 +97,6 @@ def test_an_edit_does_not_leak_into_an_excepted_container(write):
     assert (file.read_text(), other.read_text()) == (f"{BARE}---\n{SHARED}", FIXED)
 
 
-@pytest.mark.parametrize(
-    "named", ["patches: [{path: p/a.yaml}]", "patchesStrategicMerge: [./p/a.yaml]"]
-)
-def test_a_kustomize_patch_gets_no_defaults_to_override_its_base(write, named):
-    write("prod/kustomization.yaml", f"resources: [p/b.yaml]\n{named}")
-    patch, whole = write("prod/p/a.yaml", BARE), write("prod/p/b.yaml", UNEQUAL)
-
-    done = check("prod/p", "--fix")
-
-    assert (done.exit_code, patch.read_text(), whole.read_text()) == (0, BARE, FIXED)
-    assert "prod/p/a.yaml: not checked: it is a kustomize patch" in done.stdout
-
-
 def test_a_file_with_an_error_is_left_alone(write):
     file = write("a.yaml", text := f"{UNEQUAL}---\n{UNEQUAL.replace('limits', 'limit')}")
 

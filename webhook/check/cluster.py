@@ -9,7 +9,8 @@ from urllib.parse import quote
 from msgspec import Raw
 from msgspec.structs import replace
 
-from webhook.check.inputs import Inputs, Workload, overhead_of
+from webhook.check.inputs import Inputs, Workload
+from webhook.check.settings import overhead_of
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.installation import Installation, read_installation

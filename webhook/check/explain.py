@@ -27,23 +27,25 @@ class ContainerSettings(Struct):
     exceptions: list[MatchedException]
 
 
-class WorkloadSettings(Struct):
+class WorkloadSettings(Struct, omit_defaults=True):
     kind: str
     namespace: str
     name: str
     file: str
     line: int
     containers: list[ContainerSettings]
+    build: str | None = None
 
 
 def explain(
     inputs: Inputs, live: Mapping[str, Namespace], today: date
 ) -> Iterator[WorkloadSettings]:
-    namespaces = inputs.namespaces(live)
-    for each in inputs.workloads:
-        containers = list(_containers(each.pod, inputs.policy, namespaces[each.namespace], today))
-        kind, line = each.kind.kind, each.source.line()
-        yield WorkloadSettings(kind, each.namespace, each.name, each.file, line, containers)
+    for each, namespace in zip(inputs.workloads, inputs.namespaces(live), strict=True):
+        containers = list(_containers(each.pod, inputs.policy, namespace, today))
+        kind, at = each.kind.kind, each.position()
+        yield WorkloadSettings(
+            kind, each.namespace, each.name, at.file, at.line, containers, each.build
+        )
 
 
 def _containers(

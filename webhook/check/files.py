@@ -2,36 +2,52 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from msgspec.structs import replace
+
+from webhook.builds.helm.release import Release
+from webhook.builds.layout import KUSTOMIZATION_FILES, any_near_a_build
 from webhook.check.inputs import Inputs
-from webhook.check.kustomize import KustomizePatches
 from webhook.errors import InputError
 from webhook.manifests.reader import STDIN, display_name, read_file
 from webhook.policy.policy import Policy
 from webhook.text import printable
 
+if TYPE_CHECKING:
+    from webhook.builds.discovery import Discovery
+
 _EXTENSIONS = (".yaml", ".yml", ".json")
 
 
 class ManifestFiles:
-    def __init__(self, paths: Sequence[str] = ()) -> None:
+    """Nothing is rendered until `load`. The code for builds is imported only if there are any."""
+
+    def __init__(self, paths: Sequence[str] = (), release: Release | None = None) -> None:
         self.contents: dict[str, bytes] = {}
-        """By file name."""
+        """By file name. The sources of builds are not among them."""
+        self.discovery: Discovery | None = None
+        self._release = release or Release()
         self._read_errors: list[InputError] = []
         self._names_by_path: dict[str, list[str]] = {}
-        self._skipped_patches: list[str] = []
-        patches = KustomizePatches()
+        self._paths_with_builds: set[str] = set()
+        found = {path: list(self._files_under(path)) for path in paths}
+        self._split_lists = False
+        self._is_piped = "-" in paths
+        self._on_disk = {path: files for path, files in found.items() if path != "-"}
+        if any_near_a_build(file for files in self._on_disk.values() for file in files):
+            self.discovery = self.discover(self._release.namespace)
         first_names: dict[object, str] = {}
-        for path in paths:
+        for path, files in found.items():
             names = self._names_by_path[display_name(path)] = []
-            for file in self._files_under(path):
+            for file in files:
+                if self.discovery and file in self.discovery.claimed:
+                    self._paths_with_builds.add(path)
+                    continue
                 name = first_names.setdefault(_file_id(file), display_name(file))
                 names.append(name)
                 try:
-                    if file in patches:
-                        self._skipped_patches.append(name)
-                    elif name not in self.contents:
+                    if name not in self.contents:
                         self.contents[name] = read_file(file)
                 except InputError as error:
                     self._read_errors.append(error)
@@ -40,31 +56,55 @@ class ManifestFiles:
     def from_bytes(cls, data: bytes) -> Self:
         """As if the data had come on standard input, so fixing it writes no file."""
         files = cls()
+        files._split_lists = True  # It takes less memory, and more time.
         files.contents[STDIN], files._names_by_path[STDIN] = data, [STDIN]
         return files
 
     def estimate_documents(self) -> int:
-        return sum(data.count(b"\n---") + 1 for data in self.contents.values())
+        """A build counts as one."""
+        builds = len(self.discovery.builds) if self.discovery else 0
+        return builds + sum(data.count(b"\n---") + 1 for data in self.contents.values())
+
+    def discover(self, namespace: str) -> "Discovery":
+        """The builds, as their files are now."""
+        from webhook.builds.discovery import Discovery
+
+        return Discovery(self._on_disk, replace(self._release, namespace=namespace))
 
     def load(
         self, policy: Policy, default_namespace: str, progress: Callable[[], None] = lambda: None
     ) -> Inputs:
-        """Parse the current contents. `progress` is called after each document."""
+        """Parse the contents and render the builds. `progress` is called after each of them."""
         inputs = Inputs(policy, default_namespace)
         inputs.errors += self._read_errors
         for name, data in self.contents.items():
-            inputs.add_file(name, data, progress)
+            if name == STDIN and self._is_piped and b"# Source: " in data:
+                from webhook.builds.helm.templates import PipedTemplates
+
+                inputs.add_file(name, data, progress, PipedTemplates().locate)
+            else:
+                inputs.add_file(name, data, progress, split_lists=self._split_lists)
+        if self.discovery:
+            self.discovery = self.discover(default_namespace)
+            inputs.notes += self.discovery.notes
+            for rendering in self.discovery.render(progress):
+                if isinstance(rendering, InputError):
+                    inputs.errors.append(rendering)
+                else:
+                    inputs.add_rendering(rendering)
         self._report_unused(inputs)
         return inputs
 
     def _report_unused(self, inputs: Inputs) -> None:
         reported = {workload.file for workload in inputs.workloads}
-        reported.update(self._skipped_patches, (error.file or "" for error in inputs.errors))
-        for name in self._skipped_patches:
-            cause = "not checked: it is a kustomize patch; check what `kustomize build` prints"
-            inputs.notes.append(f"{printable(name)}: {cause}")
+        reported.update(error.file or "" for error in inputs.errors)
+        if self._release.values_files and not (self.discovery and self.discovery.has_charts):
+            inputs.notes.append("--values was not used: there is no chart in the paths given")
+        if inputs.renderings and not inputs.workloads:
+            cause = "nothing to check: it renders no pods or workloads"
+            inputs.notes += [f"{printable(name)}: {cause}" for name in inputs.renderings]
         for path, names in self._names_by_path.items():
-            if not reported.isdisjoint(names):
+            if path in self._paths_with_builds or not reported.isdisjoint(names):
                 continue
             # An empty pipe or folder usually means that the step before this one failed.
             if not names or (path == STDIN and not inputs.object_count):
@@ -86,7 +126,8 @@ class ManifestFiles:
         for folder, subfolders, files in os.walk(path, onerror=self._add_read_error):
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
             for name in sorted(files):
-                if name.lower().endswith(_EXTENSIONS) and not name.startswith("."):
+                is_manifest = name.lower().endswith(_EXTENSIONS) and not name.startswith(".")
+                if is_manifest or name in KUSTOMIZATION_FILES:
                     yield os.path.normpath(f"{folder}/{name}")
 
     def _add_read_error(self, error: OSError) -> None:

@@ -1,41 +1,37 @@
 """Sorts the objects in manifests into workloads, what describes their namespaces, and policies."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from webhook.admission.operations import PodReview
-from webhook.check import typos
+from webhook.builds.position import Locator, Position, locate_in_place
+from webhook.check import settings, typos
 from webhook.check.other_kinds import unchecked_note
 from webhook.check.replicas import replicas_of
 from webhook.check.reviews import read_pod_review, reviewed_object
+from webhook.check.settings import NamespaceSettings
 from webhook.check.typos import MAX_ERRORS_PER_OBJECT
 from webhook.errors import InputError
-from webhook.kube.decoding import decode_object
-from webhook.kube.limit_range import LimitRange, read_amounts_of, read_limit_range
 from webhook.kube.meta import ObjectMeta
 from webhook.kube.namespace import Namespace
-from webhook.kube.node import RuntimeClass
 from webhook.kube.pod import Pod
-from webhook.kube.quota import ResourceQuota, read_quota
-from webhook.kube.workloads import WorkloadKind, group_of
+from webhook.kube.workloads import WorkloadKind
 from webhook.manifests.objects import Object, SourceLocation, objects_in, type_typos
-from webhook.manifests.reader import Document, scan
-from webhook.policy.document import API_VERSION, KIND
+from webhook.manifests.reader import scan
+from webhook.policy.load import resembles_policy
 from webhook.policy.policy import Policy
 from webhook.policy.schema_errors import schema_errors
 from webhook.text import FieldError, FieldPath
 
+if TYPE_CHECKING:
+    from webhook.builds.build import Rendering
+
 _MAX_ERRORS_PER_FILE = 100
-_NAMESPACE_SETTINGS = (
-    ("", "Namespace"),
-    ("", "LimitRange"),
-    ("", "ResourceQuota"),
-    ("node.k8s.io", "RuntimeClass"),
-)
 
 
 class Workload(Struct, gc=False):
@@ -47,17 +43,30 @@ class Workload(Struct, gc=False):
     pod: Pod
     """What is evaluated."""
     source: SourceLocation
-    """Where reports point and edits go. Nothing that is evaluated is read from here."""
+    """The object that was evaluated: in a file, or in what a build printed. Edits start here."""
     review: PodReview | None = None
     """The request, if the object came in an AdmissionReview."""
     replicas: int = 1
+    build: str | None = None
+    """The overlay or chart that it was rendered from."""
+    locate: Locator = locate_in_place
 
     @property
     def file(self) -> str:
         return self.source.document.name
 
+    def position(self, pod_field: FieldPath | None = None) -> Position:
+        """Where the user wrote a field of the pod, or else the object."""
+        path = () if pod_field is None else (*self.kind.template_path, *pod_field)
+        return self.locate(self.source, path)
+
     def line_of(self, pod_field: FieldPath) -> int:
-        return self.source.line((*self.kind.template_path, *pod_field))
+        return self.position(pod_field).line
+
+
+class _Origin(NamedTuple):
+    build: str | None
+    locate: Locator
 
 
 class Inputs:
@@ -70,60 +79,77 @@ class Inputs:
         self.notes: list[str] = []
         self.file_count = 0
         self.object_count = 0
-        self._labels: dict[str, dict[str, str]] = {}
-        self._limit_ranges: dict[str, dict[str, LimitRange]] = {}
-        self._quotas: dict[str, dict[str, ResourceQuota]] = {}
-        self._overheads: dict[str, Mapping[str, str]] = {}
+        self.renderings: dict[str, Rendering] = {}
+        """By the name of the build."""
+        self._settings: dict[str | None, NamespaceSettings] = {None: NamespaceSettings()}
+        self._shared_settings = [self._settings[None]]
 
-    def add_file(self, name: str, data: bytes, progress: Callable[[], None]) -> None:
+    def add_file(
+        self,
+        name: str,
+        data: bytes,
+        progress: Callable[[], None],
+        locate: Locator = locate_in_place,
+        *,
+        split_lists: bool = False,
+    ) -> None:
         """What is wrong with the file is added to `errors`, not raised."""
         self.file_count += 1
         limit = len(self.errors) + _MAX_ERRORS_PER_FILE
-        for document in scan(data, name):
+        for document in scan(data, name, split_lists=split_lists):
             if isinstance(document, InputError):
                 self.errors.append(document)
             else:
-                self._add_document(document)
+                # The parsed value takes most of the memory, and is not needed after this.
+                value, document.value = document.value, None
+                self._add_objects(
+                    objects_in(SourceLocation(document), value), _Origin(None, locate)
+                )
             progress()
             if len(self.errors) > limit:
                 self.errors[limit:] = [InputError("too many errors; the rest was not read", name)]
                 break
 
-    def namespaces(self, live: Mapping[str, Namespace] = {}) -> dict[str, Namespace]:
-        """Each workload's namespace, as it will be once the input is applied over `live`."""
-        merged = {}
-        for name in {workload.namespace for workload in self.workloads}:
-            base = live.get(name) or Namespace.named(name)
-            limit_ranges = {each.name: each for each in base.limit_ranges}
-            quotas = {each.name: each for each in base.quotas}
-            for key, quota in self._quotas.get(name, {}).items():
-                # A file's own status may already count the workloads beside it.
-                quotas[key] = replace(quota, used=quotas[key].used if key in quotas else {})
-            merged[name] = Namespace.named(
-                name,
-                {**base.labels, **self._labels.get(name, {})},
-                (limit_ranges | self._limit_ranges.get(name, {})).values(),
-                baseline=base.baseline,
-                excluded=base.excluded,
-                quotas=quotas.values(),
-                runtime_overheads={**base.runtime_overheads, **self._overheads},
-            )
-        return merged
+    def add_rendering(self, rendering: "Rendering") -> None:
+        name, workload_count = rendering.build.name, len(self.workloads)
+        self.renderings[name] = rendering
+        self._settings[name] = NamespaceSettings()
+        self._add_objects(rendering.contents, _Origin(name, rendering.locate))
+        # Builds with workloads may be alternatives, as dev and prod are, so each keeps its own.
+        if len(self.workloads) == workload_count:
+            self._shared_settings.insert(0, self._settings.pop(name))
 
-    def _add_document(self, document: Document) -> None:
-        # The parsed value takes most of the memory, and is not needed after this.
-        value, document.value = document.value, None
-        for found in objects_in(SourceLocation(document), value):
+    def with_only(self, rendering: "Rendering") -> "Inputs":
+        """Another build's workloads, in the namespaces that these inputs describe."""
+        other = Inputs(self.policy, self.default_namespace)
+        other._shared_settings = list(self._shared_settings)
+        other.add_rendering(rendering)
+        return other
+
+    def namespaces(self, live: Mapping[str, Namespace]) -> list[Namespace]:
+        """For each workload, its namespace as it will be once the input is applied over `live`."""
+
+        @cache
+        def merged(name: str, build: str | None) -> Namespace:
+            namespace = live.get(name) or Namespace.named(name)
+            for each in (*self._shared_settings, *([self._settings[build]] if build else ())):
+                namespace = each.applied_over(name, namespace)
+            return namespace
+
+        return [merged(each.namespace, each.build) for each in self.workloads]
+
+    def _add_objects(self, objects: Iterable[Object | InputError], origin: _Origin) -> None:
+        for found in objects:
             if isinstance(found, InputError):
                 self.errors.append(found)
                 continue
             self.object_count += 1
             if (found.group, found.kind) == ("admission.k8s.io", "AdmissionReview"):
-                self._add_review(found)
+                self._add_review(found, origin)
             else:
-                self._add_errors(found, self._add_object(found))
+                self._add_errors(found, origin, self._add_object(found, origin))
 
-    def _add_review(self, found: Object) -> None:
+    def _add_review(self, found: Object, origin: _Origin) -> None:
         try:
             review = read_pod_review(found, self.policy)
         except InputError as error:
@@ -131,23 +157,30 @@ class Inputs:
             return
         if review:
             inner = reviewed_object(found, review)
-            self._add_errors(inner, self._add_object(inner, review))
+            self._add_errors(inner, origin, self._add_object(inner, origin, review))
         else:
             self.notes.append(str(found.place.error((), "no pod is evaluated for this request")))
 
-    def _add_errors(self, found: Object, errors: Iterable[FieldError]) -> None:
-        self.errors += [found.place.error(*each) for each in islice(errors, MAX_ERRORS_PER_OBJECT)]
+    def _add_errors(self, found: Object, origin: _Origin, errors: Iterable[FieldError]) -> None:
+        for path, cause in islice(errors, MAX_ERRORS_PER_OBJECT):
+            error, position = found.place.error(path, cause), origin.locate(found.place, path)
+            where = f" (in {origin.build})" if origin.build else ""
+            self.errors.append(InputError(error.cause + where, position.file, position.line))
 
-    def _add_object(self, found: Object, review: PodReview | None = None) -> Iterable[FieldError]:
+    def _add_object(
+        self, found: Object, origin: _Origin, review: PodReview | None = None
+    ) -> Iterable[FieldError]:
         group_kind = found.group, found.kind
         kind = self.policy.workloads.get(group_kind)
-        if group_kind == (group_of(API_VERSION), KIND):
+        if resembles_policy(*group_kind):
             self.policies.append(found)
+            return ()
         if not review and (mistakes := list(type_typos(found))):
             return mistakes
-        if not kind and group_kind not in _NAMESPACE_SETTINGS:
-            if group_kind != (group_of(API_VERSION), KIND) and (note := unchecked_note(found)):
-                self.notes.append(note)
+        if not kind and group_kind not in settings.KINDS:
+            if note := unchecked_note(found):
+                position = origin.locate(found.place, ())
+                self.notes.append(str(InputError(note, position.file, position.line)))
             return ()
         try:
             metadata = msgspec.convert(found.value.get("metadata") or {}, ObjectMeta)
@@ -164,35 +197,15 @@ class Inputs:
             if pod and not errors:
                 namespace = (review and review.request.namespace) or namespace
                 replicas = replicas_of(found.value, kind, metadata)
-                workload = Workload(kind, namespace, name, pod, found.place, review, replicas)
+                workload = Workload(
+                    kind, namespace, name, pod, found.place, review, replicas, *origin
+                )
                 self.workloads.append(workload)
             return errors
         try:
-            return self._add_setting(found, metadata, name, namespace)
+            return self._settings[origin.build].add(found, metadata, name, namespace)
         except InputError as error:
             return [((), error.cause)]
-
-    def _add_setting(
-        self, found: Object, metadata: ObjectMeta, name: str, namespace: str
-    ) -> Iterable[FieldError]:
-        if found.kind == "Namespace":
-            labels = {key: value or "" for key, value in (metadata.labels or {}).items()}
-            self._labels.setdefault(name, {}).update(labels)
-        elif found.kind == "RuntimeClass":
-            self._overheads[name] = overhead_of(
-                decode_object(found.value, RuntimeClass, found.kind)
-            )
-        elif found.kind == "ResourceQuota":
-            self._quotas.setdefault(namespace, {})[name] = read_quota(found.value)
-        else:
-            self._limit_ranges.setdefault(namespace, {})[name] = read_limit_range(found.value)
-            return typos.in_limit_range(found.value)
-        return ()
-
-
-def overhead_of(runtime_class: RuntimeClass) -> dict[str, str]:
-    written = runtime_class.overhead.pod_fixed if runtime_class.overhead else None
-    return {name: str(amount) for name, amount in read_amounts_of("RuntimeClass", written).items()}
 
 
 def _type_errors(found: Object, path: FieldPath, type_: type, cause: Exception) -> list[FieldError]:

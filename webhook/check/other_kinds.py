@@ -1,4 +1,4 @@
-"""Objects that hold containers, but whose kind the policy does not cover."""
+"""Objects that lead to pods, but whose kind the policy does not cover."""
 
 import re
 from collections.abc import Iterator
@@ -9,11 +9,22 @@ from webhook.text import FieldPath, dotted, printable
 
 _POD_SPEC_LISTS = ("containers", "initContainers")
 _OTHER_KEYS = ("container", "steps", "sidecars")
+_DEPLOY_FROM_ELSEWHERE = (
+    ("helm.toolkit.fluxcd.io", "HelmRelease"),
+    ("helm.cattle.io", "HelmChart"),
+    ("argoproj.io", "Application"),
+    ("argoproj.io", "ApplicationSet"),
+)
 _PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z0-9]{0,62}")
 
 
 def unchecked_note(found: Object) -> str | None:
-    """What to tell the user, if the object holds containers."""
+    """What to tell the user, if the object holds containers or deploys something else."""
+    if (found.group, found.kind) in _DEPLOY_FROM_ELSEWHERE:
+        return (
+            f"not checked: what this {found.kind} deploys is kept elsewhere; "
+            "check that chart or folder, with the same values"
+        )
     if found.group == "apiextensions.k8s.io":
         return None
     holders = set(_container_holders(found.value, ()))
@@ -30,7 +41,7 @@ def unchecked_note(found: Object) -> str | None:
         )
     else:
         cause += ", but not as one pod template, so only its pods are checked, at admission"
-    return str(found.place.error((), cause))
+    return cause
 
 
 def _container_holders(value: Any, path: FieldPath) -> Iterator[FieldPath]:

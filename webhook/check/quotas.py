@@ -15,18 +15,20 @@ def quota_warnings(
     decided: Iterable[tuple[Workload, Decision]],
 ) -> Iterator[tuple[int, PodWarning]]:
     """For each workload that no longer fits beside those before it: its index, and a warning."""
-    taken: dict[ResourceQuota, Counter[str]] = defaultdict(Counter)
+    # Two builds may be alternatives, as dev and prod are, so they do not add up.
+    by_build: dict[tuple[str | None, ResourceQuota], Counter[str]] = defaultdict(Counter)
     for index, (workload, decision) in enumerate(decided):
         for quota in decision.context.quotas:
             is_refused = any(each.rule == "quota" for each in decision.denials)
             if is_refused or not quota.covers_qos(decision.pod):
                 continue
+            taken = by_build[workload.build, quota]
             for key, amount in quota.usage(decision.pod).items():
                 needed, others = (
                     amount * workload.replicas,
-                    taken[quota][key] + quota.used.get(key, 0),
+                    taken[key] + quota.used.get(key, 0),
                 )
-                taken[quota][key] += needed
+                taken[key] += needed
                 if needed and needed + others > quota.hard[key]:
                     yield index, _warning(quota, key, workload.replicas, needed, others)
 

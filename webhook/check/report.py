@@ -1,6 +1,7 @@
 """Gets a decision for every workload, and collects the decisions and errors in a report."""
 
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +19,9 @@ from webhook.kube.edit import Edit
 from webhook.kube.namespace import Namespace
 from webhook.manifests.objects import SourceLocation
 from webhook.text import printable, quoted
+
+if TYPE_CHECKING:
+    from webhook.builds.build import Rendering
 
 SourceEdits = tuple[SourceLocation, list[Edit]]
 """Edits whose paths start at the object in that location."""
@@ -38,6 +42,8 @@ class CheckReport(Struct):
     object_count: int = 0
     strict: bool = False
     notes: list[str] = []
+    renderings: "dict[str, Rendering]" = {}
+    """By the name of the build."""
     fix_requested: bool = False
     fixed: list[str] = []
     """The files that were rewritten."""
@@ -47,14 +53,27 @@ class CheckReport(Struct):
     def allowed(self) -> bool:
         return not self.errors and all(result.decision.allowed for result in self.results)
 
+    def trace_sources(self) -> None:
+        """Pointing into a chart's values takes more renders. Run them in parallel, beforehand."""
+        if not self.renderings:
+            return
+        from webhook.builds.programs import in_parallel
+
+        with_findings = {
+            self.renderings[each.workload.build]
+            for each in self.results
+            if each.workload.build and (each.decision.violations or each.decision.warnings)
+        }
+        list(in_parallel(lambda rendering: rendering.origins.prepare(), with_findings))
+
 
 def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bool) -> CheckReport:
     """`live` holds the cluster's namespaces, where there is a cluster."""
     namespaces, date = inputs.namespaces(live), today()
     cache = DecisionCache[Decision]()
-    results, errors = [], list(inputs.errors)
-    for workload in inputs.workloads:
-        pod, namespace = workload.pod, namespaces[workload.namespace]
+    results, errors, unknown_overheads = [], list(inputs.errors), set[str]()
+    for workload, namespace in zip(inputs.workloads, namespaces, strict=True):
+        pod = workload.pod
         try:
             if workload.review:
                 decision = _apply_strict(workload.review.decide(pod, namespace, date), strict)
@@ -63,17 +82,20 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
                 decision = cache.get(pod, context, _apply_strict, strict)
             results.append(CheckResult(workload, decision))
         except InputError as error:
-            errors.append(workload.source.error((), error.cause, type(error)))
+            position = workload.position()
+            errors.append(type(error)(error.cause, position.file, position.line))
+        else:
+            unknown_overheads.update(_unknown_overhead(results[-1], namespace))
     decided = ((result.workload, result.decision) for result in results)
     for index, warning in quota_warnings(decided):
         results[index].warnings += (warning,)
     notes = inputs.notes + [
         f"the webhooks exclude namespace {printable(name)}, so everything in it is allowed"
-        for name in sorted(namespaces)
-        if namespaces[name].excluded
+        for name in sorted({each.name for each in namespaces if each.excluded})
     ]
-    notes += _unknown_overheads(results, namespaces)
-    return CheckReport(results, errors, inputs.file_count, inputs.object_count, strict, notes)
+    notes += sorted(unknown_overheads)
+    counts = inputs.file_count, inputs.object_count
+    return CheckReport(results, errors, *counts, strict, notes, inputs.renderings)
 
 
 def planned_fixes(report: CheckReport) -> Iterator[tuple[int, SourceEdits, list[Change]]]:
@@ -93,22 +115,16 @@ def planned_fixes(report: CheckReport) -> Iterator[tuple[int, SourceEdits, list[
             needs_no_edit.add(context)
 
 
-def _unknown_overheads(
-    results: list[CheckResult], namespaces: Mapping[str, Namespace]
-) -> list[str]:
+def _unknown_overhead(result: CheckResult, namespace: Namespace) -> Iterator[str]:
     """Overhead matters only where the pod's total is bounded, by the policy or by a quota."""
-    unknown = set()
-    for result in results:
-        spec, context = result.workload.pod.spec, result.decision.context
-        name = spec and not spec.overhead and spec.runtime_class_name
-        known = namespaces[result.workload.namespace].runtime_overheads
-        if name and name not in known and (context.quotas or context.policies[POD_LEVEL].pod):
-            unknown.add(name)
-    return [
-        f"RuntimeClass {quoted(name)} is not known, so its overhead is not counted; "
-        "add it to the input"
-        for name in sorted(unknown)
-    ]
+    spec, context = result.workload.pod.spec, result.decision.context
+    name = spec and not spec.overhead and spec.runtime_class_name
+    is_bounded = context.quotas or context.policies[POD_LEVEL].pod
+    if name and name not in namespace.runtime_overheads and is_bounded:
+        yield (
+            f"RuntimeClass {quoted(name)} is not known, so its overhead is not counted; "
+            "add it to the input"
+        )
 
 
 def _apply_strict(decision: Decision, strict: bool) -> Decision:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from webhook.cli import options
-from webhook.cli.manifests import cluster_options, load_inputs
+from webhook.cli.manifests import chart_options, cluster_options, load_inputs, open_files
 from webhook.cli.options import FILE
 from webhook.cli.output import use_colour
 from webhook.text import printable
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=FILE)
 @options.policy()
 @options.default_namespace
+@chart_options
 @cluster_options
 @options.output_format("sarif", "github")
 @click.option("--strict", is_flag=True, help="Count a needed default as a violation.")
@@ -30,6 +31,8 @@ def command(
     paths: tuple[str, ...],
     policy: str | None,
     namespace: str,
+    values: tuple[str, ...],
+    release: str | None,
     cluster: bool,
     kubeconfig: str | None,
     context: str | None,
@@ -40,6 +43,8 @@ def command(
 ) -> None:
     """Say what the cluster will do to the manifests in each PATH: a file, a folder or -.
 
+    Kustomize overlays and Helm charts are rendered first, with your own kustomize and helm.
+
     Exits with 0 if everything is allowed, 1 if something is denied, and 2 if it could not check.
     """
     # Nearly every object is needed until the end, so garbage collection would only cost time.
@@ -47,14 +52,13 @@ def command(
     atexit.register(gc.freeze)
     click.get_current_context().call_on_close(gc.enable)
 
-    from webhook.check.files import ManifestFiles
     from webhook.check.report import check_workloads
     from webhook.reports.progress import Progress
 
     prints_manifest = fix and "-" in paths
     if prints_manifest and diff:
         raise click.UsageError("--fix prints the fixed input of -, so it cannot take --diff too")
-    files = ManifestFiles(paths)
+    files = open_files(paths, values, release)
     with Progress("Reading", files.estimate_documents()) as bar:
         inputs, live, notes = load_inputs(
             files, policy, namespace, cluster, kubeconfig, context, bar.advance
@@ -75,6 +79,7 @@ def command(
     else:
         report = check_workloads(inputs, live, strict=strict)
     report.notes += notes
+    report.trace_sources()
     # Standard output is for the diff or the manifest, so that it can be piped.
     _print_report(report, format_, err=diff or prints_manifest)
     sys.exit(2 if report.errors else 0 if report.allowed and not report.unfixed else 1)

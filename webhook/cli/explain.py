@@ -8,7 +8,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from webhook.cli import options, output
-from webhook.cli.manifests import cluster_options, load_inputs
+from webhook.cli.manifests import chart_options, cluster_options, load_inputs, open_files
 from webhook.errors import InputError
 from webhook.text import did_you_mean, printable, quoted
 
@@ -28,12 +28,15 @@ def _complete(_: click.Context, __: click.Parameter, typed: str) -> list[Complet
 @click.argument("subject", metavar="[RULE | PATH]", required=False, shell_complete=_complete)
 @options.policy()
 @options.default_namespace
+@chart_options
 @cluster_options
 @options.output_format()
 def command(
     subject: str | None,
     policy: str | None,
     namespace: str,
+    values: tuple[str, ...],
+    release: str | None,
     cluster: bool,
     kubeconfig: str | None,
     context: str | None,
@@ -48,11 +51,8 @@ def command(
         if subject != "-" and not Path(subject).exists():
             hint = did_you_mean(subject, rules)
             raise InputError(f"{quoted(subject)} is neither a rule nor a file{hint}")
-        from webhook.check.files import ManifestFiles
-
-        loaded = load_inputs(
-            ManifestFiles([subject]), policy, namespace, cluster, kubeconfig, context
-        )
+        files = open_files([subject], values, release)
+        loaded = load_inputs(files, policy, namespace, cluster, kubeconfig, context)
         _explain_manifests(*loaded, format_)
     elif format_ == "json":
         output.print_json(rules[subject].text() if subject else [rule.text() for rule in RULES])

@@ -1,6 +1,6 @@
-"""What `check` and `explain` compare manifests with: a policy file, or a cluster."""
+"""How commands read manifests, and what they compare them with: a policy file, or a cluster."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -28,6 +28,31 @@ def cluster_options(command: Command) -> Command:
     ):
         command = option(command)
     return command
+
+
+def chart_options(command: Command) -> Command:
+    """`values` and `release`, for `open_files`."""
+    for option in (
+        click.option("--release", metavar="NAME", help="The release name to render charts with."),
+        click.option(
+            "--values",
+            type=click.Path(exists=True, dir_okay=False),
+            multiple=True,
+            metavar="FILE",
+            help="Values to render charts with. Repeat it for more; the last one wins.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def open_files(
+    paths: Sequence[str], values: tuple[str, ...], release: str | None
+) -> "ManifestFiles":
+    from webhook.builds.helm.release import DEFAULT_NAME, Release
+    from webhook.check.files import ManifestFiles
+
+    return ManifestFiles(paths, Release(values, release or DEFAULT_NAME))
 
 
 def load_inputs(

@@ -23,7 +23,7 @@ def json_patch(edits: Iterable[Edit], prefix: FieldPath = ()) -> list[dict[str, 
     """RFC 6902 operations, for edits whose parents exist. `prefix` goes before each path."""
     operations: list[dict[str, Any]] = []
     for edit in edits:
-        pointer = _pointer(prefix + edit.path)
+        pointer = json_pointer(prefix + edit.path)
         if edit.value is None:
             operations.append({"op": "remove", "path": pointer})
         else:
@@ -31,5 +31,5 @@ def json_patch(edits: Iterable[Edit], prefix: FieldPath = ()) -> list[dict[str, 
     return operations
 
 
-def _pointer(path: FieldPath) -> str:
+def json_pointer(path: FieldPath) -> str:
     return "".join([f"/{str(key).replace('~', '~0').replace('/', '~1')}" for key in path])

@@ -1,11 +1,13 @@
 """Edits to a file that leave every other byte as it is, and are verified by reading them back."""
 
+import codecs
 import json
 import os
 import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +16,14 @@ import msgspec
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.manifests.reader import Document, decode, first_document, scan
-from webhook.manifests.splices import Splice, Splicer, spliced
+from webhook.manifests.splices import Splice, Splicer, spliced, spliced_pieces
 from webhook.text import FieldPath, dotted
 
 APPEND = "-"
 """As the last step of a path, adds an item to a list, as in a JSON patch."""
+
+NULL = object()
+"""As a value, writes null, where None would remove the field."""
 
 _as_json = msgspec.json.Encoder(order="sorted").encode
 
@@ -33,9 +38,7 @@ def plan(document: Document, edits: Sequence[Edit]) -> list[Splice]:
     if old is None:  # The caller may have dropped it, to save memory.
         old = first_document(text.encode(), document.name).value
     with suppress(InputError):
-        new = msgspec.to_builtins(old)  # A deep copy, in which aliases share nothing.
-        for edit in edits:
-            new = _apply(new, edit.path, edit.value)
+        new = apply_edits(old, edits)
         for unshare in (False, True):
             splices = Splicer(document, unshare=unshare).splices(old, new)
             result = spliced(text, splices)
@@ -49,13 +52,22 @@ def plan(document: Document, edits: Sequence[Edit]) -> list[Splice]:
     raise InputError(cause, document.name, document.line(path))
 
 
+def apply_edits(value: Any, edits: Sequence[Edit]) -> Any:
+    """A copy of plain data, with the edits made."""
+    value = msgspec.to_builtins(value)  # A deep copy, in which aliases share nothing.
+    for edit in edits:
+        value = _apply(value, edit.path, edit.value)
+    return value
+
+
 def edited(data: bytes, name: str, splices: Sequence[Splice]) -> bytes:
     """The file with its splices made, in the encoding that it has."""
     text = decode(data)
     # Python's UTF-16 writes the machine's byte order, which need not be the file's.
     for mark, encoding in (("", json.detect_encoding(data)), ("\ufeff", "utf-16-be")):
         if (mark + text).encode(encoding) == data:
-            return (mark + spliced(text, splices)).encode(encoding)
+            pieces = chain([mark], spliced_pieces(text, splices))
+            return b"".join(codecs.iterencode(pieces, encoding))
     raise InputError("some bytes are not valid text; save it as UTF-8", name)
 
 
@@ -88,7 +100,7 @@ def write_file(path: str, data: bytes, *, was: bytes) -> None:
 def _apply(value: Any, path: FieldPath, new: Any) -> Any:
     """`value` with `new` at `path`. Its mappings and lists are changed in place."""
     if not path:
-        return msgspec.to_builtins(new)
+        return None if new is NULL else msgspec.to_builtins(new)
     if isinstance(value, str) and "\n" in value:
         return spliced(value, plan(first_document(value.encode(), ""), [Edit(path, new)]))
     step: Any = path[0]

@@ -39,7 +39,8 @@ def settings_page(workloads: Sequence[WorkloadSettings]) -> str:
 
 
 def _workload(each: WorkloadSettings) -> Iterator[str]:
-    yield f"{each.file}:{each.line}: {each.kind} {each.namespace}/{each.name}"
+    build = f" ({each.build})" if each.build else ""
+    yield f"{each.file}:{each.line}: {each.kind} {each.namespace}/{each.name}{build}"
     for position, container in enumerate(each.containers):
         heading = f"  {container.role} container {quoted(container.name)}"
         for earlier in each.containers[:position]:

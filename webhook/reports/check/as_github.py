@@ -14,7 +14,8 @@ def render(report: CheckReport) -> str:
     for each in diagnostics(report):
         level = "notice" if each.level == "note" else each.level
         title = f"plimsoll {each.rule}" if each.rule else "plimsoll"
-        lines.append(_command(level, title, each.workload.file, each.line, str(each)))
+        at = each.position
+        lines.append(_command(level, title, at.file, at.line, str(each)))
     lines += [_command("notice", "plimsoll", None, None, note) for note in report.notes]
     for title, errors in (("not fixed", report.unfixed), ("not checked", report.errors)):
         lines += [_command("error", f"plimsoll: {title}", e.file, e.line, str(e)) for e in errors]

@@ -28,7 +28,7 @@ def render(report: CheckReport) -> bytes:
     ]
     results = [
         {"ruleId": each.rule or _WARNING_RULE}
-        | _message(each.level, str(each), each.workload.file, each.line)
+        | _message(each.level, str(each), each.position.file, each.position.line)
         for each in diagnostics(report)
     ]
     notifications = [

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
+from webhook.builds.position import Position
 from webhook.check.report import CheckReport, planned_fixes
 from webhook.engine.findings import Violation
 from webhook.manifests.reader import Document
@@ -19,6 +20,10 @@ _VALUE_AFTER_KEY = re.compile(r"""["']?\s*:\s*[^,}#]*[^,}#\s]""")
 
 def render(report: CheckReport, *, colour: bool = False) -> str:
     return "".join([f"{line}\n" for line in _TextWriter(colour).report(report)])
+
+
+def lines(report: CheckReport) -> Iterator[str]:
+    return _TextWriter(colour=False).report(report)
 
 
 def summary(report: CheckReport) -> str:
@@ -50,49 +55,65 @@ class _TextWriter:
 
     def _violation(self, diagnostic: Diagnostic, violation: Violation) -> Iterator[str]:
         level, workload = diagnostic.level, diagnostic.workload
-        keys_by_line = {workload.line_of(field): field[-1] for field in diagnostic.fields}
         reason = f"{violation.reason}: " if violation.reason else ""
         message = f"{reason}{violation.subject}: {violation.problem}"
         yield self._heading(level, f"{level}[{violation.rule}]", message)
-        yield self._location(diagnostic, next(iter(keys_by_line)))
+        yield self._location(diagnostic)
+        # A limit may be set in a patch, and its request in the base.
+        first = diagnostic.position
+        by_file: dict[str, list[tuple[Position, str | int]]] = {first.file: []}
+        for field in diagnostic.fields:
+            position = workload.position(field)
+            by_file.setdefault(position.file, []).append((position, field[-1]))
+        for file, keys in by_file.items():
+            if file != first.file:
+                yield self._styled("frame", "    :::") + f" {printable(file)}:{keys[0][0].line}"
+            yield from self._source(level, keys)
+        yield self._styled("frame", "      =") + f" help: {printable(violation.remedy)}\n"
+
+    def _source(self, level: str, keys: list[tuple[Position, str | int]]) -> Iterator[str]:
+        document = keys[0][0].document
+        keys_by_line = {at.line: key for at, key in keys if at.document.start == document.start}
         # With --strict, every value that is missing from a container points at the same line.
-        previous, self._last_excerpt = self._last_excerpt, (workload.file, keys_by_line)
-        document = workload.source.document
+        previous, self._last_excerpt = self._last_excerpt, (document.name, keys_by_line)
         excerpt = _excerpt(self._lines(document), document.first_line, keys_by_line)
         for number, text, span in excerpt if previous != self._last_excerpt else ():
             yield self._styled("frame", f"{number:>5} |") + f" {text}"
             if span:
                 carets = self._styled(level, "^" * (span[1] - span[0]))
                 yield self._styled("frame", "      |") + f" {' ' * span[0]}{carets}"
-        yield self._styled("frame", "      =") + f" help: {printable(violation.remedy)}\n"
 
     def _warning(self, group: list[Diagnostic]) -> Iterator[str]:
         yield self._heading("warning", "warning", str(group[0].finding))
         for each in group[:_MAX_LOCATIONS_PER_WARNING]:
-            location, subject = self._location(each, each.line), each.finding.subject
+            location, subject = self._location(each), each.finding.subject
             yield f"{location}, {subject}" if subject and len(group) > 1 else location
         if len(group) > _MAX_LOCATIONS_PER_WARNING:
             yield f"        and {len(group) - _MAX_LOCATIONS_PER_WARNING:,} more like it"
         yield ""
 
     def summary(self, report: CheckReport) -> Iterator[str]:
-        decisions = [result.decision for result in report.results]
-        denied = sum(not decision.allowed for decision in decisions)
+        total, denied, rules = len(report.results), 0, Counter[str]()
+        for result in report.results:
+            if denials := result.decision.denials:
+                denied += 1
+                rules.update(each.rule for each in denials)
         if report.fixed:
             yield self._styled("good", f"Fixed {counted(len(report.fixed), 'file')}.")
         totals = [
             self._styled(style, text)
             for count, style, text in (
                 (denied, "error", f"{denied:,} denied"),
-                (len(decisions) - denied, "good", f"{len(decisions) - denied:,} allowed"),
+                (total - denied, "good", f"{total - denied:,} allowed"),
                 (report.errors, "error", f"{counted(len(report.errors), 'error')} in the input"),
             )
             if count
         ]
-        scope = f"{counted(report.object_count, 'object')} in {counted(report.file_count, 'file')}"
-        checked = f"Checked {counted(len(decisions), 'workload')} among {scope}"
+        counts = (len(report.renderings), "build"), (report.file_count, "file")
+        places = listed([counted(*each) for each in counts if each[0]]) or "0 files"
+        scope = f"{counted(report.object_count, 'object')} in {places}"
+        checked = f"Checked {counted(total, 'workload')} among {scope}"
         yield f"{checked}: {listed(totals)}." if totals else f"{checked}."
-        rules = Counter(each.rule for decision in decisions for each in decision.denials)
         if rules.total() > 1:
             yield f"Denied for: {', '.join(f'{n:,} {rule}' for rule, n in rules.most_common())}."
         if not report.fix_requested and any(planned_fixes(report)):
@@ -102,9 +123,9 @@ class _TextWriter:
     def _heading(self, style: str, label: str, text: str) -> str:
         return f"{self._styled(style, label)}: {self._styled('bold', printable(text))}"
 
-    def _location(self, diagnostic: Diagnostic, line: int) -> str:
-        arrow = self._styled("frame", "    -->")
-        return f"{arrow} {printable(diagnostic.workload.file)}:{line} in {diagnostic.workload_name}"
+    def _location(self, diagnostic: Diagnostic) -> str:
+        arrow, at = self._styled("frame", "    -->"), diagnostic.position
+        return f"{arrow} {printable(at.file)}:{at.line} in {diagnostic.workload_name}"
 
     def _styled(self, style: str, text: str) -> str:
         return f"\x1b[{_ANSI_CODES.get(style, '1')}m{text}\x1b[0m" if self._colour else text

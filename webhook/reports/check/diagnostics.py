@@ -5,12 +5,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+from webhook.builds.position import Position
 from webhook.check.inputs import Workload
 from webhook.check.report import CheckReport
 from webhook.engine.decision import Decision
 from webhook.engine.findings import PodWarning, Violation
 from webhook.kube.resources import SIDES
-from webhook.text import FieldPath, printable
+from webhook.text import FieldPath, listed, printable
 
 Level = Literal["error", "warning", "note"]
 _LEVELS: dict[str, Level] = {"deny": "error", "warn": "warning", "audit": "note"}
@@ -20,20 +21,23 @@ class Diagnostic(Struct, gc=False):
     level: Level
     workload: Workload
     fields: list[FieldPath]
-    """What it is about, from the pod or template down. The first gives it its line."""
+    """What it is about, from the pod or template down."""
     finding: Violation | PodWarning
+    builds: tuple[str, ...] = ()
+    """Each overlay or chart that has this finding from the same source."""
 
     @property
     def rule(self) -> str | None:
         return self.finding.rule if isinstance(self.finding, Violation) else None
 
     @property
-    def line(self) -> int:
-        return self.workload.line_of(self.fields[0]) if self.fields else self.workload.source.line()
+    def position(self) -> Position:
+        return position_of(self.workload, self.fields)
 
     @property
     def workload_name(self) -> str:
-        return printable(f"{self.workload.kind.kind} {self.workload.name[:253]}".rstrip())
+        name = f"{self.workload.kind.kind} {self.workload.name[:253]}".rstrip()
+        return printable(f"{name} ({listed(self.builds)})" if self.builds else name)
 
     def __str__(self) -> str:
         message = self.finding.message if isinstance(self.finding, Violation) else self.finding
@@ -41,6 +45,33 @@ class Diagnostic(Struct, gc=False):
 
 
 def diagnostics(report: CheckReport) -> Iterator[Diagnostic]:
+    """A finding in a base is given once, however many overlays share it."""
+    rendered: list[Diagnostic] = []
+    by_source: dict[object, list[Diagnostic]] = {}
+    for each in _of_every_result(report):
+        if (build := each.workload.build) is None:
+            yield each
+            continue
+        defined, at = each.workload.position(), each.position
+        key = defined.file, defined.line, at.file, at.line, each.level, str(each.finding)
+        alike = by_source.setdefault(key, [])
+        if shared := next((other for other in alike if build not in other.builds), None):
+            shared.builds += (build,)
+        else:
+            each.builds = (build,)
+            alike.append(each)
+            rendered.append(each)
+    yield from rendered
+
+
+def position_of(workload: Workload, fields: list[FieldPath]) -> Position:
+    """That of the first field, unless a file that overrides its file sets another."""
+    if not fields:
+        return workload.position()
+    return max(map(workload.position, fields), key=lambda position: position.precedence)
+
+
+def _of_every_result(report: CheckReport) -> Iterator[Diagnostic]:
     for result in report.results:
         workload, decision = result.workload, result.decision
         patch_advice = [each.violation for each in decision.patch_warnings if each.violation]

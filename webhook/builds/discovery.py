@@ -1,0 +1,196 @@
+"""Sorts the files under some paths into those that feed a build and those that stand alone."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from webhook.builds.build import Build, Rendering
+from webhook.builds.fields import leaves, mapping_at, text_at
+from webhook.builds.helm.chart import Chart
+from webhook.builds.helm.release import Release
+from webhook.builds.helm.values import VALUES_FILE
+from webhook.builds.kustomize.kustomization import Kustomization, Kustomizations
+from webhook.builds.kustomize.overlay import Overlay
+from webhook.builds.layout import (
+    CHART_FILE,
+    KUSTOMIZATION_FILES,
+    folders_above,
+    is_chart,
+    is_within,
+    kustomization_in,
+)
+from webhook.builds.programs import in_parallel
+from webhook.builds.repository import Repository, outermost
+from webhook.builds.source_files import SourceFiles
+from webhook.errors import InputError
+from webhook.text import printable
+
+_CHART_FOLDERS = ("templates", "charts", "crds", "files")
+
+
+class Discovery:
+    def __init__(self, files_by_path: Mapping[str, Sequence[str]], release: Release) -> None:
+        """Each path that was given comes with the files that were found in it."""
+        self.sources = SourceFiles(relative_names=not all(map(os.path.isabs, files_by_path)))
+        self.notes: list[str] = []
+        self.claimed: set[str] = set()
+        """The files that are not manifests in their own right."""
+        self._release = release
+        self._paths = {os.path.realpath(path) for path in files_by_path}
+        self._kustomizations = Kustomizations(self.sources)
+        self._repository = Repository(sorted(self._paths), self._kustomizations)
+        self._builds: dict[object, Build] = {}
+        self._charts: list[Build] = []
+
+        real = {file: os.path.realpath(file) for files in files_by_path.values() for file in files}
+        self._selected = self._kustomizations_in_folders(files_by_path)
+        used = {file for each in self._selected for file in each.real_files}
+        for file, path in real.items():
+            if path in used or self._claim(path):
+                self.claimed.add(file)
+        overlays = [self._overlay(each) for each in outermost(self._selected)]
+        self.builds = [*overlays, *dict.fromkeys(self._charts)]
+        self.has_charts = bool(self._charts)
+
+    def render(self, progress: Callable[[], None]) -> Iterator[Rendering | InputError]:
+        for rendering in in_parallel(Build.try_render, self.builds):
+            yield rendering
+            progress()
+
+    def may_edit(self, name: str) -> bool:
+        """Whether a file is within the paths given. A kustomization stands for its folder."""
+        path = os.path.realpath(name)
+        return any(
+            is_within(path, os.path.dirname(each) if _is_kustomization(each) else each)
+            for each in self._paths
+        )
+
+    def builds_reading(self, name: str) -> list[Build]:
+        """Every build that an edit to a file would reach, in this run or elsewhere."""
+        path = os.path.realpath(name)
+        users = self._repository.overlays_using(path)
+        builds: list[Build] = [self._overlay(each) for each in users]
+        builds += [build for build in self.builds if path in build.real_files]
+        if os.path.basename(path) == VALUES_FILE and is_chart(folder := os.path.dirname(path)):
+            others = sorted(os.path.join(folder, each) for each in os.listdir(folder))
+            for other in filter(self._is_other_values, others):
+                builds.append(chart := self._chart(folder, other))
+                chart.is_guessed = chart not in self.builds
+            builds += [self._chart(each) for each in _charts_above(path)[1:]]
+        return list(dict.fromkeys(builds))
+
+    def _kustomizations_in_folders(
+        self, files_by_path: Mapping[str, Sequence[str]]
+    ) -> list[Kustomization]:
+        files = [file for path, files in files_by_path.items() for file in files if file != path]
+        folders = [os.path.dirname(file) or "." for file in files if _is_kustomization(file)]
+        # In a chart's templates, a file of that name is most likely a Flux Kustomization.
+        folders = [each for each in folders if not _is_template(os.path.realpath(each))]
+        found = map(self._kustomizations.get, folders)
+        return [each for each in found if each and not each.is_component]
+
+    def _claim(self, path: str) -> bool:
+        """Adds the builds that a file feeds. False if it should be checked as it is."""
+        if not os.path.isfile(path):
+            return False
+        above = [found for each in folders_above(path) if (found := self._kustomizations.get(each))]
+        if above and not _is_template(path) and self._repository.users_of(path):
+            overlays = self._repository.overlays_using(path)
+            self._selected += overlays
+            if not overlays and (path in self._paths or _is_kustomization(path)):
+                self._note(path, "no kustomization uses this component")
+            return True
+        if self._claim_for_chart(path):
+            return True
+        if above and not above[0].fields:  # Unreadable, so any file here may be one of its patches.
+            self._selected.append(above[0])
+            return True
+        if above and self._looks_like_patch(path):
+            self._note(path, "it looks like a patch, but no kustomization uses it")
+            return True
+        return False
+
+    def _claim_for_chart(self, path: str) -> bool:
+        charts = _charts_above(path)
+        if not charts:
+            return False
+        # A subchart is rendered as part of its parent, unless it alone was asked for.
+        asked = [each for each in charts if each in self._paths]
+        folder = (asked or charts)[-1]
+        top = os.path.relpath(path, folder).split(os.sep)[0]
+        if top not in _CHART_FOLDERS and self._is_manifest(path):
+            return False
+        metadata = self.sources.first_document(os.path.join(folder, CHART_FILE))
+        if text_at(metadata.value, "type") == "library":
+            self._note(folder, "a library chart deploys nothing by itself")
+        elif path in self._paths and top not in _CHART_FOLDERS and self._is_other_values(path):
+            self._charts.append(self._chart(folder, path))
+        else:
+            self._charts.append(self._chart(folder))
+        return True
+
+    def _is_other_values(self, path: str) -> bool:
+        """Such as values-prod.yaml or values/prod.yaml, if --values does not name it already."""
+        folder, name = os.path.split(path)
+        return (
+            "values" in f"{os.path.basename(folder) if not is_chart(folder) else ''}/{name}"
+            and name.endswith((".yaml", ".yml"))
+            and not (name == VALUES_FILE and is_chart(folder))
+            and path not in map(os.path.realpath, self._release.values_files)
+        )
+
+    def _is_manifest(self, path: str) -> bool:
+        if os.path.basename(path) in (CHART_FILE, VALUES_FILE):
+            return False
+        if b"apiVersion" not in (data := self.sources.read(path)) or b"{{" in data:
+            return False
+        fields = mapping_at(self.sources.first_document(path).value)
+        return fields.keys() >= {"apiVersion", "kind", "metadata"}
+
+    def _looks_like_patch(self, path: str) -> bool:
+        """Whether it has part of a pod template, without an image for each container."""
+        for document in self.sources.documents(path):
+            paths = [each for each, _ in leaves(mapping_at(document.value, "spec"))]
+            containers = {p[: p.index("containers") + 2] for p in paths if "containers" in p}
+            has_images = bool(containers) and all((*each, "image") in paths for each in containers)
+            is_workload = text_at(document.value, "apiVersion").startswith(("apps/", "batch/"))
+            if is_workload and not has_images:
+                return True
+        return False
+
+    def _overlay(self, kustomization: Kustomization) -> Build:
+        name = self.sources.name(kustomization.folder)
+        return self._builds.setdefault(kustomization, Overlay(kustomization, name))
+
+    def _chart(self, folder: str, more_values: str | None = None) -> Build:
+        name, release = self.sources.name(folder), self._release
+        if kustomization_in(folder):  # That is a build too, and it has the folder's name.
+            name = os.path.join(name, CHART_FILE)
+        if more_values:
+            name = f"{name} with {os.path.relpath(more_values, folder)}"
+            release = replace(release, values_files=(*release.values_files, more_values))
+        chart = Chart(folder, name, release, self.sources)
+        return self._builds.setdefault((folder, more_values), chart)
+
+    def _note(self, path: str, cause: str) -> None:
+        note = f"{printable(self.sources.name(path))}: not checked: {cause}"
+        if note not in self.notes:
+            self.notes.append(note)
+
+
+def _is_kustomization(path: str) -> bool:
+    return os.path.basename(path) in KUSTOMIZATION_FILES
+
+
+def _is_template(path: str) -> bool:
+    return any(is_within(path, os.path.join(each, "templates")) for each in _charts_above(path))
+
+
+def _charts_above(path: str) -> list[str]:
+    """The chart that holds a file, then each that has that one as a subchart."""
+    charts: list[str] = []
+    for folder in filter(is_chart, folders_above(path)):
+        if not charts or os.path.dirname(charts[-1]) == os.path.join(folder, "charts"):
+            charts.append(folder)
+    return charts

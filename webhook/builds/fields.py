@@ -1,0 +1,97 @@
+"""Reading and comparing the fields of objects that are plain data."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from webhook.text import FieldPath
+
+SIDES = ("requests", "limits")
+
+
+def field_at(value: Any, path: FieldPath) -> Any:
+    """None if there is no such field."""
+    for step in path:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return None
+    return value
+
+
+def mapping_at(value: Any, *path: str | int) -> dict[str, Any]:
+    found = field_at(value, path)
+    return found if isinstance(found, dict) else {}
+
+
+def list_at(value: Any, *path: str | int) -> list[Any]:
+    found = field_at(value, path)
+    return found if isinstance(found, list) else []
+
+
+def text_at(value: Any, *path: str | int) -> str:
+    found = field_at(value, path)
+    return found if isinstance(found, str) else ""
+
+
+def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    if isinstance(value, dict | list):
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(child, (*path, step))
+    else:
+        yield path, value
+
+
+def same_field_in(other: Any, value: Any, path: FieldPath) -> FieldPath | None:
+    """The path in `other` to what `path` leads to in `value`.
+
+    Containers and volumes are matched by name, since a patch lists only some of them. The field
+    need not exist in `other`, but its container must.
+    """
+    steps: list[str | int] = []
+    for step in path:
+        value = field_at(value, (step,))
+        if isinstance(step, int) and (name := text_at(value, "name")):
+            names = [text_at(item, "name") for item in list_at(other)]
+            if name not in names:
+                return None
+            step = names.index(name)
+        steps.append(step)
+        other = field_at(other, (step,))
+    return tuple(steps)
+
+
+def differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
+    """The fields that differ. To the API server, null is the same as a missing field."""
+    if old == new or (is_amount(path) and same_amount(old, new)):
+        return
+    if isinstance(old, dict | None) and isinstance(new, dict | None):
+        if not (old or new or "resources" in path):
+            yield path  # `emptyDir: {}` is not the same as no emptyDir.
+        for key in {**(old or {}), **(new or {})}:
+            yield from differences(field_at(old, (key,)), field_at(new, (key,)), (*path, key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from differences(pair[0], pair[1], (*path, index))
+    else:
+        yield path
+
+
+def is_amount(path: FieldPath) -> bool:
+    """Whether the field is a request, a limit, or the size of an emptyDir."""
+    return is_request_or_limit(path) or path[-2:] == ("emptyDir", "sizeLimit")
+
+
+def is_request_or_limit(path: FieldPath) -> bool:
+    return len(path) > 2 and path[-3] == "resources" and path[-2] in SIDES
+
+
+def same_amount(one: Any, other: Any) -> bool:
+    """A template may print "1" without its quotes."""
+    return str(one) == str(other)
+
+
+def request_and_limit(path: FieldPath) -> list[FieldPath]:
+    """Given either of the two, both. Any other field stands alone."""
+    return [(*path[:-2], side, path[-1]) for side in SIDES] if is_request_or_limit(path) else [path]

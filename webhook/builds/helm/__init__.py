@@ -1,0 +1,1 @@
+"""Helm charts, and which key of their values feeds which container."""

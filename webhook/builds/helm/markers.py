@@ -1,0 +1,169 @@
+"""Finds which key of a chart's values feeds which field, by giving each key a marker value."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from webhook.builds.build import Rendering
+from webhook.builds.fields import SIDES, field_at, is_amount, leaves, same_field_in
+from webhook.builds.helm.templates import template_of
+from webhook.builds.helm.values import ChartValues, overrides
+from webhook.errors import InputError
+from webhook.kube.edit import Edit
+from webhook.kube.resources import STANDARD
+from webhook.manifests.editor import apply_edits
+from webhook.manifests.objects import Object, SourceLocation
+from webhook.text import FieldPath, dotted
+
+RenderWith = Callable[[bytes, Sequence[str]], Rendering]
+RenderedField = tuple[SourceLocation, FieldPath]
+
+# Helm prints a number from a million up with an exponent.
+_FIRST_MARKER = 731_000
+_MARKER = re.compile(r"(?<![\w.])(7\d{5})(?!\d)([A-Za-z]*)")
+_AMOUNT = re.compile(r"[\d.]+([A-Za-z]{0,2})")
+_ABOUT_RESOURCES = re.compile(r"mem|cpu|storage|limit|request|size|resource", re.IGNORECASE)
+
+
+class ValuesKey(Struct, frozen=True):
+    path: FieldPath
+    unit: str = ""
+    """What the template prints after the value, as in `{{ .Values.megabytes }}Mi`."""
+
+
+def find_keys(
+    rendering: Rendering, values: ChartValues, render_with: RenderWith
+) -> dict[RenderedField, ValuesKey]:
+    """Takes at most three renders. Raises InputError if the chart rejects every marker."""
+    blocks = list(_resource_blocks(values.merged))
+    filled = [key for key in blocks if any(leaves(field_at(values.merged, key) or {}))]
+    in_use = [*_keys_in(filled, values.merged), *_other_amounts(values.merged)]
+    declared = [*in_use, *_keys_in(blocks, values.merged)]
+    guessed = [*declared, *_keys_in(list(_undeclared_blocks(values)), values.merged)]
+
+    def probe(keys: list[FieldPath], *flags: str) -> dict[RenderedField, ValuesKey]:
+        markers = _markers(keys, values.merged)
+        marked = apply_edits(values.merged, [Edit(key, marker) for key, marker in markers.items()])
+        file = msgspec.json.encode(apply_edits({}, list(overrides(values.merged, marked))))
+        return dict(_read_markers(rendering, render_with(file, flags), markers))
+
+    # A chart may prefer a component's own key to a shared one, but only if it is not empty. So the
+    # keys that are in use go first, and the empty ones count only for the remaining containers.
+    found: dict[RenderedField, ValuesKey] = {}
+    if filled:
+        with suppress(InputError):
+            found = probe(in_use)
+    fed = {(place, field[:-2]) for place, field in found}
+    if fed.issuperset(_resources_fields(rendering)) and len(filled) == len(blocks):
+        return found
+    try:
+        more = probe(guessed, "--skip-schema-validation")
+    except InputError:  # That flag came with Helm 3.16, and a guessed key may upset a template.
+        try:
+            more = probe(declared)
+        except InputError:
+            if not found:
+                raise
+            more = {}
+    return {at: key for at, key in more.items() if (at[0], at[1][:-2]) not in fed} | found
+
+
+def _mappings(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """Each mapping, and each null that could be one."""
+    if isinstance(value, dict | None):
+        yield path, value
+    if isinstance(value, dict | list):
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _mappings(child, (*path, step))
+
+
+def _resource_blocks(values: Any) -> Iterator[FieldPath]:
+    """The keys that hold requests and limits, or are empty and named as if they could."""
+    for path, mapping in _mappings(values):
+        if mapping:
+            sides = [mapping[side] for side in SIDES if side in mapping]
+            if sides and all(isinstance(side, dict | None) for side in sides):
+                yield path
+        elif path and path[-1] not in SIDES and "resources" in dotted(path[-2:]).lower():
+            yield path
+
+
+def _undeclared_blocks(values: ChartValues) -> Iterator[FieldPath]:
+    """Many charts leave `resources` commented out, at the top or beside an image."""
+    for path, mapping in _mappings(values.merged):
+        is_component = mapping is not None and (path in values.charts or "image" in mapping)
+        if is_component and "resources" not in mapping:
+            yield (*path, "resources")
+
+
+def _keys_in(blocks: list[FieldPath], values: Any) -> Iterator[FieldPath]:
+    for block in blocks:
+        for side in SIDES:
+            written = field_at(values, (*block, side)) or {}
+            for name in (*STANDARD, *written):
+                if not isinstance(written.get(name), dict | list):
+                    yield (*block, side, name)
+
+
+def _other_amounts(values: Any) -> Iterator[FieldPath]:
+    """Single values, such as `memoryLimit: 1Gi`, and the sizes of emptyDir volumes."""
+    for path, value in leaves(values):
+        is_named = _ABOUT_RESOURCES.search(dotted(path[-2:]))
+        if path[-1:] == ("sizeLimit",) or (is_named and _AMOUNT.fullmatch(str(value))):
+            yield path
+    for path, mapping in _mappings(values):
+        if path[-1:] == ("emptyDir",) and mapping == {}:
+            yield (*path, "sizeLimit")
+
+
+def _markers(keys: list[FieldPath], values: Any) -> dict[FieldPath, int | str]:
+    """Each has the type and unit of the value that it replaces, for schemas and arithmetic."""
+    markers: dict[FieldPath, int | str] = {}
+    for number, key in enumerate(dict.fromkeys(keys), _FIRST_MARKER):
+        old = field_at(values, key)
+        if amount := _AMOUNT.fullmatch(str(old)):
+            markers[key] = f"{number}{amount[1]}" if isinstance(old, str) else number
+        else:
+            markers[key] = f"{number}{'m' if key[-1] == 'cpu' else 'Mi'}"
+    return markers
+
+
+def _read_markers(
+    rendering: Rendering, marked: Rendering, markers: dict[FieldPath, int | str]
+) -> Iterator[tuple[RenderedField, ValuesKey]]:
+    keys, originals = dict(enumerate(markers, _FIRST_MARKER)), _by_template(rendering)
+    for identity, found in _by_template(marked).items():
+        original = originals.get(identity)
+        for path, value in leaves(found.value) if original else ():
+            marker = _MARKER.search(str(value))
+            if not (original and marker and (key := keys.get(int(marker[1])))):
+                continue
+            field = same_field_in(original.value, found.value, path)
+            if field and field_at(original.value, field) != value:
+                unit = marker[0].removeprefix(str(markers[key])) if is_amount(field) else ""
+                yield (original.place, field), ValuesKey(key, unit)
+
+
+def _by_template(rendering: Rendering) -> dict[object, Object]:
+    """Not by name, which may be random."""
+    counts: Counter[object] = Counter()
+    objects: dict[object, Object] = {}
+    for found in rendering.objects.values():
+        group = template_of(found.place.document), found.kind
+        counts[group] += 1
+        objects[group, counts[group]] = found
+    return objects
+
+
+def _resources_fields(rendering: Rendering) -> Iterator[RenderedField]:
+    """Of every container, whether or not it has resources."""
+    for found in rendering.objects.values():
+        if found.kind != "CustomResourceDefinition":
+            for path, _ in _mappings(found.value):
+                if path[-2:-1] in (("containers",), ("initContainers",)):
+                    yield found.place, (*path, "resources")

@@ -1,0 +1,1 @@
+"""Kustomizations, and which of their files sets which value."""

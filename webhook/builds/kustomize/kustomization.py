@@ -1,0 +1,147 @@
+"""Which files and folders a kustomization refers to. What they add up to is left to kustomize."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from webhook.builds.fields import leaves, list_at, mapping_at, text_at
+from webhook.builds.kustomize.snippets import Snippet, snippets_in_file, snippets_in_string
+from webhook.builds.layout import kustomization_in
+from webhook.builds.source_files import SourceFiles
+
+_PLUGIN_LISTS = ("transformers", "generators", "validators")
+_FOLDER_LISTS = ("resources", "bases", "components", *_PLUGIN_LISTS)
+
+
+class Patch(Struct):
+    snippet: Snippet
+    target: dict[str, Any]
+    """Empty if the patch itself names the object that it is for."""
+
+
+class Kustomizations:
+    """Reads each folder's kustomization once."""
+
+    def __init__(self, sources: SourceFiles) -> None:
+        self.sources = sources
+        self._by_folder: dict[str, Kustomization | None] = {}
+
+    def get(self, folder: str) -> "Kustomization | None":
+        folder = os.path.realpath(folder)
+        if folder not in self._by_folder:
+            file = kustomization_in(folder)
+            self._by_folder[folder] = Kustomization(file, self) if file else None
+        return self._by_folder[folder]
+
+
+class Kustomization:
+    def __init__(self, file: str, others: Kustomizations) -> None:
+        self.file = file
+        self.folder = os.path.dirname(file)
+        self.document = others.sources.first_document(file)
+        self.fields = mapping_at(self.document.value)
+        self.is_component = self.fields.get("kind") == "Component"
+        self._others = others
+        self._sources = others.sources
+
+    def entries(self, *keys: str) -> Iterator["Kustomization | list[Snippet]"]:
+        """For each item of these lists, its folder or the YAML in it. Remote ones are left out."""
+        for key in keys:
+            for index, item in enumerate(list_at(self.fields, key)):
+                path = self._path(text_at(item))
+                if included := os.path.isdir(path) and self._others.get(path):
+                    yield included
+                elif os.path.isfile(path):
+                    yield snippets_in_file(self._sources, path)
+                else:
+                    yield snippets_in_string(Snippet.of(self.document), (key, index))
+
+    @cached_property
+    def with_included(self) -> list["Kustomization"]:
+        """Itself, and all that it includes at any depth."""
+        found = [self]
+        for each in found:
+            found += [other for other in each._folders.values() if other not in found]
+        return found
+
+    @cached_property
+    def files(self) -> set[str]:
+        """Every file that it reads, also through what it includes."""
+        return {path for each in self.with_included for path in each._own_files}
+
+    @cached_property
+    def real_files(self) -> set[str]:
+        return {path for each in self.with_included for path in each._own_real_files}
+
+    @cached_property
+    def early_patches(self) -> list[Patch]:
+        """Those that kustomize applies before it renames the objects."""
+        own = Snippet.of(self.document)
+        return [*self._merge_patches(own, "patchesStrategicMerge"), *self._listed(own, "patches")]
+
+    @cached_property
+    def late_patches(self) -> list[Patch]:
+        patches = list(self._listed(Snippet.of(self.document), "patchesJson6902"))
+        for plugin in self._plugins:
+            if text_at(plugin.value, "kind").startswith("Patch"):
+                patches += [*self._patches_at(plugin), *self._merge_patches(plugin, "paths")]
+        return patches
+
+    @cached_property
+    def _folders(self) -> dict[str, "Kustomization"]:
+        items = (text_at(item) for key in _FOLDER_LISTS for item in list_at(self.fields, key))
+        paths = [self._path(item) for item in items if item]
+        return {p: found for p in paths if os.path.isdir(p) and (found := self._others.get(p))}
+
+    @cached_property
+    def _own_files(self) -> set[str]:
+        """Any string that names a file counts, so that no way to refer to a patch is missed."""
+        values = [self.fields, *(plugin.value for plugin in self._plugins)]
+        strings = {text_at(leaf) for _, leaf in leaves(values)}
+        # A generator's file may be written as KEY=PATH.
+        paths = {self._path(each) for text in strings for each in (text, text.partition("=")[2])}
+        included = {os.path.join(p, os.path.basename(k.file)) for p, k in self._folders.items()}
+        return {self.file, *included, *filter(os.path.isfile, paths)}
+
+    @cached_property
+    def _own_real_files(self) -> set[str]:
+        return set(map(os.path.realpath, self._own_files))
+
+    @cached_property
+    def _plugins(self) -> list[Snippet]:
+        """The configurations of its transformers and generators."""
+        plugins: list[Snippet] = []
+        for entry in self.entries(*_PLUGIN_LISTS):
+            if isinstance(entry, list):
+                plugins += entry
+                continue
+            for each in entry.with_included:
+                files = (file for file in each.entries("resources") if isinstance(file, list))
+                plugins += [snippet for file in files for snippet in file]
+        return plugins
+
+    def _listed(self, holder: Snippet, key: str) -> Iterator[Patch]:
+        for index in range(len(list_at(holder.value, key))):
+            yield from self._patches_at(holder, key, index)
+
+    def _patches_at(self, holder: Snippet, *path: str | int) -> list[Patch]:
+        """From an entry that has a `target`, and either a `path` or the patch itself."""
+        if file := text_at(holder.value, *path, "path"):
+            snippets = snippets_in_file(self._sources, self._path(file))
+        else:
+            key = "jsonOp" if text_at(holder.value, *path, "jsonOp") else "patch"
+            snippets = snippets_in_string(holder, (*path, key))
+        return [Patch(each, mapping_at(holder.value, *path, "target")) for each in snippets]
+
+    def _merge_patches(self, holder: Snippet, key: str) -> Iterator[Patch]:
+        """From a list in which each item is either a path or the patch itself."""
+        for index, item in enumerate(list_at(holder.value, key)):
+            in_file = snippets_in_file(self._sources, self._path(text_at(item)))
+            for snippet in in_file or snippets_in_string(holder, (key, index)):
+                yield Patch(snippet, {})
+
+    def _path(self, reference: str) -> str:
+        return os.path.normpath(os.path.join(self.folder, reference.replace("\0", "")))

@@ -1,0 +1,70 @@
+"""A layer is one of the things that make up a built object: its base, or a patch to it."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from webhook.builds.fields import field_at, list_at, mapping_at, same_field_in, text_at
+from webhook.builds.kustomize.snippets import Snippet
+from webhook.builds.position import Position
+from webhook.text import FieldPath
+
+
+class Slot(Struct):
+    """Where a layer has a field, or would have it."""
+
+    path: FieldPath
+    """In the layer's snippet."""
+    value: Any
+    overrides: bool
+    """Whether it sets or removes the field, so that earlier layers no longer count."""
+
+
+class Layer(Struct, eq=False):
+    """An object, a strategic merge patch, or one operation of a JSON patch."""
+
+    snippet: Snippet
+    path: FieldPath = ()
+    """To its content, in the snippet: an item of a List, or an operation's value."""
+    pointer: FieldPath | None = None
+    """The field that an operation is for."""
+
+    def slot(self, built: Any, field: FieldPath) -> Slot | None:
+        """None if the layer says nothing of that container or volume."""
+        start = self.start_in(built)
+        if field[: len(start)] != start:
+            return None
+        content = field_at(self.snippet.value, self.path)
+        path = same_field_in(content, field_at(built, start), field[len(start) :])
+        if path is None:
+            return None
+        is_written = not path or path[-1] in mapping_at(content, *path[:-1])
+        overrides = is_written or self.pointer is not None
+        return Slot((*self.path, *path), field_at(content, path), overrides)
+
+    def start_in(self, built: Any) -> FieldPath:
+        """The field of the built object that the layer's content stands for."""
+        if not self.pointer:
+            return ()
+        # An operation that adds a container may not say at which index it will end up.
+        name = text_at(self.snippet.value, *self.path, "name")
+        names = [text_at(item, "name") for item in list_at(built, *self.pointer[:-1])]
+        return (*self.pointer[:-1], names.index(name)) if name and name in names else self.pointer
+
+    def position(self, path: FieldPath, precedence: int) -> Position:
+        return Position(self.snippet.place.document, self.snippet.line(path), precedence)
+
+
+def layers_of_patch(snippet: Snippet) -> list[Layer]:
+    if not isinstance(snippet.value, list):
+        return [Layer(snippet)]
+    return [
+        Layer(snippet, (index, "value"), _steps(text_at(operation, "path")))
+        for index, operation in enumerate(snippet.value)
+        if text_at(operation, "op") != "test"
+    ]
+
+
+def _steps(pointer: str) -> FieldPath:
+    keys = [key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[1:]]
+    return tuple(int(key) if key.isdecimal() else key for key in keys)

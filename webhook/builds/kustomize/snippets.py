@@ -1,0 +1,50 @@
+"""An object or a patch as it is written: in a file of its own, or inline in a string."""
+
+from typing import Any, Self
+
+from msgspec import Struct
+
+from webhook.builds.fields import text_at
+from webhook.builds.source_files import SourceFiles
+from webhook.manifests.objects import SourceLocation
+from webhook.manifests.reader import Document, scan
+from webhook.text import FieldPath
+
+
+class Snippet(Struct, eq=False):
+    place: SourceLocation
+    """In the file. For an inline snippet, that of its string."""
+    value: Any
+    inline: Document | None = None
+    """The string's own document, if its lines are lines of the file."""
+    is_editable: bool = True
+
+    @classmethod
+    def of(cls, document: Document) -> Self:
+        return cls(SourceLocation(document), document.value)
+
+    def line(self, path: FieldPath) -> int:
+        if self.inline:
+            return self.place.line() + self.inline.line(path)
+        return self.place.line(path)
+
+
+def snippets_in_file(sources: SourceFiles, path: str) -> list[Snippet]:
+    return [Snippet.of(document) for document in sources.documents(path)]
+
+
+def snippets_in_string(holder: Snippet, path: FieldPath) -> list[Snippet]:
+    text, outer = text_at(holder.value, *path), holder.place.document
+    documents = [each for each in scan(text.encode(), "") if isinstance(each, Document)]
+    if not documents:
+        return []
+    place = SourceLocation(outer, (*holder.place.path, *path))
+    is_literal = (
+        not holder.inline
+        and bool(outer.outline.steps)
+        and outer.text.startswith("|", outer.outline.nearest(place.path).start)
+    )
+    is_editable = is_literal and len(documents) == 1 and "\n" in text
+    return [
+        Snippet(place, each.value, each if is_literal else None, is_editable) for each in documents
+    ]
