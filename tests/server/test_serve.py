@@ -64,7 +64,7 @@ def test_other_routes_and_methods(shared):
     assert shared.http.get(f"{shared.urls['ops']}/healthz").status_code == 200
 
 
-def test_a_denial_is_counted_and_logged_without_the_environment(served):
+def test_a_denial_and_a_patch_are_counted_and_logged_without_the_environment(served):
     secretive = pod(container(memory="1G/2G", env=[{"name": "TOKEN", "value": "hunter2"}]))
 
     served.send_review("validate", review(secretive, name="a\nb"))
@@ -73,6 +73,9 @@ def test_a_denial_is_counted_and_logged_without_the_environment(served):
     (line,) = eventually(lambda: served.logged("denied"))
     assert (line["namespace"], line["name"], line["user"]) == ("shop", "a\nb", "developer")
     assert "request-equals-limit" in line["rules"]
+    (patch,) = eventually(lambda: served.logged("patched"))
+    assert (patch["namespace"], patch["name"], patch["dry_run"]) == ("shop", "app", True)
+    assert "limits.memory=512Mi" in patch["detail"]
     assert "hunter2" not in (served.directory / "log").read_text()
     assert served.metric("plimsoll_decisions_total", webhook="validate", outcome="denied") == 1
     assert served.metric("plimsoll_decisions_total", outcome="patched", dry_run="true") == 1

@@ -104,16 +104,17 @@ def mutating_response(decision: Decision, annotations: ExistingAnnotations) -> A
     if not decision.changes:
         return ALLOWED
     edits = decision.edits
+    summary = format_changes(decision.changes)
     # The record must not be what makes the pod invalid.
     if annotations.room > len(TRUNCATED):
         path = ("metadata", "annotations", PATCHED)
-        value: Any = annotation_text(decision.changes, annotations.ours, annotations.room)
+        value: Any = annotation_text(summary, annotations.ours, annotations.room)
         for key in reversed(path[annotations.parents + 1 :]):
             value = {key: value}
         edits.append(Edit(path[: annotations.parents + 1], value))
     operations, warnings = _encode(json_patch(edits)), _fit_warnings(decision.patch_warnings)
     fields = _Fields(True, None, operations, "JSONPatch", warnings)
-    return AdmissionResponse("patched", fields.encode())
+    return AdmissionResponse("patched", fields.encode(), (), summary[:_MAX_SUMMARY_LENGTH])
 
 
 def _forbidden(message: str) -> dict[str, Any]:

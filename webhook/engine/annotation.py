@@ -45,9 +45,8 @@ def format_changes(changes: Iterable[Change]) -> str:
     return "; ".join([f"{name or 'pod'}: {', '.join(items)}" for name, items in by_name.items()])
 
 
-def annotation_text(changes: Iterable[Change], earlier: str, max_length: int) -> str:
-    """`earlier` is what our first call wrote, when the API server calls us again."""
-    text = format_changes(changes)
+def annotation_text(text: str, earlier: str, max_length: int) -> str:
+    """`text` is from `format_changes`. `earlier` is from our first call, if this is the second."""
     if earlier:
         text = earlier if text in earlier else f"{earlier}; {text}"
     return text if len(text) <= max_length else text[: max_length - len(TRUNCATED)] + TRUNCATED
