@@ -68,7 +68,8 @@ class Policy:
         self.written_overrides = [*preset_overrides(self.preset), *(written.get("overrides") or ())]
         self.layers = [layer_of(override) for override in self.written_overrides]
         """What each override sets: first the preset's, then the policy's own."""
-        matches = [each.match for each in (*self.preset_overrides, *self.overrides)]
+        self.all_overrides = (*self.preset_overrides, *self.overrides)
+        matches = [each.match for each in self.all_overrides]
         matches += [each.match for each in self.exceptions]
         self.reads_namespace_labels = any(not each.namespace_selector.is_empty for each in matches)
         self._matchers = [Matcher(match) for match in matches]

@@ -1,0 +1,1 @@
+"""The condition under which the API server admits a pod without calling us."""
