@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.bench import cluster, creation, files, reviews
+from tests.bench import cluster, creation, files, recommend, reviews
 from tests.support.served import Served
 
 HOW = (
     "opa, conftest, etcd and kube-apiserver are in conda-forge (the last in kubernetes-server, "
-    "with kubectl in kubernetes-client), and wrk is in Debian"
+    "with kubectl in kubernetes-client), and wrk and prometheus are in Debian"
 )
 
 
@@ -30,13 +30,13 @@ def _review_row(name, ours, theirs):
     return name, *cpu, *p99
 
 
-def bench_reviews(empty_dirs):
+def bench_reviews(directory):
     headings = ("Review", "CPU µs", "OPA's", "Ratio", "p99 ms", "OPA's", "Ratio")
-    table(headings, (_review_row(*each) for each in reviews.beside_opa(empty_dirs)))
+    table(headings, (_review_row(*each) for each in reviews.beside_opa(directory)))
 
 
-def bench_policy(empty_dirs):
-    plain, busy = (each.micros for each in reviews.with_busy_policy(empty_dirs))
+def bench_policy(directory):
+    plain, busy = (each.micros for each in reviews.with_busy_policy(directory))
     rows = [
         ("Plain, one namespace", plain),
         ("200 overrides and exceptions, 5,000 namespaces", busy),
@@ -44,15 +44,21 @@ def bench_policy(empty_dirs):
     table(("Policy", "CPU µs", "Ratio"), [(n, f"{us:.0f}", f"{us / plain:.2f}x") for n, us in rows])
 
 
-def bench_creation(empty_dirs):
-    times = creation.creation_times(empty_dirs)
-    idle = times["Two webhooks that do nothing"]
-    rows = [(name, f"{wait * 1000:.2f}", f"{wait / idle:.2f}x") for name, wait in times.items()]
-    table(("Guard", "Median ms", "Against idle webhooks"), rows)
+def bench_creation(directory):
+    times = creation.creation_times(directory)
+    rows = []
+    for (guard, pod), wait in times.items():
+        unguarded, idle = times["No webhook", pod], times["Two webhooks that do nothing", pod]
+        added = (
+            f"{(wait - unguarded) * 1000:.2f}",
+            f"{(wait - unguarded) / (idle - unguarded):.2f}x",
+        )
+        rows.append((f"{guard}, {pod} pod", f"{wait * 1000:.2f}", *added))
+    table(("Guard", "Median ms", "Added", "Against idle webhooks"), rows)
 
 
-def bench_memory(empty_dirs):
-    samples = list(reviews.memory_over(empty_dirs))
+def bench_memory(directory):
+    samples = list(reviews.memory_over(directory))
     shown = (samples[0], samples[len(samples) // 2], samples[-1])
     table(("Reviews", "Resident MiB"), [(f"{done:,}", f"{mib:.0f}") for done, mib in shown])
 
@@ -73,11 +79,11 @@ def bench_check(_):
     _costs("Deployments", files.fix_timings())
 
 
-def bench_dry_run(empty_dirs):
-    with Served(empty_dirs / "free") as served:
+def bench_dry_run(directory):
+    with Served(directory / "free") as served:
         timings = files.dry_run_timings(served.urls["dry_run"])
     table(("Deployments", "`/dry-run` s"), [(f"{n:,}", f"{s:.3f}") for n, s in timings.items()])
-    with Served(empty_dirs / "flooded") as served:
+    with Served(directory / "flooded") as served:
         quiet, flooded = files.flood_timings(served)
     rows = [("Quiet", f"{quiet * 1000:.2f}"), ("Flooded with the largest", f"{flooded * 1000:.2f}")]
     table(("Dry runs", "Admission's p99 ms"), rows)
@@ -85,6 +91,14 @@ def bench_dry_run(empty_dirs):
 
 def bench_cluster(_):
     _costs("Pods", cluster.cluster_timings())
+
+
+def bench_recommend(_):
+    bare, ours = recommend.beside_bare_queries()
+    row = "97 Deployments, a week of 30 s samples", f"{ours:.2f}", f"{bare:.2f}"
+    headings = ("History", "`recommend` s", "Four bare queries", "Ratio")
+    table(headings, [(*row, f"{ours / bare:.1f}x")])
+    _costs("workloads", recommend.recommend_timings())
 
 
 def _costs(unit, timings):
@@ -110,6 +124,7 @@ SECTIONS = {
     "check": (bench_check, ("conftest",)),
     "dry-run": (bench_dry_run, ()),
     "cluster": (bench_cluster, ()),
+    "recommend": (bench_recommend, ("prometheus", "promtool")),
 }
 
 
@@ -119,8 +134,8 @@ def main(names):
     if missing := sorted({p for name in names for p in SECTIONS[name][1] if not shutil.which(p)}):
         sys.exit(f"not on PATH: {' '.join(missing)}; {HOW}")
     for name in names:
-        with TemporaryDirectory() as empty_dirs:
-            SECTIONS[name][0](Path(empty_dirs))
+        with TemporaryDirectory() as directory:
+            SECTIONS[name][0](Path(directory))
 
 
 main(sys.argv[1:] or list(SECTIONS))

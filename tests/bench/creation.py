@@ -8,11 +8,11 @@ from statistics import median
 
 from tests.bench.reviews import SPEC, captured
 from tests.support.apiserver import ApiServer, eventually, free_ports
-from tests.support.objects import container, pod
+from tests.support.objects import container, pod, policy
 from tests.support.registration import register, register_plimsoll
 from tests.support.served import Served
 from webhook.cluster.replica import routing
-from webhook.kube.workloads import BUILT_IN
+from webhook.policy.skip.condition import SkipCondition
 
 PODS = 600
 _ALL = "(object.spec.containers + object.spec.?initContainers.orValue([]))"
@@ -52,44 +52,43 @@ def _add_built_in_policy(api, labels):
 
 def _register_as_the_chart_does(api, served, labels):
     enforced, _ = routing.enforced_expression({f"old-{n}": False for n in range(20)}, others=True)
-    for kind, webhook, entries in (
-        ("mutating", "mutate", routing.mutating(enforced)),
-        ("validating", "validate", routing.validating(enforced, BUILT_IN)),
+    governing = policy(SPEC)
+    skip = SkipCondition(governing).cel
+    for kind, name, entries in (
+        ("mutating", "chart", routing.STANDING_BY),
+        ("mutating", "zzzz-chart", routing.last_mutating(skip)),
+        ("validating", "chart", routing.validating(enforced, governing.workloads.values(), skip)),
     ):
-        url = f"{served.urls['webhooks']}/{webhook}"
-        register(api, kind, "chart", url, served.authority, labels=labels, entries=entries)
+        url = f"{served.urls['webhooks']}/{kind.removesuffix('ing')}e"
+        register(api, kind, name, url, served.authority, labels=labels, entries=entries)
 
 
-def creation_times(empty_dirs):
-    """`{guard: median seconds}`. The guards take turns, pod by pod."""
+def creation_times(directory):
+    """`{(guard, "complete" or "bare"): median seconds}`. The guards take turns, pod by pod."""
     spec = captured("pod-create-compliant")["request"]["object"]["spec"]
-    sound = {"metadata": {"generateName": "checkout-"}, "spec": spec}
-    bare = sound | {
+    complete = {"metadata": {"generateName": "checkout-"}, "spec": spec}
+    bare = complete | {
         "spec": spec | {"containers": [c | {"resources": {}} for c in spec["containers"]]}
     }
     (port,) = free_ports(1)
     idle = [sys.executable, Path(__file__).with_name("idle_webhook.py"), str(port)]
     with (
-        ApiServer(empty_dirs / "api") as api,
-        Served(empty_dirs / "plimsoll", SPEC) as served,
+        ApiServer(directory / "api") as api,
+        Served(directory / "plimsoll", SPEC) as served,
         subprocess.Popen(idle, cwd=served.directory) as peer,
     ):
         try:
-            for name, url in (
-                ("idle", f"https://127.0.0.1:{port}"),
-                ("plimsoll", served.urls["webhooks"]),
-            ):
-                register_plimsoll(api, name, url, served.authority, labels={"guard": name})
+            url = f"https://127.0.0.1:{port}"
+            register_plimsoll(api, "idle", url, served.authority, labels={"guard": "idle"})
             _add_built_in_policy(api, {"guard": "built-in"})
             _register_as_the_chart_does(api, served, {"guard": "chart"})
             paths = {
                 guard: f"/api/v1/namespaces/{api.make_namespace(labels={'guard': guard})}/pods"
-                for guard in ("none", "built-in", "idle", "plimsoll", "chart")
+                for guard in ("none", "built-in", "idle", "chart")
             }
             uneven = pod(container(cpu="1/", memory="1G/2G", storage="1G/1G"))
             for guard, status in (
                 ("built-in", 422),
-                ("plimsoll", 403),
                 ("chart", 403),
                 ("idle", 201),
             ):
@@ -99,17 +98,19 @@ def creation_times(empty_dirs):
                         api.http.post(path, json=uneven).status_code == status
                     )
                 )
-            return _time(
-                api,
-                {
-                    "No webhook": (paths["none"], sound),
-                    "A ValidatingAdmissionPolicy with the same checks": (paths["built-in"], sound),
-                    "Two webhooks that do nothing": (paths["idle"], sound),
-                    "Plimsoll": (paths["plimsoll"], sound),
-                    "Plimsoll, patching two containers": (paths["plimsoll"], bare),
-                    "Plimsoll, with the chart's match conditions": (paths["chart"], sound),
-                },
-            )
+            guards = {
+                "No webhook": "none",
+                "A ValidatingAdmissionPolicy with the same checks": "built-in",
+                "Two webhooks that do nothing": "idle",
+                "Plimsoll": "chart",
+            }
+            cases = {
+                (name, which): (paths[guard], body)
+                for which, body in (("complete", complete), ("bare", bare))
+                for name, guard in guards.items()
+                if (guard, which) != ("built-in", "bare")
+            }
+            return _time(api, cases)
         finally:
             peer.kill()
 

@@ -138,9 +138,9 @@ def _middle(loads):
     return Load(*map(median, zip(*loads, strict=True)))
 
 
-def beside_opa(empty_dirs):
+def beside_opa(directory):
     """`(name, our Load, OPA's Load or None)`. The two take turns, so that noise hits both."""
-    with Served(empty_dirs, SPEC, prefix=PINNED) as served, opa(served) as (peer, peer_url):
+    with Served(directory, SPEC, prefix=PINNED) as served, opa(served) as (peer, peer_url):
         for number, (name, webhook, review, comparable) in enumerate(cases()):
             text, ours, theirs = json.dumps(review, separators=(",", ":")), [], []
             if comparable:
@@ -178,13 +178,13 @@ def busy_policy():
     }
 
 
-def with_busy_policy(empty_dirs):
+def with_busy_policy(directory):
     """`(plain, busy)`: one namespace under the plain policy, and 5,000 under the busy one."""
     plain = captured("pod-create-compliant")
     spread = changed(plain, lambda request: request.update(namespace="team-@N@"))
     loads = []
     for spec, review in ((SPEC, plain), (busy_policy(), spread)):
-        with Served(empty_dirs / str(len(loads)), spec, prefix=PINNED) as served:
+        with Served(directory / str(len(loads)), spec, prefix=PINNED) as served:
             url, text = (
                 f"{served.urls['webhooks']}/validate",
                 json.dumps(review, separators=(",", ":")),
@@ -197,16 +197,16 @@ def with_busy_policy(empty_dirs):
     return loads
 
 
-def memory_over(empty_dirs, total=1_000_000):
+def memory_over(directory, total=1_000_000):
     """`(reviews so far, resident MiB)`, over reviews that are denied, patched and all different."""
     text, done = json.dumps(changed(captured("pod-create"), _unique)), 0
-    with Served(empty_dirs, SPEC, prefix=PINNED) as served:
+    with Served(directory, SPEC, prefix=PINNED) as served:
         for turn in range(200):
             url = f"{served.urls['webhooks']}/{('mutate', 'validate')[turn % 2]}"
             done += load(
                 served.process.pid, url, text, seconds=10, first=FIRST + done % 700_000
             ).reviews
-            (empty_dirs / "log").write_bytes(b"")
+            (directory / "log").write_bytes(b"")
             yield done, resident_mib(served.process.pid)
             if done >= total:
                 return
