@@ -99,6 +99,41 @@ webhooks:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
+  name: zzzz-plimsoll
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    plimsoll.dev/revision: "466f2e7ca500"
+    plimsoll.dev/baseline: enabled
+    # Otherwise AKS edits each namespaceSelector, and the next `helm upgrade` conflicts with it.
+    admissions.enforcer/disabled: "true"
+webhooks:
+  # Patches pods. The name above puts it after other webhooks, so that it sees the containers that
+  # they add. Once it is registered, the mutating configuration named plimsoll only stands by.
+  - name: defaults.plimsoll.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        name: plimsoll
+        namespace: "plimsoll"
+        path: /mutate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","plimsoll"]
+---
+# Source: plimsoll/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
   name: plimsoll
   labels:
     app.kubernetes.io/name: plimsoll
@@ -163,7 +198,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [plimsoll]
+    resourceNames: [plimsoll, zzzz-plimsoll]
     verbs: [get, list, watch, update]
 ---
 # Source: plimsoll/templates/rbac.yaml

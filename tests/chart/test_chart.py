@@ -55,7 +55,7 @@ def test_every_render_is_the_same():
 def test_the_chart_alone_intercepts_nothing():
     entries = [entry for each in render().values() for entry in each.get("webhooks", ())]
 
-    assert len(entries) == 6
+    assert len(entries) == 7
     assert not any("rules" in entry or "caBundle" in entry["clientConfig"] for entry in entries)
 
 

@@ -14,6 +14,7 @@ from tests.support.apiserver import eventually, free_ports
 from tests.support.chart import render
 from tests.support.served import PLIMSOLL
 from tests.support.traffic import CONFIGURATIONS, MERGE, ca_bundle, decision_for, metric
+from webhook.cluster.replica import routing
 
 
 class ReplicaProcess:
@@ -171,3 +172,9 @@ class LocalInstall:
 
     def configuration(self, kind="validating"):
         return self.http.get(CONFIGURATIONS[kind]).json()
+
+    @property
+    def stands_by(self):
+        """Whether the last mutating configuration has taken over from the other."""
+        rules = self.configuration("mutating")["webhooks"][0].get("rules")
+        return rules == routing.STANDING_BY[routing.CLOSED]["rules"]

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from tests.support.apiserver import eventually
+from tests.support.objects import policy
 from tests.support.traffic import (
     CONFIGURATIONS,
     UNEQUAL,
@@ -16,6 +17,7 @@ from tests.support.traffic import (
 )
 from webhook.cluster.replica import routing
 from webhook.kube.workloads import BUILT_IN
+from webhook.policy.skip.condition import SkipCondition
 
 DAEMON_SETS = {"Impersonate-User": "system:serviceaccount:kube-system:daemon-set-controller"}
 REPLICA_SETS = {"Impersonate-User": "system:serviceaccount:kube-system:replicaset-controller"}
@@ -91,9 +93,8 @@ def test_an_outage_closes_only_what_is_enforced(site):
     binding = ("rolebinding", "tenant", "--clusterrole=system:aggregate-to-edit", "--user=tenant")
     site.api.kubectl("create", "-n", site.shop, *binding)
     site.await_decision(switched_on, "denied")
-    for kind in CONFIGURATIONS:
-        eventually(lambda kind=kind: switched_on not in str(site.configuration(kind)))
-        eventually(lambda kind=kind: lenient in str(site.configuration(kind)))
+    eventually(lambda: switched_on not in str(site.configuration()))
+    eventually(lambda: lenient in str(site.configuration()) and site.stands_by)
 
     def decisions():
         return {
@@ -167,6 +168,7 @@ def test_rules_follow_the_policys_workloads(site):
 @pytest.mark.parametrize("kind", CONFIGURATIONS)
 def test_drift_is_repaired(site, kind):
     replica = site.install()
+    eventually(lambda: site.stands_by)
     whole = site.configuration(kind)["webhooks"]
 
     def damage(change):
@@ -214,7 +216,7 @@ def test_old_and_new_replicas_do_not_fight(site):
 def test_an_api_server_accepts_the_longest_list_of_namespaces(site):
     names = {f"{number:05}-{'n' * 20}": number % 2 == 0 for number in range(10_000)}
     enforced, _ = routing.enforced_expression(names, others=True)
-    fields = routing.validating(enforced, BUILT_IN)
+    fields = routing.validating(enforced, BUILT_IN, SkipCondition(policy()).cel)
     site.apply()
     configuration = site.configuration()
     for entry in configuration["webhooks"]:

@@ -80,7 +80,7 @@ class Release:
     def switch_off(self):
         """The emergency switch."""
         kinds = "validatingwebhookconfiguration,mutatingwebhookconfiguration"
-        self.cluster.kubectl("delete", kinds, "plimsoll")
+        self.cluster.kubectl("delete", kinds, "-l", "app.kubernetes.io/name=plimsoll")
 
     def uninstall(self):
         self.helm("uninstall", "plimsoll", "--ignore-not-found", "--wait")

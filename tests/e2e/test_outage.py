@@ -4,12 +4,23 @@ from tests.support.apiserver import eventually
 from tests.support.chart import CHART
 from tests.support.traffic import MERGE, decision_for, pod, try_pod, workload
 
+COMPLETE = {
+    "requests": {"cpu": "10m", "memory": "32Mi"},
+    "limits": {"memory": "32Mi", "ephemeral-storage": "100Mi"},
+}
+
+
+def names(pods):
+    return {each["metadata"]["name"] for each in pods}
+
 
 def test_nothing_is_wedged_and_plimsoll_comes_back_by_itself(cluster, plimsoll, shop):
     cluster.apply(shop, workload("web"))
     cluster.apply(shop, workload("agent", kind="DaemonSet"))
     cluster.apply(shop, pod() | {"metadata": {"name": "held", "finalizers": ["example.com/a"]}})
+    cluster.apply(shop, workload("complete", COMPLETE))
     cluster.running(shop, "web")
+    cluster.running(shop, "complete")
     agent = cluster.running(shop, "agent")["metadata"]["name"]
 
     # On a cordoned node the replicas' successors cannot start, but a DaemonSet's pods can.
@@ -23,6 +34,15 @@ def test_nothing_is_wedged_and_plimsoll_comes_back_by_itself(cluster, plimsoll, 
         assert decision_for(cluster, "kube-public") == "unseen"
         assert decision_for(cluster, "kube-system") == "unseen"
         assert try_pod(cluster, shop, hostNetwork=True).is_success
+        assert "failed calling webhook" in try_pod(cluster, shop).text
+
+        # No pod can be scheduled now, but those that need nothing from Plimsoll are created.
+        (old,) = names(cluster.pods(shop, "app=complete"))
+        cluster.kubectl("scale", "-n", shop, "deployment/complete", "--replicas=3")
+        cluster.kubectl("delete", "pod", "-n", shop, old)
+        eventually(
+            lambda: len(names(cluster.pods(shop, "app=complete")) - {old}) == 3, interval=0.5
+        )
 
         cluster.kubectl("delete", "pod", "-n", shop, agent)
         assert cluster.running(shop, "agent")["metadata"]["name"] != agent

@@ -9,15 +9,13 @@ import threading
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.apiserver import eventually
+from webhook.cluster.objects import LAST_MUTATING, MUTATING, VALIDATING
 
 IMAGE = os.environ.get("BUSYBOX_IMAGE", "busybox:1.37")
 UNEQUAL = {"requests": {"memory": "32Mi"}, "limits": {"memory": "64Mi"}}
 """Resources that the default policy refuses."""
 MERGE = {"Content-Type": "application/merge-patch+json"}
-CONFIGURATIONS = {
-    kind: f"/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/plimsoll"
-    for kind in ("validating", "mutating")
-}
+CONFIGURATIONS = {"validating": VALIDATING, "mutating": MUTATING, "last-mutating": LAST_MUTATING}
 
 
 def pod_spec(resources=None, script="sleep 3600", **fields):

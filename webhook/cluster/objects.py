@@ -7,9 +7,12 @@ NAME = "plimsoll"
 BASELINE = "plimsoll-baseline"
 TLS = "plimsoll-tls"
 
+_ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 NAMESPACES = "/api/v1/namespaces"
-MUTATING = f"/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/{NAME}"
-VALIDATING = f"/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/{NAME}"
+MUTATING = f"{_ADMISSION}/mutatingwebhookconfigurations/{NAME}"
+LAST_MUTATING = f"{_ADMISSION}/mutatingwebhookconfigurations/zzzz-{NAME}"
+"""The API server calls mutating configurations in the order of their names."""
+VALIDATING = f"{_ADMISSION}/validatingwebhookconfigurations/{NAME}"
 
 Json = dict[str, Any]
 

@@ -37,7 +37,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [plimsoll]
+    resourceNames: [plimsoll, zzzz-plimsoll]
     verbs: [get, list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -37,20 +37,31 @@ blocks nothing.
   {{- end }}
 {{- end }}
 
-{{- range $kind, $path := dict "Mutating" "/mutate" "Validating" "/validate" }}
-{{- $entry := dict "root" $ "path" $path }}
+{{- /* The start of a configuration. Takes (list $ KIND NAME). */}}
+{{- define "plimsoll.configuration" -}}
 ---
 apiVersion: admissionregistration.k8s.io/v1
-kind: {{ $kind }}WebhookConfiguration
+kind: {{ index . 1 }}WebhookConfiguration
 metadata:
-  name: plimsoll
+  name: {{ index . 2 }}
   labels:
-    {{- include "plimsoll.labels" $ | nindent 4 }}
+    {{- include "plimsoll.labels" (first .) | nindent 4 }}
   annotations:
-    plimsoll.dev/revision: {{ include "plimsoll.revision" $ | quote }}
-    plimsoll.dev/baseline: {{ $.Values.baseline.enabled | ternary "enabled" "disabled" }}
+    plimsoll.dev/revision: {{ include "plimsoll.revision" (first .) | quote }}
+    plimsoll.dev/baseline: {{ (first .).Values.baseline.enabled | ternary "enabled" "disabled" }}
     # Otherwise AKS edits each namespaceSelector, and the next `helm upgrade` conflicts with it.
     admissions.enforcer/disabled: "true"
+{{- end }}
+
+{{ include "plimsoll.configuration" (list . "Mutating" "zzzz-plimsoll") }}
+webhooks:
+  # Patches pods. The name above puts it after other webhooks, so that it sees the containers that
+  # they add. Once it is registered, the mutating configuration named plimsoll only stands by.
+  {{- include "plimsoll.entry" (dict "root" . "path" "/mutate" "name" "defaults" "failurePolicy" "Ignore") | nindent 2 }}
+
+{{- range $kind, $path := dict "Mutating" "/mutate" "Validating" "/validate" }}
+{{- $entry := dict "root" $ "path" $path }}
+{{ include "plimsoll.configuration" (list $ $kind "plimsoll") }}
 webhooks:
   {{- include "plimsoll.entry" (merge (dict "name" "resources" "failurePolicy" $.Values.webhook.failurePolicy) $entry) | nindent 2 }}
   {{- include "plimsoll.entry" (merge (dict "name" "resources-fail-open" "failurePolicy" "Ignore") $entry) | nindent 2 }}

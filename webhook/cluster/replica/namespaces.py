@@ -1,6 +1,5 @@
 """An in-memory cache of every namespace, with its labels, LimitRanges and pod overheads."""
 
-import re
 from collections.abc import Collection, Iterable
 from threading import Lock
 
@@ -16,10 +15,9 @@ from webhook.cluster.replica.watch import ObjectKey, Watch, yield_gil
 from webhook.errors import InputError
 from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.meta import KubeObject, ObjectMeta
-from webhook.kube.namespace import Namespace, Overheads
+from webhook.kube.namespace import Namespace, Overheads, is_namespace_name
 
 _RUNTIME_CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _IN_BASELINE = Gauge(
     "plimsoll_baseline_namespaces", "Namespaces that only get warnings until they are labelled."
 )
@@ -73,8 +71,11 @@ class NamespaceCache:
 
     def fetch(self, name: str, timeout: float) -> Namespace:
         """Ask the API server. A namespace that does not exist is treated as a new one."""
-        found = _NAME.fullmatch(name) and self._client.find(
-            f"{NAMESPACES}/{name}", KubeObject, timeout=timeout
+        path = f"{NAMESPACES}/{name}"
+        found = (
+            self._client.find(path, KubeObject, timeout=timeout)
+            if is_namespace_name(name)
+            else None
         )
         if not found:
             return self.new(name)

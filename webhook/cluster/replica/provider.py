@@ -83,6 +83,7 @@ class Replica:
         self._registration = RegistrationReconciler(
             writer,
             self._watch("mutating", objects.MUTATING, dict),
+            self._watch("last-mutating", objects.LAST_MUTATING, dict),
             validating,
             certificates=certificates,
             desired=DesiredRouting(self._live, self._namespaces),

@@ -3,13 +3,14 @@
 import time
 from base64 import b64decode, b64encode
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from prometheus_client import Gauge
 
 from webhook.cluster import x509
 from webhook.cluster.baseline import STAMP
-from webhook.cluster.objects import MUTATING, VALIDATING, Json, annotations_of
+from webhook.cluster.objects import LAST_MUTATING, MUTATING, VALIDATING, Json, annotations_of
 from webhook.cluster.replica import routing
 from webhook.cluster.replica.certificates import CertificateReconciler, ServingCertificate
 from webhook.cluster.replica.desired import DesiredRouting
@@ -19,9 +20,12 @@ from webhook.cluster.replica.watch import ObjectWatch
 from webhook.cluster.replica.writer import ObjectWriter
 
 REVISION = "plimsoll.dev/revision"
+POLICY_DIGEST = "plimsoll.dev/policy-digest"
+"""Of the policy that a configuration's rules and conditions were written for."""
 
-_MUTATING_FIRST_SECONDS = 1
-"""A pod that the validator saw and the mutator did not would be refused for lack of defaults."""
+_PATHS = {"mutating": MUTATING, "last-mutating": LAST_MUTATING, "validating": VALIDATING}
+_SETTLING_SECONDS = 1
+"""For every API server to follow a change. A pod that no mutator saw would lack its defaults."""
 _CANARY_GRACE_SECONDS = 10
 """A replica that has just become ready is not in its Service yet, so its canary may fail."""
 
@@ -30,9 +34,9 @@ _REGISTERED = Gauge("plimsoll_registered", "1 while the API server is told to se
 
 def intercepts(*configurations: Json | None) -> bool:
     """Whether each of these makes the API server send us pods."""
+    with_rules = ({w["name"] for w in _webhooks(each) if w.get("rules")} for each in configurations)
     return all(
-        {routing.CLOSED, routing.OPEN} <= {w["name"] for w in _webhooks(each) if w.get("rules")}
-        for each in configurations
+        {routing.CLOSED, routing.OPEN} <= names or routing.DEFAULTS in names for names in with_rules
     )
 
 
@@ -40,6 +44,7 @@ def intercepts(*configurations: Json | None) -> bool:
 class RegistrationReconciler:
     writer: ObjectWriter
     mutating: ObjectWatch[Json]
+    last: ObjectWatch[Json]
     validating: ObjectWatch[Json]
     certificates: CertificateReconciler
     desired: DesiredRouting
@@ -49,52 +54,93 @@ class RegistrationReconciler:
     def __post_init__(self) -> None:
         self.health = ComponentHealth("registration", repairs=("wiped",))
         self.rotation = CertificateRotation()
-        self._mutating_since: float | None = None
+        self._intercepting_since: dict[str, float] = {}
         self._unreachable_since: float | None = None
         self._seen_intact: set[str] = set()
         _REGISTERED.set_function(lambda: intercepts(self.mutating.value, self.validating.value))
 
     def reconcile(self) -> None:
-        latest = self.certificates.latest
-        if latest is None or not (self.mutating.synced and self.validating.synced):
+        latest, watches = self.certificates.latest, (self.mutating, self.last, self.validating)
+        if latest is None or not all(watch.synced for watch in watches):
             return
-        now, mutating, validating = time.monotonic(), self.mutating.value, self.validating.value
-        bundles = [_authorities(webhook) for webhook in _webhooks(mutating) + _webhooks(validating)]
+        now = time.monotonic()
+        mutating, last, validating = (watch.value for watch in watches)
+        bundles = [
+            _authorities(w) for each in (mutating, last, validating) for w in _webhooks(each)
+        ]
         trusted = frozenset.intersection(*bundles) if bundles else latest.authorities
         self.rotation.advance(latest, trusted, now)
         bundle = b64encode(self.rotation.bundle(latest, frozenset().union(*bundles), now)).decode()
 
-        self._mutating_since = (self._mutating_since or now) if intercepts(mutating) else None
-        mutator_ready = now - (self._mutating_since or now) >= _MUTATING_FIRST_SECONDS
         self.desired.refresh()
-        try:
-            self._update("validating", validating, bundle, may_enable=mutator_ready)
-        finally:
-            self._update("mutating", mutating, bundle, may_enable=True)
+        wanted = dict(self.desired.webhooks)
+        is_patching = self._has_settled("mutating", mutating, now)
+        has_taken_over = self._has_settled("last-mutating", last, now) or _stands_by(mutating)
+        if wanted and has_taken_over and intercepts(last):
+            wanted["mutating"] = routing.STANDING_BY
+        if mutating is None:
+            # Deleting the configurations named plimsoll is enough of an emergency switch.
+            wanted.pop("last-mutating", None)
+            self._seen_intact.discard("last-mutating")
+            if last and intercepts(last):
+                without_rules = _with_fields(last, bundle, {routing.DEFAULTS: {"rules": []}})
+                self._write("last-mutating", last, without_rules)
+                return
+        # Each is updated even if another fails. The last to be entered runs first.
+        with ExitStack() as updates:
+            updates.callback(self._update, "last-mutating", last, wanted, bundle, may_enable=True)
+            updates.callback(self._update, "mutating", mutating, wanted, bundle, may_enable=True)
+            self._update("validating", validating, wanted, bundle, may_enable=is_patching)
 
-    def _update(self, kind: str, current: Json | None, bundle: str, *, may_enable: bool) -> None:
+    def _has_settled(self, kind: str, current: Json | None, now: float) -> bool:
+        if not intercepts(current):
+            self._intercepting_since.pop(kind, None)
+            return False
+        return now - self._intercepting_since.setdefault(kind, now) >= _SETTLING_SECONDS
+
+    def _update(
+        self,
+        kind: str,
+        current: Json | None,
+        wanted: dict[str, dict[str, Json]],
+        bundle: str,
+        *,
+        may_enable: bool,
+    ) -> None:
         if current is None:
             raise Fault("deleted", f"the {kind} webhook configuration is gone: `helm upgrade` it")
         fields = {routing.POLICY: routing.CONFIG_MAPS, routing.CANARY: routing.CONFIG_MAPS}
-        updated = _with_fields(current, bundle, fields)
-        if self.desired.webhooks:
+        updated, annotations = _with_fields(current, bundle, fields), dict(annotations_of(current))
+        if kind in wanted:
             if intercepts(current):
-                # In a rollout, old replicas and new would otherwise undo each other's work.
-                may_write = annotations_of(current).get(REVISION) == self.revision
+                may_write = self._may_rewrite(current)
             else:
                 may_write = may_enable and updated == current and self._is_reachable()
             if may_write:
-                updated = _with_fields(updated, bundle, self.desired.webhooks[kind])
+                updated = _with_fields(updated, bundle, wanted[kind])
+                annotations[POLICY_DIGEST] = self.desired.policy_digest
             if kind == "validating" and self.desired.baseline_stamp:
-                annotations = annotations_of(current) | {STAMP: self.desired.baseline_stamp}
-                updated["metadata"] = current["metadata"] | {"annotations": annotations}
+                annotations[STAMP] = self.desired.baseline_stamp
+            updated["metadata"] = current["metadata"] | {"annotations": annotations}
         if updated != current:
             self._write(kind, current, updated)
         if intercepts(updated):
             self._seen_intact.add(kind)
 
+    def _may_rewrite(self, current: Json) -> bool:
+        """In a rollout, old replicas and new would undo each other's work if both could write.
+
+        But the new ones may never start, so the old ones still correct what has become unsafe.
+        """
+        annotations = annotations_of(current)
+        if annotations.get(REVISION) == self.revision:
+            return True
+        is_stale = annotations.get(POLICY_DIGEST) != self.desired.policy_digest
+        must_take_over = _stands_by(current) and not intercepts(self.last.value)
+        return (is_stale and self.desired.is_current) or must_take_over
+
     def _write(self, kind: str, current: Json, updated: Json) -> None:
-        self.writer.replace(MUTATING if kind == "mutating" else VALIDATING, updated)
+        self.writer.replace(_PATHS[kind], updated)
         served = self.rotation.served
         if kind in self._seen_intact and served and not _is_intact(current, served):
             self._seen_intact.discard(kind)
@@ -119,6 +165,11 @@ class RegistrationReconciler:
 def _webhooks(configuration: Json | None) -> list[Json]:
     webhooks: list[Json] = (configuration or {}).get("webhooks", [])
     return webhooks
+
+
+def _stands_by(configuration: Json | None) -> bool:
+    rules = routing.STANDING_BY[routing.CLOSED]["rules"]
+    return any(webhook.get("rules") == rules for webhook in _webhooks(configuration))
 
 
 def _with_fields(configuration: Json, bundle: str, fields: dict[str, Json]) -> Json:

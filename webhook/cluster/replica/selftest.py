@@ -4,7 +4,7 @@ import sys
 import time
 
 from webhook.cluster.client import Client
-from webhook.cluster.objects import MUTATING, VALIDATING
+from webhook.cluster.objects import LAST_MUTATING, MUTATING, VALIDATING
 from webhook.cluster.replica.canary import send_canary
 from webhook.cluster.replica.registration import intercepts
 from webhook.errors import ClusterError, PlimsollError
@@ -18,7 +18,8 @@ def main(namespace: str) -> None:
         try:
             client = Client()
             send_canary(client, namespace)
-            if not intercepts(client.find(MUTATING, dict), client.find(VALIDATING, dict)):
+            paths = (MUTATING, LAST_MUTATING, VALIDATING)
+            if not intercepts(*(client.find(path, dict) for path in paths)):
                 raise ClusterError("the webhook configurations have no rules for pods")
         except PlimsollError as error:
             if time.monotonic() > deadline:
