@@ -9,7 +9,7 @@ from webhook import __version__
 from webhook.errors import PlimsollError
 from webhook.text import printable
 
-COMMANDS = ("check", "explain", "policy", "serve", "audit", "capacity", "allocatable")
+COMMANDS = ("check", "explain", "policy", "serve", "audit", "recommend", "capacity", "allocatable")
 
 
 class _Commands(click.Group):

@@ -1,4 +1,4 @@
-"""The options with which `audit` and `recommend` read history from Prometheus."""
+"""The options with which `audit` and `recommend` choose their sources of use."""
 
 import re
 from collections.abc import Callable
@@ -13,6 +13,10 @@ from webhook.usage.options import HEADER_VARIABLE, TOKEN_VARIABLE, PrometheusOpt
 _SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _URL = re.compile(r"https?://[^\s/?#@]+(/[^\s?#@]*)?")
 _LABEL = re.compile(r"""([a-zA-Z_]\w*)=(["']?)(.+)\2""", re.ASCII)
+
+no_kubelets_option = click.option(
+    "--no-kubelets", is_flag=True, help="Do not read use from kubelets (nodes/proxy)."
+)
 
 _OPTIONS = (
     click.option("--prometheus", "url", metavar="URL", help="Read peaks from this Prometheus."),
@@ -53,6 +57,8 @@ def prometheus_options(command: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         files = {name: others.pop(name) for name in ("token_file", "header_file", "ca_file")}
         if url is not None:
+            if files["ca_file"] and not url.startswith("https:"):
+                raise click.UsageError("--prometheus-ca-file needs an https URL")
             seconds, pairs = _seconds(history or "14d"), tuple(map(_label, labels))
             prometheus = PrometheusOptions(_checked_url(url), seconds, labels=pairs, **files)
         elif history or labels or any(files.values()):

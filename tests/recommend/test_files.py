@@ -1,0 +1,93 @@
+"""`plimsoll recommend --diff` and `--fix`."""
+
+import json
+
+import yaml
+
+from tests.capacity.clusters import plimsoll
+from tests.support.objects import container
+from tests.usage.measured import recommend, stats, workload
+
+MANIFEST = """\
+# The shop's API.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: api, namespace: shop}
+spec:
+  template:
+    spec:
+      containers:
+        - name: app
+          image: app:1  # pinned
+"""
+SIZED = f"""\
+{MANIFEST}\
+          resources:
+            requests:
+              cpu: 50m
+              memory: 608Mi
+            limits:
+              memory: 608Mi
+"""
+READINGS = [stats("api-0", app=300), stats("other-0", app=300)]
+
+
+def run(tmp_path, text, *arguments, objects=None):
+    file = tmp_path / "api.yaml"
+    file.write_text(text)
+    done = recommend(tmp_path, objects or workload("api"), READINGS, *arguments, file)
+    return done, file.read_text()
+
+
+def test_fix_writes_sizes_that_pass_and_then_has_nothing_to_do(tmp_path):
+    done, text = run(tmp_path, MANIFEST, "--fix")
+    assert (done.exit_code, text) == (0, SIZED)
+    assert plimsoll("check", tmp_path / "api.yaml").exit_code == 0
+    assert run(tmp_path, SIZED, "--diff")[0].stdout == ""
+
+
+def test_diff_prints_only_the_diff_and_writes_nothing(tmp_path):
+    done, text = run(tmp_path, MANIFEST, "--diff")
+    assert text == MANIFEST
+    assert done.stdout.startswith("--- ") and done.stdout.endswith("+              memory: 608Mi\n")
+
+
+def test_a_manifest_on_standard_input_is_printed(tmp_path):
+    assert (
+        recommend(tmp_path, workload("api"), READINGS, "--fix", "-", input=MANIFEST).stdout == SIZED
+    )
+
+
+def test_what_cannot_be_matched_is_named(tmp_path):
+    elsewhere = MANIFEST.replace(", namespace: shop", "")
+    objects = workload("api") + workload("other")
+    done, text = run(tmp_path, elsewhere, "--fix", "--format=json", objects=objects)
+    report = json.loads(done.stdout)
+    assert text == elsewhere
+    assert [(each["namespace"], each["name"]) for each in report["notInCluster"]] == [
+        ("default", "api")
+    ]
+    assert [each["name"] for each in report["notInFiles"]] == ["api", "other"]
+    done, text = run(tmp_path, elsewhere, "--fix", "-n", "shop", objects=objects)
+    assert "608Mi" in text and "not in the files: Deployment shop/other" in done.stdout
+
+
+def test_one_reading_lowers_neither_the_files_value_nor_the_clusters(tmp_path):
+    larger = SIZED.replace("608Mi", "3Gi")
+    assert run(tmp_path, larger, "--fix")[1] == larger
+    live = workload("api", container(memory="3Gi/3Gi"))
+    assert run(tmp_path, MANIFEST, "--fix", objects=live)[1] == larger
+
+
+def test_containers_are_matched_by_name(tmp_path):
+    text = MANIFEST.replace("containers:\n", "containers:\n        - {name: new, image: new}\n")
+    new, app = yaml.safe_load(run(tmp_path, text, "--fix")[1])["spec"]["template"]["spec"][
+        "containers"
+    ]
+    assert "resources" not in new and app["resources"]["limits"] == {"memory": "608Mi"}
+
+
+def test_a_path_and_fix_need_each_other(tmp_path):
+    assert (
+        plimsoll("recommend", "--fix").exit_code == plimsoll("recommend", tmp_path).exit_code == 2
+    )

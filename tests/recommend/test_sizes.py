@@ -1,0 +1,222 @@
+"""What `plimsoll recommend` makes of one reading. tests/usage has the cases with history."""
+
+import json
+
+import pytest
+
+from tests.capacity.clusters import error_line, within, written
+from tests.support.objects import container, limit_range, policy_document, quota
+from tests.usage.measured import by_name, oom_killed, recommend, sizes, stats, workload
+
+CACHE = {"volumes": [{"name": "cache", "emptyDir": {}}]}
+MOUNTS = [{"name": "cache"}]
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(objects, readings, spec=None, *arguments, **options):
+        policy = written(tmp_path, policy_document(spec))
+        arguments = "--policy", policy, "--format=json", *arguments
+        return recommend(tmp_path, objects, readings, *arguments, **options)
+
+    return run
+
+
+def autoscaler(kind, version, **spec):
+    return within(
+        "shop", {"apiVersion": version, "kind": kind, "metadata": {"name": "auto"}, "spec": spec}
+    )
+
+
+def hpa(**spec):
+    target = {"kind": "Deployment", "name": "api"}
+    return autoscaler("HorizontalPodAutoscaler", "autoscaling/v2", scaleTargetRef=target, **spec)
+
+
+def utilisation(resource):
+    return {"resource": {"name": resource, "target": {"averageUtilization": 70}}}
+
+
+@pytest.mark.parametrize(
+    ("now", "used", "cpu", "memory"),
+    [
+        pytest.param({}, (300, 42, 1), "50m/", "608Mi/608Mi", id="bare"),
+        pytest.param({}, (1, 0, 1), "10m/", "32Mi/32Mi", id="idle"),
+        pytest.param({"memory": "128Mi/"}, 300, "50m/", "608Mi/608Mi", id="request-only"),
+        pytest.param({"memory": "2Gi/"}, 300, "50m/", "2Gi/2Gi", id="request-is-not-lowered"),
+        pytest.param({"cpu": "1/", "memory": "1G/1G"}, 10, "1/", "1G/1G", id="nothing-is-lowered"),
+        pytest.param({"memory": "64Mi/1Gi"}, 10, "50m/", "1Gi/1Gi", id="unequal"),
+        pytest.param({"memory": "601Mi/601Mi"}, 300, "50m/", "601Mi/601Mi", id="just-enough"),
+        pytest.param({"cpu": "10m/95m"}, (1, 94, 1), "95m/95m", "32Mi/32Mi", id="under-cpu-limit"),
+        pytest.param({"args": ["-Xmx3g"]}, 100, "50m/", "4Gi/4Gi", id="heap"),
+    ],
+)
+def test_sizes_from_one_reading(run, now, used, cpu, memory):
+    done = run(workload("api", container(**now)), [stats("api-0", app=used)])
+    assert (done.exit_code, sizes(by_name(done)["api"])) == (0, {"cpu": cpu, "memory": memory})
+
+
+def test_a_container_that_just_restarted_after_an_oom_kill_gets_more(run):
+    objects = workload("api", container(memory="512Mi/512Mi"), status=oom_killed())
+    result = by_name(run(objects, [stats("api-0", app=3)]))["api"]
+    assert sizes(result)["memory"] == "640Mi/640Mi"
+    assert "may need more" in result["notes"][0]
+
+
+@pytest.mark.parametrize(("used", "memory"), [(10, None), (400, "800Mi/800Mi")])
+def test_a_partial_reading_may_raise_a_default_but_not_lower_it(run, used, memory):
+    objects = workload("api", nodes=["a", "b"]) + workload("job", kind="CronJob", nodes=["a"])
+    readings = {"a": [stats("api-0", app=used), stats("job-0", app=used)], "b": 503}
+    for result in by_name(run(objects, readings)).values():
+        assert sizes(result).get("memory") == memory
+        assert ("too little was measured" in str(result["notes"])) == (memory is None)
+
+
+def test_what_is_unmeasured_gets_only_corrections(run):
+    objects = workload("api", container(memory="1Gi/2Gi"), initContainers=[container("migrate")])
+    result = by_name(run(objects, []))["api"]
+    assert (sizes(result), sizes(result, 1)) == ({"memory": "2Gi/2Gi"}, {})
+
+
+def test_an_injected_container_is_named_but_not_sized(run):
+    objects = workload("api")
+    objects[1]["spec"]["containers"] = [container(), container("istio-proxy")]
+    result = by_name(run(objects, [stats("api-0", app=100, **{"istio-proxy": 60})]))["api"]
+    assert [each["name"] for each in result["containers"]] == ["app"]
+    assert '"istio-proxy" is not in the template' in result["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("disk", "cache", "storage"),
+    [(100, 100, None), (600, 0, "0/1216Mi"), (2, 1200, "0/2432Mi")],
+    ids=["far-from-the-limit", "layer", "empty-dir"],
+)
+def test_storage_is_sized_where_use_nears_the_limit(run, disk, cache, storage):
+    objects = workload("api", container(volumeMounts=MOUNTS), **CACHE)
+    result = by_name(run(objects, [stats("api-0", {"cache": cache}, app=(10, 1, disk))]))["api"]
+    assert sizes(result).get("storage") == storage
+
+
+def test_a_default_size_limit_is_raised_above_the_volumes_use(run):
+    objects = workload("api", container(volumeMounts=MOUNTS), **CACHE)
+    spec = "emptyDir: {sizeLimit: {default: 1Gi}}"
+    done = run(objects, [stats("api-0", {"cache": 1200}, app=10)], spec)
+    assert by_name(done)["api"]["sizeLimits"] == {"cache": "2432Mi"}
+
+
+def test_memory_that_containers_share_is_raised_for_the_pod(run):
+    shared = {"requests": {"memory": "512Mi"}, "limits": {"memory": "512Mi"}}
+    objects = workload("api", container(), container("side"), resources=shared)
+    result = by_name(run(objects, [stats("api-0", app=200, side=200)]))["api"]
+    assert "memory" not in sizes(result)
+    assert result["podResources"]["recommended"]["limits"] == {"memory": "800Mi"}
+
+
+@pytest.mark.parametrize(
+    ("spec", "cpu"),
+    [
+        pytest.param({}, "10m/", id="default-target"),
+        pytest.param({"metrics": [utilisation("cpu")]}, "10m/", id="utilisation"),
+        pytest.param({"targetCPUUtilizationPercentage": 50}, "10m/", id="v1"),
+        pytest.param(
+            {"metrics": [{"resource": {"name": "cpu", "target": {"averageValue": "1"}}}]},
+            "50m/",
+            id="value",
+        ),
+    ],
+)
+def test_a_request_that_an_hpa_depends_on_is_left_alone(run, spec, cpu):
+    objects = [*workload("api", container(cpu="10m/")), hpa(**spec)]
+    result = by_name(run(objects, [stats("api-0", app=300)]))["api"]
+    assert sizes(result) == {"cpu": cpu, "memory": "608Mi/608Mi"}
+    assert ('HorizontalPodAutoscaler "auto"' in str(result["notes"])) == (cpu == "10m/")
+
+
+def test_a_memory_target_blocks_a_limit_only_if_the_request_must_follow(run):
+    objects = [
+        *workload("api", container(memory="400Mi/400Mi")),
+        hpa(metrics=[utilisation("memory")]),
+    ]
+    done = run(objects, [stats("api-0", app=300)])
+    assert (done.exit_code, sizes(by_name(done)["api"])["memory"]) == (1, "400Mi/400Mi")
+    done = run(objects, [stats("api-0", app=300)], "extends: none")
+    assert (done.exit_code, sizes(by_name(done)["api"])["memory"]) == (0, "400Mi/608Mi")
+
+
+def test_nothing_is_recommended_if_the_hpas_cannot_be_listed(run):
+    paths = {"/apis/autoscaling/v2/horizontalpodautoscalers": 403}
+    assert "permission refused" in error_line(run(workload("api"), [], paths=paths))
+
+
+@pytest.mark.parametrize("mode", ["Recreate", "Off"])
+def test_a_workload_that_a_vpa_manages_is_left_alone(run, mode):
+    spec = {
+        "targetRef": {"kind": "Deployment", "name": "api"},
+        "updatePolicy": {"updateMode": mode},
+    }
+    vpa = autoscaler("VerticalPodAutoscaler", "autoscaling.k8s.io/v1", **spec)
+    result = by_name(run([*workload("api"), vpa], [stats("api-0", app=300)]))["api"]
+    assert (
+        bool(sizes(result)) == (mode == "Off") != ("VerticalPodAutoscaler" in str(result["notes"]))
+    )
+
+
+def test_no_cpu_limit_is_added_even_where_one_is_required(run):
+    result = by_name(run(workload("api"), [stats("api-0", app=300)], "extends: guaranteed"))["api"]
+    assert sizes(result) == {"cpu": "100m/", "memory": "608Mi/608Mi"}
+    assert "the policy needs a cpu limit, and the webhook will set 100m" in result["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("spec", "ranges", "memory"),
+    [
+        ("containers: {memory: {limit: {min: 1Gi, default: 1Gi}}}", [], "1Gi/1Gi"),
+        ("containers: {memory: {limit: {max: 604Mi}}}", [], "604Mi/604Mi"),
+        (None, ["{default: {memory: 2Gi}}"], None),
+        (None, ["{max: {memory: 604Mi}, default: {memory: 64Mi}}"], "604Mi/604Mi"),
+        ("extends: none", [], "608Mi/"),
+    ],
+)
+def test_sizes_keep_to_the_policy_and_to_limit_ranges(run, spec, ranges, memory):
+    objects = workload("api") + [within("shop", limit_range(each)) for each in ranges]
+    done = run(objects, [stats("api-0", app=300)], spec)
+    assert (done.exit_code, sizes(by_name(done)["api"]).get("memory")) == (0, memory)
+
+
+@pytest.mark.parametrize(
+    ("used", "spec", "cause"),
+    [
+        (600, "containers: {memory: {limit: {max: 1Gi}}}", "above the maximum of 1Gi"),
+        (20 * 1024, None, "more than any node has"),
+    ],
+)
+def test_it_says_why_nothing_can_pass(run, used, spec, cause):
+    done = run(workload("api"), [stats("api-0", app=used)], spec)
+    result = by_name(done)["api"]
+    assert (done.exit_code, sizes(result)) == (1, {})
+    assert cause in result["problems"][0]
+
+
+def test_totals_and_quotas_count_every_replica(run):
+    objects = workload("api", container(memory="128Mi/"), nodes=["node-a"] * 4)
+    team = quota("requests.memory: 2Gi")
+    readings = [stats(f"api-{n}", app=300) for n in range(4)]
+    report = json.loads(run([*objects, within("shop", team)], readings).stdout)
+    assert report["totals"]["memory"] == {
+        "allocatable": "32Gi", "now": "512Mi", "withDefaults": "512Mi", "recommended": "2432Mi",
+    }  # fmt: skip
+    assert f"raise the quota to {5 * 608}Mi" in report["notes"][0]
+
+
+def test_the_text_shows_now_peak_and_recommended(tmp_path):
+    done = recommend(
+        tmp_path, workload("api", container(memory="128Mi/")), [stats("api-0", app=300)]
+    )
+    lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
+    assert lines[:4] == [
+        "NOW PEAK RECOMMENDED BASIS",
+        "Deployment shop/api, 1 pod",
+        "app memory 128Mi/- 300Mi 608Mi/608Mi one reading",
+        "cpu -/- 50m 50m/-",
+    ]
+    assert "memory 128Mi 0% 128Mi 0% 608Mi 1% 32Gi" in lines

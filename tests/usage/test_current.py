@@ -1,0 +1,178 @@
+"""One reading of each pod, from kubelets, the metrics API and the pod's own status."""
+
+import json
+import threading
+import time
+
+import msgspec
+import pytest
+
+from tests.capacity.clusters import running
+from tests.support.objects import container
+from tests.usage.measured import MI, api_server, oom_killed, stats, workload
+from webhook.cluster.client import Client
+from webhook.kube.quantity import Quantity
+from webhook.kube.stored_pod import StoredPod
+from webhook.reports.progress import Progress
+from webhook.usage import kubelets as kubelets_module
+from webhook.usage.collector import UsageCollector
+from webhook.usage.model import DAY, Measurement, WorkloadUsage
+from webhook.usage.options import UsageOptions
+
+METRICS = "/apis/metrics.k8s.io/v1beta1"
+
+
+@pytest.fixture
+def collect(tmp_path):
+    def collect(objects, kubelets, paths=None, namespace=None, /, **options):
+        usage = WorkloadUsage()
+        with api_server(tmp_path, [], kubelets, paths) as kubeconfig:
+            collector = UsageCollector(Client(kubeconfig), UsageOptions(**options), Progress)
+            collector.read_current(kubelets, namespace)
+        for each in objects:
+            if each["kind"] == "Pod":
+                collector.add_pod(msgspec.json.decode(json.dumps(each), type=StoredPod), usage)
+        return usage, collector
+
+    return collect
+
+
+def pod_metrics(name, **usage):
+    item = {"metadata": {"name": name, "namespace": "shop"}}
+    return 200, {
+        "metadata": {},
+        "items": [item | {"containers": [{"name": "app", "usage": usage}]}],
+    }
+
+
+@pytest.mark.parametrize(
+    ("history", "killed_at", "need"),
+    [
+        pytest.param(0, None, "1404Mi", id="one-reading"),
+        pytest.param(3 * DAY - 1, None, "1404Mi", id="just-short"),
+        pytest.param(3 * DAY, None, "808Mi", id="three-days"),
+        pytest.param(3 * DAY, "1Gi", "1280Mi", id="killed-above-the-peak"),
+        pytest.param(3 * DAY, "512Mi", "808Mi", id="killed-below-the-peak"),
+    ],
+)
+def test_the_need_is_the_peak_with_a_margin(history, killed_at, need):
+    measured = Measurement(702 * MI, history, killed_at and Quantity.parse(killed_at))
+    assert str(measured.need) == need
+
+
+def test_the_peak_is_the_highest_working_set_of_any_replica(collect):
+    objects = workload("api", nodes=["a", "b"])
+    usage, collector = collect(
+        objects, {"a": [stats("api-0", app=300)], "b": [stats("api-1", app=200)]}
+    )
+    memory = usage.container("app").memory
+    assert (str(memory.peak), memory.is_complete, memory.basis) == ("300Mi", True, "one reading")
+    assert (collector.sources, collector.notes) == (["kubelets"], [])
+
+
+@pytest.mark.parametrize(
+    "response",
+    [403, 503, (200, {}), (200, b""), (200, b"<html>"), [], [stats("api-1", app=0)]],
+    ids=["refused", "away", "no-pods", "no-body", "not-json", "pod-not-listed", "zero"],
+)
+def test_what_is_not_read_is_unmeasured_and_not_zero(collect, response):
+    objects = workload("api", nodes=["a", "b"])
+    kubelets = {"a": [stats("api-0", app=300)], "b": response}
+    some = collect(objects, kubelets)[0].container("app").memory
+    assert (some.is_complete, some.basis) == (False, "one reading, 1 pod not read")
+    none = collect(objects[2:], kubelets)[0].container("app").memory
+    assert (none.peak, none.need, none.is_complete) == (None, None, False)
+
+
+def test_kubelets_are_read_at_the_same_time(collect):
+    together = threading.Barrier(8, timeout=10)
+    kubelets = dict.fromkeys("abcdefgh", lambda: together.wait() * [])
+    assert collect([], kubelets)[1].notes == []
+
+
+def test_silent_kubelets_are_given_up_on(collect, monkeypatch):
+    monkeypatch.setattr(kubelets_module, "MAX_CONCURRENT", 1)
+    monkeypatch.setattr(kubelets_module, "MAX_SECONDS_PER_NODE", 0.2)
+    monkeypatch.setattr(kubelets_module, "MAX_SECONDS", 0.2)
+    notes = collect([], dict.fromkeys("abc", lambda: time.sleep(0.6) or []))[1].notes
+    assert notes[:2] == [
+        'no use was read from 2 nodes ("b" and others): the 0.2 s for all kubelets ran out',
+        'no use was read from 1 node ("a"): the kubelet did not respond in time',
+    ]
+
+
+def test_a_refused_permission_is_not_tried_on_every_node(collect):
+    asked = []
+    kubelets = {f"node-{n}": lambda: asked.append(1) or 403 for n in range(500)}
+    note = collect([], kubelets)[1].notes[0]
+    assert "500 nodes" in note and "nodes/proxy" in note and len(asked) < 100
+
+
+def test_the_metrics_api_serves_a_team_without_rights_to_nodes(collect):
+    paths = {
+        f"{METRICS}/pods": 403,
+        f"{METRICS}/namespaces/shop/pods": pod_metrics("api-0", cpu="12345678n", memory="307200Ki"),
+    }
+    usage, collector = collect(workload("api"), {"node-a": 500}, paths, "shop", kubelets=False)
+    app = usage.container("app")
+    assert (str(app.memory.peak), str(app.cpu), app.memory.is_complete) == ("300Mi", "13m", True)
+    assert (app.storage.peak, usage.storage.peak) == (None, None)
+    assert (collector.sources, collector.notes) == (["metrics.k8s.io"], [])
+
+
+def test_a_pods_storage_counts_layers_logs_and_empty_dirs_on_disk(collect):
+    volumes = [
+        {"name": "cache", "emptyDir": {}},
+        {"name": "shm", "emptyDir": {"medium": "Memory"}},
+        {"name": "data", "persistentVolumeClaim": {"claimName": "data"}},
+    ]
+    objects = workload("api", volumes=volumes)
+    read = stats("api-0", {"cache": 1200, "shm": 64, "data": 9000}, app=(10, 1, 40))
+    usage, _ = collect(objects, {"node-a": [read]})
+    measured = usage.container("app").storage, usage.storage, usage.volume("shm")
+    assert [str(each.peak) for each in measured] == ["40Mi", "1240Mi", "64Mi"]
+    assert usage.storage.is_complete
+    usage, _ = collect(objects, {"node-a": [stats("api-0", app=10)]})
+    assert not usage.storage.is_complete
+
+
+def test_a_finished_init_container_is_unmeasured(collect):
+    objects = workload("api", initContainers=[container("migrate")])
+    usage, _ = collect(objects, {"node-a": [stats("api-0", app=10, migrate=0)]})
+    assert usage.container("migrate").memory.need is None
+
+
+@pytest.mark.parametrize(("patched", "is_ours"), [("512Mi", True), ("256Mi", False)])
+def test_a_restart_after_an_oom_kill_needs_more_than_its_limit(collect, patched, is_ours):
+    meta = {"annotations": {"plimsoll.dev/patched": f"app: limits.memory={patched}"}}
+    killed = running("api-0", container(memory="/512Mi"), meta=meta, status=oom_killed())
+    usage, _ = collect([killed, killed], {"node-a": [stats("api-0", app=3)]})
+    assert str(usage.container("app").memory.need) == "640Mi"
+    assert [(str(kill.limit), kill.limit_is_ours) for kill in usage.kills] == [("512Mi", is_ours)]
+
+
+def test_a_restart_after_an_oom_kill_with_no_limit_is_not_fully_measured(collect):
+    usage, _ = collect(workload("api", status=oom_killed()), {"node-a": [stats("api-0", app=3)]})
+    assert not usage.container("app").memory.is_complete
+
+
+@pytest.mark.parametrize(
+    ("message", "needs"),
+    [
+        (
+            'Container app exceeded its local ephemeral storage limit "1Gi". ',
+            ["1280Mi", None, None],
+        ),
+        (
+            "Pod ephemeral local storage usage exceeds the total limit of containers 2Gi. ",
+            [None, "2560Mi", None],
+        ),
+        ('Usage of EmptyDir volume "cache" exceeds the limit "100Mi". ', [None, None, "125Mi"]),
+        ("The node was low on resource: memory. ", [None, None, None]),
+    ],
+)
+def test_an_eviction_raises_the_need_of_what_passed_its_limit(collect, message, needs):
+    status = {"phase": "Failed", "reason": "Evicted", "message": message}
+    usage, _ = collect(workload("api", status=status), {})
+    measured = usage.container("app").storage, usage.storage, usage.volume("cache")
+    assert [each.need and str(each.need) for each in measured] == needs

@@ -1,0 +1,76 @@
+"""`plimsoll recommend`: sizes from what workloads use, shown or written into their files."""
+
+import sys
+
+import click
+
+from webhook.cli import options, output
+from webhook.cli.inventory import open_inventory, source_options
+from webhook.cli.options import FILE
+from webhook.cli.usage import no_kubelets_option, prometheus_options
+from webhook.usage.options import PrometheusOptions, UsageOptions
+
+
+@click.command("recommend", short_help="Recommend sizes from measured use, or write them.")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=FILE)
+@click.option(
+    "-n",
+    "--namespace",
+    metavar="NAME",
+    help="Size only this namespace. It is also that of objects in PATH that name none.",
+)
+@options.policy("The policy to pass. Without it, the live one or the default preset.")
+@prometheus_options
+@no_kubelets_option
+@source_options
+@options.output_format()
+@click.option("--diff", is_flag=True, help="Print what --fix would change.")
+@click.option("--fix", is_flag=True, help="Write the sizes into the manifests in each PATH.")
+def command(
+    paths: tuple[str, ...],
+    namespace: str | None,
+    policy: str | None,
+    no_kubelets: bool,
+    prometheus: PrometheusOptions | None,
+    saved: tuple[str, ...],
+    kubeconfig: str | None,
+    context: str | None,
+    format_: str,
+    diff: bool,
+    fix: bool,
+) -> None:
+    """Show each container's requests and limits, its peak, and the sizes that it needs.
+
+    Exits with 0 if all the sizes pass the policy, 1 if some cannot or a file could not be fixed,
+    and 2 if it could not read its input.
+    """
+    if bool(paths) != (diff or fix):
+        raise click.UsageError("--diff and --fix need a PATH, and a PATH needs one of them")
+    prints_manifest = fix and "-" in paths
+    if "-" in paths and ((fix and diff) or "-" in saved):
+        raise click.UsageError("a PATH of - goes with one of --diff and --fix, and not --from -")
+
+    from webhook.audit.report import AuditOptions
+    from webhook.check.files import ManifestFiles
+    from webhook.engine.clock import today
+    from webhook.manifests.reader import STDIN
+    from webhook.recommend.files import fix_files
+    from webhook.recommend.report import recommend
+    from webhook.reports.recommend import as_json, as_text
+
+    files = ManifestFiles(paths) if paths else None
+    inventory = open_inventory(saved, kubeconfig, context)
+    usage = UsageOptions(not no_kubelets, prometheus)
+    report = recommend(inventory, AuditOptions(today(), policy, namespace, usage=usage))
+    fixed = fix_files(report, files, namespace or "default", write=fix) if files else None
+    if fixed and diff:
+        output.print_diff("".join(file.diff() for file in fixed.edited))
+    if files and prints_manifest:
+        click.echo(files.contents.get(STDIN, b""), nl=False)
+    # Standard output is for the diff or the manifest, so that it can be piped.
+    err = diff or prints_manifest
+    if format_ == "text":
+        output.print_text(as_text.render(report, output.width(), fixed), err=err)
+    else:
+        output.print_json(as_json.render(report, fixed), err=err)
+    sys.exit(2 if report.errors else (fixed or report).exit_code)

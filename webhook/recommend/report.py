@@ -1,0 +1,134 @@
+"""Sizes every workload of a cluster, from what the audit's one pass found."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from webhook.audit.auditor import audit
+from webhook.audit.decider import AuditedNamespace, Decider
+from webhook.audit.report import AuditOptions, AuditReport
+from webhook.audit.results import WorkloadResult
+from webhook.capacity.allocation import ClusterAllocation
+from webhook.capacity.pod_allocation import scheduled_requests
+from webhook.cluster.inventory.base import NODE, OTHER_PODS, Inventory
+from webhook.engine.context import Context
+from webhook.kube.namespace import Namespace
+from webhook.kube.pod import Pod
+from webhook.kube.resources import STANDARD
+from webhook.kube.stored_pod import StoredPod
+from webhook.kube.workloads import WorkloadKind
+from webhook.policy.policy import Policy
+from webhook.recommend.autoscalers import Autoscalers, read_autoscalers
+from webhook.recommend.quotas import quota_notes
+from webhook.recommend.recommendation import Recommendation, recommend_for
+from webhook.recommend.workload import MeasuredWorkload, workload_name
+
+
+class Reservation(Struct):
+    """The total of the requests for one resource, in thousandths."""
+
+    resource: str
+    allocatable: int | None
+    """None if the nodes, or some of their pods, could not be read."""
+    now: int
+    with_defaults: int
+    """Once every pod has been recreated under the policy, as it is written now."""
+    recommended: int
+
+
+class RecommendReport(Struct):
+    policy: Policy
+    sources: list[str]
+    namespaces: dict[str, Namespace] = {}
+    """As they are once labelled to be enforced."""
+    results: list[Recommendation] = []
+    totals: list[Reservation] = []
+    notes: list[str] = []
+    errors: list[str] = []
+    """The workloads that could not be read."""
+
+    @property
+    def exit_code(self) -> int:
+        return 2 if self.errors else 1 if any(each.problems for each in self.results) else 0
+
+
+class _Observed(Struct):
+    pod: Pod
+    kind: WorkloadKind
+    scheduled_pods: int = 0
+
+
+def recommend(inventory: Inventory, options: AuditOptions) -> RecommendReport:
+    observed: dict[int, _Observed] = {}
+
+    def observe(result: WorkloadResult, pod: Pod, kind: WorkloadKind) -> None:
+        # Templates come first, so a pod is kept only where there is none.
+        first = observed.setdefault(id(result), _Observed(pod, kind))
+        if isinstance(pod, StoredPod) and pod.spec.node_name and not pod.is_finished:
+            first.scheduled_pods += 1
+
+    audited = audit(inventory, options, observe)
+    autoscalers = read_autoscalers(inventory, options.namespace)
+    quotas = inventory.quotas(options.namespace)
+    largest_node = _largest_node(inventory, options.namespace)
+    decider = Decider(audited.policy, None, options.today)
+
+    def size(result: WorkloadResult, namespace: Namespace) -> Recommendation:
+        seen, scalers = observed[id(result)], autoscalers.get(_key(result)) or Autoscalers()
+        workload = MeasuredWorkload(
+            *_key(result), seen.pod, seen.kind, seen.scheduled_pods,
+            result.usage, scalers, largest_node,
+        )  # fmt: skip
+        context = Context.of(seen.pod, seen.kind, audited.policy, namespace, options.today)
+        return recommend_for(seen.pod, context, workload)
+
+    report = RecommendReport(audited.policy, audited.usage_sources)
+    added: Counter[str] = Counter()
+    for each in audited.namespaces:
+        namespace = AuditedNamespace(each.namespace, quotas.get(each.namespace.name, ()))
+        report.namespaces[each.namespace.name] = namespace.labelled
+        results = sorted(each.results, key=_key)
+        sized = [(r, size(r, namespace.labelled)) for r in results if not r.error]
+        report.results += [recommendation for _, recommendation in sized]
+        report.errors += [f"{workload_name(_key(r))}: {r.error}" for r in results if r.error]
+        if namespace.with_quotas.quotas:
+            report.notes += quota_notes(sized, namespace, decider)
+        for result, recommendation in sized:
+            added.update(_added_requests(recommendation, result))
+
+    report.totals += _totals(audited, added)
+    if inventory.from_files and not autoscalers:
+        report.notes.append("the input holds no autoscalers; if the cluster has any, save them too")
+    report.notes += [*audited.usage_notes, *inventory.notes]
+    return report
+
+
+def _key(result: WorkloadResult) -> tuple[str, str, str]:
+    return result.namespace, result.workload.kind, result.workload.name
+
+
+def _largest_node(inventory: Inventory, only: str | None) -> Counter[str]:
+    largest: Counter[str] = Counter()
+    if NODE.resource not in inventory.refused:
+        for node in ClusterAllocation(inventory.nodes(only)).nodes.values():
+            largest |= node.allocatable
+    return largest
+
+
+def _added_requests(recommendation: Recommendation, result: WorkloadResult) -> dict[str, int]:
+    """By all of its pods, beyond what the audit counted for them."""
+    if not (recommendation.changes and result.decisions):
+        return {}
+    audited = result.decisions[0].audited.requests
+    after, pods = scheduled_requests(recommendation.admitted), recommendation.workload.pods
+    return {each: pods * (after.get(each, 0) - audited.get(each, 0)) for each in STANDARD}
+
+
+def _totals(audited: AuditReport, added: Counter[str]) -> Iterator[Reservation]:
+    is_whole = audited.nodes and OTHER_PODS not in audited.refused
+    for each in audited.impact:
+        if each.resource in STANDARD:
+            allocatable = each.allocatable if is_whole else None
+            recommended = max(each.after + added[each.resource], 0)
+            yield Reservation(each.resource, allocatable, each.requested, each.after, recommended)

@@ -1,0 +1,204 @@
+"""Chooses the CPU, memory and storage of one pod template from its workload's use."""
+
+from collections.abc import Iterator
+
+from webhook.engine.defaults import limit_for_heap
+from webhook.engine.findings import POD_LEVEL
+from webhook.kube.defaulting import apply_defaults
+from webhook.kube.pod import Pod
+from webhook.kube.pod_resources import PodResources, ResourceRequirements, read_resources
+from webhook.kube.quantity import ZERO, Quantity
+from webhook.kube.resources import CPU, MEMORY, STORAGE, Side
+from webhook.kube.totals import containers_total
+from webhook.policy.effective import UNCONSTRAINED
+from webhook.recommend.amounts import Bounds, bounds_of, highest, least_request
+from webhook.recommend.draft import Draft
+from webhook.recommend.workload import MeasuredWorkload
+from webhook.text import quoted
+
+
+class Sizer:
+    """Writes into the draft. With `may_lower` off, it lowers nothing whatever the history."""
+
+    def __init__(self, draft: Draft, pod: Pod, workload: MeasuredWorkload, may_lower: bool) -> None:
+        self._draft = draft
+        self._workload = workload
+        self._usage = workload.usage
+        self._may_lower = may_lower
+        self._admitted = draft.simulate()
+        # A file may be behind the cluster, and neither's values may be lowered on little evidence.
+        self._in_force = [self._with_api_defaults(each) for each in (pod, workload.pod)]
+        self.notes: list[str] = []
+        self.problems: list[str] = []
+
+    def run(self) -> None:
+        for index, container in self._containers():
+            if CPU not in self._admitted.shared:
+                self._size_cpu(index, container)
+            self._size_memory(index, container)
+        if MEMORY in self._admitted.shared:
+            self._size_shared_memory()
+        self._size_volumes()
+        self._size_storage()
+
+    def _containers(self) -> Iterator[tuple[int, ResourceRequirements]]:
+        """As they would be admitted today."""
+        for index, container in enumerate(self._admitted.pod.containers):
+            if not self._admitted.context.policies[index].is_exempt and not container.invalid:
+                yield index, container
+
+    def _with_api_defaults(self, pod: Pod) -> PodResources:
+        resources = read_resources(pod)
+        apply_defaults(resources, self._admitted.limit_ranges)
+        return resources
+
+    def _written(self, name: str, resource: str, side: Side) -> Quantity | None:
+        """By the author, or by a LimitRange."""
+        containers = (c for pod in self._in_force for c in pod.containers if c.name == name)
+        return max(filter(None, (c.on(side).get(resource) for c in containers)), default=None)
+
+    def _is_held(self, container: ResourceRequirements, resource: str) -> bool:
+        if hpa := self._workload.autoscalers.depending_on(resource, container.name):
+            self.notes.append(
+                f"{container.subject}: its {resource} request is left alone, since the "
+                f"utilisation target of HorizontalPodAutoscaler {quoted(hpa)} depends on it"
+            )
+        return bool(hpa)
+
+    def _size_cpu(self, index: int, container: ResourceRequirements) -> None:
+        used = self._usage.container(container.name)
+        if self._is_held(container, CPU) or used.cpu is None:
+            return
+        request, limit = container.requests.get(CPU), container.limits.get(CPU) or None
+        has_own_limit = bool(self._written(container.name, CPU, "limit"))
+        if has_own_limit and request == limit:
+            self.notes.append(
+                f"{container.subject}: its cpu request is left alone, since it equals its limit"
+            )
+            return
+        need = used.cpu
+        if limit and not has_own_limit:
+            # The webhook derives a limit from the request, and a lower one would throttle more.
+            need = highest(need, request)
+        elif limit:
+            need = highest(need, Quantity.of(least_request(self._admitted, index, CPU, limit)))
+        bounds = bounds_of(self._admitted, index, CPU, "request")
+        # Too little CPU only slows it down, so here a maximum wins over the need.
+        caps = [bounds.maximum, limit if has_own_limit else None]
+        amount = min([bounds.fit(CPU, need), *filter(None, caps)])
+        written = self._written(container.name, CPU, "request")
+        if written and not (self._may_lower and used.has_cpu_history):
+            amount = written if written >= need else highest(amount, written)
+        if amount != request or not written:
+            self._draft.set(index, CPU, "request", amount)
+
+    def _size_memory(self, index: int, container: ResourceRequirements) -> None:
+        measured = self._usage.container(container.name).memory
+        request, limit = container.requests.get(MEMORY), container.limits.get(MEMORY) or None
+        is_held = self._is_held(container, MEMORY)
+        need = measured.need
+        is_shared = MEMORY in self._admitted.shared
+        if need is None or is_held or is_shared or not self._workload.is_dependable(container):
+            if need and limit and limit < need:
+                self._raise_memory_limit(index, container, need, is_held)
+            return
+        if container.heap:
+            # Its runtime grows the heap to that size before it collects in earnest.
+            for_heap = limit_for_heap(container.heap)
+            need = highest(need, min(for_heap, limit) if limit else for_heap)
+        # After a kill, its readings stop at that limit and do not show that more is too much.
+        may_lower = self._may_lower and measured.has_long_history and not measured.killed_at
+        amounts: dict[Side, Quantity] = {}
+        for side in (
+            ("request", "limit") if limit or self._needs_limit(index, MEMORY) else ("request",)
+        ):
+            amount = bounds_of(self._admitted, index, MEMORY, side).fit(MEMORY, need)
+            if written := self._written(container.name, MEMORY, side):
+                is_enough = written >= need and (written <= amount or not may_lower)
+                amount = written if is_enough else amount
+            amounts[side] = amount
+        if "limit" in amounts:
+            amounts["limit"] = highest(amounts["limit"], amounts["request"])
+            least = least_request(self._admitted, index, MEMORY, amounts["limit"])
+            amounts["request"] = highest(amounts["request"], Quantity.of(least, "binary"))
+        is_written = all(self._written(container.name, MEMORY, side) for side in amounts)
+        if not is_written or (amounts["request"], amounts.get("limit")) != (request, limit):
+            for side, amount in amounts.items():
+                self._draft.set(index, MEMORY, side, amount)
+
+    def _needs_limit(self, index: int, resource: str) -> bool:
+        return self._admitted.constraints[index].get(resource, UNCONSTRAINED).needs_limit
+
+    def _raise_memory_limit(
+        self, index: int, container: ResourceRequirements, need: Quantity, is_held: bool
+    ) -> None:
+        limit = bounds_of(self._admitted, index, MEMORY, "limit").fit(MEMORY, need)
+        least = least_request(self._admitted, index, MEMORY, limit)
+        if is_held and least > container.requests.get(MEMORY, 0):
+            self.problems.append(
+                f"{container.subject}: it needs {need} of memory, and the policy would raise its "
+                "request with its limit; set both, and adjust the autoscaler's target"
+            )
+        else:
+            self._raise_limit(index, container, MEMORY, limit)
+
+    def _raise_limit(
+        self, index: int, container: ResourceRequirements, resource: str, limit: Quantity
+    ) -> None:
+        """The request is written too, or else Kubernetes would copy the limit into it."""
+        least = Quantity.of(least_request(self._admitted, index, resource, limit), "binary")
+        self._draft.set(
+            index, resource, "request", highest(least, container.requests.get(resource))
+        )
+        self._draft.set(index, resource, "limit", limit)
+
+    def _size_shared_memory(self) -> None:
+        """The pod-level limit is only ever raised: the containers' peaks may not coincide."""
+        pod_level = self._admitted.pod.pod_level
+        assert pod_level
+        self.notes.append("its containers share the pod's own memory, which is never lowered")
+        needs = {name: used.memory.need or ZERO for name, used in self._usage.containers.items()}
+        first = [needs.pop(c.name, ZERO) for c in self._admitted.pod.containers if c.role == "init"]
+        need = Quantity.of(max([sum(needs.values()), *first]), "binary")
+        if not (limit := pod_level.limits.get(MEMORY)) or limit >= need:
+            return
+        is_held = self._is_held(pod_level, MEMORY)
+        self._raise_memory_limit(POD_LEVEL, pod_level, need, is_held)
+
+    def _size_volumes(self) -> None:
+        policy = self._admitted.context.policies[POD_LEVEL]
+        bounds = Bounds(policy.size_limit.min, policy.size_limit.max)
+        for volume in self._admitted.pod.empty_dirs if not policy.is_exempt else ():
+            measured, size = self._usage.volume(volume.written.name), volume.size_limit
+            is_missing = not size and policy.size_limit.presence == "required"
+            if (need := measured.need) and (size < need if size else is_missing):
+                self._draft.set_size_limit(volume.written.name, bounds.fit(STORAGE, need))
+
+    def _size_storage(self) -> None:
+        """Only where use nears a limit, or where a required limit has no default."""
+        pod = self._draft.simulate().pod  # A raised sizeLimit may have raised a default.
+        sizable = [index for index, _ in self._containers()]
+        for index in sizable:
+            container = pod.containers[index]
+            measured = self._usage.container(container.name).storage
+            limit, need = container.limits.get(STORAGE), measured.need
+            is_missing = not limit and self._needs_limit(index, STORAGE) and measured.is_complete
+            if need and (limit < need if limit else is_missing):
+                self._raise_storage(index, container, need)
+
+        # Its emptyDirs count only against the total of all the containers' limits.
+        pod = self._draft.simulate().pod
+        total, need = containers_total(pod.containers, STORAGE, "limit"), self._usage.storage.need
+        running = [index for index in sizable if pod.containers[index].role != "init"]
+        if total and need and total < need and running:
+            mounting = {
+                i for v in pod.empty_dirs if v.counts_as == STORAGE for i in v.written.mounted_by
+            }
+            index = min(running, key=lambda index: index not in mounting)
+            others = [c for i, c in enumerate(pod.containers) if i != index and c.role != "init"]
+            share = need - (containers_total(others, STORAGE, "limit") or 0)
+            self._raise_storage(index, pod.containers[index], Quantity.of(share, "binary"))
+
+    def _raise_storage(self, index: int, container: ResourceRequirements, need: Quantity) -> None:
+        limit = bounds_of(self._admitted, index, STORAGE, "limit").fit(STORAGE, need)
+        self._raise_limit(index, container, STORAGE, limit)

@@ -1,0 +1,82 @@
+"""Recommendations for scripts. docs/recommend.md describes the fields."""
+
+from webhook.kube.pod_resources import ResourceRequirements
+from webhook.kube.quantity import Quantity
+from webhook.kube.resources import CPU, MEMORY, STORAGE
+from webhook.recommend.files import FixReport
+from webhook.recommend.recommendation import Recommendation
+from webhook.recommend.report import RecommendReport, Reservation
+from webhook.reports.amounts import Json, exact
+from webhook.usage.model import WorkloadKey
+
+
+def render(report: RecommendReport, fix: FixReport | None = None) -> Json:
+    rendered: Json = {
+        "workloads": [_workload(each) | {"file": file} for file, each in fix.results]
+        if fix
+        else [_workload(each) for each in report.results],
+        "totals": {each.resource: _total(each) for each in report.totals},
+        "sources": report.sources,
+        "notes": report.notes,
+        "errors": report.errors,
+    }
+    if fix:
+        rendered["errors"] = [*report.errors, *map(str, fix.checked.errors)]
+        rendered["fixed"] = fix.checked.fixed
+        rendered["unfixed"] = [*map(str, fix.checked.unfixed)]
+        rendered["notInCluster"] = [_name(key) | {"file": file} for file, key in fix.not_in_cluster]
+        rendered["notInFiles"] = [_name(key) for key in fix.not_in_files]
+    return rendered
+
+
+def _name(key: WorkloadKey) -> Json:
+    namespace, kind, name = key
+    return {"kind": kind, "namespace": namespace, "name": name}
+
+
+def _workload(result: Recommendation) -> Json:
+    workload, written = result.workload, result.written
+    rendered = _name(workload.key) | {
+        "pods": workload.pods,
+        "containers": [_container(result, each) for each in written.containers],
+        "peak": _amounts({STORAGE: workload.usage.storage.peak}),
+        "notes": result.notes,
+        "problems": result.problems,
+    }
+    if written.pod_level:
+        rendered["podResources"] = _before_and_after(result, written.pod_level)
+    if size_limits := {c.name: c.value for c in result.changes if not c.resource}:
+        rendered["sizeLimits"] = _amounts(size_limits)
+    return rendered
+
+
+def _container(result: Recommendation, current: ResourceRequirements) -> Json:
+    used = result.workload.usage.container(current.name)
+    return {
+        "name": current.name,
+        "peak": _amounts({MEMORY: used.memory.peak, STORAGE: used.storage.peak}),
+        "percentile95": _amounts({CPU: used.cpu}),
+        "basis": used.memory.basis,
+        **_before_and_after(result, current),
+    }
+
+
+def _before_and_after(result: Recommendation, current: ResourceRequirements) -> Json:
+    return {
+        name: {"requests": _amounts({**each.requests}), "limits": _amounts({**each.limits})}
+        for name, each in (("current", current), ("recommended", result.recommended(current)))
+    }
+
+
+def _amounts(amounts: dict[str, Quantity | None]) -> dict[str, str]:
+    return {name: str(amount) for name, amount in amounts.items() if amount is not None}
+
+
+def _total(total: Reservation) -> Json:
+    amounts = {
+        "allocatable": total.allocatable,
+        "now": total.now,
+        "withDefaults": total.with_defaults,
+        "recommended": total.recommended,
+    }
+    return {k: None if v is None else exact(total.resource, v) for k, v in amounts.items()}

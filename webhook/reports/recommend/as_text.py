@@ -1,0 +1,137 @@
+"""Recommendations for people: each container's sizes, then what the cluster would reserve."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import click
+
+from webhook.kube.pod_resources import ResourceRequirements
+from webhook.kube.quantity import Quantity
+from webhook.kube.resources import CPU, MEMORY, STORAGE
+from webhook.recommend.files import FixReport
+from webhook.recommend.recommendation import Recommendation
+from webhook.recommend.report import RecommendReport, Reservation
+from webhook.recommend.workload import workload_name
+from webhook.reports import tables
+from webhook.reports.amounts import amount, label, with_percent
+from webhook.reports.tables import Column, bold, table, wrapped
+from webhook.text import counted, listed, printable
+
+MAX_NAMED = 20
+"""Of the workloads that could not be matched. The JSON has them all."""
+
+_SIZES = (
+    Column(""),
+    Column(""),
+    Column("NOW", right=True),
+    Column("PEAK", right=True),
+    Column("RECOMMENDED", right=True),
+    Column("BASIS", drop_order=1),
+)
+_TOTALS = (
+    Column("REQUESTS"),
+    *(Column(each, right=True) for each in ("NOW", "WITH DEFAULTS", "RECOMMENDED", "ALLOCATABLE")),
+)
+_LEGEND = "Sizes are request/limit. For cpu, PEAK is the 95th percentile."
+
+Row = Sequence[str] | str
+
+
+def render(report: RecommendReport, width: int, fix: FixReport | None = None) -> Iterator[str]:
+    results = [each for _, each in fix.results] if fix else report.results
+    if rows := [row for each in results for row in _workload(each, width)]:
+        yield from table(_SIZES, rows, width)
+        yield from ("", *wrapped(_LEGEND, width), "")
+    yield from table(_TOTALS, [_total(each) for each in report.totals], width)
+    yield ""
+    notes = report.notes + (list(_unmatched(fix)) + fix.checked.notes if fix else [])
+    yield from tables.notes(notes, width)
+    errors = [*report.errors, *(fix.checked.errors + fix.checked.unfixed if fix else ())]
+    yield from (f"error: {printable(str(each))}" for each in errors)
+    yield from wrapped(_summary(report, results, fix), width)
+
+
+def _workload(result: Recommendation, width: int) -> Iterator[Row]:
+    workload, usage = result.workload, result.workload.usage
+    yield f"{bold(workload_name(workload.key))}, {counted(workload.pods, 'pod')}"
+    for current in result.written.containers:
+        used, name = usage.container(current.name), f"  {printable(current.name)}"
+        yield _row(result, name, current, MEMORY, used.memory.peak, used.memory.basis)
+        yield _row(result, "", current, CPU, used.cpu)
+        if any(c.path == current.path and c.resource == STORAGE for c in result.changes):
+            basis = f"the whole pod: {usage.storage.basis}"
+            yield _row(result, "", current, STORAGE, usage.storage.peak, basis)
+    for resource in (MEMORY, CPU):
+        if (shared := result.written.pod_level) and shared.sets(resource):
+            yield _row(result, "  whole pod", shared, resource, None)
+    for change in result.changes:
+        if not change.resource:
+            measured = usage.volume(change.name)
+            sizes = _shown(change.was), _shown(measured.peak), bold(_shown(change.value))
+            yield f"  {printable(change.name)}", "sizeLimit", *sizes, measured.basis
+    for note in result.notes:
+        yield from wrapped(printable(note), width, "  ")
+    for problem in result.problems:
+        yield from (
+            click.style(line, fg="red") for line in wrapped(printable(problem), width, "  ")
+        )
+
+
+def _row(
+    result: Recommendation,
+    name: str,
+    current: ResourceRequirements,
+    resource: str,
+    peak: Quantity | None,
+    basis: str = "",
+) -> Row:
+    now, after = (
+        f"{_shown(each.requests.get(resource))}/{_shown(each.limits.get(resource))}"
+        for each in (current, result.recommended(current))
+    )
+    return name, label(resource), now, _shown(peak), bold(after) if after != now else "as is", basis
+
+
+def _shown(quantity: Quantity | None) -> str:
+    return "-" if quantity is None else str(quantity)
+
+
+def _total(total: Reservation) -> Row:
+    resource, whole = total.resource, total.allocatable
+    amounts = total.now, total.with_defaults, total.recommended
+    if whole is None:
+        return label(resource), *(amount(resource, each) for each in amounts), "unknown"
+    shares = (with_percent(resource, each, whole) for each in amounts)
+    return label(resource), *shares, amount(resource, whole)
+
+
+def _unmatched(fix: FixReport) -> Iterator[str]:
+    if fix.not_in_cluster:
+        names = (f"{workload_name(key)} ({file})" for file, key in fix.not_in_cluster)
+        yield (
+            f"in the files but not among the workloads that were read: {_some(names)}; "
+            "an object that names no namespace is looked for in that of -n, or else in default"
+        )
+    if fix.not_in_files:
+        yield f"to be resized, but not in the files: {_some(map(workload_name, fix.not_in_files))}"
+
+
+def _some(names: Iterable[str]) -> str:
+    every = list(names)
+    rest = len(every) - MAX_NAMED
+    return listed([*every[:MAX_NAMED], f"{rest:,} more"] if rest > 0 else every)
+
+
+def _summary(report: RecommendReport, results: list[Recommendation], fix: FixReport | None) -> str:
+    changed = sum(1 for each in results if each.changes)
+    blocked = sum(1 for each in results if each.problems)
+    summary = f"{changed:,} of {counted(len(results), 'workload')} to resize"
+    summary += f", {blocked:,} with problems." if blocked else "."
+    if report.sources:
+        summary += f" Use was read from {listed(report.sources)}."
+    else:
+        summary += " No use was read."
+    if "Prometheus" not in report.sources:
+        summary += " Only history shows peaks, or lowers a value: give --prometheus URL."
+    if fix and fix.checked.fixed:
+        summary += f" Fixed {listed([*map(printable, fix.checked.fixed)])}."
+    return summary
