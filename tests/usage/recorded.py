@@ -31,9 +31,14 @@ class Recording:
         """`memory` is in Mi. `spike` is the age of one sample, and its Mi."""
         labels = {"namespace": "shop", "pod": pod, "container": "app", **labels}
         amounts = dict([spike]) if spike else {}
-        used = lambda age: amounts.get(age, memory) * MI  # noqa: E731
+
+        def used(age):
+            return amounts.get(age, memory(age) if callable(memory) else memory) * MI
+
+        def seconds(age):
+            return round((since - age) * cores, 3)
+
         self.series("container_memory_working_set_bytes", used, since, until, **labels)
-        seconds = lambda age: round((since - age) * cores, 3)  # noqa: E731
         self.series("container_cpu_usage_seconds_total", seconds, since, until, **labels)
 
     def owner(self, child, owner, since, until=0, **labels):
