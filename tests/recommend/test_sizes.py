@@ -72,6 +72,14 @@ def test_a_partial_reading_may_raise_a_default_but_not_lower_it(run, used, memor
         assert ("too little was measured" in str(result["notes"])) == (memory is None)
 
 
+@pytest.mark.parametrize(("started", "memory"), [("09:59:50", None), ("09:50:00", "32Mi/32Mi")])
+def test_a_container_that_has_only_just_started_keeps_the_default(run, started, memory):
+    read = stats("api-0", app=10)
+    read["containers"][0]["startTime"] = f"2027-01-01T{started}Z"
+    read["containers"][0]["memory"]["time"] = "2027-01-01T10:00:00Z"
+    assert sizes(by_name(run(workload("api"), [read]))["api"]).get("memory") == memory
+
+
 def test_what_is_unmeasured_gets_only_corrections(run):
     objects = workload("api", container(memory="1Gi/2Gi"), initContainers=[container("migrate")])
     result = by_name(run(objects, []))["api"]

@@ -139,8 +139,8 @@ def _notes(draft: Draft, decision: Decision, workload: MeasuredWorkload) -> Iter
             yield f"{written.subject}: left alone, since the policy does not apply to it"
         elif limit and MEMORY not in written.limits and not is_sized:
             yield (
-                f"{written.subject}: too little was measured to size its memory, so it gets "
-                f"a limit of {limit}; check that this is enough"
+                f"{written.subject}: too little was measured, so its memory limit will be "
+                f"{limit}; check that this is enough"
             )
         if memory.killed_at:
             yield (

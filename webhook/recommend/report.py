@@ -9,20 +9,15 @@ from webhook.audit.auditor import audit
 from webhook.audit.decider import AuditedNamespace, Decider
 from webhook.audit.report import AuditOptions, AuditReport
 from webhook.audit.results import WorkloadResult
-from webhook.capacity.allocation import ClusterAllocation
 from webhook.capacity.pod_allocation import scheduled_requests
-from webhook.cluster.inventory.base import NODE, OTHER_PODS, Inventory
-from webhook.engine.context import Context
+from webhook.cluster.inventory.base import OTHER_PODS, Inventory
 from webhook.kube.namespace import Namespace
-from webhook.kube.pod import Pod
 from webhook.kube.resources import STANDARD
-from webhook.kube.stored_pod import StoredPod
-from webhook.kube.workloads import WorkloadKind
 from webhook.policy.policy import Policy
-from webhook.recommend.autoscalers import Autoscalers, read_autoscalers
 from webhook.recommend.quotas import quota_notes
-from webhook.recommend.recommendation import Recommendation, recommend_for
-from webhook.recommend.workload import MeasuredWorkload, workload_name
+from webhook.recommend.recommendation import Recommendation
+from webhook.recommend.recommender import Recommender, key_of
+from webhook.recommend.workload import workload_name
 
 
 class Reservation(Struct):
@@ -53,67 +48,34 @@ class RecommendReport(Struct):
         return 2 if self.errors else 1 if any(each.problems for each in self.results) else 0
 
 
-class _Observed(Struct):
-    pod: Pod
-    kind: WorkloadKind
-    scheduled_pods: int = 0
-
-
 def recommend(inventory: Inventory, options: AuditOptions) -> RecommendReport:
-    observed: dict[int, _Observed] = {}
-
-    def observe(result: WorkloadResult, pod: Pod, kind: WorkloadKind) -> None:
-        # Templates come first, so a pod is kept only where there is none.
-        first = observed.setdefault(id(result), _Observed(pod, kind))
-        if isinstance(pod, StoredPod) and pod.spec.node_name and not pod.is_finished:
-            first.scheduled_pods += 1
-
-    audited = audit(inventory, options, observe)
-    autoscalers = read_autoscalers(inventory, options.namespace)
+    recommender = Recommender(inventory, options)
+    audited = audit(inventory, options, recommender.observe)
     quotas = inventory.quotas(options.namespace)
-    largest_node = _largest_node(inventory, options.namespace)
     decider = Decider(audited.policy, None, options.today)
-
-    def size(result: WorkloadResult, namespace: Namespace) -> Recommendation:
-        seen, scalers = observed[id(result)], autoscalers.get(_key(result)) or Autoscalers()
-        workload = MeasuredWorkload(
-            *_key(result), seen.pod, seen.kind, seen.scheduled_pods,
-            result.usage, scalers, largest_node,
-        )  # fmt: skip
-        context = Context.of(seen.pod, seen.kind, audited.policy, namespace, options.today)
-        return recommend_for(seen.pod, context, workload)
-
     report = RecommendReport(audited.policy, audited.usage_sources)
     added: Counter[str] = Counter()
     for each in audited.namespaces:
         namespace = AuditedNamespace(each.namespace, quotas.get(each.namespace.name, ()))
         report.namespaces[each.namespace.name] = namespace.labelled
-        results = sorted(each.results, key=_key)
-        sized = [(r, size(r, namespace.labelled)) for r in results if not r.error]
+        results = sorted(each.results, key=key_of)
+        sized = [
+            (r, recommender.recommend(audited.policy, namespace.labelled, r))
+            for r in results
+            if not r.error
+        ]
         report.results += [recommendation for _, recommendation in sized]
-        report.errors += [f"{workload_name(_key(r))}: {r.error}" for r in results if r.error]
+        report.errors += [f"{workload_name(key_of(r))}: {r.error}" for r in results if r.error]
         if namespace.with_quotas.quotas:
             report.notes += quota_notes(sized, namespace, decider)
         for result, recommendation in sized:
             added.update(_added_requests(recommendation, result))
 
     report.totals += _totals(audited, added)
-    if inventory.from_files and not autoscalers:
+    if inventory.from_files and not recommender.autoscalers:
         report.notes.append("the input holds no autoscalers; if the cluster has any, save them too")
     report.notes += [*audited.usage_notes, *inventory.notes]
     return report
-
-
-def _key(result: WorkloadResult) -> tuple[str, str, str]:
-    return result.namespace, result.workload.kind, result.workload.name
-
-
-def _largest_node(inventory: Inventory, only: str | None) -> Counter[str]:
-    largest: Counter[str] = Counter()
-    if NODE.resource not in inventory.refused:
-        for node in ClusterAllocation(inventory.nodes(only)).nodes.values():
-            largest |= node.allocatable
-    return largest
 
 
 def _added_requests(recommendation: Recommendation, result: WorkloadResult) -> dict[str, int]:

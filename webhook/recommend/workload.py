@@ -33,10 +33,11 @@ class MeasuredWorkload(Struct):
 
     def is_dependable(self, container: ResourceRequirements) -> bool:
         """If not, its need for memory may raise a limit, but may not replace even a default."""
-        memory = self.usage.container(container.name).memory
+        used = self.usage.container(container.name)
         # What runs to completion is easily read before its peak.
         completes = container.role == "init" or self.kind in ("Job", "CronJob", "ScaledJob")
-        return memory.is_complete and (memory.has_long_history or not completes)
+        is_typical = used.memory.has_long_history or (used.has_settled and not completes)
+        return used.memory.is_complete and is_typical
 
 
 def workload_name(key: WorkloadKey) -> str:

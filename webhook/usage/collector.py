@@ -74,8 +74,8 @@ class UsageCollector:
         if self._options.prometheus and workloads:
             history = HistoryReader(self._options.prometheus, workloads, self._present)
             history.read(self._progress)
-            self._present.clear()
             self.notes += history.notes
+            self._present.clear()
             if history.found_use:
                 self.sources.append("Prometheus")
 
@@ -93,7 +93,9 @@ def _add_containers(pod: StoredPod, reading: PodReading, usage: WorkloadUsage) -
         used.storage.add_reading(read.storage)
         if read.memory is None:
             unread.append(name)
-        elif read.millicores is not None:
+            continue
+        used.has_settled |= not read.is_starting
+        if read.millicores is not None:
             used.add_cpu(read.millicores)
     return tuple(unread)
 

@@ -53,6 +53,7 @@ class HistoryReader:
         self._present = present
         self.found_use = False
         self._found_owners = False
+        self._found_present_pod = False
         self._pods_without_owner = 0
 
     def read(self, progress: StartProgress) -> None:
@@ -78,7 +79,10 @@ class HistoryReader:
                 "Prometheus has no container_memory_working_set_bytes for these workloads; check "
                 "that it scrapes cAdvisor, and any --prometheus-label"
             )
-        elif not self._found_owners:
+            return
+        if any(self._present.values()) and not self._found_present_pod:
+            yield "Prometheus has none of the present pods; check that it scrapes this cluster"
+        if not self._found_owners:
             yield (
                 "Prometheus has no kube_pod_owner series from kube-state-metrics, so the peaks of "
                 "pods that are gone are not counted"
@@ -160,6 +164,7 @@ class HistoryReader:
             usages = {id(u): u for key in keys if (u := self._workloads.get(key))}
             if present := self._present.get(namespace, {}).get(pod):
                 usages[id(present.usage)] = present.usage
+                self._found_present_pod = True
                 if name in present.unread and record.memory and record.end >= now - 2 * STEP:
                     present.usage.container(name).memory.unread_pods -= 1
             elif not keys:
@@ -198,6 +203,7 @@ def _add_peaks(usage: WorkloadUsage, pod: str, name: str, record: _Recorded) -> 
     container = usage.container(name)
     if record.memory:
         container.memory.add_reading(record.memory)
+        container.has_settled |= record.seconds > STEP
     for storage in (container.storage, usage.storage) if record.layer else ():
         # cAdvisor counts neither logs nor emptyDirs, so this is only a part of a reading.
         if storage.peak_bytes is None and not storage.unread_pods:

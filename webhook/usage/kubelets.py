@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -21,10 +22,14 @@ MAX_SECONDS = 40.0
 MAX_REFUSALS = 2 * MAX_CONCURRENT
 """If so many are refused before any succeeds, the other nodes are not tried."""
 
+STARTING_SECONDS = 60
+"""For so long after its start, a container may use far less than it will."""
+
 _REFUSED = "reading a kubelet needs `get` on nodes/proxy"
 
 
 class _Stats(Struct, rename="camel", frozen=True, gc=False):
+    time: datetime | None = None
     usage_nano_cores: int | None = None
     working_set_bytes: int | None = None
     used_bytes: int | None = None
@@ -33,12 +38,18 @@ class _Stats(Struct, rename="camel", frozen=True, gc=False):
 _NO_STATS = _Stats()
 
 
-class _Container(Struct, gc=False):
+class _Container(Struct, rename="camel", gc=False):
     name: str
+    start_time: datetime | None = None
     cpu: _Stats = _NO_STATS
     memory: _Stats = _NO_STATS
     rootfs: _Stats = _NO_STATS
     logs: _Stats = _NO_STATS
+
+    @property
+    def is_starting(self) -> bool:
+        started, read = self.start_time, self.memory.time
+        return bool(started and read and read.timestamp() - started.timestamp() < STARTING_SECONDS)
 
 
 class _Volume(Struct, rename="camel", gc=False):
@@ -132,6 +143,7 @@ def _reading(pod: _Pod) -> PodReading:
             # A container that is stopped, or not yet measured, is listed with a working set of 0.
             each.memory.working_set_bytes or None,
             None if layer is None else layer + (each.logs.used_bytes or 0),
+            each.is_starting,
         )
     for volume in pod.volume or ():
         # Nearly every pod has this projected volume, and it is never an emptyDir.

@@ -89,6 +89,8 @@ class ContainerUsage(Struct, gc=False):
     """The 95th percentile of its busiest pod or, without history, the highest reading."""
     has_cpu_history: bool = False
     """Whether that percentile is of a long history."""
+    has_settled: bool = False
+    """Whether its memory was read in any pod in which it had not only just started."""
 
     @property
     def cpu(self) -> Quantity | None:

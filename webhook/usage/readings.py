@@ -11,6 +11,7 @@ class ContainerReading(Struct, array_like=True, gc=False):
     memory: int | None = None
     """In bytes, like all the amounts of storage here."""
     storage: int | None = None
+    is_starting: bool = False
 
 
 class PodReading(Struct, array_like=True, gc=False):
@@ -61,6 +62,7 @@ def _merged(first: PodReading, second: PodReading) -> PodReading:
             _higher(old.millicores, new.millicores),
             _higher(old.memory, new.memory),
             _higher(old.storage, new.storage),
+            old.is_starting or new.is_starting,
         )
     for name, used in second.volumes.items():
         first.volumes[name] = max(used, first.volumes.get(name, 0))
