@@ -1,11 +1,13 @@
 """`plimsoll recommend --diff` and `--fix`."""
 
 import json
+import subprocess
 
 import yaml
 
 from tests.capacity.clusters import plimsoll
 from tests.support.objects import container
+from tests.support.programs import require
 from tests.usage.measured import recommend, stats, workload
 
 MANIFEST = """\
@@ -85,6 +87,49 @@ def test_containers_are_matched_by_name(tmp_path):
         "containers"
     ]
     assert "resources" not in new and app["resources"]["limits"] == {"memory": "608Mi"}
+
+
+def test_a_workload_that_is_in_two_files_is_not_fixed(tmp_path):
+    (tmp_path / "staging.yaml").write_text(MANIFEST)
+    done, text = run(tmp_path, MANIFEST, "--fix", tmp_path / "staging.yaml")
+    assert (done.exit_code, text, (tmp_path / "staging.yaml").read_text()) == (
+        1,
+        MANIFEST,
+        MANIFEST,
+    )
+    assert "give only this cluster's PATH" in done.stdout
+
+
+def test_sizes_go_into_an_overlay_and_not_into_its_base(tmp_path):
+    kustomize = require("kustomize", "install it from conda-forge")
+    files = {
+        "base/api.yaml": MANIFEST,
+        "base/kustomization.yaml": "resources: [api.yaml]\n",
+        "prod/kustomization.yaml": "resources: [../base]\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    done = recommend(tmp_path, workload("api"), READINGS, "--fix", tmp_path / "prod")
+    assert (done.exit_code, (tmp_path / "base/api.yaml").read_text()) == (0, MANIFEST), done.output
+    built = subprocess.check_output([kustomize, "build", tmp_path / "prod"])
+    assert yaml.safe_load(built) == yaml.safe_load(SIZED)
+
+
+def test_sizes_go_into_a_charts_values(tmp_path):
+    require("helm", "install it from conda-forge")
+    chart, values = tmp_path / "chart", tmp_path / "prod.yaml"
+    (chart / "templates").mkdir(parents=True)
+    (chart / "Chart.yaml").write_text("{apiVersion: v2, name: shop, version: 1.0.0}")
+    (chart / "values.yaml").write_text("resources: {}\n")
+    template = MANIFEST.replace("name: api", 'name: "{{ .Release.Name }}"')
+    resources = "          resources: {{- toYaml .Values.resources | nindent 12 }}\n"
+    (chart / "templates/api.yaml").write_text(template + resources)
+    values.write_text("replicas: 2\n")
+    arguments = "--fix", chart, "--values", values, "--release=api"
+    done = recommend(tmp_path, workload("api"), READINGS, *arguments)
+    assert done.exit_code == 0, done.output
+    assert yaml.safe_load(values.read_text())["resources"]["limits"] == {"memory": "608Mi"}
 
 
 def test_a_path_and_fix_need_each_other(tmp_path):

@@ -6,6 +6,7 @@ import click
 
 from webhook.cli import options, output
 from webhook.cli.inventory import open_inventory, source_options
+from webhook.cli.manifests import chart_options, open_files
 from webhook.cli.options import FILE
 from webhook.cli.usage import no_kubelets_option, prometheus_options
 from webhook.usage.options import PrometheusOptions, UsageOptions
@@ -23,6 +24,7 @@ from webhook.usage.options import PrometheusOptions, UsageOptions
 @prometheus_options
 @no_kubelets_option
 @source_options
+@chart_options
 @options.output_format()
 @click.option("--diff", is_flag=True, help="Print what --fix would change.")
 @click.option("--fix", is_flag=True, help="Write the sizes into the manifests in each PATH.")
@@ -35,6 +37,8 @@ def command(
     saved: tuple[str, ...],
     kubeconfig: str | None,
     context: str | None,
+    values: tuple[str, ...],
+    release: str | None,
     format_: str,
     diff: bool,
     fix: bool,
@@ -46,19 +50,20 @@ def command(
     """
     if bool(paths) != (diff or fix):
         raise click.UsageError("--diff and --fix need a PATH, and a PATH needs one of them")
+    if (values or release) and not paths:
+        raise click.UsageError("--values and --release need the PATH of a chart")
     prints_manifest = fix and "-" in paths
     if "-" in paths and ((fix and diff) or "-" in saved):
         raise click.UsageError("a PATH of - goes with one of --diff and --fix, and not --from -")
 
     from webhook.audit.report import AuditOptions
-    from webhook.check.files import ManifestFiles
     from webhook.engine.clock import today
     from webhook.manifests.reader import STDIN
     from webhook.recommend.files import fix_files
     from webhook.recommend.report import recommend
     from webhook.reports.recommend import as_json, as_text
 
-    files = ManifestFiles(paths) if paths else None
+    files = open_files(paths, values, release) if paths else None
     inventory = open_inventory(saved, kubeconfig, context)
     usage = UsageOptions(not no_kubelets, prometheus)
     report = recommend(inventory, AuditOptions(today(), policy, namespace, usage=usage))

@@ -41,18 +41,15 @@ class Draft:
         everything = range(POD_LEVEL, len(policies))
         return [*simulate_admission(self.pod, context, no_defaults=everything).changes.values()]
 
+    def is_written(self, index: int, resource: str, side: Side) -> bool:
+        return resource in self.written.all_requirements()[index].on(side)
+
     def set(self, index: int, resource: str, side: Side, value: Quantity | None) -> None:
         """None removes the value."""
-        assert self.pod.spec
-        if index == POD_LEVEL and self.written.pod_level:
-            written, holder = self.written.pod_level, self.pod.spec
-            resources = holder.resources = holder.resources or Resources()
-        else:
-            written, (container, _) = (
-                self.written.containers[index],
-                self.pod.all_containers()[index],
-            )
-            resources = container.resources = container.resources or Resources()
+        written = self.written.all_requirements()[index]
+        holder = self.pod.spec if index == POD_LEVEL else self.pod.all_containers()[index][0]
+        assert holder
+        resources = holder.resources = holder.resources or Resources()
         amounts = {**(getattr(resources, f"{side}s") or {}), resource: value}
         setattr(resources, f"{side}s", {r: str(v) for r, v in amounts.items() if v is not None})
         self._changes[index, resource, side] = Change(

@@ -1,20 +1,25 @@
 """Writes the sizes into manifests, matching each workload by kind, namespace and name."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
 
+from webhook.check.edited_files import EditedFile
 from webhook.check.files import ManifestFiles
-from webhook.check.fix import EditedFile, fix_and_check
+from webhook.check.fix import fix_and_check
 from webhook.check.report import CheckReport, SourceEdits
+from webhook.errors import InputError
 from webhook.recommend.recommendation import Recommendation, recommend_for
 from webhook.recommend.report import RecommendReport
+from webhook.recommend.workload import workload_name
+from webhook.text import listed
 from webhook.usage.model import WorkloadKey
 
 
 class FixReport(Struct):
     results: list[tuple[str, Recommendation]]
-    """For each workload that was matched, with its file."""
+    """For each workload that was matched, with its file, overlay or chart."""
     not_in_cluster: list[tuple[str, WorkloadKey]]
     not_in_files: list[WorkloadKey]
     """Those that have a change to make."""
@@ -35,26 +40,36 @@ def fix_files(
     measured = {each.workload.key: each.workload for each in report.results}
     results: list[tuple[str, Recommendation]] = []
     not_in_cluster: list[tuple[str, WorkloadKey]] = []
+    ambiguous: list[tuple[WorkloadKey, list[str]]] = []
 
     def plan(checked: CheckReport) -> Iterator[SourceEdits]:
-        results.clear()
-        not_in_cluster.clear()
+        by_key = defaultdict(list)
         for result in checked.results:
-            written = result.workload
-            key = written.namespace, written.kind.kind, written.name
-            if written.review or key not in measured:
-                not_in_cluster.append((written.file, key))
-                continue
-            sized = recommend_for(written.pod, result.decision.context, measured[key])
-            results.append((written.file, sized))
-            if edits := sized.edits:
-                yield written.source, [edit.under(written.kind.template_path) for edit in edits]
+            if not (written := result.workload).review:
+                by_key[written.namespace, written.kind.kind, written.name].append(result)
+        for key, matches in by_key.items():
+            places = [each.workload.build or each.workload.file for each in matches]
+            if key not in measured:
+                not_in_cluster.extend((place, key) for place in places)
+            elif len(set(places)) > 1:
+                # They are for different clusters, and this one's use may starve another's pods.
+                ambiguous.append((key, sorted(set(places))))
+            else:
+                for place, match in zip(places, matches, strict=True):
+                    written = match.workload
+                    sized = recommend_for(written.pod, match.decision.context, measured[key])
+                    results.append((place, sized))
+                    if edits := [edit.under(written.kind.template_path) for edit in sized.edits]:
+                        yield written.source, edits
 
     inputs = files.load(report.policy, default_namespace)
     checked, edited = fix_and_check(
         files, inputs, report.namespaces, plan, strict=False, write=write
     )
-    matched = {sized.workload.key for _, sized in results}
+    for key, places in ambiguous:
+        cause = f"{workload_name(key)} is in {listed(places)}; give only this cluster's PATH"
+        checked.unfixed.append(InputError(cause))
+    matched = {sized.workload.key for _, sized in results} | {key for key, _ in ambiguous}
     changed = [each.workload.key for each in report.results if each.changes]
     not_in_files = [key for key in changed if key not in matched]
     return FixReport(results, not_in_cluster, not_in_files, edited, checked)

@@ -94,14 +94,14 @@ def _corrected(draft: Draft, workload: MeasuredWorkload) -> Decision:
     if decision.allowed:
         return decision
     for change in draft.corrections():
-        if (
-            change.resource
-            and change.side
-            and not decision.context.policies[change.index].is_exempt
-        ):
-            is_held = workload.autoscalers.depending_on(change.resource, change.name)
-            if not (is_held and change.side == "request"):
-                draft.set(change.index, change.resource, change.side, change.value)
+        index, resource, side = change.index, change.resource, change.side
+        assert resource and side
+        if side == "request":
+            is_barred = bool(workload.autoscalers.depending_on(resource, change.name))
+        else:
+            is_barred = resource == CPU and not draft.is_written(index, CPU, side)
+        if not is_barred:
+            draft.set(index, resource, side, change.value)
     return draft.decide()
 
 

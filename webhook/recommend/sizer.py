@@ -33,10 +33,10 @@ class Sizer:
 
     def run(self) -> None:
         for index, container in self._containers():
-            if CPU not in self._admitted.shared:
+            if not self._is_shared(CPU):
                 self._size_cpu(index, container)
             self._size_memory(index, container)
-        if MEMORY in self._admitted.shared:
+        if self._admitted.pod.pod_level:
             self._size_shared_memory()
         self._size_volumes()
         self._size_storage()
@@ -46,6 +46,10 @@ class Sizer:
         for index, container in enumerate(self._admitted.pod.containers):
             if not self._admitted.context.policies[index].is_exempt and not container.invalid:
                 yield index, container
+
+    def _is_shared(self, resource: str) -> bool:
+        """A pod-level value that the API server sums from the containers follows their sizes."""
+        return resource in self._admitted.shared and self._draft.written.sets_at_pod_level(resource)
 
     def _with_api_defaults(self, pod: Pod) -> PodResources:
         resources = read_resources(pod)
@@ -97,7 +101,7 @@ class Sizer:
         request, limit = container.requests.get(MEMORY), container.limits.get(MEMORY) or None
         is_held = self._is_held(container, MEMORY)
         need = measured.need
-        is_shared = MEMORY in self._admitted.shared
+        is_shared = self._is_shared(MEMORY)
         if need is None or is_held or is_shared or not self._workload.is_dependable(container):
             if need and limit and limit < need:
                 self._raise_memory_limit(index, container, need, is_held)
@@ -154,8 +158,10 @@ class Sizer:
 
     def _size_shared_memory(self) -> None:
         """The pod-level limit is only ever raised: the containers' peaks may not coincide."""
-        pod_level = self._admitted.pod.pod_level
-        assert pod_level
+        simulated = self._draft.simulate()
+        pod_level = simulated.pod.pod_level
+        if pod_level is None or MEMORY not in simulated.shared:
+            return
         self.notes.append("its containers share the pod's own memory, which is never lowered")
         needs = {name: used.memory.need or ZERO for name, used in self._usage.containers.items()}
         first = [needs.pop(c.name, ZERO) for c in self._admitted.pod.containers if c.role == "init"]
