@@ -8,17 +8,20 @@ import click
 
 from webhook.cli import options, output
 from webhook.cli.inventory import open_inventory, source_options
+from webhook.cli.manifests import chart_options, open_files
 from webhook.cli.options import FILE
 from webhook.errors import InputError
 
 if TYPE_CHECKING:
     from webhook.capacity.report import FitReport
+    from webhook.check.files import ManifestFiles
     from webhook.cluster.inventory.base import Inventory
 
 
 @click.command("capacity", short_help="Show each node's totals, or how many more replicas fit.")
 @click.option("--node", metavar="NAME", help="One node, with its pods' CPU and eviction risk.")
 @click.option("--fit", type=FILE, metavar="PATH", help="Count how many more of these would fit.")
+@chart_options
 @options.policy("Size --fit by this policy, not the live one.")
 @click.option(
     "-n",
@@ -31,6 +34,8 @@ if TYPE_CHECKING:
 def command(
     node: str | None,
     fit: str | None,
+    values: tuple[str, ...],
+    release: str | None,
     policy: str | None,
     namespace: str | None,
     saved: tuple[str, ...],
@@ -45,12 +50,15 @@ def command(
     from webhook.capacity.report import CapacityReport, FitReport, cluster_report, node_report
     from webhook.reports.capacity import as_json, as_text
 
-    if policy and fit is None:
-        raise click.UsageError("--policy needs --fit")
+    for flag, given in {"--policy": policy, "--values": values, "--release": release}.items():
+        if given and fit is None:
+            raise click.UsageError(f"{flag} needs --fit")
     inventory = open_inventory(saved, kubeconfig, context)
     report: CapacityReport
     if fit is not None:
-        report = _fit(inventory, fit, policy, namespace or "default", node)
+        report = _fit(
+            inventory, fit, open_files([fit], values, release), policy, namespace or "default", node
+        )
     elif node is not None:
         report = node_report(inventory, node, namespace)
     else:
@@ -63,11 +71,15 @@ def command(
 
 
 def _fit(
-    inventory: "Inventory", path: str, policy_file: str | None, namespace: str, node: str | None
+    inventory: "Inventory",
+    path: str,
+    files: "ManifestFiles",
+    policy_file: str | None,
+    namespace: str,
+    node: str | None,
 ) -> "FitReport":
     from webhook.capacity.fit import fit, no_policy
     from webhook.capacity.report import FitReport, read_nodes
-    from webhook.check.files import ManifestFiles
     from webhook.check.report import check_workloads
     from webhook.cluster.installation import SWITCHED_OFF
     from webhook.kube.namespace import Namespace
@@ -83,7 +95,7 @@ def _fit(
     else:
         policy = no_policy()
         notes.append("Plimsoll was not found, so no defaults are added; --policy adds them")
-    inputs = ManifestFiles([path]).load(policy, namespace)
+    inputs = files.load(policy, namespace)
     live = inventory.namespaces(installation, policy)
     unknown = sorted({each.namespace for each in inputs.workloads} - live.keys())
     overheads = inventory.runtime_overheads() if unknown else {}
