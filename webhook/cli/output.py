@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import TextIO
 
 import click
@@ -10,6 +11,8 @@ import click
 from webhook.text import printable
 
 _PIPED_WIDTH = 120
+_BATCH = 500
+"""How many lines, or items of a list, are written at once."""
 
 
 def use_colour(stream: TextIO) -> bool:
@@ -23,16 +26,40 @@ def width() -> int:
 
 
 def print_text(lines: Iterable[str], *, err: bool = False) -> None:
-    text = "\n".join(lines)
-    # As bytes, since the bars are not in every encoding that a pipe may default to.
-    colour = use_colour(sys.stderr if err else sys.stdout)
-    click.echo((text if colour else click.unstyle(text)).encode(), err=err)
+    colour, lines = use_colour(sys.stderr if err else sys.stdout), iter(lines)
+    while batch := list(islice(lines, _BATCH)):
+        text = "\n".join(batch)
+        # As bytes, since the bars are not in every encoding that a pipe may default to.
+        click.echo((text if colour else click.unstyle(text)).encode(), err=err)
 
 
 def print_json(value: object, *, err: bool = False) -> None:
+    for piece in _json_pieces(value):
+        click.echo(piece, nl=False, err=err)
+    click.echo(err=err)
+
+
+def _json_pieces(value: object) -> Iterator[bytes]:
+    """A long list in a report comes a batch at a time, so that its text is never held whole."""
     import msgspec
 
-    click.echo(msgspec.json.format(msgspec.json.encode(value)), err=err)
+    def indented(part: object) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(part))
+
+    if not (isinstance(value, dict) and value):
+        yield indented(value)
+        return
+    for index, (key, field) in enumerate(value.items()):
+        yield b"," if index else b"{"
+        if not (isinstance(field, list) and len(field) > _BATCH):
+            yield indented({key: field}).removeprefix(b"{").removesuffix(b"\n}")
+            continue
+        for start in range(0, len(field), _BATCH):
+            text = indented({key: field[start : start + _BATCH]}).removesuffix(b"\n  ]\n}")
+            # Only the first batch keeps the line that opens the list.
+            yield b",\n" + text.split(b"\n", 2)[2] if start else text.removeprefix(b"{")
+        yield b"\n  ]"
+    yield b"\n}"
 
 
 def print_diff(diff: str) -> None:

@@ -2,6 +2,9 @@
 
 from datetime import date
 
+from msgspec import Raw
+from msgspec.json import encode
+
 from webhook.audit.impact import RequestsImpact
 from webhook.audit.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
 from webhook.audit.results import OUTCOMES, WorkloadResult, WorkloadViolation
@@ -28,7 +31,8 @@ def render(report: AuditReport) -> Json:
         "summary": {outcome: counts[outcome] for outcome in OUTCOMES},
         "risks": {kind: risks[kind] for kind in RISK_TYPES},
         "usageSources": report.usage_sources,
-        "workloads": [_workload(result) for result in report.results],
+        # Encoded one by one, since as dicts they would take several times the memory.
+        "workloads": [_encoded(_workload(result)) for result in report.results],
         "namespaces": [_namespace(group, options) for group in report.namespaces],
         "excludedNamespaces": report.excluded,
         "skippedPods": report.skipped,
@@ -42,6 +46,11 @@ def render(report: AuditReport) -> Json:
         "notRead": sorted(report.refused),
         "notes": report.notes + report.usage_notes,
     }
+
+
+def _encoded(value: Json) -> Raw:
+    # The copy leaves behind the spare room in the encoder's buffer.
+    return Raw(bytes(memoryview(encode(value))))
 
 
 def reference(result: WorkloadResult) -> Json:
