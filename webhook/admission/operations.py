@@ -63,7 +63,7 @@ class PodReview(Struct, gc=False):
         if self.webhook == "mutate":
             return cache.get(pod, context, mutating_response, ExistingAnnotations.of(pod))
         response = cache.get(pod, context, validating_response)
-        if response.outcome == "denied" and self.request.operation == "UPDATE":
+        if response.outcome == "denied" and self._may_keep_violations():
             return validating_response(self.decide(pod, namespace, today))
         return response
 
@@ -73,20 +73,27 @@ class PodReview(Struct, gc=False):
             return decide(pod, context)
 
         decision = decide_on(pod)
-        if self.request.operation != "UPDATE" or decision.allowed:
+        if decision.allowed or not self._may_keep_violations():
             return decision
         try:
-            # A changed template starts a rollout, which may delete pods that cannot be replaced.
-            is_template = self.kind != POD
-            request = self.request
-            if is_template and not self.kind.has_same_template(request.object, request.old_object):
-                return decision
-            old = self.kind.pod_in(request.old_object)
+            old = self.kind.pod_in(self.request.old_object)
             before = old and decide_on(old)
         except InputError:
             return decision
-        reason = "new pods will be refused" if is_template else "already so"
+        reason = "already so" if self.kind == POD else "new pods will be refused"
         return allow_existing_violations(decision, before, reason) if before else decision
+
+    def _may_keep_violations(self) -> bool:
+        """A changed template may not: its rollout could delete pods that cannot be replaced."""
+        request = self.request
+        if request.operation != "UPDATE":
+            return False
+        try:
+            return self.kind == POD or self.kind.has_same_template(
+                request.object, request.old_object
+            )
+        except InputError:
+            return False
 
     def respond_to_error(self, cause: str, namespace: Namespace) -> AdmissionResponse:
         """A pod that cannot be checked is not let through. A template can wait for its pods."""

@@ -62,9 +62,10 @@ class ExistingAnnotations(Struct, frozen=True, gc=False):
     @classmethod
     def of(cls, pod: Pod) -> Self:
         parents = 0 if pod.metadata is None else 1 if pod.metadata.annotations is None else 2
-        others = [f"{key}{value}" for key, value in pod.annotations.items() if key != PATCHED]
+        existing = pod.annotations
+        others = [f"{key}{value}" for key, value in existing.items() if key != PATCHED]
         room = _MAX_ANNOTATIONS_BYTES - len("".join(others).encode())
-        return cls(parents, room, pod.annotations.get(PATCHED) or "")
+        return cls(parents, room, existing.get(PATCHED) or "")
 
 
 ALLOWED = AdmissionResponse("allowed", _Fields(True).encode())

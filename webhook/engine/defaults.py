@@ -57,9 +57,10 @@ def limit_for_heap(heap: Heap) -> Quantity:
 def _bare_defaults(
     simulated: SimulatedPod, index: int, resource: str, constraints: Constraints
 ) -> tuple[Quantity | None, Quantity | None]:
-    if constraints.request.default == 0:
+    totals = simulated.context.policies[POD_LEVEL].pod
+    if constraints.request.default == 0 and (totals or simulated.limit_ranges):
         # A request of 0 would break any ratio, those of the pod's total and of LimitRanges too.
-        total = simulated.context.policies[POD_LEVEL].pod.get(resource, UNCONSTRAINED)
+        total = totals.get(resource, UNCONSTRAINED)
         ratios = [constraints.max_ratio, total.max_ratio]
         for each in simulated.limit_ranges:
             ratios += [each.container.max_ratio.get(resource), each.pod.max_ratio.get(resource)]

@@ -47,6 +47,8 @@ def apply_modes(
 
     What the API server refuses stays a denial, since no mode or exception can change that.
     """
+    if not (violations or api_server_errors):
+        return []
     kept = [each for each in api_server_errors if policies[each.index].mode != "disabled"]
     refused = {each.key for each in kept}
     for violation in violations:

@@ -1,6 +1,7 @@
 """An edit to one field of an object. JSON patches and edits to files are both made from these."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -31,5 +32,6 @@ def json_patch(edits: Iterable[Edit], prefix: FieldPath = ()) -> list[dict[str, 
     return operations
 
 
+@lru_cache(maxsize=512)
 def json_pointer(path: FieldPath) -> str:
     return "".join([f"/{str(key).replace('~', '~0').replace('/', '~1')}" for key in path])

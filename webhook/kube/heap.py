@@ -2,6 +2,7 @@
 
 import re
 
+import msgspec
 from msgspec import Struct
 
 from webhook.kube.pod import Container
@@ -12,6 +13,7 @@ _GO = re.compile(r"\bGOMEMLIMIT=[\"']?([0-9]{1,15})(?:([KMGT])iB|B?)(?![\w.])")
 _FLAGS = ((_JAVA, ""), (_NODE, "m"), (_GO, ""))
 """Each with the unit of a plain number."""
 _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+_encode = msgspec.json.Encoder().encode
 
 
 class Heap(Struct, frozen=True, order=True, array_like=True, gc=False):
@@ -23,12 +25,12 @@ class Heap(Struct, frozen=True, order=True, array_like=True, gc=False):
 
 def declared_heap(container: Container) -> Heap | None:
     """The largest heap, if the container declares any. `valueFrom` is not followed."""
-    texts = [f"{each.name}={each.value}" for each in container.env or () if each.value]
-    if container.command or container.args:
-        texts.append(" ".join(map(str, [*(container.command or ()), *(container.args or ())])))
-    everything = "".join(texts)
-    if "-X" not in everything and "--max" not in everything and "GOMEM" not in everything:
+    # Most containers declare none, and one search of all their text says so soonest.
+    text = _encode((container.command, container.args, container.env)).decode()
+    if "-X" not in text and "--max" not in text and "GOMEM" not in text:
         return None
+    texts = [f"{each.name}={each.value}" for each in container.env or ()]
+    texts.append(" ".join(map(str, [*(container.command or ()), *(container.args or ())])))
     heaps = []
     for text in texts:
         for pattern, plain_unit in _FLAGS:

@@ -82,19 +82,30 @@ class Pod(KubeObject, kw_only=True, gc=False):
         return found
 
     def empty_dirs(self) -> list[EmptyDir]:
+        spec = self.spec
+        if spec is None or not spec.volumes:
+            return []
         found: dict[str | None, EmptyDir] = {}
-        for index, volume in enumerate((self.spec and self.spec.volumes) or ()):
+        for index, volume in enumerate(spec.volumes):
             source = volume.get("emptyDir")
-            if isinstance(source, dict):
+            if type(source) is dict:
                 medium, size = source.get("medium"), source.get("sizeLimit")
-            elif [key for key in volume if key != "name" and volume[key] is not None]:
+            elif _names_a_source(volume):
                 continue
             else:
                 medium = size = None
             name = str(volume.get("name"))
             found[name] = EmptyDir(index, name, source is not None, medium, size, [])
-        for index, (container, _) in enumerate(self.all_containers() if found else ()):
+        containers = (*(spec.containers or ()), *(spec.init_containers or ())) if found else ()
+        for index, container in enumerate(containers):
             for mount in container.volume_mounts or ():
                 if mount.name in found:
                     found[mount.name].mounted_by.append(index)
         return list(found.values())
+
+
+def _names_a_source(volume: dict[str, Any]) -> bool:
+    for key, value in volume.items():  # noqa: SIM110 - `any` costs four times as much here
+        if value is not None and key != "name":
+            return True
+    return False

@@ -125,14 +125,20 @@ def _read(
     name: str, role: Role | Literal["pod"], path: FieldPath, written: Resources | None
 ) -> ResourceRequirements:
     requirements = ResourceRequirements(name, role, path, written)
-    for side in SIDES if written else ():
-        amounts = requirements.on(side)
-        for resource, value in (requirements.as_written(side) or {}).items():
-            try:
-                amounts[resource] = read_amount(resource, value)
-            except QuantityError as error:
-                requirements.invalid[resource, side] = error.with_traceback(None)
+    if written and written.requests:
+        _read_side(written.requests, "request", requirements)
+    if written and written.limits:
+        _read_side(written.limits, "limit", requirements)
     return requirements
+
+
+def _read_side(written: dict[str, Any], side: Side, into: ResourceRequirements) -> None:
+    amounts = into.on(side)
+    for resource, value in written.items():
+        try:
+            amounts[resource] = read_amount(resource, value)
+        except QuantityError as error:
+            into.invalid[resource, side] = error.with_traceback(None)
 
 
 def _read_pod_level(written: Resources) -> ResourceRequirements:

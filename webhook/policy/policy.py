@@ -98,7 +98,7 @@ class Policy:
             entries = tuple([i for i in entries if self._matchers[i].matches_pod(labels)])
         if not scope.selects_containers:
             return (self._effective(entries, (), scope.modes),) * (len(containers) + 1)
-        matched = [self._matching_container(entries, *each) for each in containers]
+        matched = [self._matching_container(entries, each, role) for each, role in containers]
         if matched and matched.count(matched[0]) == len(matched):
             return (self._effective(matched[0], (), scope.modes),) * (len(containers) + 1)
         by_all = set(entries).intersection(*matched)
@@ -131,7 +131,8 @@ class Policy:
         name, image = container.name or "", container.image or ""
         is_small = len(name) + len(image) <= _MAX_CACHED_LENGTH
         find = self._container_entries if is_small else self._find_container_entries
-        return tuple(filter(find(name, image, role).__contains__, entries))
+        matching = find(name, image, role)
+        return tuple(filter(matching.__contains__, entries)) if matching else ()
 
     def _find_container_entries(self, name: str, image: str, role: Role) -> set[int]:
         return {i for i, m in enumerate(self._matchers) if m.matches_container(name, image, role)}
