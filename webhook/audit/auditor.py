@@ -194,7 +194,7 @@ class _Auditor:
             impact=self._impact.cluster(),
             live_impact=self._live_impact.cluster() if self._compared_with else None,
             nodes=len(self._cluster.nodes) if has_nodes else 0,
-            overfull=self._impact.overfull() if has_nodes else {},
+            node_impact=self._impact.nodes() if has_nodes else {},
             notes=notes + self._cluster.notes + self._inventory.notes,
             usage_sources=self._usage.sources,
             usage_notes=self._usage.notes,

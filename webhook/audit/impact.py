@@ -22,6 +22,10 @@ class RequestsImpact(Struct, gc=False):
     def after(self) -> int:
         return self.requested + self.added
 
+    @property
+    def is_overfull(self) -> bool:
+        return self.added > 0 and self.after > self.allocatable
+
 
 class PatchImpact:
     def __init__(self, cluster: ClusterAllocation) -> None:
@@ -45,15 +49,12 @@ class PatchImpact:
             for r in sorted_resources({*STANDARD, *(r for r in added if added[r])})
         ]
 
-    def overfull(self) -> dict[str, list[RequestsImpact]]:
-        """The nodes whose present pods would no longer fit on them, and what each is short of."""
-        found = {}
-        for name, node in self._cluster.nodes.items():
-            added = self._added.get(name, Counter())
-            grown = (
-                RequestsImpact(r, node.allocatable[r], node.requests[r], added[r])
-                for r in sorted_resources(+added)
-            )
-            if short := [each for each in grown if each.after > each.allocatable]:
-                found[name] = short
-        return found
+    def nodes(self) -> dict[str, list[RequestsImpact]]:
+        return {name: self._node(name) for name in self._cluster.nodes}
+
+    def _node(self, name: str) -> list[RequestsImpact]:
+        node, added = self._cluster.nodes[name], self._added.get(name, Counter())
+        return [
+            RequestsImpact(r, node.allocatable[r], node.requests[r], added[r])
+            for r in sorted_resources({*STANDARD, *+added})
+        ]

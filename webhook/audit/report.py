@@ -93,7 +93,7 @@ class AuditReport(Struct, kw_only=True):
     live_impact: list[RequestsImpact] | None
     """The same under the live policy, if a candidate is compared with it."""
     nodes: int
-    overfull: dict[str, list[RequestsImpact]]
+    node_impact: dict[str, list[RequestsImpact]]
     notes: list[str]
     usage_sources: list[str]
     """Those that gave any reading."""
@@ -103,6 +103,15 @@ class AuditReport(Struct, kw_only=True):
     @property
     def results(self) -> Iterator[WorkloadResult]:
         return (result for namespace in self.namespaces for result in namespace.results)
+
+    @property
+    def overfull(self) -> dict[str, list[RequestsImpact]]:
+        """The nodes whose present pods would no longer fit on them, and what each is short of."""
+        return {
+            name: short
+            for name, resources in self.node_impact.items()
+            if (short := [each for each in resources if each.is_overfull])
+        }
 
     @property
     def outcomes(self) -> Counter[AuditOutcome]:

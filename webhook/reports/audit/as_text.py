@@ -7,18 +7,17 @@ import click
 
 from webhook.audit.impact import RequestsImpact
 from webhook.audit.limit_risks import beside_use, running_limits
-from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult, NamespaceState
-from webhook.audit.results import OUTCOMES, AuditOutcome, WorkloadResult
-from webhook.audit.risk import RISK_TYPES, Risk
+from webhook.audit.report import AuditReport, NamespaceResult, NamespaceState
+from webhook.audit.results import AuditOutcome, WorkloadResult
+from webhook.audit.risk import Risk
 from webhook.audit.sizes import POD_STORAGE
 from webhook.audit.use import sizes_and_use
 from webhook.capacity.allocation import sorted_resources
-from webhook.cluster.inventory.base import LIVE_POLICY
-from webhook.engine.annotation import format_changes
 from webhook.kube.resources import STORAGE
 from webhook.reports.amounts import amount, label, with_percent
+from webhook.reports.audit import wording
 from webhook.reports.tables import Column, bold, load_bar, notes, share_bar, table, wrapped
-from webhook.text import counted, listed, printable
+from webhook.text import counted, printable
 
 _COLOURS: dict[AuditOutcome, str] = {
     "denied": "red",
@@ -34,8 +33,6 @@ _STATE_TITLES: dict[NamespaceState, str] = {
     "unknown": "Unknown; give --prometheus for past use or check by hand, and then:",
     "not ready": "Not ready; fix what is denied or at risk, audit again, and then:",
 }
-_MAX_NAMED = 5
-_BASELINE_NOTE = "Once it is installed, these namespaces get only warnings until you label each."
 _WORKLOADS = (Column(""), Column(""), Column("", right=True), Column("", drop_order=1))
 
 
@@ -46,7 +43,10 @@ def render(report: AuditReport, width: int) -> Iterator[str]:
         if lines := list(part(report, width)):
             yield from (*lines, "")
     yield from notes(report.notes + report.usage_notes, width)
-    yield from _summary(report, width)
+    for line in wording.scope(report):
+        yield from wrapped(printable(line), width)
+    for line in wording.summary(report):
+        yield from map(bold, wrapped(printable(line), width))
 
 
 def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[str]:
@@ -62,8 +62,8 @@ def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[s
         name = printable(f"{result.workload.kind}/{result.workload.name}")
         patch = "" if outcome == "denied" or compares else _patch(result)
         rows.append([f"  {_coloured(outcome, word)}", name, counted(result.pods, "pod"), patch])
-        differences = _differences(result) if difference and outcome != "denied" else ()
-        for line in _violations(result):
+        differences = wording.differences(result) if difference and outcome != "denied" else ()
+        for _, line in wording.violations(result):
             rows += wrapped(printable(line), width, "    ")
         for risk in risks:
             lines = wrapped(printable(_risk(risk)), width, "    ")
@@ -88,22 +88,6 @@ def _patch(result: WorkloadResult) -> str:
     return f"{verb} {', '.join(map(label, resources))}" if changes else ""
 
 
-def _violations(result: WorkloadResult) -> Iterator[str]:
-    """What an exception covers is known already, so only its rules are named."""
-    if result.error:
-        yield result.error
-    excepted: dict[str, set[str]] = {}
-    for found in result.violations:
-        violation = found.violation
-        if violation.exception:
-            excepted.setdefault(violation.reason, set()).add(violation.rule)
-        elif result.template and not found.in_template:
-            yield f"in {counted(found.pods, 'pod')}, not the template: {violation}"
-        else:
-            yield str(violation)
-    yield from (f"{reason}: {listed(sorted(rules))}" for reason, rules in excepted.items())
-
-
 def _risk(risk: Risk) -> str:
     return f"{'new: ' * risk.is_new}{risk.message} [{risk.type}]"
 
@@ -120,12 +104,6 @@ def _limits_beside_use(result: WorkloadResult, risks: list[Risk]) -> Iterator[st
         is_redundant = size.key == POD_STORAGE and not (has_parts and use.peak)
         if size.is_ours and not is_redundant and (container, size.resource) not in shown:
             yield beside_use(size, use, is_in_force=running.get(size.key) == {size.limit})
-
-
-def _differences(result: WorkloadResult) -> Iterator[str]:
-    for sign, changes in zip("+-", result.patch_differences, strict=True):
-        if changes:
-            yield f"{sign} {format_changes(changes)}"
 
 
 def _namespaces(report: AuditReport, width: int) -> Iterator[str]:
@@ -164,37 +142,19 @@ def _baseline(report: AuditReport, width: int) -> Iterator[str]:
             yield bold(title)
         for group in members:
             if state == "unknown":
-                yield from (f"  # {line}" for line in wrapped(_to_check(group), width - 4))
+                # As a shell comment, so that the commands around it can be pasted.
+                yield from (f"  # {line}" for line in wrapped(wording.to_check(group), width - 4))
             yield f"  {printable(report.options.enforce_command(group.namespace.name))}"
-
-
-def _to_check(group: NamespaceResult) -> str:
-    """As a shell comment, so that the commands around it can be pasted."""
-    names = [f"{r.workload.kind}/{r.workload.name}" for r in group.results if r.risks]
-    if len(names) > _MAX_NAMED:
-        names[_MAX_NAMED:] = [f"{len(names) - _MAX_NAMED:,} more"]
-    checks = [f"that the peak use of {listed(names)} is below each limit marked unmeasured"] * bool(
-        names
-    )
-    checks += [f"what you may not read: {', '.join(group.unread)}"] * bool(group.unread)
-    return printable(f"Check {', and '.join(checks)}.")
 
 
 def _exceptions(report: AuditReport, width: int) -> Iterator[str]:
     states = ((each, each.state(report.options.today)) for each in report.exceptions)
-    if lines := [_exception(each, state) for each, state in states if state != "active"]:
+    if lines := [
+        wording.exception_status(each, state) for each, state in states if state != "active"
+    ]:
         yield bold("Exceptions")
         for line in lines:
             yield from wrapped(printable(line), width, "  ")
-
-
-def _exception(result: ExceptionResult, state: str) -> str:
-    exception, workloads = result.exception, result.workloads
-    known_as = f" ({name[:60]})" if (name := exception.name or exception.reason) else ""
-    verb = {"expired": "expired", "expiring": "expires"}.get(state)
-    expiry = f"{verb} on {exception.expires} and " if verb else ""
-    matches = counted(workloads, "workload") if workloads else "nothing"
-    return f"exceptions[{result.index}]{known_as} {expiry}matches {matches}"
 
 
 def _impact(report: AuditReport, width: int) -> Iterator[str]:
@@ -222,9 +182,7 @@ def _impact(report: AuditReport, width: int) -> Iterator[str]:
         ]
         for each in report.impact
     ]
-    only = report.options.namespace
-    whose = f"the pods of {printable(only)} are" if only else "every pod is"
-    yield bold(f"Requests on all nodes, once {whose} recreated")
+    yield bold(wording.impact_title(report))
     yield from table(columns, rows, width)
 
 
@@ -254,59 +212,3 @@ def _shortage(each: RequestsImpact) -> list[str]:
         with_percent(resource, each.requested, whole),
         click.style(with_percent(resource, each.after, whole), fg="red"),
     ]
-
-
-def _summary(report: AuditReport, width: int) -> Iterator[str]:
-    noun = "namespaces" if len(report.excluded) > 1 else "namespace"
-    left_out = [f"{noun} {', '.join(report.excluded)}"] if report.excluded else []
-    left_out += [counted(number, f"{what} pod") for what, number in report.skipped.items()]
-    if left_out:
-        yield from wrapped(printable(f"Not audited: {'; '.join(left_out)}."), width)
-    yield from wrapped(printable(f"Policy: {_policy(report)}."), width)
-    sources = listed(report.usage_sources)
-    yield f"Use was read from {sources}." if sources else "No use was read."
-
-    if not (report.live_digest or report.from_files or LIVE_POLICY in report.refused):
-        yield from wrapped(_BASELINE_NOTE, width)
-
-    counts, pods = report.outcomes, sum(result.pods for result in report.results)
-    only = report.options.namespace
-    where = f"namespace {only}" if only else counted(len(report.namespaces), "namespace")
-    scope = f"{counted(counts.total(), 'workload')} with {counted(pods, 'pod')} in {where}"
-    outcomes = listed([f"{counts[each]:,} {each}" for each in OUTCOMES if counts[each]])
-    lines = [f"Audited {scope}{': ' * bool(outcomes)}{outcomes}."]
-    if risks := report.risks:
-        found = listed([f"{risks[kind]:,} {kind}" for kind in RISK_TYPES if risks[kind]])
-        lines.append(f"Workloads with risks: {found}.")
-    if report.live_impact is not None:
-        differences = Counter[str](filter(None, (result.difference for result in report.results)))
-        differences.update(
-            "newly at risk" for r in report.results if any(k.is_new and k.fails for k in r.risks)
-        )
-        changed = listed([f"{number:,} {what}" for what, number in differences.most_common()])
-        lines.append(f"Against the live policy: {changed or 'no change'}.")
-    lines.append(_nodes(report))
-    for line in lines:
-        yield from map(bold, wrapped(printable(line), width))
-
-
-def _policy(report: AuditReport) -> str:
-    file = report.options.policy_file
-    if report.live_digest:
-        live = f"the live one ({report.live_digest})"
-        live += ", which the emergency switch has turned off" * report.switched_off
-        return f"{file}, against {live}" if file else live
-    absent = "the input holds no installation" if report.from_files else "Plimsoll is not installed"
-    if LIVE_POLICY in report.refused:
-        absent = "you may not read the live one"
-    return f"{file}; {absent}" if file else f"the default preset, assumed as {absent}"
-
-
-def _nodes(report: AuditReport) -> str:
-    if not report.nodes:
-        return (
-            "No node totals were read, so it is not known whether they have room for the patches."
-        )
-    if report.overfull:
-        return f"{len(report.overfull):,} of {counted(report.nodes, 'node')} would be overfull."
-    return f"The patches overfill none of {counted(report.nodes, 'node')}."
