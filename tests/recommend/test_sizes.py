@@ -105,6 +105,18 @@ def test_storage_is_sized_where_use_nears_the_limit(run, disk, cache, storage):
     assert sizes(result).get("storage") == storage
 
 
+def test_unmeasured_storage_is_named(run):
+    report = json.loads(run(workload("api", **CACHE), [stats("api-0", app=10)]).stdout)
+    assert "the storage of 1 workload was not fully measured" in report["notes"][0]
+
+
+def test_memory_keeps_room_for_files_that_another_container_left_in_memory(run):
+    volumes = [{"name": "cache", "emptyDir": {"medium": "Memory"}}]
+    objects = workload("api", container(volumeMounts=MOUNTS), volumes=volumes)
+    result = by_name(run(objects, [stats("api-0", {"cache": 400}, app=10)]))["api"]
+    assert sizes(result)["memory"] == "800Mi/800Mi"
+
+
 def test_a_default_size_limit_is_raised_above_the_volumes_use(run):
     objects = workload("api", container(volumeMounts=MOUNTS), **CACHE)
     spec = "emptyDir: {sizeLimit: {default: 1Gi}}"

@@ -84,6 +84,12 @@ def test_what_is_not_read_is_unmeasured_and_not_zero(collect, response):
     assert (none.peak, none.need, none.is_complete) == (None, None, False)
 
 
+def test_a_pod_that_is_being_deleted_need_not_be_read(collect):
+    leaving = running("old", container(), meta={"deletionTimestamp": "2027-01-01T00:00:00Z"})
+    usage, _ = collect([*workload("api"), leaving], {"node-a": [stats("api-0", app=300)]})
+    assert usage.container("app").memory.is_complete
+
+
 def test_kubelets_are_read_at_the_same_time(collect):
     together = threading.Barrier(8, timeout=10)
     kubelets = dict.fromkeys("abcdefgh", lambda: together.wait() * [])

@@ -12,12 +12,13 @@ from webhook.audit.results import WorkloadResult
 from webhook.capacity.pod_allocation import scheduled_requests
 from webhook.cluster.inventory.base import OTHER_PODS, Inventory
 from webhook.kube.namespace import Namespace
-from webhook.kube.resources import STANDARD
+from webhook.kube.resources import STANDARD, STORAGE
 from webhook.policy.policy import Policy
 from webhook.recommend.quotas import quota_notes
 from webhook.recommend.recommendation import Recommendation
 from webhook.recommend.recommender import Recommender, key_of
 from webhook.recommend.workload import workload_name
+from webhook.text import counted
 
 
 class Reservation(Struct):
@@ -74,8 +75,18 @@ def recommend(inventory: Inventory, options: AuditOptions) -> RecommendReport:
     report.totals += _totals(audited, added)
     if inventory.from_files and not recommender.autoscalers:
         report.notes.append("the input holds no autoscalers; if the cluster has any, save them too")
+    if unmeasured := sum(map(_has_unmeasured_storage, report.results)):
+        report.notes.append(
+            f"the storage of {counted(unmeasured, 'workload')} was not fully measured, so its "
+            "limits may be too low; only the kubelets of running pods report it"
+        )
     report.notes += [*audited.usage_notes, *inventory.notes]
     return report
+
+
+def _has_unmeasured_storage(result: Recommendation) -> bool:
+    is_limited = any(STORAGE in each.limits for each in result.admitted.containers)
+    return is_limited and not result.workload.usage.storage.is_complete
 
 
 def _added_requests(recommendation: Recommendation, result: WorkloadResult) -> dict[str, int]:

@@ -8,7 +8,7 @@ from webhook.kube.defaulting import apply_defaults
 from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import PodResources, ResourceRequirements, read_resources
 from webhook.kube.quantity import ZERO, Quantity
-from webhook.kube.resources import CPU, MEMORY, STORAGE, Side
+from webhook.kube.resources import CPU, MEMORY, SIDES, STORAGE, Side
 from webhook.kube.totals import containers_total
 from webhook.policy.effective import UNCONSTRAINED
 from webhook.recommend.amounts import Bounds, bounds_of, highest, least_request
@@ -110,12 +110,14 @@ class Sizer:
             # Its runtime grows the heap to that size before it collects in earnest.
             for_heap = limit_for_heap(container.heap)
             need = highest(need, min(for_heap, limit) if limit else for_heap)
+        for volume in self._admitted.pod.empty_dirs:
+            # Files that an earlier container wrote are in no working set, but count for the pod.
+            if volume.counts_as == MEMORY and index in volume.written.mounted_by:
+                need = highest(need, self._usage.volume(volume.written.name).need)
         # After a kill, its readings stop at that limit and do not show that more is too much.
         may_lower = self._may_lower and measured.has_long_history and not measured.killed_at
         amounts: dict[Side, Quantity] = {}
-        for side in (
-            ("request", "limit") if limit or self._needs_limit(index, MEMORY) else ("request",)
-        ):
+        for side in SIDES if limit or self._needs_limit(index, MEMORY) else SIDES[:1]:
             amount = bounds_of(self._admitted, index, MEMORY, side).fit(MEMORY, need)
             if written := self._written(container.name, MEMORY, side):
                 is_enough = written >= need and (written <= amount or not may_lower)

@@ -62,7 +62,8 @@ class UsageCollector:
             usage.add_kill(kill)
         reading = self._readings.pop(pod_key(pod.namespace, pod.name))
         unread: tuple[str, ...] = ()
-        if pod.status.phase == "Running" or (reading.containers and not pod.is_finished):
+        is_running = pod.status.phase == "Running" and not pod.meta.deletion_timestamp
+        if is_running or (reading.containers and not pod.is_finished):
             unread = _add_containers(pod, reading, usage)
             _add_pod_storage(pod, reading, usage)
         if self._options.prometheus:
