@@ -66,7 +66,7 @@ class HistoryReader:
             bar.total = len(batches)
             # By Prometheus' clock, since ours may be behind.
             clock = prometheus.query("vector(time())")
-            now = math.ceil(clock[0].value[1]) if clock else 0
+            now = math.ceil(clock[0].amount) if clock else 0
             for namespaces in batches if now else ():
                 scope = Scope(self._options.labels, namespaces, now, self._options.history)
                 self._add_batch(*self._query_batch(prometheus, pool, scope), now)
@@ -128,7 +128,7 @@ class HistoryReader:
         ends = _highest(samples[queries.LAST_RECORDED])
         steps: Counter[_SeriesKey] = Counter()
         for sample in samples[queries.RECORDED_STEPS]:
-            steps[_series_key(sample)] += int(sample.value[1])
+            steps[_series_key(sample)] += int(sample.amount)
         recorded = {
             key: _Recorded(
                 math.ceil(peak),
@@ -243,5 +243,5 @@ def _highest(samples: Iterable[Sample]) -> dict[_SeriesKey, float]:
     highest: defaultdict[_SeriesKey, float] = defaultdict(float)
     for sample in samples:
         key = _series_key(sample)
-        highest[key] = max(highest[key], sample.value[1])
+        highest[key] = max(highest[key], sample.amount)
     return dict(highest)

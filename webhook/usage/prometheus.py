@@ -41,8 +41,12 @@ class QueryTooLargeError(PrometheusError):
 
 class Sample(Struct, gc=False):
     metric: dict[str, str]
-    value: tuple[float, float]
-    """The time and the amount."""
+    value: tuple[float, str]
+
+    @property
+    def amount(self) -> float:
+        """It may be NaN or infinite."""
+        return float(self.value[1])
 
 
 class _Data(Struct):
@@ -57,8 +61,7 @@ class _Response(Struct, rename="camel"):
     is_partial: bool = False
 
 
-# Amounts come as strings.
-_decode = msgspec.json.Decoder(_Response, strict=False).decode
+_decode = msgspec.json.Decoder(_Response).decode
 
 
 class Prometheus:

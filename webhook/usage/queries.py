@@ -90,7 +90,7 @@ def run_query(prometheus: Prometheus, query: str, scope: Scope) -> Iterator[Samp
         if not (halves := scope.halves(query)):
             raise
         samples = [sample for half in halves for sample in run_query(prometheus, query, half)]
-    return (sample for sample in samples if math.isfinite(sample.value[1]))
+    return (sample for sample in samples if math.isfinite(sample.amount))
 
 
 def escape(name: str) -> str:
