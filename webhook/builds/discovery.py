@@ -16,6 +16,7 @@ from webhook.builds.layout import (
     CHART_FILE,
     KUSTOMIZATION_FILES,
     folders_above,
+    in_real_folder,
     is_chart,
     is_within,
     kustomization_in,
@@ -43,11 +44,10 @@ class Discovery:
         self._builds: dict[object, Build] = {}
         self._charts: list[Build] = []
 
-        real = {file: os.path.realpath(file) for files in files_by_path.values() for file in files}
         self._selected = self._kustomizations_in_folders(files_by_path)
         used = {file for each in self._selected for file in each.real_files}
-        for file, path in real.items():
-            if path in used or self._claim(path):
+        for file in (file for files in files_by_path.values() for file in files):
+            if os.path.realpath(file) in used or self._claim(in_real_folder(file)):
                 self.claimed.add(file)
         overlays = [self._overlay(each) for each in outermost(self._selected)]
         self.builds = [*overlays, *dict.fromkeys(self._charts)]
@@ -94,17 +94,18 @@ class Discovery:
         """Adds the builds that a file feeds. False if it should be checked as it is."""
         if not os.path.isfile(path):
             return False
-        above = [found for each in folders_above(path) if (found := self._kustomizations.get(each))]
-        if above and not _is_template(path) and self._repository.users_of(path):
-            overlays = self._repository.overlays_using(path)
+        real = os.path.realpath(path)
+        if not _is_template(path) and self._repository.users_of(real):
+            overlays = self._repository.overlays_using(real)
             self._selected += overlays
-            if not overlays and (path in self._paths or _is_kustomization(path)):
+            if not overlays and (real in self._paths or _is_kustomization(path)):
                 self._note(path, "no kustomization uses this component")
             return True
         if self._claim_for_chart(path):
             return True
-        if above and not above[0].fields:  # Unreadable, so any file here may be one of its patches.
-            self._selected.append(above[0])
+        above = next(filter(None, map(self._kustomizations.get, folders_above(path))), None)
+        if above and not above.fields:  # Unreadable, so any file here may be one of its patches.
+            self._selected.append(above)
             return True
         if above and self._looks_like_patch(path):
             self._note(path, "it looks like a patch, but no kustomization uses it")
@@ -121,10 +122,11 @@ class Discovery:
         top = os.path.relpath(path, folder).split(os.sep)[0]
         if top not in _CHART_FOLDERS and self._is_manifest(path):
             return False
+        is_named = os.path.realpath(path) in self._paths
         metadata = self.sources.first_document(os.path.join(folder, CHART_FILE))
         if text_at(metadata.value, "type") == "library":
             self._note(folder, "a library chart deploys nothing by itself")
-        elif path in self._paths and top not in _CHART_FOLDERS and self._is_other_values(path):
+        elif is_named and top not in _CHART_FOLDERS and self._is_other_values(path):
             self._charts.append(self._chart(folder, path))
         else:
             self._charts.append(self._chart(folder))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from webhook.kube.quantity import Quantity, QuantityError
 from webhook.text import FieldPath
 
 SIDES = ("requests", "limits")
@@ -88,8 +89,13 @@ def is_request_or_limit(path: FieldPath) -> bool:
 
 
 def same_amount(one: Any, other: Any) -> bool:
-    """A template may print "1" without its quotes."""
-    return str(one) == str(other)
+    """A template may print an amount without its quotes, or in a unit of its own."""
+    if one is None or other is None or one == other:
+        return bool(one == other)
+    try:
+        return Quantity.parse(one) == Quantity.parse(other)
+    except QuantityError:
+        return False
 
 
 def request_and_limit(path: FieldPath) -> list[FieldPath]:

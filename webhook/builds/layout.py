@@ -33,8 +33,30 @@ def folders_above(path: str) -> Iterator[str]:
         path = folder
 
 
+def in_real_folder(file: str) -> str:
+    """An absolute path. A link stays in its folder, since it belongs to the build that is there."""
+    folder, name = os.path.split(file)
+    return os.path.join(os.path.realpath(folder), name)
+
+
 def any_near_a_build(files: Iterable[str]) -> bool:
     """Whether a kustomization or a chart is beside or above any of these files."""
+    return any(kustomization_in(folder) or is_chart(folder) for folder in _all_above(files))
+
+
+def any_in_a_kustomize_repository(files: Iterable[str]) -> bool:
+    """Whether a kustomization is anywhere in their Git repository. This has to search it."""
+    tops = filter(is_repository, _all_above(files))
+    return any(folder for top in tops for folder in kustomization_folders(top))
+
+
+def kustomization_folders(top: str) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(top):
+        subfolders[:] = [name for name in subfolders if name not in (".git", "node_modules")]
+        if any(name in names for name in KUSTOMIZATION_FILES):
+            yield folder
+
+
+def _all_above(files: Iterable[str]) -> set[str]:
     one_per_folder = {os.path.dirname(file): file for file in files}.values()
-    folders = {each for file in one_per_folder for each in folders_above(os.path.realpath(file))}
-    return any(kustomization_in(folder) or is_chart(folder) for folder in folders)
+    return {folder for file in one_per_folder for folder in folders_above(in_real_folder(file))}

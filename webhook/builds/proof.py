@@ -61,14 +61,14 @@ class Proof:
 
         intended = {(change.found.place, change.field) for change in own}
         # A build outside the run inherits from the edited file, as it did before.
-        written = {(change.field[-2:], str(change.value)) for change in changes}
+        written = {(change.field[-2:], change.value) for change in changes}
         inherited = set() if before.build in self._in_run else written
         unexpected = []
         for index, (old, field) in _differences(before, after):
             value = field_at(new[old.place].value, field)
             if not (
                 (old.place, field) in intended
-                or (is_amount(field) and (field[-2:], str(value)) in inherited)
+                or any(end == field[-2:] and same_amount(value, each) for end, each in inherited)
                 or _is_checksum(field, field_at(old.value, field), value)
             ):
                 unexpected.append((index, old, field))

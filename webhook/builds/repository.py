@@ -1,12 +1,12 @@
 """The builds around the paths that were given, which may use the same files."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
 
 from webhook.builds.kustomize.kustomization import Kustomization, Kustomizations
-from webhook.builds.layout import KUSTOMIZATION_FILES, folders_above, is_repository, is_within
+from webhook.builds.layout import folders_above, is_repository, is_within, kustomization_folders
 
 _LEVELS_OUTSIDE_GIT = 2
 """How far above a kustomization to look for its overlays, as from apps/base/web to apps/."""
@@ -31,7 +31,7 @@ class Repository:
         tops = {self._top(path) for path in self._paths}
         tops = {top for top in tops if not any(is_within(top, other) for other in tops - {top})}
         users: dict[str, list[Kustomization]] = {}
-        for folder in sorted(folder for top in tops for folder in _kustomization_folders(top)):
+        for folder in sorted(folder for top in tops for folder in kustomization_folders(top)):
             if found := self._kustomizations.get(folder):
                 for file in found.real_files:
                     users.setdefault(file, []).append(found)
@@ -58,10 +58,3 @@ def outermost(kustomizations: Sequence[Kustomization]) -> list[Kustomization]:
         if each not in other.with_included
     }
     return [each for each in dict.fromkeys(kustomizations) if each not in included]
-
-
-def _kustomization_folders(top: str) -> Iterator[str]:
-    for folder, subfolders, names in os.walk(top):
-        subfolders[:] = [name for name in subfolders if name not in (".git", "node_modules")]
-        if any(name in names for name in KUSTOMIZATION_FILES):
-            yield folder

@@ -7,7 +7,11 @@ from typing import TYPE_CHECKING, Self
 from msgspec.structs import replace
 
 from webhook.builds.helm.release import Release
-from webhook.builds.layout import KUSTOMIZATION_FILES, any_near_a_build
+from webhook.builds.layout import (
+    KUSTOMIZATION_FILES,
+    any_in_a_kustomize_repository,
+    any_near_a_build,
+)
 from webhook.check.inputs import Inputs
 from webhook.errors import InputError
 from webhook.manifests.reader import STDIN, display_name, read_file
@@ -70,6 +74,13 @@ class ManifestFiles:
         from webhook.builds.discovery import Discovery
 
         return Discovery(self._on_disk, replace(self._release, namespace=namespace))
+
+    def read_by_overlays(self, names: Sequence[str]) -> set[str]:
+        """Of some plain files, those that a kustomization in a distant folder reads after all."""
+        on_disk = [name for name in names if name != STDIN]
+        if self.discovery or not any_in_a_kustomize_repository(on_disk):
+            return set()
+        return self.discover(self._release.namespace).claimed.intersection(on_disk)
 
     def load(
         self, policy: Policy, default_namespace: str, progress: Callable[[], None] = lambda: None

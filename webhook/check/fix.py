@@ -63,7 +63,10 @@ def _edit(
                 yield each
 
     edited, unfixed = edit_files(files.contents, in_plain_files(), inputs.errors, progress)
-    groups = [[file] for file in edited]
+    in_overlays = files.read_by_overlays([file.name for file in edited])
+    cause = "a kustomization in another folder reads it, so it may be a patch; check that folder"
+    unfixed += [InputError(cause, name) for name in sorted(in_overlays)]
+    groups = [[file] for file in edited if file.name not in in_overlays]
     if rendered and files.discovery:
         from webhook.check.fix_builds import BuildFixer
 

@@ -26,7 +26,7 @@ from webhook.manifests.reader import scan
 from webhook.policy.load import resembles_policy
 from webhook.policy.policy import Policy
 from webhook.policy.schema_errors import schema_errors
-from webhook.text import FieldError, FieldPath
+from webhook.text import FieldError, FieldPath, listed
 
 if TYPE_CHECKING:
     from webhook.builds.build import Rendering
@@ -82,6 +82,7 @@ class Inputs:
         self.renderings: dict[str, Rendering] = {}
         """By the name of the build."""
         self._settings: dict[str | None, NamespaceSettings] = {None: NamespaceSettings()}
+        self._shared_errors: dict[str, tuple[int, list[str]]] = {}
         self._shared_settings = [self._settings[None]]
 
     def add_file(
@@ -164,8 +165,15 @@ class Inputs:
     def _add_errors(self, found: Object, origin: _Origin, errors: Iterable[FieldError]) -> None:
         for path, cause in islice(errors, MAX_ERRORS_PER_OBJECT):
             error, position = found.place.error(path, cause), origin.locate(found.place, path)
-            where = f" (in {origin.build})" if origin.build else ""
-            self.errors.append(InputError(error.cause + where, position.file, position.line))
+            error = InputError(error.cause, position.file, position.line)
+            if origin.build is None:
+                self.errors.append(error)
+                continue
+            # A mistake in a base is reported once, with the builds that share it.
+            index, builds = self._shared_errors.setdefault(str(error), (len(self.errors), []))
+            builds.append(origin.build)
+            cause = f"{error.cause} (in {listed(list(dict.fromkeys(builds)))})"
+            self.errors[index : index + 1] = [InputError(cause, error.file, error.line)]
 
     def _add_object(
         self, found: Object, origin: _Origin, review: PodReview | None = None

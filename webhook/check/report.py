@@ -89,7 +89,7 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
     decided = ((result.workload, result.decision) for result in results)
     for index, warning in quota_warnings(decided):
         results[index].warnings += (warning,)
-    notes = inputs.notes + [
+    notes = list(dict.fromkeys(inputs.notes)) + [
         f"the webhooks exclude namespace {printable(name)}, so everything in it is allowed"
         for name in sorted({each.name for each in namespaces if each.excluded})
     ]

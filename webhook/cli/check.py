@@ -10,8 +10,7 @@ import click
 from webhook.cli import options
 from webhook.cli.manifests import chart_options, cluster_options, load_inputs, open_files
 from webhook.cli.options import FILE
-from webhook.cli.output import use_colour
-from webhook.text import printable
+from webhook.cli.output import print_diff, use_colour
 
 if TYPE_CHECKING:
     from webhook.check.report import CheckReport
@@ -73,7 +72,7 @@ def command(
                 files, inputs, live, strict=strict, write=fix, progress=bar.advance
             )
         if diff:
-            _print_diff("".join(file.diff() for file in edited))
+            print_diff("".join(file.diff() for file in edited))
         if prints_manifest:
             click.echo(files.contents.get(STDIN, b""), nl=False)
     else:
@@ -83,15 +82,6 @@ def command(
     # Standard output is for the diff or the manifest, so that it can be piped.
     _print_report(report, format_, err=diff or prints_manifest)
     sys.exit(2 if report.errors else 0 if report.allowed and not report.unfixed else 1)
-
-
-def _print_diff(diff: str) -> None:
-    if not sys.stdout.isatty():
-        click.echo(diff.encode(), nl=False)
-        return
-    for line in diff.replace("\r\n", "\n").expandtabs(4).split("\n")[:-1]:
-        colour = {"+": "green", "-": "red", "@": "cyan"}.get(line[:1])
-        click.secho(printable(line), fg=colour, color=use_colour(sys.stdout))
 
 
 def _print_report(report: "CheckReport", format_: str, *, err: bool) -> None:

@@ -1,6 +1,5 @@
 """Turns changes to a chart's rendered objects into edits to its values."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from webhook.builds.helm.origins import ChartOrigins
 from webhook.builds.helm.values import overrides
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
+from webhook.kube.quantity import Quantity, QuantityError
 from webhook.manifests.editor import NULL, apply_edits
 from webhook.manifests.objects import SourceLocation
 from webhook.text import FieldPath, dotted
@@ -98,8 +98,10 @@ class _ChartPlanner:
         """The value that makes the template print this amount, or None if there is none."""
         if amount is None or not key.unit:
             return amount
-        number = re.fullmatch(rf"(\d+){key.unit}", str(amount))
-        if not number:
+        try:
+            number, rest = divmod(Quantity.parse(amount), Quantity.parse(f"1{key.unit}"))
+        except QuantityError:
             return None
-        is_text = isinstance(field_at(self._values.merged, key.path), str)
-        return number[1] if is_text else int(number[1])
+        if rest:
+            return None
+        return str(number) if isinstance(field_at(self._values.merged, key.path), str) else number
