@@ -2,6 +2,8 @@
 
 import sys
 import time
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +12,10 @@ from webhook.cli.inventory import kubectl_flags, open_inventory, source_options
 from webhook.cli.usage import prometheus_options
 from webhook.usage.options import PrometheusOptions, UsageOptions
 
+if TYPE_CHECKING:
+    from webhook.audit.report import AuditOptions, AuditReport
+    from webhook.cluster.inventory.base import Inventory
+
 
 @click.command("audit", short_help="Say what a policy would do to a cluster.")
 @options.policy("A candidate, to compare with the live policy.")
@@ -17,7 +23,7 @@ from webhook.usage.options import PrometheusOptions, UsageOptions
 @source_options
 @prometheus_options
 @click.option("--no-kubelets", is_flag=True, help="Do not read use from kubelets (nodes/proxy).")
-@options.output_format("policy-report")
+@options.output_format("policy-report", "html")
 def command(
     policy: str | None,
     namespace: str | None,
@@ -41,7 +47,10 @@ def command(
     inventory = open_inventory(saved, kubeconfig, context)
     usage = UsageOptions(not no_kubelets, prometheus)
     flags = kubectl_flags(kubeconfig, context)
-    report = audit(inventory, AuditOptions(today(), policy, namespace, flags, usage))
+    audit_options = AuditOptions(today(), policy, namespace, flags, usage)
+    if format_ == "html":
+        sys.exit(_print_page(inventory, audit_options).exit_code)
+    report = audit(inventory, audit_options)
     if format_ == "text":
         output.print_text(as_text.render(report, output.width()))
     elif format_ == "json":
@@ -49,3 +58,21 @@ def command(
     else:
         output.print_json(as_policy_report.render(report, int(time.time())))
     sys.exit(report.exit_code)
+
+
+def _print_page(inventory: "Inventory", audit_options: "AuditOptions") -> "AuditReport":
+    from webhook.audit.auditor import audit
+    from webhook.cluster.client import ApiError
+    from webhook.recommend.recommender import Recommender
+    from webhook.reports.html import page
+
+    try:
+        recommender = Recommender(inventory, audit_options)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        recommender = None
+    report = audit(inventory, audit_options, recommender.observe if recommender else None)
+    for piece in page.render(report, recommender, datetime.now(UTC)):
+        click.echo(piece, nl=False)
+    return report
