@@ -25,7 +25,7 @@ _RELIST_SECONDS = 600
 _MAX_BACKOFF_SECONDS = 4.0
 
 
-class _WatchEvent(msgspec.Struct):
+class WatchEvent(msgspec.Struct):
     type: str
     object: Raw
 
@@ -87,12 +87,12 @@ class Watch(Generic[T]):
         ) as lines:
             self._health.recover()
             for line in yield_gil(lines):
-                version = self._handle(msgspec.json.decode(line, type=_WatchEvent))
+                version = self._handle(msgspec.json.decode(line, type=WatchEvent))
         if time.monotonic() - started < 1:
             raise ApiError(f"the watch of {self.collection} was closed at once")
         return version
 
-    def _handle(self, event: _WatchEvent) -> str | None:
+    def _handle(self, event: WatchEvent) -> str | None:
         if event.type == "ERROR":
             status = msgspec.json.decode(event.object)
             message = f"the watch of {self.collection} ended: {status.get('message', '')}"
