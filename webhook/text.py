@@ -60,3 +60,7 @@ def listed(words: Sequence[str], joiner: str = "and") -> str:
 def counted(number: int, noun: str) -> str:
     """`1 pod`, `2,000 pods`."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def truncated(text: str, max_length: int) -> str:
+    return text if len(text) <= max_length else f"{text[: max_length - 3]}..."
