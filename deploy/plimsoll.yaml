@@ -180,6 +180,64 @@ webhooks:
           operator: NotIn
           values: ["kube-system","plimsoll"]
 ---
+# Source: plimsoll/templates/audit-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: plimsoll
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/version: 0.1.0
+  name: plimsoll-audit
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - apiGroups: [""]
+    resources: [namespaces, nodes, limitranges, resourcequotas, podtemplates]
+    verbs: [list]
+  - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [list]}
+  # `get` leads from a killed pod to its workload.
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get, list]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list]}
+  # The custom kinds that every policy covers, and those that yours adds.
+  - {apiGroups: [apps.kruise.io], resources: [clonesets], verbs: [list]}
+  - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
+  - {apiGroups: [keda.sh], resources: [scaledjobs], verbs: [list]}
+  - {apiGroups: [serving.knative.dev], resources: [services], verbs: [list]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
+  - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
+  # The page's recommended sizes take autoscalers into account.
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list]}
+  # These two lead to the live policy.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [plimsoll]
+    verbs: [get]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    resourceNames: [plimsoll]
+    verbs: [get]
+  # This ClusterRole owns the reports, so uninstalling deletes them too.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [plimsoll-audit]
+    verbs: [get]
+  # After a restart, its own Events say which kills have been counted.
+  - {apiGroups: [""], resources: [events], verbs: [list, create, patch]}
+  - {apiGroups: [openreports.io], resources: [reports], verbs: [list]}
+  - apiGroups: [openreports.io]
+    resources: [reports]
+    resourceNames: [plimsoll, plimsoll-2, plimsoll-3, plimsoll-4, plimsoll-5, plimsoll-6, plimsoll-7, plimsoll-8, plimsoll-9, plimsoll-10, plimsoll-11, plimsoll-12, plimsoll-13, plimsoll-14, plimsoll-15, plimsoll-16, plimsoll-17, plimsoll-18, plimsoll-19, plimsoll-20]
+    verbs: [create, patch, delete]
+  - {apiGroups: [wgpolicyk8s.io], resources: [policyreports], verbs: [list]}
+  - apiGroups: [wgpolicyk8s.io]
+    resources: [policyreports]
+    resourceNames: [plimsoll, plimsoll-2, plimsoll-3, plimsoll-4, plimsoll-5, plimsoll-6, plimsoll-7, plimsoll-8, plimsoll-9, plimsoll-10, plimsoll-11, plimsoll-12, plimsoll-13, plimsoll-14, plimsoll-15, plimsoll-16, plimsoll-17, plimsoll-18, plimsoll-19, plimsoll-20]
+    verbs: [create, patch, delete]
+---
 # Source: plimsoll/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -200,6 +258,19 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [plimsoll, zzzz-plimsoll]
     verbs: [get, list, watch, update]
+---
+# Source: plimsoll/templates/audit-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: plimsoll
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/version: 0.1.0
+  name: plimsoll-audit
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll-audit}
+subjects:
+  - {kind: ServiceAccount, name: plimsoll-audit, namespace: "plimsoll"}
 ---
 # Source: plimsoll/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -260,6 +331,27 @@ metadata:
 value: 1000000000
 description: Schedules Plimsoll first, because enforced namespaces refuse new pods while it is down.
 ---
+# Source: plimsoll/templates/audit-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: plimsoll
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/version: 0.1.0
+  name: plimsoll-audit
+  namespace: plimsoll
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [plimsoll-policy, plimsoll-last-good-policy, plimsoll-baseline]
+    verbs: [get]
+  # Its arguments stand in for the webhook configuration while the emergency switch is on.
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [plimsoll]
+    verbs: [get]
+---
 # Source: plimsoll/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -312,6 +404,20 @@ rules:
     resources: [jobs, cronjobs]
     verbs: [list]
 ---
+# Source: plimsoll/templates/audit-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: plimsoll
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/version: 0.1.0
+  name: plimsoll-audit
+  namespace: plimsoll
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plimsoll-audit}
+subjects:
+  - {kind: ServiceAccount, name: plimsoll-audit, namespace: "plimsoll"}
+---
 # Source: plimsoll/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -340,6 +446,23 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plimsoll-baseli
 subjects:
   - {kind: ServiceAccount, name: plimsoll, namespace: "plimsoll"}
 ---
+# Source: plimsoll/templates/audit.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: plimsoll-audit
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/component: audit
+    app.kubernetes.io/name: plimsoll
+  ports:
+    - {name: http-audit, port: 9090, targetPort: ops}
+---
 # Source: plimsoll/templates/services.yaml
 apiVersion: v1
 kind: Service
@@ -358,6 +481,17 @@ spec:
     - {name: https, port: 443, targetPort: admission}
     - {name: http-metrics, port: 9090, targetPort: ops}
 ---
+# Source: plimsoll/templates/audit-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: plimsoll-audit
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+---
 # Source: plimsoll/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -368,6 +502,88 @@ metadata:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
     app.kubernetes.io/version: "0.1.0"
+---
+# Source: plimsoll/templates/audit.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: plimsoll-audit
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 1
+  # The old pod goes first, so that an upgrade needs no room for two.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/component: audit
+      app.kubernetes.io/name: plimsoll
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: audit
+        app.kubernetes.io/instance: plimsoll
+        app.kubernetes.io/name: plimsoll
+        app.kubernetes.io/version: 0.1.0
+        istio.io/dataplane-mode: none
+        sidecar.istio.io/inject: "false"
+      annotations:
+        linkerd.io/inject: disabled
+    # It has no priority class: nothing depends on it, so it must not displace a workload.
+    spec:
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      nodeSelector:
+        kubernetes.io/os: linux
+      serviceAccountName: plimsoll-audit
+      terminationGracePeriodSeconds: 10
+      containers:
+        - name: audit
+          image: "plimsoll:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          resources:
+            limits:
+              ephemeral-storage: 100Mi
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              ephemeral-storage: 100Mi
+              memory: 512Mi
+          args:
+            - audit
+            - --continuous
+            - --interval=600
+            - --no-kubelets
+            - --host=
+            - --ops-port=9090
+            - --page-port=8080
+          ports:
+            - {name: ops, containerPort: 9090}
+          startupProbe:
+            httpGet: {path: /healthz, port: ops}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: ops}
+            periodSeconds: 30
+            timeoutSeconds: 10
+            failureThreshold: 6
 ---
 # Source: plimsoll/templates/deployment.yaml
 apiVersion: apps/v1

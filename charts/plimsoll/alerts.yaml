@@ -43,3 +43,33 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A replica's certificate expires within a week, and has not been renewed.
+  # Leave this group out if the continuous audit does not run.
+  - name: plimsoll-audit
+    rules:
+      - alert: PlimsollLimitKilled
+        expr: time() - max by (namespace) (plimsoll_audit_last_kill_timestamp_seconds) < 1800
+        labels: {severity: warning}
+        annotations:
+          summary: "A pod in {{ $labels.namespace }} was OOMKilled or evicted at a limit that Plimsoll set."
+      - alert: PlimsollRunningUnenforced
+        expr: max by (namespace) (plimsoll_audit_risks{type="running-unenforced"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pods in {{ $labels.namespace }}, which is enforced, lack limits that they would get today."
+      - alert: PlimsollExceptionExpiring
+        expr: >-
+          max by (exception, index) (plimsoll_audit_exception_expiry_timestamp_seconds) - time() > 0 < 14 * 86400
+          and max by (exception, index) (plimsoll_audit_exception_workloads) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The exception {{ $labels.exception }} ends within 14 days, and still matches workloads."
+      - alert: PlimsollAuditStale
+        expr: >-
+          time() - max(plimsoll_audit_last_success_timestamp_seconds)
+          > 2 * max(plimsoll_audit_interval_seconds + plimsoll_audit_pass_duration_seconds)
+          or absent(plimsoll_audit_last_success_timestamp_seconds)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The continuous audit is not running or cannot finish a pass. Admission is not affected.

@@ -99,6 +99,28 @@ networkPolicy:
   # -- Peers that may reach the dry run's Service. Empty means anyone.
   dryRunFrom: []
 
+audit:
+  # -- Run the continuous audit, which writes Events, PolicyReports and metrics. Admission never
+  # depends on it.
+  enabled: true
+  # -- The wait between passes over the whole cluster. Kills are reported without waiting for one.
+  intervalSeconds: 600
+  # -- The audit pod's resources. This memory is enough for 150,000 pods.
+  resources:
+    requests: {cpu: 50m, memory: 512Mi, ephemeral-storage: 100Mi}
+    limits: {memory: 512Mi, ephemeral-storage: 100Mi}
+  prometheus:
+    # -- A Prometheus to read peaks from. Empty means only the metrics API's current readings.
+    url: ""
+    # -- How far back to read.
+    history: 14d
+    # -- Labels that pick this cluster's series, such as `cluster: prod`.
+    labels: {}
+    # -- The name of your own Secret with credentials for Prometheus. It is mounted in the pod.
+    existingSecret: ""
+    # -- Which of the keys `token`, `headers` and `ca.crt` that Secret has.
+    secretKeys: [token]
+
 monitoring:
   serviceMonitor:
     # -- Add a ServiceMonitor for the Prometheus operator.
@@ -106,23 +128,26 @@ monitoring:
   alerts:
     # -- Add a PrometheusRule with the alerts that the runbook describes.
     enabled: false
-  # -- Labels for the ServiceMonitor and PrometheusRule, so that your Prometheus selects them.
+  dashboard:
+    # -- Add a ConfigMap with a Grafana dashboard, labelled for Grafana's sidecar to load.
+    enabled: false
+  # -- Labels for the ServiceMonitor, PrometheusRule and dashboard, so that they are selected.
   labels: {}
 
-# -- Extra labels for the replicas' pods.
+# -- Extra labels for the replicas and the audit pod.
 podLabels: {}
-# -- Extra annotations for the replicas' pods.
+# -- Extra annotations for the replicas and the audit pod.
 podAnnotations: {}
-# -- The replicas' security context. On OpenShift, set `runAsUser` and `runAsGroup` to null.
+# -- Every pod's security context. On OpenShift, set `runAsUser` and `runAsGroup` to null.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
   runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
-# -- Labels of the nodes that replicas may run on.
+# -- Labels of the nodes that Plimsoll's pods may run on.
 nodeSelector:
   kubernetes.io/os: linux
-# -- The replicas' tolerations.
+# -- Every pod's tolerations.
 tolerations: []
 # -- The replicas' affinity.
 affinity: {}

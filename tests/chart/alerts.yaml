@@ -4,6 +4,7 @@ tests:
   - name: a healthy replica, with a fault that passes
     interval: 1m
     input_series:
+      - {series: plimsoll_audit_last_success_timestamp_seconds, values: 0+60x30}
       - {series: plimsoll_registered, values: 1+0x30}
       - {series: plimsoll_serving_certificate_expiry_timestamp_seconds, values: 31536000+0x30}
       - {series: 'plimsoll_fault{part="watch-policy",cause="unreachable"}', values: 0+0x27 1 1 0}
@@ -13,6 +14,7 @@ tests:
   - name: everything wrong at once
     interval: 1m
     input_series:
+      - {series: plimsoll_audit_last_success_timestamp_seconds, values: 0+60x30}
       - {series: plimsoll_registered, values: 0+0x30}
       - {series: plimsoll_serving_certificate_expiry_timestamp_seconds, values: 86400+0x30}
       - {series: 'plimsoll_fault{part="policy",cause="invalid"}', values: 1+0x30}

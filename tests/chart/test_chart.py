@@ -15,12 +15,13 @@ from webhook import __version__
 from webhook.policy.load import load_policy, parse_policy
 
 EVERYTHING = {
+    "audit": {"prometheus": {"url": "http://prometheus:9090", "existingSecret": "own"}},
     "autoscaling": {"enabled": True},
     "certificates": {"certManager": {"enabled": True}},
     "dryRun": {"service": {"enabled": True}},
     "excludeNamespaces": ["123", "no"],
     "image": {"digest": f"sha256:{'0' * 64}", "pullSecrets": ["registry"]},
-    "monitoring": {"serviceMonitor": {"enabled": True}, "alerts": {"enabled": True}},
+    "monitoring": {each: {"enabled": True} for each in ("serviceMonitor", "alerts", "dashboard")},
     "networkPolicy": {"enabled": True, "metricsFrom": [{"namespaceSelector": {}}]},
     "podLabels": {"team": "platform"},
     "tolerations": [{"operator": "Exists"}],
@@ -99,8 +100,9 @@ def test_the_dry_run_is_exposed_only_when_asked():
         assert ("--dry-run-host" in str(container_of(objects)["args"])) is exposed
 
 
-def test_every_write_is_limited_to_one_name():
-    rules = [rule for each in render(EVERYTHING).values() for rule in each.get("rules", ())]
+def test_every_write_of_a_replica_is_limited_to_one_name():
+    objects = render(EVERYTHING | {"audit": {"enabled": False}})
+    rules = [rule for each in objects.values() for rule in each.get("rules", ())]
     writes = [rule for rule in rules if set(rule["verbs"]) - {"get", "list", "watch"}]
 
     assert writes
@@ -154,10 +156,10 @@ def test_wrong_values_are_refused(values, words):
 
 
 def test_alerts_use_metrics_that_exist_and_are_in_the_runbook():
-    (group,) = render(EVERYTHING)["PrometheusRule/plimsoll"]["spec"]["groups"]
+    groups = render(EVERYTHING)["PrometheusRule/plimsoll"]["spec"]["groups"]
     source = "".join(file.read_text() for file in (ROOT / "webhook").rglob("*.py"))
 
-    for rule in group["rules"]:
+    for rule in (rule for group in groups for rule in group["rules"]):
         assert f"`{rule['alert']}`" in (ROOT / "docs/runbook.md").read_text()
         for name in re.findall(r"plimsoll_\w+", rule["expr"]):
             assert f'"{name.removesuffix("_total")}"' in source

@@ -1,5 +1,6 @@
 """A real Prometheus, loaded with what cAdvisor and kube-state-metrics would have given it."""
 
+import json
 import socket
 import subprocess
 import time
@@ -65,13 +66,13 @@ class Recording:
 
 
 @contextmanager
-def prometheus(directory, *flags, scheme="http", prefix=""):
+def prometheus(directory, *flags, scheme="http", prefix="", config=None):
     """Serves a saved recording, and gives its URL."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     url = f"{scheme}://{address}{prefix}"
-    (directory / "config.yaml").write_text("{}")
+    (directory / "config.yaml").write_text(json.dumps(config or {}))
     command = [
         require("prometheus", HOW),
         f"--config.file={directory / 'config.yaml'}",

@@ -3,13 +3,14 @@
 import sys
 import time
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from webhook.cli import options, output
+from webhook.cli.continuous import check_flags, continuous_options, run_continuously
 from webhook.cli.inventory import kubectl_flags, open_inventory, source_options
-from webhook.cli.usage import prometheus_options
+from webhook.cli.usage import no_kubelets_option, prometheus_options
 from webhook.usage.options import PrometheusOptions, UsageOptions
 
 if TYPE_CHECKING:
@@ -22,8 +23,9 @@ if TYPE_CHECKING:
 @click.option("-n", "--namespace", metavar="NAME", help="Audit only this namespace.")
 @source_options
 @prometheus_options
-@click.option("--no-kubelets", is_flag=True, help="Do not read use from kubelets (nodes/proxy).")
+@no_kubelets_option
 @options.output_format("policy-report", "html")
+@continuous_options
 def command(
     policy: str | None,
     namespace: str | None,
@@ -33,6 +35,8 @@ def command(
     prometheus: PrometheusOptions | None,
     no_kubelets: bool,
     format_: str,
+    continuous: bool,
+    **continuous_flags: Any,
 ) -> None:
     """Say which workloads would be denied, patched or put at risk, and if the nodes have room.
 
@@ -44,10 +48,14 @@ def command(
     from webhook.engine.clock import today
     from webhook.reports.audit import as_json, as_policy_report, as_text
 
-    inventory = open_inventory(saved, kubeconfig, context)
+    check_flags(continuous)
     usage = UsageOptions(not no_kubelets, prometheus)
     flags = kubectl_flags(kubeconfig, context)
     audit_options = AuditOptions(today(), policy, namespace, flags, usage)
+    if continuous:
+        run_continuously(kubeconfig, context, audit_options, **continuous_flags)
+        return
+    inventory = open_inventory(saved, kubeconfig, context)
     if format_ == "html":
         sys.exit(_print_page(inventory, audit_options).exit_code)
     report = audit(inventory, audit_options)

@@ -46,7 +46,7 @@ annotation on the webhook configurations may update the webhooks' rules. */}}
 {{- end }}
 {{- end }}
 
-{{/* Pod fields shared by the replicas and the `helm test` pod. */}}
+{{/* Pod fields shared by the replicas, the audit and the `helm test` pod. */}}
 {{- define "plimsoll.pod" -}}
 enableServiceLinks: false
 securityContext:
@@ -65,7 +65,8 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
-{{- define "plimsoll.container" -}}
+{{/* Container fields shared by every pod. */}}
+{{- define "plimsoll.program" -}}
 image: {{ include "plimsoll.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
@@ -74,6 +75,10 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities:
     drop: [ALL]
+{{- end }}
+
+{{- define "plimsoll.container" -}}
+{{ include "plimsoll.program" . }}
 resources:
   {{- toYaml .Values.resources | nindent 2 }}
 {{- end }}

@@ -12,6 +12,10 @@ spec:
       app.kubernetes.io/name: plimsoll
   endpoints:
     - port: http-metrics
+    {{- if .Values.audit.enabled }}
+    # Otherwise the `namespace` label of its metrics would be replaced with Plimsoll's own.
+    - {port: http-audit, honorLabels: true}
+    {{- end }}
 {{- end }}
 {{- if .Values.monitoring.alerts.enabled }}
 ---
@@ -20,5 +24,22 @@ kind: PrometheusRule
 metadata:
   {{- toYaml $metadata | nindent 2 }}
 spec:
-  {{- .Files.Get "alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+  groups:
+    {{- range (.Files.Get "alerts.yaml" | fromYaml).groups }}
+    {{- if or $.Values.audit.enabled (ne .name "plimsoll-audit") }}
+    {{- list . | toYaml | nindent 4 }}
+    {{- end }}
+    {{- end }}
+{{- end }}
+{{- if .Values.monitoring.dashboard.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: plimsoll-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (dict) $labels (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
+data:
+  {{- dict "plimsoll.json" (.Files.Get "dashboard.json") | toYaml | nindent 2 }}
 {{- end }}

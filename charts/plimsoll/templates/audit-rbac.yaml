@@ -1,0 +1,90 @@
+{{- if .Values.audit.enabled }}
+{{- $policy := .Values.policy | default (.Values.policyFile | default "" | fromYaml).spec | default dict }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "plimsoll.metadata" (list . "plimsoll-audit") | nindent 2 }}
+{{- range $kind := list "ClusterRole" "Role" }}
+{{- $metadata := dict "name" "plimsoll-audit" "labels" (include "plimsoll.labels" $ | fromYaml) }}
+{{- if eq $kind "Role" }}
+{{- $_ := set $metadata "namespace" $.Release.Namespace }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: plimsoll-audit}
+subjects:
+  - {kind: ServiceAccount, name: plimsoll-audit, namespace: {{ $.Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- if eq $kind "Role" }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [plimsoll-policy, plimsoll-last-good-policy, plimsoll-baseline]
+    verbs: [get]
+  # Its arguments stand in for the webhook configuration while the emergency switch is on.
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [plimsoll]
+    verbs: [get]
+  {{- else }}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - apiGroups: [""]
+    resources: [namespaces, nodes, limitranges, resourcequotas, podtemplates]
+    verbs: [list]
+  - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [list]}
+  # `get` leads from a killed pod to its workload.
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get, list]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list]}
+  # The custom kinds that every policy covers, and those that yours adds.
+  - {apiGroups: [apps.kruise.io], resources: [clonesets], verbs: [list]}
+  - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
+  - {apiGroups: [keda.sh], resources: [scaledjobs], verbs: [list]}
+  - {apiGroups: [serving.knative.dev], resources: [services], verbs: [list]}
+  {{- range $policy.workloads }}
+  {{- /* Helm does not validate a policyFile, and a mistake there must not grant Secrets. */}}
+  {{- if regexMatch "^[a-z0-9-]+(\\.[a-z0-9-]+)+/[a-z][a-z0-9-]*$" (printf "%v/%v" .group .resource) }}
+  - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: [list]}
+  {{- end }}
+  {{- end }}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
+  - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
+  # The page's recommended sizes take autoscalers into account.
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list]}
+  # These two lead to the live policy.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [plimsoll]
+    verbs: [get]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    resourceNames: [plimsoll]
+    verbs: [get]
+  # This ClusterRole owns the reports, so uninstalling deletes them too.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [plimsoll-audit]
+    verbs: [get]
+  # After a restart, its own Events say which kills have been counted.
+  - {apiGroups: [""], resources: [events], verbs: [list, create, patch]}
+  {{- range $group, $resource := dict "openreports.io" "reports" "wgpolicyk8s.io" "policyreports" }}
+  - {apiGroups: [{{ $group }}], resources: [{{ $resource }}], verbs: [list]}
+  - apiGroups: [{{ $group }}]
+    resources: [{{ $resource }}]
+    resourceNames: [plimsoll{{ range untilStep 2 21 1 }}, plimsoll-{{ . }}{{ end }}]
+    verbs: [create, patch, delete]
+  {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}

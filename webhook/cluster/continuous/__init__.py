@@ -1,0 +1,1 @@
+"""What the continuous audit watches and writes, beside the inventory that each pass reads."""

@@ -1,0 +1,1 @@
+"""`plimsoll audit --continuous`: the audit, repeated, as Events, PolicyReports and metrics."""

@@ -1,0 +1,170 @@
+"""The three loops of the continuous audit: passes, the pod watch, and the writing of Events."""
+
+import gc
+import gzip
+import io
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from webhook.audit.auditor import audit
+from webhook.audit.report import AuditOptions, AuditReport
+from webhook.cluster.client import ApiError, Client
+from webhook.cluster.continuous.events import read_events, write_event
+from webhook.cluster.continuous.pods import OwnerFinder, PodWatch
+from webhook.cluster.continuous.policy_reports import sync_reports
+from webhook.cluster.inventory.live import LiveInventory
+from webhook.cluster.replica.health import ComponentHealth, Fault
+from webhook.continuous.events import events_for
+from webhook.continuous.kills import recent_kills
+from webhook.continuous.metrics import AuditMetrics
+from webhook.continuous.recorder import MIN_WRITE_INTERVAL, EventRecorder
+from webhook.engine.clock import today
+from webhook.errors import InputError, PlimsollError
+from webhook.kube.decoding import DECODE_ERRORS
+from webhook.recommend.recommender import Recommender
+from webhook.reports.audit.as_policy_report import policy_reports
+from webhook.reports.html import page
+from webhook.reports.progress import Progress
+from webhook.usage.prometheus import PrometheusError
+
+log = logging.getLogger("plimsoll.audit")
+
+MAX_EVENT_WRITES_PER_SECOND = 20
+_FIRST_RETRY_SECONDS = 2
+_REFUSED_RETRY_SECONDS = 300
+
+
+class ContinuousAuditor:
+    def __init__(self, client: Client, options: AuditOptions, interval: int) -> None:
+        """`interval` is the wait between passes, in seconds."""
+        self._client = client
+        self._options = options
+        self._interval = interval
+        self._owners = OwnerFinder(client)
+        self._recorder = EventRecorder(())
+        self._health = {
+            part: ComponentHealth(f"audit-{part}")
+            for part in ("pass", "prometheus", "events", "reports", "page")
+        }
+        self.metrics = AuditMetrics(interval)
+        self.gzipped_page: bytes | None = None
+
+    def run(self, stop: threading.Event) -> None:
+        """No failure ends it: each is reported, and what failed is tried again."""
+        # Without the Events of an earlier process, their kills would be counted again.
+        while not self._load_events():
+            if stop.wait(_FIRST_RETRY_SECONDS):
+                return
+        _start(PodWatch(self._client, self._add_pod).run, stop)
+        _start(self._write_events, stop)
+        wait = retry = 0
+        while not stop.wait(wait):
+            if self.run_pass():
+                wait, retry = self._interval, 0
+            else:
+                wait = retry = min(2 * retry or _FIRST_RETRY_SECONDS, self._interval)
+            gc.collect()  # The next pass must not have to fit beside this one's remains.
+
+    def run_pass(self) -> bool:
+        """Returns whether it succeeded."""
+        started = time.monotonic()
+        with self._reporting("pass"):
+            report, recommender = self._audit()
+            now = int(time.time())
+            omitted = self._recorder.set_current(events_for(report), now, 3 * self._interval + 600)
+            with self._reporting("page"):
+                self.gzipped_page = _gzipped(page.render(report, recommender, datetime.now(UTC)))
+            with self._reporting("reports"):
+                sync_reports(self._client, partial(policy_reports, report, now))
+            seconds = round(time.monotonic() - started)
+            self.metrics.set_pass(report, int(time.time()), seconds, omitted)
+            found = {"workloads": report.outcomes, "risks": report.risks}
+            notes = report.notes + report.usage_notes
+            log.info("audited", extra={"seconds": seconds, **found, "notes": notes})
+        return not self._health["pass"].failing
+
+    def _audit(self) -> tuple[AuditReport, Recommender]:
+        """While Prometheus is away, current readings are better than no audit."""
+        options = replace(self._options, today=today())
+        try:
+            audited = self._audit_with(options)
+        except PrometheusError as error:
+            note = f"no history was read: {error}"
+        else:
+            self._health["prometheus"].recover()
+            return audited
+        with self._reporting("prometheus"):
+            raise Fault("failed", note)
+        gc.collect()
+        usage = replace(options.usage, prometheus=None)
+        report, recommender = self._audit_with(replace(options, usage=usage))
+        report.usage_notes.append(note)
+        return report, recommender
+
+    def _audit_with(self, options: AuditOptions) -> tuple[AuditReport, Recommender]:
+        inventory = LiveInventory(self._client, Progress)
+        recommender = Recommender(inventory, options)
+        return audit(inventory, options, recommender.observe), recommender
+
+    def _load_events(self) -> bool:
+        with self._reporting("events"):
+            self._recorder = EventRecorder(read_events(self._client))
+        return not self._health["events"].failing
+
+    def _add_pod(self, raw: Raw) -> None:
+        try:
+            kills = list(recent_kills(raw, int(time.time())))
+        except (InputError, *DECODE_ERRORS):
+            return  # One unreadable pod must not stop the watch. The next pass reports it.
+        for pod, kill in kills:
+            workload = self._owners.workload_of(pod)
+            is_new = self._recorder.add_kill(pod.namespace, workload, kill)
+            self.metrics.add_kill(pod.namespace, kill, is_new=is_new)
+            if is_new:
+                names = {"namespace": pod.namespace, "workload": f"{workload.kind}/{workload.name}"}
+                log.warning(kill.message, extra={"reason": kill.reason, **names})
+
+    def _write_events(self, stop: threading.Event) -> None:
+        while not stop.wait(1):
+            now = int(time.time())
+            for event in self._recorder.take_due(now, MAX_EVENT_WRITES_PER_SECOND):
+                refusal: ApiError | None = None
+                with self._reporting("events"):
+                    if refusal := write_event(self._client, event):
+                        raise refusal
+                if self._health["events"].failing:
+                    wait = _REFUSED_RETRY_SECONDS if refusal else MIN_WRITE_INTERVAL
+                    self._recorder.retry(event, now + wait)
+
+    @contextmanager
+    def _reporting(self, part: str) -> Iterator[None]:
+        """Reports a failure of the block instead of raising it."""
+        with self._health[part].report_errors():
+            try:
+                yield
+            except PlimsollError as error:
+                # To a replica, a conflict is no fault. Here nothing else would repeat the write.
+                if isinstance(error, Fault) or (
+                    isinstance(error, ApiError) and error.status != 409
+                ):
+                    raise
+                raise Fault("failed", str(error)) from error
+
+
+def _start(loop: Callable[[threading.Event], None], stop: threading.Event) -> None:
+    threading.Thread(target=loop, args=[stop], daemon=True).start()
+
+
+def _gzipped(chunks: Iterator[bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=3) as file:
+        file.writelines(chunks)
+    return buffer.getvalue()

@@ -1,0 +1,73 @@
+"""Which Events the workloads of an audit report should have, and what each says."""
+
+from collections.abc import Iterator
+
+from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult
+from webhook.audit.results import WorkloadResult
+from webhook.audit.risk import RiskType
+from webhook.cluster.continuous.events import Event
+from webhook.text import quoted, truncated
+
+KILLED = "KilledAtPlimsollLimit"
+REFUSED = "WouldBeRefused"
+UNENFORCED = "RunningUnenforced"
+EXPIRING = "ExceptionExpiring"
+REASONS = (KILLED, REFUSED, UNENFORCED, EXPIRING)
+"""The most urgent comes first."""
+
+EXPIRING_DAYS = 14
+MAX_MESSAGE_LENGTH = 1000
+
+
+def events_for(report: AuditReport) -> Iterator[Event]:
+    today = report.options.today
+    expiring = [
+        each
+        for each in report.exceptions
+        if each.exception.expires and 0 <= (each.exception.expires - today).days <= EXPIRING_DAYS
+    ]
+    for group in report.namespaces:
+        refuses = is_enforced(report, group) and not report.switched_off
+        # An owner that was made during the pass is known only by its name, until the next one.
+        for result in (each for each in group.results if each.workload.uid):
+            messages = {
+                KILLED: _risks(result, "killed"),
+                REFUSED: _refusals(result) if refuses else (),
+                UNENFORCED: _risks(result, "running-unenforced"),
+                EXPIRING: _expiries(result, expiring),
+            }
+            for reason, parts in messages.items():
+                if message := truncated(". ".join(parts), MAX_MESSAGE_LENGTH):
+                    yield Event(result.namespace, result.workload, reason, message)
+
+
+def is_enforced(report: AuditReport, group: NamespaceResult) -> bool:
+    return report.live_digest is not None and not group.namespace.in_baseline
+
+
+def exception_name(each: ExceptionResult) -> str:
+    return each.exception.name or f"exceptions[{each.index}]"
+
+
+def _risks(result: WorkloadResult, kind: RiskType) -> Iterator[str]:
+    return (risk.message for risk in result.risks if risk.type == kind)
+
+
+def _refusals(result: WorkloadResult) -> Iterator[str]:
+    for found in result.violations:
+        if found.violation.effect == "deny":
+            yield f"a replacement pod would be refused: {found.violation}"
+    yield from _risks(result, "quota")
+
+
+def _expiries(result: WorkloadResult, expiring: list[ExceptionResult]) -> Iterator[str]:
+    """An exception may match a whole namespace. Only the workloads that need it are told."""
+    for each in (each for each in expiring if each.index in result.exceptions):
+        violations = (found.violation for found in result.violations)
+        excepted = [str(v) for v in violations if v.exception == each.exception]
+        if excepted or result.unenforced_changes:
+            consequence = excepted[0] if excepted else "new pods get the policy's defaults"
+            yield (
+                f"the exception {quoted(exception_name(each))} ends after {each.exception.expires} "
+                f"(UTC), unless it is extended; from then on, {consequence}"
+            )

@@ -1,0 +1,74 @@
+"""The recent kills, at limits that Plimsoll set, that a pod's status records."""
+
+import re
+from collections.abc import Iterator
+from hashlib import sha256
+
+import msgspec
+from msgspec import Raw, Struct
+
+from webhook.audit.limit_risks import killed_risk
+from webhook.cluster.continuous.events import seconds_of
+from webhook.kube.stored_pod import StoredPod
+from webhook.usage.kills import kills_of
+from webhook.usage.model import MINUTE, Kill, WorkloadUsage
+
+RECENT_SECONDS = 45 * MINUTE
+"""An Event says which kills were counted, and lasts an hour. An older kill may have been too."""
+
+_MENTIONS_A_KILL = re.compile(rb'"(OOMKilled|Evicted)"')
+
+
+class RecentKill(Struct, frozen=True):
+    identifier: str
+    """The same however often, and by whichever process, it is read."""
+    time: int
+    reason: str
+    message: str
+
+
+class _Condition(Struct, rename="camel"):
+    last_transition_time: str | None = None
+
+
+class _Status(Struct):
+    conditions: list[_Condition] | None = None
+
+
+class _PodConditions(Struct):
+    status: _Status
+
+
+def recent_kills(raw: Raw, now: int) -> Iterator[tuple[StoredPod, RecentKill]]:
+    """Nearly all pods have none, and are not even decoded."""
+    if not _MENTIONS_A_KILL.search(memoryview(raw)):
+        return
+    pod = msgspec.json.decode(raw, type=StoredPod)
+    for kill in kills_of(pod):
+        if not kill.limit_is_ours:
+            continue
+        usage = WorkloadUsage()
+        usage.add_kill(kill)
+        message = killed_risk(kill, usage).message
+        if kill.reason == "Evicted":
+            times = {"evicted": _latest_transition(raw) or now}
+        else:
+            times = {f"{kill.name}/{time}": time for time in _oom_times(pod, kill)}
+        for which, time in times.items():
+            if time > now - RECENT_SECONDS:
+                identifier = sha256(f"{pod.uid}/{which}".encode()).hexdigest()[:12]
+                yield pod, RecentKill(identifier, time, kill.reason, message)
+
+
+def _oom_times(pod: StoredPod, kill: Kill) -> Iterator[int]:
+    """A kill shows first in `state`, and once the container has restarted, in `lastState`."""
+    for status in pod.status.all_container_statuses:
+        for state in (status.last_state, status.state) if status.name == kill.name else ():
+            if state and state.terminated and state.terminated.reason == "OOMKilled":
+                yield seconds_of(state.terminated.finished_at)
+
+
+def _latest_transition(raw: Raw) -> int:
+    """An eviction has no time of its own, but it is the last thing to happen to a pod."""
+    conditions = msgspec.json.decode(raw, type=_PodConditions).status.conditions or ()
+    return max((seconds_of(each.last_transition_time) for each in conditions), default=0)
