@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.bench import cluster, creation, files, recommend, reviews
+from tests.bench import cluster, creation, files, page, recommend, reviews
 from tests.support.served import Served
 
 HOW = (
     "opa, conftest, etcd and kube-apiserver are in conda-forge (the last in kubernetes-server, "
-    "with kubectl in kubernetes-client), and wrk and prometheus are in Debian"
+    "with kubectl in kubernetes-client), and wrk, prometheus and chromium are in Debian"
 )
 
 
@@ -93,6 +93,12 @@ def bench_cluster(_):
     _costs("Pods", cluster.cluster_timings())
 
 
+def bench_page(directory):
+    timings = page.page_timings(directory)
+    rows = [(what, *(each[what] for each in timings.values())) for what in timings[min(timings)]]
+    table(("Workloads, and as many nodes", *(f"{count:,}" for count in timings)), rows)
+
+
 def bench_recommend(_):
     bare, ours = recommend.beside_bare_queries()
     row = "97 Deployments, a week of 30 s samples", f"{ours:.2f}", f"{bare:.2f}"
@@ -124,6 +130,7 @@ SECTIONS = {
     "check": (bench_check, ("conftest",)),
     "dry-run": (bench_dry_run, ()),
     "cluster": (bench_cluster, ()),
+    "page": (bench_page, ("chromium",)),
     "recommend": (bench_recommend, ("prometheus", "promtool")),
 }
 

@@ -44,8 +44,8 @@ def show(browser, tmp_path):
     page.on("request", lambda request: fetched.add(request.url))
     path = tmp_path / "audit.html"
 
-    def show(html):
-        path.write_text(html, "utf-8")
+    def show(html, encoding="utf-8"):
+        path.write_text(html, encoding)
         page.goto(path.as_uri())
         return page
 
@@ -77,6 +77,7 @@ def open_all(page):
 
 def test_namespaces_come_worst_first_with_what_to_do(page):
     expect(page.get_by_label("Summary")).to_contain_text("2 of 6 namespaces not ready, 1 unknown")
+    expect(page.get_by_label("Summary")).to_contain_text("real peaks may be higher")
     states = ["not ready", "not ready", "unknown", "ready", "ready", "empty"]
     expect(page.locator("#namespaces .badge")).to_have_text(states)
     expect(opened(page, "namespaces", "analytics")).to_contain_text("Deployment/importer")
@@ -151,6 +152,7 @@ def test_what_was_not_measured_or_read_is_not_shown_as_fine(show):
     expect(page.locator("#notes")).to_be_visible()
     expect(page.locator("#nodes")).to_contain_text("The nodes were not read.")
     expect(page.locator("#totals .bar, #workloads .bar .use, .good")).to_have_count(0)
+    expect(opened(page, "namespaces", "shop")).to_contain_text("No installation was read")
     api = opened(page, "workloads", "api")
     expect(api.locator(".gauge").first).to_have_text("memory unmeasured, limit 512Mi")
     expect(api).to_contain_text("Too little was measured to recommend a change.")
@@ -180,6 +182,13 @@ def test_a_refused_list_keeps_the_namespaces_unknown(show, monkeypatch):
     page = show(page_of([node(), running("a", GOOD)]))
     expect(opened(page, "namespaces", "shop")).to_contain_text("may not read: limitranges")
     expect(page.locator("#namespaces .badge")).to_have_text("unknown")
+
+
+def test_what_only_the_label_would_deny_is_marked(show):
+    waiting = [namespace("shop"), *installation({"mode": "warn"}, ["shop"])]
+    page = show(page_of([*waiting, running("a", container(memory="1G/2G"))]))
+    expect(page.locator("#namespaces summary")).to_contain_text("1 denied if enforced")
+    expect(page.locator("#workloads .badge").first).to_have_text("denied if enforced")
 
 
 def test_nodes_show_requests_before_and_after(page):
@@ -282,6 +291,11 @@ def test_its_policy_forbids_other_scripts_and_any_request(browser):
     assert page.evaluate("window.ran") is None
     assert page.evaluate("fetch('data:,').then(() => 'fetched', () => 'refused')") == "refused"
     page.close()
+
+
+def test_it_works_as_windows_powershell_saves_it(show):
+    saved = page_of(*example()).encode().decode("cp437").replace("\n", "\r\n")
+    expect(names(show(saved, "utf-16"))).to_have_count(10)
 
 
 def test_it_holds_no_environment_value_command_or_annotation():

@@ -62,6 +62,16 @@ def test_check_as_the_pre_commit_hook_runs_it(plimsoll, tmp_path):
     assert "api.yaml:14" in done.stdout
 
 
+def test_the_audits_page_has_its_styles_and_scripts(plimsoll):
+    command = [plimsoll, "audit", "--from=-", "--format=html"]
+
+    done = subprocess.run(command, input=GOOD, capture_output=True, encoding="utf-8", check=True)
+
+    reports = ROOT / "webhook/reports"
+    for asset in (reports / "styles/base.css", *reports.glob("html/assets/*.*s")):
+        assert asset.read_text("utf-8") in done.stdout
+
+
 def test_serve_with_its_playground(plimsoll, tmp_path, monkeypatch):
     monkeypatch.setattr(served, "PLIMSOLL", plimsoll)
 

@@ -9,7 +9,7 @@ from webhook.kube.resources import CPU, MEMORY
 from webhook.recommend.recommender import Recommender
 from webhook.reports.amounts import Json, amount, label, percent
 from webhook.reports.audit import wording
-from webhook.reports.html.workloads import TAGS
+from webhook.reports.html.workloads import DENIED_IF_ENFORCED, TAGS, tags_of
 from webhook.text import counted, printable
 
 _WORST_FIRST: tuple[NamespaceState, ...] = ("not ready", "unknown", "ready", "empty")
@@ -24,14 +24,16 @@ def overview(report: AuditReport, recommender: Recommender | None, made: datetim
         notes.append("no sizes are recommended, as you may not list HorizontalPodAutoscalers")
     elif report.from_files and not recommender.autoscalers:
         scope.append("The recommended sizes assume no autoscalers, since the input holds none.")
+    summary = [*wording.summary(report)]
     if "Prometheus" not in report.usage_sources:
+        summary.append("No history was read, so real peaks may be higher.")
         scope.append("Only history shows peaks, or lowers a size: give --prometheus URL.")
     states = [(each, each.state(report.options.today)) for each in report.exceptions]
     return {
         "made": made.astimezone(UTC).isoformat(timespec="seconds"),
         "headline": headline,
         "tone": tone,
-        "summary": [*map(printable, wording.summary(report))],
+        "summary": [*map(printable, summary)],
         "scope": [*map(printable, scope)],
         "notes": [*map(printable, notes)],
         "tags": TAGS,
@@ -71,14 +73,14 @@ def _order(group: NamespaceResult) -> tuple[int, int, int]:
 
 def _namespace(group: NamespaceResult, report: AuditReport) -> Json:
     name, results = group.namespace.name, group.results
+    tags = Counter(tag for result in results for tag in tags_of(result))
     problems = {
-        "denied": sum(not all(d.forecast.allowed for d in each.decisions) for each in results),
-        "unjudged": sum(bool(each.error) for each in results),
+        **{tag: tags[tag] for tag in ("denied", "unjudged", DENIED_IF_ENFORCED)},
         "at risk": sum(each.is_at_risk for each in results),
-        "unmeasured": sum(any(not risk.fails for risk in each.risks) for each in results),
+        "unmeasured": tags["unmeasured"],
     }
     found = ", ".join(f"{number:,} {what}" for what, number in problems.items() if number)
-    step, detail = _next_step(group)
+    step, detail = _next_step(group, is_installed=bool(report.live_digest))
     command = report.options.enforce_command(name) if group.namespace.in_baseline else ""
     return {
         "name": printable(name),
@@ -91,16 +93,20 @@ def _namespace(group: NamespaceResult, report: AuditReport) -> Json:
     }
 
 
-def _next_step(group: NamespaceResult) -> tuple[str, str]:
+def _next_step(group: NamespaceResult, *, is_installed: bool) -> tuple[str, str]:
     """In a few words, and in full."""
     state = group.state
     if not group.namespace.in_baseline:
-        applies = "It is not in the baseline, so the policy applies without a label."
+        applies = (
+            "It is not in the baseline, so the policy applies without a label."
+            if is_installed
+            else "No installation was read, so it is not known whether it is in the baseline."
+        )
         if state == "not ready":
-            return "Fix now: the policy applies", f"{applies} Fix what is denied or at risk."
+            return "Fix it now", f"{applies} Fix what is denied or at risk."
         if state == "unknown":
-            return "Check: the policy applies", f"{applies} {wording.to_check(group)}"
-        return "Nothing to do", applies
+            return "Check it now", f"{applies} {wording.to_check(group)}"
+        return "Nothing to fix", applies
     if state == "not ready":
         return "Fix, then enforce", "Fix what is denied or at risk, audit again, and then:"
     if state == "unknown":

@@ -18,10 +18,12 @@ from webhook.reports.audit import wording
 from webhook.reports.html.snippet import snippet
 from webhook.text import printable
 
+DENIED_IF_ENFORCED = "denied if enforced"
 TAGS: tuple[str, ...] = (
     *get_args(PolicyDifference),
     "newly at risk",
     *OUTCOMES[:2],
+    DENIED_IF_ENFORCED,
     *RISK_TYPES,
     *OUTCOMES[2:],
 )
@@ -48,7 +50,7 @@ def workloads(report: AuditReport, recommender: Recommender | None) -> Iterator[
             "namespace": printable(result.namespace),
             "name": printable(result.workload.name),
             "pods": result.pods,
-            "tags": _tags(result),
+            "tags": tags_of(result),
             "messages": [(kind, printable(text)) for kind, text in _messages(result)],
             "sizes": [_size(size, use) for size, use in _shown_sizes(result)],
             "yaml": yaml,
@@ -61,7 +63,7 @@ def _order(result: WorkloadResult) -> tuple[object, ...]:
     return not result.is_blocking, not (result.is_blocking or result.risks), result.order
 
 
-def _tags(result: WorkloadResult) -> list[str]:
+def tags_of(result: WorkloadResult) -> list[str]:
     tags: set[str | None] = {
         result.outcome,
         result.difference,
@@ -71,13 +73,21 @@ def _tags(result: WorkloadResult) -> list[str]:
         tags.add("newly at risk")
     if result.error:
         tags.add("unjudged")
+    if _is_denied_if_enforced(result):
+        tags.add(DENIED_IF_ENFORCED)
     return [tag for tag in TAGS if tag in tags]
+
+
+def _is_denied_if_enforced(result: WorkloadResult) -> bool:
+    """The label that ends the baseline also overrides the modes `warn` and `audit`."""
+    is_allowed = all(each.forecast.allowed for each in result.decisions)
+    return result.outcome != "denied" and not is_allowed
 
 
 def _messages(result: WorkloadResult) -> Iterator[Message]:
     yield from wording.violations(result)
-    if result.outcome != "denied" and not all(each.forecast.allowed for each in result.decisions):
-        yield "denied", "once its namespace is labelled to be enforced"
+    if _is_denied_if_enforced(result):
+        yield DENIED_IF_ENFORCED, "once its namespace is labelled, its pods are refused"
     for risk in result.risks:
         yield risk.type, f"{'new: ' * risk.is_new}{risk.message}"
     if result.outcome == "denied":

@@ -1,3 +1,6 @@
+// The script is ASCII, so that its hash still matches if a shell re-encodes the page.
+const ARROW = "\u2192";
+
 /** Each part is a class and a length. The text beside a bar always says the same in words. */
 function bar(parts) {
   const scale = Math.max(...Object.values(parts));
@@ -14,7 +17,8 @@ function bar(parts) {
 /** Use against the request and the limit. Without a reading, the bar is an empty outline. */
 function useBar(size) {
   const [use, request, limit] = size.lengths;
-  const made = bar(size.peak ? { request, use, limit } : {});
+  const isComparable = size.peak && (request || limit);
+  const made = bar(isComparable ? { request, use, limit } : {});
   made.classList.toggle("unmeasured", !size.peak);
   return made;
 }
@@ -31,7 +35,7 @@ function isNearLimit({ lengths: [use, , limit] }) {
 /** One resource's requests, as shares of what is allocatable, now and after the patches. */
 function requestsBar(load, label) {
   const { now, after, allocatable, percents } = load;
-  const words = percents ? `${percents[0]}% → ${percents[1]}%` : `${now} → ${after}`;
+  const words = percents ? `${percents[0]}% ${ARROW} ${percents[1]}%` : `${now} ${ARROW} ${after}`;
   const whole = allocatable ? ` of ${allocatable}` : " of an unknown total";
   return element(
     `span.gauge.${load.isOver ? "bad" : "plain"}`,

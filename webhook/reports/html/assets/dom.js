@@ -15,7 +15,8 @@ function counted(number, noun) {
 
 const TONES = {
   bad: ["denied", "unjudged", "killed", "limit-below-use", "quota", "running-unenforced",
-    "not ready", "overfull", "expired", "newly denied", "newly at risk", "problem"],
+    "denied if enforced", "newly denied", "newly at risk", "not ready", "overfull", "expired",
+    "problem"],
   warn: ["warned", "unmeasured", "unknown", "expiring"],
   good: ["ready", "clean", "no longer denied"],
 };

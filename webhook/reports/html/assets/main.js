@@ -3,7 +3,7 @@ const section = (id) => document.getElementById(id);
 
 function showSummary({ headline, tone, summary, notes, scope }) {
   section("summary").classList.add(tone);
-  section("summary").append(element("h2.headline", headline), element("p", summary.join(" ")));
+  section("summary").append(element("h2.headline", headline), ...summary.map((line) => element("p", line)));
   section("notes").querySelector("ul").append(...notes.map((note) => element("li", note)));
   section("notes").hidden = notes.length === 0;
   section("scope").append(...scope.map((line) => element("p", line)));

@@ -39,14 +39,15 @@ function messages(list) {
 }
 
 function sizesTable({ sizes }) {
-  const titles = ["", "peak", "request", "limit", "use"];
+  const titles = ["", "peak", "request", "limit", "use", "basis"];
   const row = (size) => element(
     `tr.${toneOfSize(size)}`,
     Object.assign(element("th", element("b", size.resource), ` ${size.subject}`), { scope: "row" }),
     element("td", size.peak ?? element("em", "unmeasured")),
     element("td", size.request ?? "none"),
     element("td", size.limit ?? "none", size.isOurs && "*"),
-    element("td", useBar(size), element("small", size.basis)),
+    element("td.drawn", useBar(size)),
+    element("td.faint", size.basis, size.isShort && `; needs ${size.need}`),
   );
   return sizes.length > 0 && element(
     "div.sizes",
