@@ -13,7 +13,6 @@ SIZES = {50: 390, 5_000: 39_000}
 """Nodes, and the pods that make about as many workloads."""
 
 _ACTIONS = {
-    "Load": lambda page: page.reload(),
     "First search": lambda page: page.get_by_label("Search workloads").fill("service-0001"),
     "Later search": lambda page: page.get_by_label("Search workloads").fill("memory"),
     "Filter": lambda page: page.locator(".filters button").nth(1).dispatch_event("click"),
@@ -45,8 +44,6 @@ def _in_chromium(path, workloads):
     """The CPU time of the page's main thread, layout included."""
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(path.as_uri())
-        assert page.locator("#workloads footer p").inner_text().startswith(f"{workloads:,} ")
         session = page.context.new_cdp_session(page)
         session.send("Performance.enable")
 
@@ -55,9 +52,10 @@ def _in_chromium(path, workloads):
             metrics = session.send("Performance.getMetrics")["metrics"]
             return next(each["value"] for each in metrics if each["name"] == "ThreadTime")
 
-        timings = {}
+        page.goto(path.as_uri())  # It sets the time back to 0.
+        timings = {"Load, CPU ms": f"{seconds() * 1000:.0f}"}
+        assert page.locator("#workloads footer p").inner_text().startswith(f"{workloads:,} ")
         for name, act in _ACTIONS.items():
-            page.get_by_role("main").is_visible()  # Playwright first loads its own script.
             before = seconds()
             act(page)
             timings[f"{name}, CPU ms"] = f"{(seconds() - before) * 1000:.0f}"
