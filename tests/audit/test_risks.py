@@ -37,16 +37,17 @@ OF_WEB = owned_by("Deployment", "web")
 
 @pytest.fixture
 def uses(monkeypatch):
-    """Gives the saved cluster a kubelet. Amounts are in Mi."""
+    """Gives the saved cluster a kubelet. Amounts are in Mi, and `age` in minutes."""
     pods = []
 
     def get(path, into, **_):
         return msgspec.convert({"pods": pods}, into)
 
-    def uses(pod, memory=10, layer=1, millicores=5, containers=("app",), **volumes):
+    def uses(pod, memory=10, layer=1, millicores=5, containers=("app",), age=59, **volumes):
         stats = {
             "cpu": {"usageNanoCores": millicores * 10**6},
-            "memory": {"workingSetBytes": memory << 20},
+            "startTime": "2027-01-01T00:00:00Z",
+            "memory": {"workingSetBytes": memory << 20, "time": f"2027-01-01T00:{age:02}:00Z"},
             "rootfs": {"usedBytes": layer << 20},
         }
         pods.append(
@@ -142,6 +143,12 @@ def test_with_no_reading_the_namespace_is_unknown_and_says_what_to_check():
     assert risks(objects) == {"a": [("unmeasured", "app", r) for r in ("memory", STORAGE)]}
     assert state(objects) == ("unknown", False, 0)
     assert "# Check that the peak use of Pod/a is below" in on_saved(objects, "audit").stdout
+
+
+@pytest.mark.parametrize(("memory", "expected"), [(10, "unmeasured"), (300, "limit-below-use")])
+def test_a_container_that_has_only_just_started_is_never_known_to_fit(uses, memory, expected):
+    uses("a", memory, age=0)
+    assert risks(waiting(running("a"))) == {"a": [(expected, "app", "memory")]}
 
 
 def test_one_replica_that_was_not_read_leaves_the_workload_unmeasured(uses):

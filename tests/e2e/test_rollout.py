@@ -52,11 +52,15 @@ def run(cluster, *arguments):
 
 
 def audited(cluster, namespace):
-    """Its exit code, its state, and each workload's risks."""
+    """Its exit code, its state, and each workload's risks other than `unmeasured`."""
     done = run(cluster, "audit", "-n", namespace, "--format=json")
     report = json.loads(done.stdout)
     risks = {
-        each["name"]: {(risk["type"], risk["resource"]) for risk in each["risks"]}
+        each["name"]: {
+            (risk["type"], risk["resource"])
+            for risk in each["risks"]
+            if risk["type"] != "unmeasured"
+        }
         for each in report["workloads"]
     }
     return done.exit_code, report["namespaces"][0]["state"], risks

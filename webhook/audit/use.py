@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.audit.decisions import Forecast
 from webhook.audit.results import WorkloadResult
 from webhook.audit.sizes import POD_STORAGE, Size, SizeKey
 from webhook.kube.quantity import Quantity
-from webhook.kube.resources import CPU, MEMORY
+from webhook.kube.resources import CPU, STORAGE
 from webhook.usage.model import Measurement, WorkloadUsage
 
 _SCOPES = ("container", "volume", "pod")
@@ -49,10 +50,14 @@ def use_of(usage: WorkloadUsage, key: SizeKey) -> Use:
         return _total([use_of(usage, ("container", each, resource)) for each in usage.containers])
     if (container := usage.containers.get(name)) is None:
         return Use()
+    if resource == STORAGE:
+        return _measured(container.storage)
+    use = _measured(container.memory)
+    if use.peak is not None and not container.has_settled:
+        use = replace(use, is_complete=False, basis=f"{use.basis}, just after its start")
     if resource != CPU:
-        return _measured(container.memory if resource == MEMORY else container.storage)
-    cpu, memory = container.cpu, container.memory
-    return Use() if cpu is None else Use(cpu, cpu, memory.is_complete, memory.basis)
+        return use
+    return Use() if container.cpu is None else replace(use, peak=container.cpu, need=container.cpu)
 
 
 def _tightest(forecasts: Iterable[Forecast]) -> dict[SizeKey, Size]:
