@@ -1,5 +1,7 @@
 """Where each item of a List is written, so that a large List can be read one item at a time."""
 
+from collections.abc import Iterator
+from io import BytesIO, TextIOWrapper
 from typing import Any, NamedTuple
 
 from webhook.errors import InputError
@@ -40,8 +42,19 @@ def find_items(source: memoryview) -> ListItems | None:
     return None
 
 
-def text_range(text: str, item: Node) -> tuple[int, int]:
-    """An item in block style takes whole lines, since its indentation counts."""
-    if item.style == Style.FLOW:
-        return item.start, item.end
-    return text.rfind("\n", 0, item.start) + 1, text.find("\n", item.end - 1) + 1 or len(text)
+def item_texts(source: memoryview, nodes: list[Node]) -> Iterator[tuple[int, int, str]]:
+    """Each item's offset, the number of lines above it, and its text.
+
+    An item in block style takes whole lines, with a space in place of its dash.
+    """
+    stream = TextIOWrapper(BytesIO(source), "utf-8", "replace", newline="\n")
+    offset = lines = 0
+    for node in nodes:
+        before, text = stream.read(node.start - offset), stream.read(node.end - node.start)
+        column = 0
+        if node.style == Style.BLOCK:
+            column = len(before.rpartition("\n")[2])
+            text += "" if text.endswith("\n") else stream.readline()
+        lines += before.count("\n")
+        yield node.start - column, lines, " " * column + text
+        offset, lines = node.start + len(text), lines + text.count("\n")

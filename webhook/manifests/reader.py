@@ -149,7 +149,11 @@ def scan(
     if _SEPARATOR.search(source):
         return as_yaml  # No JSON has such a line.
     try:
-        return iter(list(_json_documents(source, name, unique_keys)))
+        if not split_lists:
+            return iter(list(_json_documents(source, name, unique_keys)))
+        for _ in _json_documents(source, name, unique_keys):
+            pass  # Only to find any error, without holding every value.
+        return _json_documents(source, name, unique_keys)
     except InputError as error:
         return iter([error])
     except json.JSONDecodeError as error:
@@ -199,17 +203,15 @@ def _split_list(document: Document, *, is_json: bool) -> Iterator[Document | Inp
     """Its items as documents, if it is a large List that can be split."""
     if len(document.source) <= _SPLIT_ABOVE_BYTES:
         return None
-    found = lists.find_items(_json_as_yaml(document.text) if is_json else document.source)
+    name, source = document.name, document.source
+    pieces = map(_json_as_yaml, decoded_pieces(source))
+    found = lists.find_items(memoryview(b"".join(pieces)) if is_json else source)
     if found is None:
         return None
-    items, text, line, counted_to = [], document.text, document.first_line, 0
-    for node in found.nodes:
-        start, end = lists.text_range(text, node)
-        line += text.count("\n", counted_to, start)
-        counted_to = start
-        without_dash = " " * (node.start - start) + text[node.start : end]
-        source = memoryview(without_dash.encode())
-        items.append(Document(document.name, source, document.start + start, line))
+    items = [
+        Document(name, memoryview(text.encode()), document.start + at, document.first_line + lines)
+        for at, lines, text in lists.item_texts(source, found.nodes)
+    ]
     return _parsed_items(items, found.implied, is_json)
 
 
