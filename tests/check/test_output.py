@@ -108,6 +108,10 @@ def test_json(write):
             'container "app" gets ephemeral-storage limit 1Gi by default; '
             "set one of your own if it needs more"
         ],
+        "warningDetails": [
+            {"type": "patch", "text": result["warnings"][0], "line": 11, "rule": None}
+        ],
+        "unenforcedPatch": [],
         "patch": [
             {"op": "add", "path": f"{resources}/requests/ephemeral-storage", "value": "0"},
             {"op": "add", "path": f"{resources}/limits/ephemeral-storage", "value": "1Gi"},
@@ -122,6 +126,11 @@ def test_json(write):
                     "requests": {"cpu": "250m", "memory": "256Mi"},
                     "limits": {"memory": "1Gi"},
                 },
+                "changes": [
+                    {"resource": "ephemeral-storage", "side": side, "value": value}
+                    | {"by": "plimsoll", "applied": True}
+                    for side, value in (("request", "0"), ("limit", "1Gi"))
+                ],
             }
         ],
     }
