@@ -9,7 +9,10 @@ from fastapi.openapi.models import OpenAPI
 
 from tests.check.running import BARE, GOOD, SHOP, UNEQUAL, check, json_report
 from tests.support.objects import container, pod, policy_document, review
+from webhook.policy.load import default_policy
 
+LIVE = {"source": "live", "extends": "default", "digest": default_policy().digest}
+LIVE_LINE = f"Used the live policy ({LIVE['digest']}), which extends default.\n"
 ROLLOUT = BARE.replace("apps/v1", "argoproj.io/v1alpha1").replace("Deployment", "Rollout")
 BODIES = {
     "denied": (UNEQUAL, 200),
@@ -42,8 +45,8 @@ def test_it_responds_as_check_does_and_as_openapi_says(dry_run, described, case)
     as_text = dry_run(body, params={"namespace": "team"}, headers={"accept": "text/plain"})
 
     assert (as_json.status_code, as_text.status_code) == (status, status)
-    assert as_json.json() == json_report(body, "-n", "team")
-    assert as_text.text == check("-", "-n", "team", input=body).stdout
+    assert as_json.json() == json_report(body, "-n", "team") | {"policy": LIVE}
+    assert as_text.text == check("-", "-n", "team", input=body).stdout + LIVE_LINE
     assert as_text.headers["content-type"].startswith("text/plain")
     content = described["paths"]["/dry-run"]["post"]["responses"][str(status)]["content"]
     schema = content[as_json.headers["content-type"]]["schema"]
@@ -51,15 +54,44 @@ def test_it_responds_as_check_does_and_as_openapi_says(dry_run, described, case)
 
 
 def test_the_description_is_openapi(described):
+    operation = described["paths"]["/dry-run"]["post"]
+    form = operation["requestBody"]["content"]["multipart/form-data"]["schema"]
+
     assert OpenAPI.model_validate(described).info.title == "Plimsoll dry run"
+    assert {each["name"]: each["schema"]["type"] for each in operation["parameters"]} == {
+        "namespace": "string",
+        "strict": "boolean",
+        "fix": "boolean",
+    }
+    assert list(form["properties"]) == ["manifest", "policy"]
 
 
-@pytest.mark.parametrize("stated", ["application/x-www-form-urlencoded", "application/json"])
+def test_a_fix_is_as_openapi_says(dry_run, described):
+    report = dry_run(UNEQUAL, params={"fix": True, "strict": True}).json()
+
+    schemas = described["components"]["schemas"]
+    jsonschema.validate(report, schemas["DryRunReport"] | {"components": described["components"]})
+    assert "fix" in report.keys() <= schemas["DryRunReport"]["properties"].keys()
+
+
+@pytest.mark.parametrize("name", ["my team", "Shop", "a.b", "-a", "a\n", "a" * 64])
+def test_an_invalid_namespace_is_refused(dry_run, name):
+    response = dry_run(GOOD, params={"namespace": name})
+
+    assert (response.status_code, response.json()["policy"]) == (400, None)
+    assert "is not a valid name" in response.json()["errors"][0]["cause"]
+
+
+@pytest.mark.parametrize(
+    "stated", ["application/x-www-form-urlencoded", "application/json", "multipart/form-data"]
+)
 def test_the_content_type_does_not_matter(dry_run, stated):
-    assert dry_run(UNEQUAL, headers={"content-type": stated}).json() == json_report(UNEQUAL)
+    assert dry_run(UNEQUAL, headers={"content-type": stated}).json() == dry_run(UNEQUAL).json()
 
 
-@pytest.mark.parametrize(("value", "allowed"), [("no", True), ("0", True), ("yes", False)])
+@pytest.mark.parametrize(
+    ("value", "allowed"), [("no", True), ("0", True), ("yes", False), ("", False)]
+)
 def test_strict_is_a_boolean(dry_run, value, allowed):
     assert dry_run(BARE, params={"strict": value}).json()["allowed"] is allowed
 

@@ -7,15 +7,22 @@ import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from textwrap import indent
 from urllib.parse import urlsplit
 
 import pytest
 
 from tests.bench.files import largest_body
-from tests.check.running import BARE, GOOD
+from tests.check.running import BARE, GOOD, UNEQUAL
 from tests.support.apiserver import eventually
 from tests.support.objects import pod, review
-from webhook.server.dryrun.job import MAX_BODY_BYTES, MAX_WAITING
+from webhook.server.dryrun.job import (
+    MAX_BODY_BYTES,
+    MAX_MEMORY_BYTES,
+    MAX_SECONDS,
+    MAX_WAITING,
+    MAX_WORKLOADS,
+)
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -29,17 +36,65 @@ def peak_mebibytes(pid):
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
-def test_the_largest_body_of_real_manifests_is_handled_in_little_memory(served, dry_run):
-    before = peak_mebibytes(served.process.pid)
+def ordinary_deployments(count):
+    """Of 850 bytes each, with two containers, and no two with the same resources."""
+    proxy = "        - name: proxy\n          image: proxy:1\n          args:\n"
+    proxy += "".join(f"            - --option-{n}=value\n" for n in range(14))
+    return [UNEQUAL.replace("250m", f"{100 + n}m") + proxy for n in range(count)]
 
-    responses = [dry_run(body) for body in [largest_body()] * 3]
 
-    assert [response.status_code for response in responses] == [200] * 3
-    assert len(responses[-1].json()["results"]) > 3000
-    [worker] = workers(served)
-    assert os.getpriority(os.PRIO_PROCESS, worker) == 19
-    assert peak_mebibytes(worker) < 120
+def as_largest_list(documents):
+    text = "apiVersion: v1\nkind: List\nitems:\n"
+    text += "".join("- " + indent(each, "  ").lstrip() for each in documents)
+    assert len(text) > MAX_BODY_BYTES
+    return text[: text.rindex("\n- ", 0, MAX_BODY_BYTES) + 1]
+
+
+@pytest.mark.parametrize(
+    ("body", "query"),
+    [
+        pytest.param(largest_body, "", id="8 MiB of documents"),
+        pytest.param(lambda: "---\n".join(ordinary_deployments(6000)), "", id="6,000 Deployments"),
+        pytest.param(
+            lambda: as_largest_list(ordinary_deployments(11_000)),
+            "fix&strict",
+            id="8 MiB as one List, fixed",
+        ),
+    ],
+)
+def test_what_is_within_the_limits_fits_the_capped_worker(served, dry_run, body, query):
+    before, text = peak_mebibytes(served.process.pid), body()
+    dry_run(GOOD)
+
+    response = dry_run(text, params=query, timeout=MAX_SECONDS)
+
+    assert response.status_code == 200
+    assert len(response.json()["results"]) == text.count("kind: Deployment")
+    assert response.json()["allowed"] is bool(query)
     assert peak_mebibytes(served.process.pid) < before + 30
+    eventually(lambda: not workers(served))  # So it leaves nothing for the next request to carry.
+
+
+def test_the_worker_has_the_lowest_priority_and_a_cap_on_memory(served, dry_run):
+    dry_run(GOOD)
+
+    [worker] = workers(served)
+    limits = Path(f"/proc/{worker}/limits").read_text()
+    assert os.getpriority(os.PRIO_PROCESS, worker) == 19
+    assert limits.split("Max data size")[1].split()[0] == str(MAX_MEMORY_BYTES)
+
+
+def test_a_large_job_ends_when_its_client_leaves(served, dry_run):
+    dry_run(GOOD)
+    earlier, body = workers(served), largest_body().encode()
+    address = urlsplit(served.urls["dry_run"])
+    with socket.create_connection((address.hostname, address.port)) as client:
+        head = b"POST /dry-run HTTP/1.1\r\nhost: a\r\ncontent-length: %d\r\n\r\n" % len(body)
+        client.sendall(head + body)
+        [worker] = eventually(lambda: set(workers(served)) - set(earlier))
+        os.kill(worker, signal.SIGSTOP)  # It would never finish.
+
+    assert dry_run(GOOD, timeout=MAX_SECONDS / 2).json()["allowed"]
 
 
 @pytest.mark.parametrize(
@@ -49,6 +104,9 @@ def test_the_largest_body_of_real_manifests_is_handled_in_little_memory(served, 
         pytest.param(lambda: iter([b" " * MAX_BODY_BYTES, b" "]), "at most 8 MiB", id="chunked"),
         pytest.param(lambda: '{"a": [' + "{}," * 2_700_000 + "1]}", "too much", id="memory"),
         pytest.param(lambda: "a:\n" + "- {abc: d}\n" * 760_000, "too much", id="memory in C"),
+        pytest.param(
+            lambda: "---\n".join([BARE] * (MAX_WORKLOADS + 1)), "15,000 workloads", id="workloads"
+        ),
         pytest.param(
             lambda: "---\n".join(
                 BARE.replace("name: api", f"namespace: n{n}") for n in range(1001)

@@ -10,14 +10,17 @@ from fastapi import Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
 from fastapi.staticfiles import StaticFiles
+from pydantic import BeforeValidator
 
-from webhook import __version__
+from webhook import __version__, reports
 from webhook.errors import InputError
-from webhook.reports.check.as_json import JsonReport
+from webhook.kube.namespace import is_namespace_name
 from webhook.server.body import BodyReader, RequestRejectedError
 from webhook.server.dryrun.evaluator import Evaluator
 from webhook.server.dryrun.job import MAX_BODY_BYTES, Job
+from webhook.server.dryrun.response import DryRunReport, render_errors
 from webhook.server.provider import Provider
+from webhook.text import quoted
 
 RESPONSE_HEADERS = [
     ("content-security-policy", "default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
@@ -29,7 +32,7 @@ RESPONSE_HEADERS = [
 _TOO_LARGE = f"a dry run takes at most {MAX_BODY_BYTES >> 20} MiB; `plimsoll check` takes more"
 _STATUSES = {
     "200": "The report, whether it allows or denies.",
-    "400": "Some input could not be read: see `errors`. `results` holds the rest.",
+    "400": "A parameter, the policy or some input is invalid: see `errors`.",
     "408": "The body could not be read in time.",
     "413": f"The body is over {MAX_BODY_BYTES >> 20} MiB, or past another limit.",
     "429": "Too many dry runs are waiting. Retry-After says when to try again.",
@@ -37,17 +40,41 @@ _STATUSES = {
     "default": "Plimsoll itself failed, with status 500.",
 }
 _TEXT = {"schema": {"type": "string"}}
+_FILE = {"type": "string", "contentMediaType": "application/yaml"}
+_FORM = {
+    "type": "object",
+    "required": ["manifest"],
+    "additionalProperties": False,
+    "properties": {
+        "manifest": _FILE | {"description": "Objects, Lists or an AdmissionReview."},
+        "policy": _FILE
+        | {
+            "description": "Tried in place of the live policy: a ResourcePolicy, its spec alone, "
+            "the chart's values, or the ConfigMap that holds it."
+        },
+    },
+}
 # FastAPI cannot infer the body or the report: the worker reads the one and writes the other.
 _REQUEST_BODY = {
     "required": True,
     "description": "YAML or JSON, whatever the content type: objects, Lists or an AdmissionReview. "
-    "A ResourcePolicy among the documents is tried in place of the live one.",
-    "content": {"application/yaml": _TEXT, "application/json": {"schema": {"type": "object"}}},
+    "A ResourcePolicy among the documents is tried in place of the live one. "
+    "A form takes the manifest and the policy apart.",
+    "content": {
+        "application/yaml": _TEXT,
+        "application/json": {"schema": {"type": "object"}},
+        "multipart/form-data": {"schema": _FORM},
+    },
 }
 (_REPORT,), _SCHEMAS = msgspec.json.schema_components(
-    [JsonReport], ref_template="#/components/schemas/{name}"
+    [DryRunReport], ref_template="#/components/schemas/{name}"
 )
 _REPORT_CONTENT = {"application/json": {"schema": _REPORT}, "text/plain": _TEXT}
+
+_STRICT = "A needed default is a violation. With `fix`, the defaults are written too."
+_FIX = "Return the fixed manifest and its diff, as `fix`. The report is then of that manifest."
+_Flag = Annotated[bool, BeforeValidator(lambda value: True if value == "" else value)]
+"""A bare `?strict` turns it on."""
 
 
 def create_app(provider: Provider) -> FastAPI:
@@ -64,12 +91,15 @@ def create_app(provider: Provider) -> FastAPI:
     async def evaluate(
         request: Request,
         namespace: Annotated[str, Query(description="For objects that name none.")] = "default",
-        strict: Annotated[bool, Query(description="A needed default is a violation.")] = False,
+        strict: Annotated[_Flag, Query(description=_STRICT)] = False,
+        fix: Annotated[_Flag, Query(description=_FIX)] = False,
     ) -> AsyncIterator[Response]:
-        job = Job(_accepts_only_text(request), namespace or "default", strict)
+        content_type = request.headers.get("content-type", "")
+        job = Job(_accepts_only_text(request), _valid(namespace), strict, fix, content_type)
         async with (
             bodies.read(request.scope, request.receive) as body,
-            evaluator.run(job, body) as (status, length, chunks),
+            # With the body read, all that is left to receive is that the client has gone.
+            evaluator.run(job, body, disconnected=request.receive) as (status, length, chunks),
         ):
             yield StreamingResponse(chunks, status, {"content-length": str(length)}, job.media_type)
 
@@ -95,9 +125,20 @@ def create_app(provider: Provider) -> FastAPI:
     async def dry_run(response: Annotated[Response, Depends(evaluate)]) -> Response:
         return response
 
+    app.mount("/styles", StaticFiles(directory=Path(reports.__file__).with_name("styles")))
     app.router.default = StaticFiles(directory=Path(__file__).with_name("playground"), html=True)
     app.openapi()["components"] = {"schemas": _SCHEMAS}
     return app
+
+
+def _valid(namespace: str) -> str:
+    if namespace and not is_namespace_name(namespace):
+        cause = (
+            f"?namespace: {quoted(namespace)} is not a valid name; use at most 63 lower-case "
+            "letters, digits and hyphens, with no hyphen at either end"
+        )
+        raise RequestRejectedError(400, "bad-query", cause)
+    return namespace or "default"
 
 
 def _accepts_only_text(request: Request) -> bool:
@@ -107,7 +148,7 @@ def _accepts_only_text(request: Request) -> bool:
 
 async def _reject(request: Request, error: RequestRejectedError) -> Response:
     job = Job(_accepts_only_text(request))
-    report = job.render_errors(InputError(str(error)))
+    report = render_errors(job, InputError(str(error)))
     return Response(report, error.status, error.headers, job.media_type)
 
 

@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+import os
 import pickle
 import sys
 from asyncio.subprocess import PIPE, Process
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 import msgspec
@@ -13,11 +14,15 @@ import msgspec
 from webhook.errors import ClusterError
 from webhook.policy.policy import Policy
 from webhook.server.body import RequestRejectedError
-from webhook.server.dryrun.job import MAX_SECONDS, MAX_WAITING, OVER_LIMIT, Job
+from webhook.server.dryrun.job import MAX_SECONDS, MAX_SEND_SECONDS, MAX_WAITING, OVER_LIMIT, Job
 from webhook.server.provider import Provider
 
 _IDLE_SECONDS = 120
 _CHUNK_BYTES = 256 << 10
+_OWN_WORKER_ABOVE_BYTES = 256 << 10
+"""A larger body gets a new worker, which ends with it: Python does not return all that it frees."""
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(128 << 10)}
+"""Left to choose its threshold, glibc keeps freed buffers, which costs a large job 20 MiB."""
 log = logging.getLogger(__name__)
 
 WorkerResponse = tuple[int, int, AsyncIterator[bytes]]
@@ -33,17 +38,37 @@ class Evaluator:
         self._worker_policy: Policy | None = None
         self._unread_bytes: int | None = 0
         """Of the worker's response. None until its length is known."""
+        self._ran_out = False
+        """Whether the job passed a limit, which may have used up the worker's memory."""
         self._idle_timer: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
-    async def run(self, job: Job, body: bytearray) -> AsyncIterator[WorkerResponse]:
-        """The worker is reserved until the block ends."""
+    async def run(
+        self, job: Job, body: bytearray, disconnected: Callable[[], Awaitable[object]] | None = None
+    ) -> AsyncIterator[WorkerResponse]:
+        """The worker is reserved until the block ends.
+
+        A large job is ended once `disconnected` returns, so that the next need not wait for it.
+        """
         if self._jobs > MAX_WAITING:
             raise RequestRejectedError(429, "busy", "too many dry runs are waiting; try again")
         self._jobs += 1
         try:
-            async with self._lock, self._reserve_worker(), asyncio.timeout(MAX_SECONDS):
-                yield await self._send(job, body)
+            is_large = len(body) > _OWN_WORKER_ABOVE_BYTES
+            async with (
+                self._lock,
+                self._reserve_worker(is_large),
+                asyncio.timeout(MAX_SECONDS) as deadline,
+            ):
+                watching = asyncio.create_task(
+                    _expire(deadline, disconnected if is_large else None)
+                )
+                try:
+                    response = await self._send(job, body)
+                finally:
+                    watching.cancel()
+                deadline.reschedule(asyncio.get_running_loop().time() + MAX_SEND_SECONDS)
+                yield response
         except ClusterError as error:
             raise RequestRejectedError(503, "not-ready", str(error)) from error
         except (TimeoutError, EOFError, ConnectionError) as error:
@@ -57,16 +82,18 @@ class Evaluator:
             await worker.communicate()
 
     @asynccontextmanager
-    async def _reserve_worker(self) -> AsyncIterator[None]:
+    async def _reserve_worker(self, is_large: bool) -> AsyncIterator[None]:
         if self._idle_timer:
             self._idle_timer.cancel()
-        self._unread_bytes = None
+        self._unread_bytes, self._ran_out = None, False
         try:
+            if is_large:
+                await self.close()
             yield
         finally:
             self._idle_timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._kill)
             # An interrupted job leaves data in the pipes, which the next job must not get.
-            if self._unread_bytes != 0:
+            if self._unread_bytes != 0 or is_large or self._ran_out:
                 await self.close()
 
     async def _send(self, job: Job, body: bytearray) -> WorkerResponse:
@@ -74,7 +101,7 @@ class Evaluator:
         if self._worker is None or self._worker.returncode is not None:
             command = (sys.executable, "-P", "-m", "webhook.server.dryrun.worker")
             self._worker = await asyncio.create_subprocess_exec(
-                *command, stdin=PIPE, stdout=PIPE, limit=1 << 20
+                *command, stdin=PIPE, stdout=PIPE, limit=1 << 20, env=os.environ | _MALLOC
             )
             self._worker_policy = None
         writer, reader = self._worker.stdin, self._worker.stdout
@@ -95,7 +122,7 @@ class Evaluator:
             message = msgspec.json.decode(await reader.readuntil())
         if message["failure"]:
             log.error("a dry run failed", extra={"cause": message["failure"]})
-        self._unread_bytes = message["length"]
+        self._unread_bytes, self._ran_out = message["length"], message["status"] == 413
         return message["status"], message["length"], self._read_body(reader)
 
     async def _read_body(self, reader: asyncio.StreamReader) -> AsyncIterator[bytes]:
@@ -110,3 +137,10 @@ class Evaluator:
             with suppress(ProcessLookupError):
                 worker.kill()
         return worker
+
+
+async def _expire(deadline: asyncio.Timeout, when: Callable[[], Awaitable[object]] | None) -> None:
+    if when:
+        await when()
+        if not deadline.expired():
+            deadline.reschedule(0)

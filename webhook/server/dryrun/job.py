@@ -2,15 +2,14 @@
 
 from msgspec import Struct
 
-from webhook.check.report import CheckReport
-from webhook.errors import InputError
-from webhook.reports.check import as_json, as_text
-
 MAX_BODY_BYTES = 8 << 20
+MAX_WORKLOADS = 15_000
 MAX_NAMESPACES = 1000
 MAX_WAITING = 32
-MAX_SECONDS = 30
-MAX_MEMORY_BYTES = 100 << 20
+MAX_SECONDS = 120
+"""The largest job needs about 15 s of CPU, and runs at the lowest priority."""
+MAX_SEND_SECONDS = 30
+MAX_MEMORY_BYTES = 120 << 20
 OVER_LIMIT = "this is too much for one dry run; send it in parts, or use `plimsoll check`"
 
 
@@ -18,13 +17,10 @@ class Job(Struct):
     as_text: bool
     namespace: str = "default"
     strict: bool = False
+    fix: bool = False
+    content_type: str = ""
+    """Of the request."""
 
     @property
     def media_type(self) -> str:
         return "text/plain" if self.as_text else "application/json"
-
-    def render(self, report: CheckReport) -> bytes:
-        return as_text.render(report).encode() if self.as_text else as_json.render(report) + b"\n"
-
-    def render_errors(self, *errors: InputError) -> bytes:
-        return self.render(CheckReport([], list(errors)))

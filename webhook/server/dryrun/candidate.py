@@ -1,0 +1,75 @@
+"""A policy that is sent with a dry run, to be tried in place of the live one."""
+
+from typing import Any
+
+from webhook.errors import InputError, TooLargeError
+from webhook.manifests.objects import Object
+from webhook.manifests.reader import STDIN, Document, read_documents
+from webhook.policy.document import API_VERSION, KIND
+from webhook.policy.load import CONFIG_MAP_KEY, MAX_POLICY_BYTES, parse_policy, read_policy
+from webhook.policy.policy import Policy
+from webhook.text import FieldPath
+
+NAME = "policy"
+"""The `file` of each error in a policy that was sent as such."""
+
+
+def read_sent_policy(data: bytes) -> Policy | None:
+    """A policy in any form that people have one in. None if it holds only comments or blanks."""
+    if len(data) > MAX_POLICY_BYTES:
+        raise TooLargeError("a policy may be at most 1 MiB", NAME)
+    documents = read_documents(data, NAME, unique_keys=True)
+    if not documents:
+        return None
+    document, value = documents[0], documents[0].value
+    if len(documents) > 1 or not isinstance(value, dict):
+        return parse_policy(data, NAME)  # Which refuses it, in the words of `policy validate`.
+    if value.get("kind") == "ConfigMap":
+        return _read_embedded(document, ("data", CONFIG_MAP_KEY))
+    if "kind" in value or "apiVersion" in value:
+        return read_policy(value, NAME, document.line)
+    if value.get("policyFile"):
+        if value.get("policy"):
+            raise InputError("set policy or policyFile, not both", NAME, document.line(("policy",)))
+        return _read_embedded(document, ("policyFile",))
+    if "policy" in value:  # The chart's values, of which the others say nothing of the policy.
+        return _read_spec(document, ("policy",))
+    return _read_spec(document, ("spec",) if list(value) == ["spec"] else ())
+
+
+def read_policy_among_documents(found: Object) -> Policy:
+    document = found.place.document
+    if found.place.path:
+        return read_policy(found.value, STDIN, found.place.line)
+    # Parsed like a policy file, which may not repeat a key.
+    return _parse_at_line(document.text, document.first_line, STDIN)
+
+
+def _read_spec(document: Document, path: FieldPath) -> Policy:
+    policy = {"apiVersion": API_VERSION, "kind": KIND, "spec": _value_at(document, path)}
+    return read_policy(policy, NAME, lambda field: document.line((*path, *field[1:])))
+
+
+def _read_embedded(document: Document, path: FieldPath) -> Policy:
+    """A policy in a string. Errors have their own lines only if that is a `|` block."""
+    text, line = _value_at(document, path), document.line(path)
+    if not isinstance(text, str):
+        raise InputError(f"{path[-1]} must hold a {KIND}, as text", NAME, line)
+    if document.text.startswith("|", document.outline.nearest(path).start):
+        return _parse_at_line(text, line + 1, NAME)
+    try:
+        return parse_policy(text.encode(), NAME)
+    except InputError as error:
+        raise InputError(error.cause, NAME, line) from error
+
+
+def _parse_at_line(text: str, first_line: int, name: str) -> Policy:
+    """Blank lines keep the line numbers."""
+    return parse_policy(("\n" * (first_line - 1) + text).encode(), name)
+
+
+def _value_at(document: Document, path: FieldPath) -> Any:
+    value = document.value
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
