@@ -1,6 +1,10 @@
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
+from tests.support.programs import require
 from tests.support.served import Served
+
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -13,3 +17,25 @@ def served(tmp_path_factory):
 def dry_run(served):
     url = f"{served.urls['dry_run']}/dry-run"
     return lambda body, **options: served.http.post(url, content=body, **options)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = require("chromium", "install your system's package of that name")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser, served):
+    """The first example, shown. The page must raise nothing and fetch nothing from elsewhere."""
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    page, faults, fetched = context.new_page(), [], []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda request: fetched.append(request.url))
+    page.goto(served.urls["dry_run"])
+    expect(page.get_by_role("status")).to_have_text("Denied: 1 of 1 workload")
+    yield page
+    context.close()
+    assert faults == []
+    assert all(url.removeprefix("blob:").startswith(served.urls["dry_run"]) for url in fetched)

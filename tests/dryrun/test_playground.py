@@ -1,40 +1,19 @@
-"""The playground in a real browser."""
+"""The playground in a real browser: what it shows, and how one moves about in it."""
 
 import json
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.check.running import GOOD, UNEQUAL
+from tests.check.running import BARE, GOOD, ROOT, UNEQUAL
+from tests.dryrun.page import box, button, cell, fill, selection, status
 from tests.support.objects import container, pod
-from tests.support.programs import require
 
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = require("chromium", "install your system's package of that name")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def page(browser, served):
-    """The first example, shown. The page must raise nothing and fetch nothing from elsewhere."""
-    page, faults, fetched = browser.new_page(), [], []
-    page.on("pageerror", faults.append)
-    page.on("request", lambda request: fetched.append(request.url))
-    page.goto(served.urls["dry_run"])
-    expect(page.get_by_role("status")).to_have_text("Denied: 1 of 1 workload")
-    yield page
-    page.close()
-    assert faults == []
-    assert all(url.startswith(served.urls["dry_run"]) for url in fetched)
+PHONE = {"width": 360, "height": 640}
 
 
 def test_it_shows_the_violation_the_resources_and_the_qos(page):
-    expect(page.get_by_role("listitem").first).to_contain_text("differs from its limit 1Gi")
+    expect(page.locator("#results li").first).to_contain_text("differs from its limit 1Gi")
     expect(page.locator(".gutter .bad")).to_have_text("16")
     expect(page.get_by_role("heading", level=2)).to_contain_text("QoS Burstable")
     metrics = page.get_by_role("table", name="Container metrics")
@@ -42,36 +21,48 @@ def test_it_shows_the_violation_the_resources_and_the_qos(page):
 
 
 def test_it_follows_the_typing(page):
-    page.get_by_label("Manifest").fill(GOOD)
-    expect(page.get_by_role("status")).to_have_text("Allowed: 1 workload")
+    box(page).fill(GOOD)
+    expect(status(page)).to_have_text("Allowed: 1 workload")
 
-    page.get_by_label("Manifest").press_sequentially("            limit: 1")
+    box(page).press_sequentially("            limit: 1")
 
-    expect(page.get_by_label("Result")).to_contain_text('did you mean "limits"?')
+    expect(page.locator("#summary")).to_contain_text('did you mean "limits"?')
     expect(page.locator(".gutter .bad")).to_have_text("18")
 
 
 def test_a_fault_in_the_policy_is_placed_in_the_policy(page):
     head = "apiVersion: plimsoll.dev/v1alpha1\nkind: ResourcePolicy\nspec:\n"
-    page.get_by_label("Manifest").fill(json.dumps(pod(container(memory="1G/2G")), indent=1))
-    page.get_by_role("textbox", name="Policy").fill(f"{head}  mod: warn")
-    expect(page.get_by_role("button")).to_have_text("policy line 4")
+    box(page).fill(json.dumps(pod(container(memory="1G/2G")), indent=1))
+    box(page, "Policy").fill(f"{head}  mod: warn")
+    button(page, "policy line 4").click()
+    assert selection(page, "Policy") == "warn"
 
-    page.get_by_role("textbox", name="Policy").fill(f"{head}  mode: warn")
+    box(page, "Policy").fill(f"{head}  mode: warn")
 
-    expect(page.get_by_role("status")).to_have_text("Allowed with violations: 1 workload")
+    expect(status(page)).to_have_text("Allowed with violations: 1 workload")
 
 
 def test_each_example_gives_its_decision(page):
-    decisions = ["Denied", "Allowed", "Denied", "Allowed", "Denied", "Allowed", "Denied"]
+    decisions = [
+        "Denied",
+        "Allowed",
+        "Denied",
+        "Allowed",
+        "Denied",
+        "Allowed",
+        "Allowed with violations",
+        "Denied",
+    ]
     expect(page.get_by_role("option")).to_have_count(len(decisions))
-    for index, decision in list(enumerate(decisions))[1:]:
+    for index, decision in enumerate(decisions, 1):
         page.get_by_label("Example").select_option(index=index)
-        expect(page.get_by_role("status")).to_contain_text(f"{decision}:")
+        expect(status(page)).to_contain_text(f"{decision}:")
 
 
 def test_the_keyboard_reaches_everything(page):
-    for control in ("OpenAPI", "example", "namespace", "manifest", "policy", "output", "line 16"):
+    form = "share", "OpenAPI", "example", "namespace", "clear", "manifest", "policy"
+    output = "Deployment default/api", "show-results", "show-fix", "results", "line 16"
+    for control in (*form, *output):
         page.keyboard.press("Tab")
         assert (
             page.evaluate("document.activeElement.id || document.activeElement.textContent")
@@ -80,21 +71,18 @@ def test_the_keyboard_reaches_everything(page):
 
     page.keyboard.press("Enter")
 
-    selected = "area => area.value.slice(area.selectionStart, area.selectionEnd)"
-    expect(page.get_by_label("Manifest")).to_be_focused()
-    assert "memory: 256Mi" in page.get_by_label("Manifest").evaluate(selected)
+    expect(box(page)).to_be_focused()
+    assert selection(page) == "256Mi"
 
 
 def test_markup_stays_text(page):
     markup = "<img src=x onerror=alert(1)>"
 
-    page.get_by_label("Manifest").fill(
-        UNEQUAL.replace("api\n", f"{markup}\n").replace("app\n", f"{markup}\n")
-    )
+    box(page).fill(UNEQUAL.replace("api\n", f"{markup}\n").replace("app\n", f"{markup}\n"))
 
     expect(page.get_by_role("heading", level=2)).to_contain_text(markup)
     expect(page.get_by_role("table", name=markup)).to_be_visible()
-    expect(page.locator("#output img")).to_have_count(0)
+    expect(page.locator("main img")).to_have_count(0)
 
 
 def test_light_and_dark(page):
@@ -106,9 +94,92 @@ def test_light_and_dark(page):
     assert brightness("dark") < 60 < 200 < brightness("light")
 
 
-def test_a_server_that_is_down_is_reported(page):
-    page.route("**/dry-run*", lambda route: route.abort())
+@pytest.mark.parametrize("typo", [("ResourcePolicy", "ResourcePolcy"), ("plimsoll.", "plimsol.")])
+def test_a_policy_that_is_not_recognised_is_an_error(page, typo):
+    strict = (ROOT / "deploy/policies/strict.yaml").read_text()
+    fill(page, GOOD, "Allowed: 1 workload")
+    expect(page.locator("#summary")).to_contain_text("Live policy")
 
-    page.get_by_label("Manifest").fill(GOOD)
+    fill(page, GOOD, "Could not check", policy=strict.replace(*typo))
+    expect(page.locator("#summary")).to_contain_text("but must be")
 
-    expect(page.get_by_label("Result")).to_contain_text("does not respond")
+    fill(page, GOOD, "Denied: 1 of 1 workload", policy=strict)
+    expect(page.locator("#summary")).to_contain_text("Your policy, extends guaranteed")
+
+
+def test_a_table_shows_only_changes_that_happen(page):
+    written = container(resources={"requests": {"cpu": 0.5}, "limits": {"cpu": "2000m"}})
+    written["resources"]["limits"] |= {"memory": "1024Mi", "ephemeral-storage": "1GB"}
+
+    fill(page, json.dumps(pod(written)), "Denied: 1 of 1 workload")
+
+    expect(cell(page, "cpu")).to_have_text(["0.5", "2000m"])
+    expect(cell(page, "memory")).to_have_text(["none → 1Giset by Kubernetes", "1024Mi"])
+    expect(cell(page, "ephemeral-storage").last).to_have_text("1GB")
+
+
+@pytest.mark.parametrize("mode", ["warn", "audit"])
+def test_what_is_not_enforced_shows_what_it_would_get(page, mode):
+    fill(page, BARE, "Allowed: 1 workload", policy=f"mode: {mode}")
+
+    expect(cell(page, "memory")).to_have_text(["none512Mi if enforced"] * 2)
+
+
+def test_an_exception_shows_its_reason_and_expiry(page):
+    reason = "The JVM is still being sized, " * 4 + "by the shop team"
+    match = {"match": {"containers": ["app"]}, "rules": ["request-equals-limit"]}
+    policy = {"exceptions": [match | {"name": "jvm", "reason": reason, "expires": "2999-01-31"}]}
+
+    fill(page, UNEQUAL, "Allowed with violations: 1 workload", policy=json.dumps(policy))
+
+    expect(page.locator("#results")).to_contain_text(f'"jvm", until 2999-01-31: {reason}')
+
+
+def test_a_warning_links_to_its_line(page):
+    button(page, "line 18").click()
+
+    assert selection(page) == "name: metrics"
+
+
+def test_in_a_large_file_the_summary_stays_in_view_and_leads_to_the_value(page):
+    far_right = UNEQUAL.replace("api\n", "last\n").replace("memory: 256", f"memory:{' ' * 200}256")
+    fill(page, "---\n".join([GOOD] * 120 + [far_right]), "Denied: 1 of 121 workloads")
+
+    button(page, "Show more").click()
+    expect(page.get_by_role("heading", level=2)).to_have_count(100)
+    expect(status(page)).to_be_in_viewport()
+    button(page, "Deployment default/last").click()
+
+    assert selection(page) == "256Mi"
+    expect(page.locator(".gutter .bad")).to_be_in_viewport()
+    assert box(page).evaluate("area => area.scrollLeft") > 500
+
+
+def test_focus_outlasts_a_redraw(page):
+    button(page, "line 16").focus()
+
+    box(page).dispatch_event("input")
+
+    expect(page.locator("#results")).not_to_contain_class("outdated")
+    expect(button(page, "line 16")).to_be_focused()
+
+
+def test_on_a_phone_the_outcome_is_in_sight_and_nothing_overflows(page):
+    page.set_viewport_size(PHONE)
+
+    fill(page, UNEQUAL.replace("256Mi", "123456789012345"), "Denied: 1 of 1 workload")
+
+    expect(status(page)).to_be_in_viewport(ratio=1)
+    page.get_by_role("table").scroll_into_view_if_needed()
+    expect(status(page)).to_be_in_viewport(ratio=1)
+    overflowing = "all => all.filter((each) => each.scrollWidth > each.clientWidth).length"
+    assert page.locator("html, td, th").evaluate_all(overflowing) == 0
+    button(page, "line 14").first.click()
+    expect(page.locator(".gutter .bad")).to_be_in_viewport()
+
+
+def test_an_empty_box_invites_a_paste(page):
+    button(page, "Clear").click()
+
+    expect(status(page)).to_have_text("Paste a manifest to check it")
+    expect(page.locator("article, .bad")).to_have_count(0)

@@ -1,37 +1,60 @@
-import { element } from "./dom.js";
+import { byId, element } from "./dom.js";
 
 /** A plain text area, so that every key works as usual, beside line numbers that can be marked. */
 export class Editor {
   #marks = new Map();
+  #lines = null;
 
   constructor(id) {
-    this.area = document.getElementById(id);
+    this.area = byId(id);
     this.gutter = this.area.previousElementSibling;
     this.area.addEventListener("scroll", () => this.#draw());
-    this.area.addEventListener("input", () => this.#draw());
+    this.area.addEventListener("input", () => this.#textChanged());
     new ResizeObserver(() => this.#draw()).observe(this.area);
   }
 
-  get lines() {
-    return this.area.value.split("\n");
+  set text(text) {
+    if (text === this.area.value) return;
+    this.area.value = text;
+    this.#textChanged();
   }
 
-  /** `marks` maps a line to a severity. */
+  /** `marks` maps a line to a severity. They last until the text changes. */
   mark(marks) {
     this.#marks = marks;
     this.#draw();
   }
 
-  goTo(line) {
-    const lines = this.lines;
-    const start = lines.slice(0, line - 1).reduce((sum, text) => sum + text.length + 1, 0);
-    this.area.focus();
-    this.area.setSelectionRange(start, start + (lines[line - 1] ?? "").length);
+  /** Select the value of `key` on this line, or else the line's own value, and scroll to it. */
+  goTo(line, key) {
+    const text = this.#allLines[line - 1] ?? "";
+    const offset = this.#allLines.slice(0, line - 1).reduce((sum, above) => sum + above.length + 1, 0);
+    const [start, end] = valueRange(text, key);
+    this.area.setSelectionRange(offset + start, offset + end);
+    this.area.focus({ preventScroll: true });
     this.area.scrollTop = (line - 1) * this.#lineHeight - this.area.clientHeight / 3;
+    this.area.scrollLeft = this.#widthOf(text.slice(0, end)) + 32 - this.area.clientWidth;
+    this.area.scrollIntoView({ block: "nearest" });
+  }
+
+  get #allLines() {
+    return (this.#lines ??= this.area.value.split("\n"));
   }
 
   get #lineHeight() {
     return parseFloat(getComputedStyle(this.area).lineHeight);
+  }
+
+  #widthOf(text) {
+    const { fontSize, fontFamily } = getComputedStyle(this.area);
+    const context = document.createElement("canvas").getContext("2d");
+    context.font = `${fontSize} ${fontFamily}`;
+    return context.measureText(text).width;
+  }
+
+  #textChanged() {
+    this.#lines = null;
+    this.mark(new Map());
   }
 
   /** Only the numbers in view, since a pasted chart can run to 100,000 lines. */
@@ -39,7 +62,7 @@ export class Editor {
     const height = this.#lineHeight;
     const top = this.area.scrollTop - parseFloat(getComputedStyle(this.area).paddingTop);
     const first = Math.max(Math.floor(top / height), 0) + 1;
-    const last = Math.min(first + this.area.clientHeight / height + 1, this.lines.length);
+    const last = Math.min(first + this.area.clientHeight / height + 1, this.#allLines.length);
     const numbers = [];
     for (let line = first; line <= last; line++) {
       numbers.push(element("div", { className: this.#marks.get(line) ?? "" }, `${line}`));
@@ -47,4 +70,12 @@ export class Editor {
     if (numbers.length) numbers[0].style.marginTop = `${(first - 1) * height - top}px`;
     this.gutter.replaceChildren(...numbers);
   }
+}
+
+/** The columns of the key's value; or of the whole line, less its indentation and its comment. */
+function valueRange(text, key) {
+  const values = [...text.matchAll(/([\w./-]+)["']?\s*:\s*["']?([^\s,{}[\]#"']+)/dg)];
+  const named = values.filter((match) => match[1] === key);
+  if (named.length === 1) return named[0].indices[2];
+  return /^[\s-]*(.*?)(\s+#.*)?$/d.exec(text.trimEnd()).indices[1];
 }

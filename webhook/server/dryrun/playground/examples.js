@@ -26,16 +26,16 @@ const unequal = deployment(`          resources:
           image: registry.example/exporter:1
 `);
 
-export const EXAMPLES = {
+const examples = {
   "Memory request below its limit": { manifest: unequal },
   "No resources at all": { manifest: deployment("") },
-  "A slip of the unit": {
+  "A typo in the unit": {
     manifest: deployment(`          resources:
             limits:
               memory: 512m
 `),
   },
-  "A scavenger of idle CPU": {
+  "CPU of 0, to use what is idle": {
     manifest: deployment(`          resources:
             requests: {cpu: 0, memory: 512M}
             limits: {cpu: 0, memory: 512M}
@@ -55,6 +55,14 @@ spec:
 `,
   },
   "A policy that fixes": { manifest: unequal, policy: policy("  patch: fix\n") },
+  "An exception": {
+    manifest: unequal,
+    policy: policy(`  exceptions:
+    - match: {containers: [app]}
+      rules: [request-equals-limit]
+      reason: Its memory use is still being measured
+`),
+  },
   "A stricter policy": {
     manifest: unequal,
     policy: policy(`  extends: guaranteed
@@ -63,3 +71,7 @@ spec:
 `),
   },
 };
+
+export const EXAMPLES = Object.fromEntries(
+  Object.entries(examples).map(([name, example]) => [name, { policy: "", ...example }]),
+);

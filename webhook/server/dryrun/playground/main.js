@@ -1,66 +1,55 @@
-import { element } from "./dom.js";
-import { Editor } from "./editor.js";
-import { EXAMPLES } from "./examples.js";
-import { show, markedLines } from "./report.js";
+/** Keeps the outcome in step with the form: any change withdraws it until a new report comes. */
+
+import { Client } from "./client.js";
+import { byId } from "./dom.js";
+import { startFix, updateFix, withdrawFix } from "./fix.js";
+import { currentWork, saveWork, startForm } from "./form.js";
+import { markLines } from "./lines.js";
+import { showResults } from "./results.js";
+import { showChecking, showInvitation, showSummary } from "./summary.js";
 
 const DEBOUNCE_MS = 150;
+const DEBOUNCE_MS_PER_MIB = 500;
+const NO_REPORT = { results: [], errors: [], notes: [] };
 
-const form = document.getElementById("input");
-const manifest = new Editor("manifest");
-const policy = new Editor("policy");
+const client = new Client();
 let timer;
-let requestPending = false;
-let stale = false;
 
-/** The policy is sent as the document after the manifest, so lines line numbers continue from there. */
-function locate(line) {
-  const before = manifest.lines.length + 1;
-  return line > before
-    ? { editor: policy, line: line - before, label: `policy line ${line - before}` }
-    : { editor: manifest, line, label: `line ${line}` };
-}
-
-async function dryRun() {
-  const candidate = policy.area.value.trim() && `\n---\n${policy.area.value}`;
-  const query = new URLSearchParams({ namespace: form.elements.namespace.value.trim() });
-  try {
-    const response = await fetch(`dry-run?${query}`, { method: "POST", body: manifest.area.value + candidate });
-    return await response.json();
-  } catch {
-    return { results: [], notes: [], errors: [{ cause: "Plimsoll does not respond. Is the server, or the port-forward, still running?" }] };
-  }
-}
-
-/** One request at a time, and a response is shown only if the form has not changed since. */
-async function update() {
-  stale = requestPending;
-  if (requestPending) return;
-  requestPending = true;
-  const report = await dryRun();
-  requestPending = false;
-  if (stale) return update();
-
-  show(report, locate);
-  const marks = new Map([[manifest, new Map()], [policy, new Map()]]);
-  for (const [line, severity] of markedLines(report)) {
-    const position = locate(line);
-    marks.get(position.editor).set(position.line, severity);
-  }
-  marks.forEach((lines, editor) => editor.mark(lines));
-}
-
-function load() {
-  const example = EXAMPLES[form.elements.example.value];
-  manifest.area.value = example.manifest;
-  policy.area.value = example.policy ?? "";
-  update();
-}
-
-form.elements.example.append(...Object.keys(EXAMPLES).map((name) => element("option", {}, name)));
-form.elements.example.addEventListener("change", load);
-form.addEventListener("submit", (event) => event.preventDefault());
-form.addEventListener("input", () => {
+function changed(isTyping) {
+  client.cancel();
+  withdrawFix();
+  showChecking();
+  byId("results").classList.add("outdated");
+  const pause = DEBOUNCE_MS + (DEBOUNCE_MS_PER_MIB * byId("manifest").textLength) / 2 ** 20;
   clearTimeout(timer);
-  timer = setTimeout(update, DEBOUNCE_MS);
-});
-load();
+  timer = setTimeout(check, isTyping ? pause : 0);
+}
+
+async function check() {
+  saveWork();
+  const work = currentWork();
+  const outcome = work.manifest.trim() ? await client.dryRun(work) : { isEmpty: true };
+  if (!outcome) return;
+  if (outcome.isEmpty) showInvitation();
+  else showSummary(outcome);
+  showResults(outcome.report ?? NO_REPORT);
+  markLines(outcome.report ?? NO_REPORT);
+  byId("results").classList.remove("outdated");
+  updateFix();
+}
+
+function showView(name) {
+  for (const view of ["results", "fix"]) {
+    byId(view).hidden = view !== name;
+    byId(`show-${view}`).ariaPressed = view === name;
+  }
+  if (!byId("results").classList.contains("outdated")) updateFix();
+}
+
+byId("show-results").onclick = () => showView("results");
+byId("show-fix").onclick = () => showView("fix");
+byId("retry").onclick = () => changed(false);
+// After Back, the page may be as it was left, but the cluster and its policy may not.
+addEventListener("pageshow", (event) => event.persisted && changed(false));
+startFix();
+startForm(changed);
