@@ -7,6 +7,8 @@ from typing import Any, Literal, cast
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
+from webhook.builds.position import Position
+from webhook.check.inputs import Workload
 from webhook.check.report import CheckReport, CheckResult
 from webhook.engine.decision import Decision
 from webhook.engine.edits import edits_for
@@ -19,7 +21,7 @@ from webhook.kube.qos import Qos
 from webhook.kube.resources import SIDES, Side
 from webhook.manifests.reader import STDIN
 from webhook.policy.document import Mode, PolicyException, RuleName
-from webhook.reports.check.diagnostics import fields_of
+from webhook.reports.check.diagnostics import fields_of, position_of
 from webhook.text import dotted
 
 
@@ -43,6 +45,7 @@ class JsonViolation(Struct, gc=False):
     problem: str
     remedy: str
     exception: JsonException | UnsetType = UNSET
+    file: str | UnsetType = UNSET
 
 
 class JsonWarning(Struct, gc=False):
@@ -52,6 +55,7 @@ class JsonWarning(Struct, gc=False):
     text: str
     line: int
     rule: RuleName | None
+    file: str | UnsetType = UNSET
 
 
 class JsonChange(Struct, gc=False):
@@ -96,6 +100,7 @@ class JsonResult(Struct, kw_only=True, rename="camel", gc=False):
     name: str
     file: str | UnsetType = UNSET
     line: int
+    build: str | UnsetType = UNSET
     allowed: bool
     mode: Mode
     qos: Qos
@@ -148,12 +153,16 @@ def json_result(result: CheckResult) -> JsonResult:
     workload, decision = result.workload, result.decision
     template_path, pod_level = workload.kind.template_path, decision.pod.pod_level
     warnings = [_warning(each, result) for each in (*decision.warnings, *result.warnings)]
+    positions = [position_of(workload, fields_of(each, decision)) for each in decision.violations]
+    # A rendered object has many sources, so it is placed at the one that is at fault.
+    at = positions[0] if workload.build and positions else workload.position()
     return JsonResult(
         kind=workload.kind.kind,
         namespace=workload.namespace,
         name=workload.name,
-        file=_file(workload.file),
-        line=workload.source.line(),
+        file=_file(at.file),
+        line=at.line,
+        build=_file(workload.build),
         allowed=decision.allowed,
         mode=decision.mode,
         qos=decision.qos,
@@ -164,12 +173,13 @@ def json_result(result: CheckResult) -> JsonResult:
                 each.container,
                 each.resource,
                 dotted((*template_path, *each.path)),
-                workload.line_of(fields_of(each, decision)[0]),
+                position.line,
                 each.problem,
                 each.remedy,
                 _exception(each.exception),
+                _source_file(workload, position),
             )
-            for each in decision.violations
+            for each, position in zip(decision.violations, positions, strict=True)
         ],
         warnings=[each.text for each in warnings],
         warning_details=warnings,
@@ -194,8 +204,13 @@ def _exception(exception: PolicyException | None) -> JsonException | UnsetType:
 def _warning(warning: PodWarning, result: CheckResult) -> JsonWarning:
     workload, violation = result.workload, warning.violation
     field = fields_of(violation, result.decision)[0] if violation else warning.path
-    line = workload.line_of(field) if field else workload.source.line()
-    return JsonWarning(warning.type, str(warning), line, violation.rule if violation else None)
+    at, rule = workload.position(field or None), violation.rule if violation else None
+    return JsonWarning(warning.type, str(warning), at.line, rule, _source_file(workload, at))
+
+
+def _source_file(workload: Workload, position: Position) -> str | UnsetType:
+    """Left out where it can only be the result's own file."""
+    return _file(position.file) if workload.build or position.file != workload.file else UNSET
 
 
 def _amounts(resources: ResourceRequirements, decision: Decision) -> dict[str, Any]:
