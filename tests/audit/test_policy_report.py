@@ -2,6 +2,7 @@ import json
 
 from tests.capacity.clusters import namespace, on_saved, owned_by, running
 from tests.support.objects import container
+from webhook.reports.audit import as_policy_report
 
 
 def reports(objects):
@@ -37,3 +38,15 @@ def test_no_report_outgrows_what_an_api_server_stores():
     assert [len(each["results"]) for each in (first, second)] == [1000, 1]
     assert second["metadata"]["name"] == "plimsoll-2"
     assert len(json.dumps(first)) < 1 << 20
+
+
+def test_long_results_are_split_by_size_and_those_left_out_are_counted(monkeypatch):
+    monkeypatch.setattr(as_policy_report, "MAX_BYTES", 2000)
+    sized = container(memory="1G/1G", storage="/1G")
+
+    found = reports([running(f"p{n}", sized) for n in range(300)])
+
+    assert len(found) == as_policy_report.MAX_REPORTS
+    assert max(len(json.dumps(each["results"])) for each in found) < 2500
+    passed = sum(each["summary"]["pass"] for each in found)
+    assert found[-1]["results"][-1]["message"].startswith(f"left out: {300 - passed} results")

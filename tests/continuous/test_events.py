@@ -117,3 +117,16 @@ def test_a_failed_write_is_repeated_as_it_was():
     recorder.retry(failed, START + 30)
 
     assert [(each.count, each.written) for each in writes(recorder, 100)] == [(1, START + 30)]
+
+
+def test_a_write_that_is_always_refused_is_given_up_once_it_is_out_of_date():
+    recorder = EventRecorder(())
+    recorder.add_kill("shop", WEB, kill(1))
+    recorder.set_current([unenforced()], START, 2400)
+
+    for now in range(START, START + 3600, 300):
+        assert recorder.has_unwritten
+        for event in recorder.take_due(now, 20):
+            recorder.retry(event, now + 300)
+
+    assert not recorder.has_unwritten

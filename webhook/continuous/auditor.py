@@ -134,6 +134,8 @@ class ContinuousAuditor:
 
     def _write_events(self, stop: threading.Event) -> None:
         while not stop.wait(1):
+            if not self._recorder.has_unwritten:
+                self._health["events"].recover()
             now = int(time.time())
             for event in self._recorder.take_due(now, MAX_EVENT_WRITES_PER_SECOND):
                 refusal: ApiError | None = None

@@ -93,11 +93,19 @@ class EventRecorder:
             return [_take(series, now) for series in due[:limit]]
 
     def retry(self, event: Event, at: int) -> None:
+        """Unless it would be out of date by then."""
         with self._lock:
             series = self._series[event.name]
-            series.has_changed, series.next_write = True, at
+            is_recent_kill = event.reason == KILLED and at < event.last_seen + HOUR
+            series.has_changed |= is_recent_kill or at < series.holds_until
+            series.next_write = at
             if event.reason != KILLED:
                 series.event.count -= 1
+
+    @property
+    def has_unwritten(self) -> bool:
+        with self._lock:
+            return any(each.has_changed for each in self._series.values())
 
 
 def _take(series: _Series, now: int) -> Event:

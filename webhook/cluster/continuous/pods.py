@@ -1,5 +1,6 @@
 """A watch of every pod that keeps none of them, and the workload that a pod belongs to."""
 
+import time
 from collections.abc import Callable
 from functools import lru_cache
 from urllib.parse import quote
@@ -16,6 +17,8 @@ from webhook.kube.workloads import BUILT_IN, group_of
 
 _INTERMEDIATE = {(each.group, each.kind): each for each in BUILT_IN if is_intermediate(each)}
 _TIMEOUT = 10.0
+_RELIST_SECONDS = 1800
+"""In case a watch has silently stopped delivering, as it can after etcd is restored."""
 _TOO_OLD = (410, 504)
 """The API server no longer has the version that we ask for or, after a restore, not yet."""
 
@@ -30,13 +33,17 @@ class PodWatch(Watch[Raw]):
         super().__init__(client, "pods", "/api/v1/pods", Raw, lambda *_: None)
         self._on_pod = on_pod
         self._resume_at: str | None = None
+        self._relist_at = 0.0
 
     def _list(self) -> str:
-        if self._resume_at is None:
+        # After an outage, it first catches up on the pods that a list would no longer show.
+        is_due = time.monotonic() > self._relist_at and not self._health.failing
+        if self._resume_at is None or is_due:
             for page in self.client.pages(self.collection, Raw):
                 for raw in page.items or ():
                     self._on_pod(raw)
             self._resume_at, self.synced = page.metadata.resource_version, True
+            self._relist_at = time.monotonic() + _RELIST_SECONDS
         return self._resume_at
 
     def _watch(self, version: str | None) -> str | None:
