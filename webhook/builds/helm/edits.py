@@ -7,7 +7,7 @@ from typing import Any
 from webhook.builds.build import Rendering
 from webhook.builds.changes import FieldChange, Plan, SourceEdit, describe
 from webhook.builds.fields import field_at, is_amount, request_and_limit, same_amount
-from webhook.builds.helm.markers import RenderedField, ValuesKey
+from webhook.builds.helm.markers import KeysByField, RenderedField, ValuesKey, resources_of
 from webhook.builds.helm.origins import ChartOrigins
 from webhook.builds.helm.values import overrides
 from webhook.errors import InputError
@@ -19,83 +19,104 @@ from webhook.text import FieldPath, dotted
 
 
 def plan_chart_edits(rendering: Rendering, changes: Sequence[FieldChange]) -> Plan:
-    return _ChartPlanner(rendering, changes).plan()
+    """Each change goes to the key that feeds its field.
+
+    If that key is shared with a field that must not get the same value, the container moves to an
+    empty key of its own. If it has none, the change is given up.
+    """
+    wanted = {(change.found.place, change.field): change for change in changes}
+    moved: set[RenderedField] = set()
+    unfixed = []
+    while obstacles := (attempt := _Attempt(rendering, wanted, moved)).obstacles():
+        if movable := {resources_of(at) for at in obstacles} - moved:
+            moved |= movable
+            continue
+        for (place, field), error in obstacles.items():
+            if (place, field) in wanted:
+                unfixed.append(error)
+            for each in request_and_limit(field):
+                wanted.pop((place, each), None)
+    return Plan(list(attempt.source_edits()), list(wanted.values()), unfixed)
 
 
-class _ChartPlanner:
-    def __init__(self, rendering: Rendering, changes: Sequence[FieldChange]) -> None:
+class _Attempt:
+    def __init__(
+        self,
+        rendering: Rendering,
+        changes: dict[RenderedField, FieldChange],
+        moved: set[RenderedField],
+    ) -> None:
         assert isinstance(rendering.origins, ChartOrigins)
-        self._rendering = rendering
-        self._origins = rendering.origins
-        self._values = rendering.origins.values
-        self._keys = rendering.origins.keys
-        self._changes = {(change.found.place, change.field): change for change in changes}
-        self._fields_by_key: dict[FieldPath, list[RenderedField]] = defaultdict(list)
+        self._origins, self._objects = rendering.origins, rendering.objects
+        self._values, self._changes = self._origins.values, changes
+        changed, keys = set(map(resources_of, changes)), self._origins.keys
+        self._keys = keys.now | {
+            at: key for at, key in keys.once_filled.items() if resources_of(at) in moved & changed
+        }
+        self._fed_by: dict[FieldPath, list[RenderedField]] = defaultdict(list)
+        for at, key in (*self._keys.items(), *keys.once_filled.items()):
+            self._fed_by[key.path].append(at)
+        # Filling an empty key turns off the preset or default behind it, so all of that is written.
+        self._implied: dict[RenderedField, KeysByField] = defaultdict(dict)
         for at, key in self._keys.items():
-            self._fields_by_key[key.path].append(at)
+            if resources_of(at) in changed and self._is_in_empty_block(at, key):
+                self._implied[resources_of(at)][at] = key
 
-    def plan(self) -> Plan:
-        unfixed = []
-        # Giving up one change can block another that shares its key.
-        while blocked := [(at, error) for at in self._changes if (error := self._obstacle(at))]:
-            for (place, field), error in blocked:
-                if (place, field) in self._changes:
-                    unfixed.append(error)
-                for each in request_and_limit(field):
-                    self._changes.pop((place, each), None)
-        return Plan(list(self._source_edits()), list(self._changes.values()), unfixed)
+    def obstacles(self) -> dict[RenderedField, InputError]:
+        found = ((at, self._obstacle(at)) for at in self._changes)
+        return {at: error for at, error in found if error}
+
+    def source_edits(self) -> Iterator[SourceEdit]:
+        written = {at: key for change in self._changes for at, key in self._writes(change).items()}
+        edits = [Edit(key.path, self._as_written(at, key)) for at, key in written.items()]
+        for edit in overrides(self._values.merged, apply_edits(self._values.merged, edits)):
+            if edit.value is None and field_at(self._values.inherited, edit.path) is not None:
+                edit.value = NULL  # Only an explicit null removes a value that is inherited.
+            yield SourceEdit(SourceLocation(self._values.target), edit)
+
+    def _writes(self, at: RenderedField) -> KeysByField:
+        return self._implied[resources_of(at)] | {at: self._keys[at]}
 
     def _obstacle(self, at: RenderedField) -> InputError | None:
-        """Why a change cannot be made in the values."""
-        change, key = self._changes[at], self._keys.get(at)
-        found, subject = change.found, describe(change.found, change.field)
-        if key is None:
-            position = self._origins.in_template(found, change.field)
-            if failure := self._origins.failure:
-                cause = f"the key for {subject} could not be found with marker values: {failure}"
-            else:
-                subject = describe(found, change.field[:-2]) if self._is_fixed(at) else subject
-                cause = f"the template hard-codes or omits {subject}; no key of the values sets it"
-            return InputError(cause, position.file, position.line)
-        cause = ""
-        for place, field in self._fields_by_key[key.path]:
-            if not same_amount(self._wanted((place, field)), change.value):
-                other = describe(self._rendering.objects[place], field)
-                need = "needs another value" if is_amount(field) else "would change with it"
-                cause = f"{dotted(key.path)} sets {subject}, but also {other}, which {need}"
-        if change.value is not None and self._as_written(key, change.value) is None:
-            cause = f"{dotted(key.path)} counts in {key.unit}, so it cannot hold {change.value}"
-        if not cause:
-            return None
-        position = self._origins.locate(found, change.field)
+        if at not in self._keys:
+            return self._has_no_key(at)
+        for own, key in self._writes(at).items():
+            if cause := self._why_not_written(own, key):
+                position = self._origins.locate(self._objects[own[0]], own[1])
+                return InputError(f"{dotted(key.path)} {cause}", position.file, position.line)
+        return None
+
+    def _has_no_key(self, at: RenderedField) -> InputError:
+        if at[1][-3] == "resources" and resources_of(at) not in map(resources_of, self._keys):
+            at = resources_of(at)
+        if failure := self._origins.failure:
+            cause = f"the key for {self._name(at)} could not be found with marker values: {failure}"
+        else:
+            cause = f"the template hard-codes or omits {self._name(at)}; no values key sets it"
+        position = self._origins.in_template(self._objects[at[0]], at[1])
         return InputError(cause, position.file, position.line)
 
-    def _is_fixed(self, at: RenderedField) -> bool:
-        """Whether no key feeds any of this container's resources."""
-        return not any(place == at[0] and field[:-2] == at[1][:-2] for place, field in self._keys)
+    def _why_not_written(self, at: RenderedField, key: ValuesKey) -> str | None:
+        amount = self._wanted(at)
+        if amount is not None and self._as_written(at, key) is None:
+            return f"counts in {key.unit}, so it cannot hold {amount}"
+        for other in self._fed_by[key.path]:
+            if not same_amount(self._wanted(other), amount):
+                need = "needs another value" if is_amount(other[1]) else "would change with it"
+                return f"sets {self._name(at)}, but also {self._name(other)}, which {need}"
+        return None
+
+    def _is_in_empty_block(self, at: RenderedField, key: ValuesKey) -> bool:
+        return key.path[-2:] == at[1][-2:] and not field_at(self._values.merged, key.path[:-2])
 
     def _wanted(self, at: RenderedField) -> Any:
         if at in self._changes:
             return self._changes[at].value
-        return field_at(self._rendering.objects[at[0]].value, at[1])
+        return field_at(self._objects[at[0]].value, at[1])
 
-    def _source_edits(self) -> Iterator[SourceEdit]:
-        merged, target = self._values.merged, self._values.target
-        changed = {(place, field[:-2]) for place, field in self._changes}
-        edits = []
-        for at, key in self._keys.items():
-            # Values that come from a preset or a default would be lost once the key is filled.
-            is_implicit = is_amount(at[1]) and field_at(merged, key.path) is None
-            if at in self._changes or (is_implicit and (at[0], at[1][:-2]) in changed):
-                edits.append(Edit(key.path, self._as_written(key, self._wanted(at))))
-        for edit in overrides(merged, apply_edits(merged, edits)):
-            if edit.value is None and field_at(self._values.inherited, edit.path) is not None:
-                # Only an explicit null removes a value that is inherited.
-                edit.value = NULL
-            yield SourceEdit(SourceLocation(target), edit)
-
-    def _as_written(self, key: ValuesKey, amount: Any) -> Any:
-        """The value that makes the template print this amount, or None if there is none."""
+    def _as_written(self, at: RenderedField, key: ValuesKey) -> Any:
+        """The value that makes the template print the wanted amount, or None if there is none."""
+        amount = self._wanted(at)
         if amount is None or not key.unit:
             return amount
         try:
@@ -105,3 +126,6 @@ class _ChartPlanner:
         if rest:
             return None
         return str(number) if isinstance(field_at(self._values.merged, key.path), str) else number
+
+    def _name(self, at: RenderedField) -> str:
+        return describe(self._objects[at[0]], at[1])

@@ -36,41 +36,56 @@ class ValuesKey(Struct, frozen=True):
     """What the template prints after the value, as in `{{ .Values.megabytes }}Mi`."""
 
 
-def find_keys(
-    rendering: Rendering, values: ChartValues, render_with: RenderWith
-) -> dict[RenderedField, ValuesKey]:
-    """Takes at most three renders. Raises InputError if the chart rejects every marker."""
-    blocks = list(_resource_blocks(values.merged))
-    filled = [key for key in blocks if any(leaves(field_at(values.merged, key) or {}))]
-    in_use = [*_keys_in(filled, values.merged), *_other_amounts(values.merged)]
-    declared = [*in_use, *_keys_in(blocks, values.merged)]
-    guessed = [*declared, *_keys_in(list(_undeclared_blocks(values)), values.merged)]
+KeysByField = dict[RenderedField, ValuesKey]
 
-    def probe(keys: list[FieldPath], *flags: str) -> dict[RenderedField, ValuesKey]:
-        markers = _markers(keys, values.merged)
-        marked = apply_edits(values.merged, [Edit(key, marker) for key, marker in markers.items()])
-        file = msgspec.json.encode(apply_edits({}, list(overrides(values.merged, marked))))
+
+class ChartKeys(Struct):
+    """A chart may prefer a container's own key to a shared one, but only if it is not empty."""
+
+    now: KeysByField = {}
+    once_filled: KeysByField = {}
+    """Which key would feed each field if no key were empty."""
+
+
+def resources_of(at: RenderedField) -> RenderedField:
+    """From a request or a limit, the `resources` that it is in."""
+    return at[0], at[1][:-2]
+
+
+def find_keys(rendering: Rendering, values: ChartValues, render_with: RenderWith) -> ChartKeys:
+    """Usually takes one or two renders. Raises InputError if the chart rejects every marker."""
+    merged = values.merged
+    blocks = list(_resource_blocks(merged))
+    filled = [key for key in blocks if any(leaves(field_at(merged, key) or {}))]
+    in_use = [*_keys_in(filled, merged), *_other_amounts(merged)]
+    declared = [*in_use, *_keys_in(blocks, merged)]
+    guessed = [*declared, *_keys_in(list(_undeclared_blocks(values)), merged)]
+
+    def probe(keys: list[FieldPath], flags: Sequence[str] = ()) -> KeysByField:
+        markers = _markers(keys, merged)
+        marked = apply_edits(merged, [Edit(key, marker) for key, marker in markers.items()])
+        file = msgspec.json.encode(apply_edits({}, list(overrides(merged, marked))))
         return dict(_read_markers(rendering, render_with(file, flags), markers))
 
-    # A chart may prefer a component's own key to a shared one, but only if it is not empty. So the
-    # keys that are in use go first, and the empty ones count only for the remaining containers.
-    found: dict[RenderedField, ValuesKey] = {}
+    found: KeysByField = {}
     if filled:
         with suppress(InputError):
             found = probe(in_use)
-    fed = {(place, field[:-2]) for place, field in found}
+    fed = set(map(resources_of, found))
     if fed.issuperset(_resources_fields(rendering)) and len(filled) == len(blocks):
-        return found
-    try:
-        more = probe(guessed, "--skip-schema-validation")
-    except InputError:  # That flag came with Helm 3.16, and a guessed key may upset a template.
+        return ChartKeys(found)
+    # The flag came with Helm 3.16, and a guessed key may upset a schema or a template.
+    for keys, flags in ((guessed, ["--skip-schema-validation"]), (guessed, []), (declared, [])):
         try:
-            more = probe(declared)
-        except InputError:
-            if not found:
-                raise
-            more = {}
-    return {at: key for at, key in more.items() if (at[0], at[1][:-2]) not in fed} | found
+            more = probe(keys, flags)
+        except InputError as error:
+            failure = error
+            continue
+        remaining = {at: key for at, key in more.items() if resources_of(at) not in fed}
+        return ChartKeys(remaining | found, more)
+    if not found:
+        raise failure
+    return ChartKeys(found)
 
 
 def _mappings(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:

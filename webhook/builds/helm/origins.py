@@ -6,7 +6,7 @@ from functools import cached_property
 from webhook.builds.build import Rendering
 from webhook.builds.fields import field_at, is_request_or_limit
 from webhook.builds.helm import templates
-from webhook.builds.helm.markers import RenderedField, RenderWith, ValuesKey, find_keys
+from webhook.builds.helm.markers import ChartKeys, RenderedField, RenderWith, find_keys
 from webhook.builds.helm.values import ChartValues
 from webhook.builds.position import Position
 from webhook.errors import InputError
@@ -20,7 +20,7 @@ class ChartOrigins:
         self._rendering = rendering
         self.values = values
         self._render_with = render_with
-        self._keys: dict[RenderedField, ValuesKey] | None = None
+        self._keys: ChartKeys | None = None
         self.failure: InputError | None = None
         """Why no key is known, if the chart could not be rendered with marker values."""
 
@@ -29,12 +29,12 @@ class ChartOrigins:
             try:
                 self._keys = find_keys(self._rendering, self.values, self._render_with)
             except InputError as error:
-                self._keys, self.failure = {}, error
+                self._keys, self.failure = ChartKeys(), error
 
     @property
-    def keys(self) -> dict[RenderedField, ValuesKey]:
+    def keys(self) -> ChartKeys:
         self.prepare()
-        return self._keys or {}
+        return self._keys or ChartKeys()
 
     def locate(self, found: Object, field: FieldPath) -> Position:
         return (field and self._in_values(found, field)) or self.in_template(found, field)
@@ -53,7 +53,7 @@ class ChartOrigins:
         return templates.locate_in_output(sources.name(path), found.place, field)
 
     def _in_values(self, found: Object, field: FieldPath) -> Position | None:
-        key = self.keys.get((found.place, field))
+        key = self.keys.now.get((found.place, field))
         if key and (position := self.values.position(key.path)):
             return position
         end = field.index("resources") + 1 if "resources" in field else 0
@@ -72,6 +72,6 @@ class ChartOrigins:
         """For each container's `resources`, the key that it comes from as a whole."""
         return {
             (place, field[:-2]): key.path[:-2]
-            for (place, field), key in self.keys.items()
+            for (place, field), key in self.keys.now.items()
             if is_request_or_limit(field) and key.path[-2:] == field[-2:] and key.path[:-2]
         }

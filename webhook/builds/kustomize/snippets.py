@@ -24,9 +24,12 @@ class Snippet(Struct, eq=False):
         return cls(SourceLocation(document), document.value)
 
     def line(self, path: FieldPath) -> int:
-        if self.inline:
-            return self.place.line() + self.inline.line(path)
-        return self.place.line(path)
+        if not self.inline:
+            return self.place.line(path)
+        # YAML also breaks lines at a lone CR, which the file's line numbers do not count.
+        outer = self.place.document
+        last_line = outer.first_line + outer.text.count("\n")
+        return min(self.place.line() + self.inline.line(path), last_line)
 
 
 def snippets_in_file(sources: SourceFiles, path: str) -> list[Snippet]:
