@@ -85,8 +85,7 @@ def test_only_pods_that_need_nothing_are_skipped(api, minor):
 
             assert not (skipped and needs_us), (seed, written)
             if not needs_us:
-                volumes = len(written["spec"]["volumes"])
-                predicted = condition.holds(decided.pod, namespace.name, volumes)
+                predicted = condition.holds(decided.pod, condition.scopes_in(namespace.name))
                 assert predicted == skipped, (seed, written)
             counts[skipped, needs_us] += 1
         api.http.delete(f"{CONFIGURATIONS.format('mutating')}/{namespace.name}")

@@ -18,6 +18,7 @@ from webhook.capacity.allocation import ClusterAllocation
 from webhook.cluster.installation import SWITCHED_OFF
 from webhook.cluster.inventory.base import OTHER_PODS, Inventory, require_known
 from webhook.engine.annotation import undo_patch
+from webhook.engine.outage import always_fails_open
 from webhook.errors import InputError
 from webhook.kube.controller import StoredWorkload
 from webhook.kube.namespace import Namespace
@@ -146,6 +147,7 @@ class _Auditor:
         """Records on `result` the exceptions that match, and the error if there is no decision."""
         if self._observe:
             self._observe(result, pod, kind)
+        result.fails_open = always_fails_open(result.workload.kind, pod)
         policy, namespace = self._policy, self._visited[result.namespace]
         for container, role in pod.all_containers() if policy.exceptions else ():
             _, exceptions = policy.matching(container, role, pod.labels, namespace.outside_baseline)

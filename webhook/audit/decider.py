@@ -15,6 +15,7 @@ from webhook.audit.decisions import (
 )
 from webhook.engine.cache import DecisionCache
 from webhook.engine.context import Context
+from webhook.engine.outage import Outages
 from webhook.kube.namespace import MODE_LABEL, Namespace
 from webhook.kube.pod import Pod
 from webhook.kube.quota import ResourceQuota
@@ -42,6 +43,7 @@ class Decider:
         self._policy = policy
         self._live = live
         self._today = today
+        self._outages = {each: Outages(each) for each in (policy, live) if each}
         self._summaries = DecisionCache[DecisionSummary]()
         self._quota_uses = DecisionCache[QuotaUse]()
 
@@ -62,11 +64,12 @@ class Decider:
         def context(state: Namespace) -> Context:
             return Context.of(pod, kind, policy, state, self._today)
 
-        summary = self._summaries.get(pod, context(namespace.outside_baseline), summarize)
+        outage = self._outages[policy].in_namespace(namespace.outside_baseline)
+        summary = self._summaries.get(pod, context(namespace.outside_baseline), summarize, outage)
         labelled, quota = summary, None
         is_waiting = namespace.labelled is not namespace.outside_baseline
         if is_waiting and (not summary.enforced or policy.reads_namespace_labels):
-            labelled = self._summaries.get(pod, context(namespace.labelled), summarize)
+            labelled = self._summaries.get(pod, context(namespace.labelled), summarize, outage)
         if namespace.with_quotas.quotas:
             quota = self._quota_uses.get(pod, context(namespace.with_quotas), quota_use)
         return summary, Forecast(labelled.allowed, labelled.sizes, quota)

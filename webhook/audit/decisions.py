@@ -9,6 +9,7 @@ from webhook.audit.sizes import Sizes, added_limits, sizes_of
 from webhook.capacity.pod_allocation import Totals, scheduled_requests
 from webhook.engine.decision import Decision
 from webhook.engine.findings import Change, Violation
+from webhook.engine.outage import NamespaceOutage, Outage
 from webhook.kube.quota import ResourceQuota
 
 
@@ -23,6 +24,7 @@ class DecisionSummary(Struct, frozen=True, gc=False):
     unenforced_changes: Sequence[Change]
     requests: Totals
     sizes: Sizes
+    outage: Outage
 
 
 QuotaKey = tuple[ResourceQuota, str]
@@ -68,7 +70,7 @@ def quota_use(decision: Decision) -> QuotaUse:
     return QuotaUse(Counter(amounts), [v for v in decision.violations if v.rule == "quota"])
 
 
-def summarize(decision: Decision) -> DecisionSummary:
+def summarize(decision: Decision, outage: NamespaceOutage) -> DecisionSummary:
     return DecisionSummary(
         decision.allowed,
         all(policy.mode == "enforce" for policy in decision.context.policies),
@@ -77,4 +79,5 @@ def summarize(decision: Decision) -> DecisionSummary:
         decision.unenforced_changes or (),
         scheduled_requests(decision.pod),
         sizes_of(decision.pod, added_limits(decision.changes)),
+        outage.of(decision),
     )

@@ -10,6 +10,7 @@ from webhook.audit.risk import RISK_TYPES, Risk
 from webhook.audit.sharing import compacted
 from webhook.audit.sizes import Sizes
 from webhook.engine.findings import Change, Violation
+from webhook.engine.outage import Outage
 from webhook.kube.meta import OwnerReference
 from webhook.usage.model import WorkloadUsage
 
@@ -45,6 +46,7 @@ class WorkloadResult(Struct, gc=False):
     replicas: int | None = None
     surge: int = 0
     """These two are read only where there is a quota."""
+    fails_open: bool = False
     risks: Sequence[Risk] = ()
     """The worst comes first."""
 
@@ -66,6 +68,14 @@ class WorkloadResult(Struct, gc=False):
     def outcome(self) -> AuditOutcome:
         outcome = _outcome(self._audited())
         return "unjudged" if self.error and outcome != "denied" else outcome
+
+    @property
+    def outage(self) -> Outage:
+        """Whether its pods could start while every replica is down."""
+        if self.fails_open:
+            return "starts"
+        obstacles = [each.outage for each in self._audited() if each.outage != "starts"]
+        return obstacles[0] if obstacles else "denied" if self.error else "starts"
 
     @property
     def live_outcome(self) -> AuditOutcome | None:

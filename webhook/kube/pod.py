@@ -59,6 +59,7 @@ class PodSpec(Struct, rename="camel", gc=False):
     overhead: dict[str, Any] | None = None
     # Left untyped, since a volume that names no source at all is an emptyDir.
     volumes: list[dict[str, Any]] | None = None
+    host_network: bool | None = None
     runtime_class_name: str | None = None
     priority_class_name: str | None = None
     active_deadline_seconds: int | None = None

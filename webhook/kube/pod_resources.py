@@ -79,6 +79,7 @@ class PodResources(Struct, gc=False):
     overhead: Amounts
     empty_dirs: list[EmptyDirVolume]
     limit_ranger_annotation: str | None = None
+    volume_count: int = 0
 
     def all_requirements(self) -> list[ResourceRequirements]:
         return [*self.containers, self.pod_level] if self.pod_level else self.containers
@@ -95,7 +96,8 @@ def resources_key(pod: Pod) -> bytes:
     spec = pod.spec or PodSpec()
     containers = [(c.name, role, c.resources, declared_heap(c)) for c, role in pod.all_containers()]
     annotation = pod.annotations.get(LIMIT_RANGER)
-    return _encode((containers, spec.resources, spec.overhead, pod.empty_dirs(), annotation))
+    volumes = len(spec.volumes or ()), pod.empty_dirs()
+    return _encode((containers, spec.resources, spec.overhead, volumes, annotation))
 
 
 def read_resources(pod: Pod) -> PodResources:
@@ -114,6 +116,7 @@ def read_resources(pod: Pod) -> PodResources:
         read_overhead(spec.overhead) if spec.overhead else {},
         [_read_empty_dir(volume) for volume in pod.empty_dirs()],
         pod.annotations.get(LIMIT_RANGER),
+        len(spec.volumes or ()),
     )
 
 

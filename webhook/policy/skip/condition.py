@@ -32,26 +32,26 @@ _MAX_RATIO = 1_000_000
 Check = ContainerCheck | PodCheck
 
 
-class _Scope(Struct, frozen=True):
+class Scope(Struct, frozen=True):
     """The prefixes of the names that an override might match. The empty one stands for all."""
 
     namespaces: tuple[str, ...] = ("",)
     containers: tuple[str, ...] = ("",)
 
     @classmethod
-    def of(cls, match: Match) -> "_Scope":
+    def of(cls, match: Match) -> "Scope":
         return cls(_prefixes(match.namespaces), _prefixes(match.containers))
 
 
 class SkipCondition:
     def __init__(self, policy: Policy) -> None:
         standard: Fields = {"containers": {resource: {} for resource in STANDARD}}
-        self._checks = {_Scope(): list(dict.fromkeys(_base_checks(merge(standard, policy.base))))}
+        self._checks = {Scope(): list(dict.fromkeys(_base_checks(merge(standard, policy.base))))}
         # A layer that asks nothing of a standard resource yields these, and they add nothing.
-        everywhere = {*self._checks[_Scope()], *_layer_checks(standard)}
+        everywhere = {*self._checks[Scope()], *_layer_checks(standard)}
         for override, layer in zip(policy.all_overrides, policy.layers, strict=True):
             if more := [each for each in _layer_checks(layer) if each not in everywhere]:
-                self._checks.setdefault(_Scope.of(override.match), []).extend(more)
+                self._checks.setdefault(Scope.of(override.match), []).extend(more)
 
     @cached_property
     def cel(self) -> str | None:
@@ -59,17 +59,19 @@ class SkipCondition:
         expression = " && ".join([_IS_SMALL, *(_cel(*each) for each in self._checks.items())])
         return expression if len(expression) <= MAX_LENGTH else None
 
-    def holds(self, pod: PodResources, namespace: str, volume_count: int) -> bool:
-        """What `cel` gives for a pod that the API server has defaulted."""
-        if self.cel is None or pod.pod_level or volume_count > MAX_VOLUMES:
+    def scopes_in(self, namespace: str) -> tuple[Scope, ...]:
+        return tuple(scope for scope in self._checks if namespace.startswith(scope.namespaces))
+
+    def holds(self, pod: PodResources, scopes: tuple[Scope, ...]) -> bool:
+        """What `cel` gives for a defaulted pod, in a namespace that has these scopes."""
+        if self.cel is None or pod.pod_level or pod.volume_count > MAX_VOLUMES:
             return False
         return 0 < len(pod.containers) <= MAX_CONTAINERS and all(
             check.holds(pod)
             if isinstance(check, PodCheck)
             else all(check.holds(c) for c in pod.containers if c.name.startswith(scope.containers))
-            for scope, own in self._checks.items()
-            if namespace.startswith(scope.namespaces)
-            for check in own
+            for scope in scopes
+            for check in self._checks[scope]
         )
 
 
@@ -80,7 +82,7 @@ _IS_SMALL = (
 )
 
 
-def _cel(scope: _Scope, own: list[Check]) -> str:
+def _cel(scope: Scope, own: list[Check]) -> str:
     tests = [each.cel() for each in own if isinstance(each, PodCheck)]
     if each_container := [each.cel() for each in own if isinstance(each, ContainerCheck)]:
         test = " && ".join(each_container)

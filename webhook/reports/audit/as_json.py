@@ -14,6 +14,7 @@ from webhook.audit.use import Use, sizes_and_use
 from webhook.engine.findings import Change
 from webhook.kube.quantity import Quantity
 from webhook.reports.amounts import Json, exact
+from webhook.reports.outage import JsonOutage
 
 
 def render(report: AuditReport) -> Json:
@@ -73,6 +74,7 @@ def _workload(result: WorkloadResult) -> Json:
         "patches": [_change(change) for change in result.changes],
         "heldBack": [_change(change) for change in result.unenforced_changes],
         "error": result.error,
+        "duringOutage": JsonOutage.of(result.outage),
         "risks": [_risk(risk) for risk in result.risks],
         "sizes": [
             _size(size, use)

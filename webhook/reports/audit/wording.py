@@ -8,6 +8,7 @@ from webhook.audit.results import OUTCOMES, AuditOutcome, WorkloadResult
 from webhook.audit.risk import RISK_TYPES
 from webhook.cluster.inventory.base import LIVE_POLICY
 from webhook.engine.annotation import format_changes
+from webhook.reports.outage import outage_lines
 from webhook.text import counted, listed, printable
 
 _MAX_NAMED = 5
@@ -60,7 +61,7 @@ def exception_status(result: ExceptionResult, state: str) -> str:
 
 
 def scope(report: AuditReport) -> Iterator[str]:
-    """What was left out, which policy was audited, and where use was read."""
+    """What was left out, which policy and use were read, and what an outage would stop."""
     noun = "namespaces" if len(report.excluded) > 1 else "namespace"
     left_out = [f"{noun} {', '.join(report.excluded)}"] if report.excluded else []
     left_out += [counted(number, f"{what} pod") for what, number in report.skipped.items()]
@@ -69,6 +70,9 @@ def scope(report: AuditReport) -> Iterator[str]:
     yield f"Policy: {_policy(report)}."
     sources = listed(report.usage_sources)
     yield f"Use was read from {sources}." if sources else "No use was read."
+    yield from outage_lines(
+        (f"{each.namespace}/{each.workload.name}", each.outage) for each in report.results
+    )
 
     if not (report.live_digest or report.from_files or LIVE_POLICY in report.refused):
         yield _BASELINE_NOTE
