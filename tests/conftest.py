@@ -1,4 +1,7 @@
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.support.programs import require
 
 settings.register_profile(
     "seeded",
@@ -11,3 +14,12 @@ settings.register_profile(
     "long", settings.get_profile("seeded"), derandomize=False, max_examples=20_000
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright  # Slow to import, and few suites need it.
+
+    chromium = require("chromium", "install your system's package of that name")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

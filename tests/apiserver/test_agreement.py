@@ -33,9 +33,13 @@ def agree(api, plimsoll, make_namespace):
 
     def agree(text):
         text = text.replace("namespace: shop", f"namespace: {namespace}")
+        # `check` would point into the templates that Helm's comments name, not into this text.
+        text = text.replace("# Source: ", "# From: ")
         checked = json_report(text, "-n", namespace, "--policy", plimsoll.policy_file)
         url = f"{plimsoll.urls['dry_run']}/dry-run?namespace={namespace}"
-        assert plimsoll.http.post(url, content=text).json() == checked
+        dry_run = plimsoll.http.post(url, content=text).json()
+        assert dry_run.pop("policy")["source"] == "live"
+        assert dry_run == checked
         assert checked["errors"] == []
 
         documents = read_documents(text.encode(), "")

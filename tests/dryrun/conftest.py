@@ -1,7 +1,6 @@
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support.programs import require
 from tests.support.served import Served
 
 expect.set_options(timeout=30_000)
@@ -17,13 +16,6 @@ def served(tmp_path_factory):
 def dry_run(served):
     url = f"{served.urls['dry_run']}/dry-run"
     return lambda body, **options: served.http.post(url, content=body, **options)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = require("chromium", "install your system's package of that name")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.audit.test_workloads import GOOD, workload
 from tests.capacity.clusters import (
@@ -21,18 +21,10 @@ from tests.capacity.clusters import (
 )
 from tests.html.clusters import example, kubelets, page_of, reading
 from tests.support.objects import container, policy_document
-from tests.support.programs import require
 from webhook.cluster.client import ApiError
 from webhook.cluster.inventory.saved import SavedInventory
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--<script>$script'\"&amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = require("chromium", "install your system's package of that name")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
