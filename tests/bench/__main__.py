@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.bench import cluster, creation, files, page, recommend, reviews
+from tests.bench import cluster, continuous, creation, files, page, recommend, reviews
 from tests.support.served import Served
 
 HOW = (
@@ -107,6 +107,19 @@ def bench_recommend(_):
     _costs("workloads", recommend.recommend_timings())
 
 
+def bench_continuous(empty_dirs):
+    def row(pods, number, each):
+        memory = f"{each.mebibytes:.0f}", f"{each.peak_mebibytes:.0f}"
+        requests = (f"{each.requests[kind]:,}" for kind in continuous.REQUESTS)
+        return f"{pods:,}", str(number), f"{each.seconds:.1f}", *memory, *requests
+
+    largest = continuous.largest_cluster(empty_dirs)
+    small = continuous.small_cluster(empty_dirs)
+    rows = [row(cluster.LIMIT, number, each) for number, each in enumerate(largest, 1)]
+    rows += [row(continuous.SMALL, n, small[n - 1]) for n in (1, 10, 50, continuous.PASSES)]
+    table(("Pods", "Pass", "CPU s", "MiB", "Peak MiB", *continuous.REQUESTS), rows)
+
+
 def _costs(unit, timings):
     cases = list(dict.fromkeys(case for each in timings.values() for case in each))
     rows = [
@@ -130,6 +143,7 @@ SECTIONS = {
     "check": (bench_check, ("conftest",)),
     "dry-run": (bench_dry_run, ()),
     "cluster": (bench_cluster, ()),
+    "continuous": (bench_continuous, ("helm",)),
     "page": (bench_page, ("chromium",)),
     "recommend": (bench_recommend, ("prometheus", "promtool")),
 }

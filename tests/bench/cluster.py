@@ -137,14 +137,14 @@ class Cluster:
 
 
 @contextmanager
-def served(cluster, folder):
-    """Gives the path of a kubeconfig."""
+def served(cluster, folder, base=BaseHTTPRequestHandler):
+    """Gives the path of a kubeconfig. `base` may handle other requests than plain GETs."""
     pages = {path: list(_pages(items)) for path, items in cluster.lists().items()}
     pages |= {path: [summary] for path, summary in cluster.summaries()}
     named = {each["metadata"]["name"]: each for each in cluster.installation}
     empty = list(_pages([]))
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(base):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
 
