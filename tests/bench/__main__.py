@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.bench import cluster, continuous, creation, files, page, recommend, reviews
+from tests.bench import builds, cluster, continuous, creation, files, page, recommend, reviews
 from tests.support.served import Served
 
 HOW = (
-    "opa, conftest, etcd and kube-apiserver are in conda-forge (the last in kubernetes-server, "
-    "with kubectl in kubernetes-client), and wrk, prometheus and chromium are in Debian"
+    "opa, conftest, etcd, kustomize, kubernetes-helm, kubernetes-server and kubernetes-client "
+    "are in conda-forge, and wrk, prometheus and chromium are in Debian"
 )
 
 
@@ -79,6 +79,17 @@ def bench_check(_):
     _costs("Deployments", files.fix_timings())
 
 
+def bench_builds(directory):
+    (timed := directory / "timed").mkdir()
+    times = builds.check_timings(timed)
+    alone = next(iter(times.values()))
+    rows = [(name, f"{wait:.2f}", f"{wait / alone:.2f}x") for name, wait in times.items()]
+    table(("50 overlays and 10 charts", "Wall s", "Ratio"), rows)
+    counts = builds.fix_renders(directory)
+    rows = [(str(n), str(each["kustomize"]), str(each["helm"])) for n, each in counts.items()]
+    table(("Containers", "`--fix`: runs of kustomize", "Of helm"), rows)
+
+
 def bench_dry_run(directory):
     with Served(directory / "free") as served:
         timings = files.dry_run_timings(served.urls["dry_run"])
@@ -141,6 +152,7 @@ SECTIONS = {
     "creation": (bench_creation, ("etcd", "kube-apiserver", "kubectl")),
     "memory": (bench_memory, ("wrk",)),
     "check": (bench_check, ("conftest",)),
+    "builds": (bench_builds, ("kustomize", "helm")),
     "dry-run": (bench_dry_run, ()),
     "cluster": (bench_cluster, ()),
     "continuous": (bench_continuous, ("helm",)),

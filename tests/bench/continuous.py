@@ -19,6 +19,7 @@ import msgspec
 
 from tests.bench.cluster import LIMIT, Cluster, served
 from tests.capacity import clusters
+from tests.capacity.clusters import CREATED
 from tests.support.chart import render
 from tests.support.served import PLIMSOLL
 from webhook.kube.quantity import Quantity
@@ -28,7 +29,10 @@ SMALL = 1500
 """In pods."""
 REQUESTS = ("Reads", "Report writes", "Event writes")
 
-_REPORTS = "/apis/openreports.io/v1alpha1/reports"
+_OWN_LISTS = {
+    "/apis/openreports.io/v1alpha1/reports": "REPORTS",
+    "/apis/metrics.k8s.io/v1beta1/pods": "METRICS",
+}
 
 
 class Pass(NamedTuple):
@@ -58,7 +62,7 @@ def small_cluster(folder):
 def passes_over(pods, count, folder):
     cluster, requests, passes, used = EnforcedCluster(pods), Counter(), [], 0
     with (
-        served(cluster, folder, _handler(requests)) as kubeconfig,
+        served(cluster, folder, _handler(cluster, requests)) as kubeconfig,
         _audit(kubeconfig) as process,
     ):
         for line in map(json.loads, process.stderr):
@@ -87,10 +91,14 @@ class EnforcedCluster(Cluster):
         self.installation.append({"metadata": {"name": "plimsoll-audit", "uid": "role"}})
 
     def lists(self):
-        metrics = {"/apis/metrics.k8s.io/v1beta1/pods": map(_pod_metrics, self._pods())}
         lists = super().lists()
         path = "/apis/apps/v1/deployments"
-        return lists | metrics | {path: map(_with_own_uid, lists[path])}
+        return lists | {path: map(_with_own_uid, lists[path])}
+
+    def metrics(self):
+        """In one page, as metrics-server sends them."""
+        items = [msgspec.Raw(msgspec.json.encode(_pod_metrics(each))) for each in self._pods()]
+        return msgspec.json.encode({"metadata": {}, "items": items})
 
     def summaries(self):
         return ()
@@ -102,31 +110,35 @@ def _with_own_uid(value):
 
 
 def _pod_metrics(pod):
-    name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
-    usage = {"cpu": "25m", "memory": f"{20 + int(name[-5:], 16) % 280}Mi"}
+    kept = ("name", "namespace", "creationTimestamp", "labels")
+    metadata = {key: pod["metadata"][key] for key in kept}
+    usage = {"cpu": "25m", "memory": f"{20 + int(metadata['name'][-5:], 16) % 280}Mi"}
     containers = [{"name": each["name"], "usage": usage} for each in pod["spec"]["containers"]]
-    return {"metadata": {"name": name, "namespace": namespace}, "containers": containers}
+    return {"metadata": metadata, "timestamp": CREATED, "window": "15s", "containers": containers}
 
 
-def _handler(requests):
-    """Adds to the made-up API server a quiet watch, and writes. It keeps the reports."""
-    reports = {}
+def _handler(cluster, requests):
+    """Adds to the made-up API server the metrics API, a quiet watch, and writes."""
+    reports, metrics = {}, cluster.metrics()
 
     class Handler(BaseHTTPRequestHandler):
         def parse_request(self):
-            """Sends to `do_WATCH` and `do_REPORTS` what the made-up cluster does not serve."""
+            """Sends to the methods below what the made-up cluster does not serve."""
             if not super().parse_request():
                 return False
             if "watch=true" in self.path:
                 self.command = "WATCH"
             elif self.command == "GET":
                 requests["Reads"] += 1
-                self.command = "REPORTS" if self.path.startswith(_REPORTS) else "GET"
+                self.command = _OWN_LISTS.get(urlsplit(self.path).path, "GET")
             return True
 
         def do_WATCH(self):
             time.sleep(5)
             self._respond(b"")
+
+        def do_METRICS(self):
+            self._respond(metrics)
 
         def do_REPORTS(self):
             query = parse_qs(urlsplit(self.path).query)
