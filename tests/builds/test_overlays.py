@@ -3,6 +3,7 @@
 import pytest
 
 from tests.builds.trees import UNEQUAL, deployment, equal, limit, patch, text
+from tests.capacity import clusters
 from tests.check.running import check
 
 BASE = {
@@ -236,3 +237,15 @@ def test_generated_files_are_in_the_copy(tree):
     tree.write({"prod/a.conf": "a", "prod/.env": "B=b\n"})
 
     assert tree.fix(".")[0].exit_code == 0
+
+
+def test_capacity_fits_what_the_overlay_builds(tree):
+    cluster = [clusters.node(memory="4Gi")]
+    selector = [{"op": "add", "path": "/spec/template/spec/nodeSelector", "value": {"disk": "ssd"}}]
+    tree.write(BASE | overlay(patches=[{"patch": text(patch(app=equal("2Gi")))}]))
+    tree.write(overlay("ssd", patches=[{"patch": text(selector), "target": TARGET}]))
+
+    def replicas(path):
+        return clusters.report(cluster, "capacity", "--fit", path)["results"][0]["replicas"]
+
+    assert (replicas("prod"), replicas("ssd")) == (2, 0)

@@ -104,6 +104,23 @@ def test_an_overlay_elsewhere_may_inherit_the_fix(tree):
     assert (done.exit_code, changed) == (0, {"base/api.yaml"})
 
 
+def test_an_overlay_that_another_builds_on_stays_valid(tree):
+    own = [{"patch": text(patch(app=equal("2Gi")))}]
+    tree.write(DENIED_BASE | SMALL | overlay("prod-eu", "../prod", patches=own) | overlay("dev"))
+
+    done, changed = tree.fix(".")
+
+    assert (done.exit_code, changed) == (0, {"dev/kustomization.yaml"})
+
+
+def test_two_charts_write_one_key_of_an_empty_file_once(tree):
+    tree.write(SHOP | {f"other{name[4:]}": content for name, content in SHOP.items()})
+    tree.write({"prod.yaml": ""})
+
+    assert tree.fix(".", "--values=prod.yaml")[0].exit_code == 0
+    assert tree.read("prod.yaml") == text({"resources": {"requests": {"memory": "1Gi"}}})
+
+
 def test_no_limit_is_cut_in_an_overlay_elsewhere(tree):
     limits = [{"type": "Container", "default": {"memory": "2Gi"}}]
     limit_range = {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "a"}}

@@ -29,7 +29,7 @@ class Build(ABC):
 
     name: str
     is_guessed = False
-    """Whether it may not be in use at all, as a chart with a values file that lies beside it."""
+    """Whether it may never be deployed, so that it counts in a proof only if it renders."""
 
     @property
     @abstractmethod

@@ -69,16 +69,21 @@ class Discovery:
     def builds_reading(self, name: str) -> list[Build]:
         """Every build that an edit to a file would reach, in this run or elsewhere."""
         path = os.path.realpath(name)
-        users = self._repository.overlays_using(path)
-        builds: list[Build] = [self._overlay(each) for each in users]
+        builds = [self._overlay(each) for each in self._repository.overlays_using(path)]
         builds += [build for build in self.builds if path in build.real_files]
+        # An overlay that another builds on may be deployed too, as prod is under prod-eu.
+        guessed = [
+            self._overlay(each)
+            for each in self._repository.users_of(path)
+            if each.has_patches and not each.is_component and path not in each.own_real_files
+        ]
         if os.path.basename(path) == VALUES_FILE and is_chart(folder := os.path.dirname(path)):
-            others = sorted(os.path.join(folder, each) for each in os.listdir(folder))
-            for other in filter(self._is_other_values, others):
-                builds.append(chart := self._chart(folder, other))
-                chart.is_guessed = chart not in self.builds
             builds += [self._chart(each) for each in _charts_above(path)[1:]]
-        return list(dict.fromkeys(builds))
+            beside = sorted(os.path.join(folder, each) for each in os.listdir(folder))
+            guessed += [self._chart(folder, each) for each in beside if self._is_other_values(each)]
+        for build in guessed:
+            build.is_guessed = build not in builds
+        return list(dict.fromkeys(builds + guessed))
 
     def _kustomizations_in_folders(
         self, files_by_path: Mapping[str, Sequence[str]]

@@ -1,6 +1,6 @@
 """Where a report points."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
@@ -20,6 +20,11 @@ class Position(Struct, frozen=True, gc=False):
     @property
     def file(self) -> str:
         return self.document.name
+
+
+def foremost(positions: Iterable[Position]) -> Position:
+    """The first, unless another is in a file that overrides its file."""
+    return max(positions, key=lambda position: position.precedence)
 
 
 Locator = Callable[[SourceLocation, FieldPath], Position]

@@ -15,6 +15,7 @@ class SourceFiles:
         self.contents: dict[str, bytes] = {}
         """By file name."""
         self._documents: dict[str, list[Document]] = {}
+        self._empty: dict[str, Document] = {}
 
     def name(self, path: str) -> str:
         """What reports call a file. It is also a path from the working directory."""
@@ -44,7 +45,11 @@ class SourceFiles:
         """For a kustomization or a values file, which may hold nothing yet."""
         if documents := self.documents(path):
             return documents[0]
-        try:
-            return first_document(self.read(path), self.name(path))
-        except InputError:
-            return first_document(b"", self.name(path))
+        name = self.name(path)
+        if name not in self._empty:
+            try:
+                document = first_document(self.read(path), name)
+            except InputError:
+                document = first_document(b"", name)
+            self._empty.setdefault(name, document)  # Another thread may have been quicker.
+        return self._empty[name]

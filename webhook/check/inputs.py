@@ -60,9 +60,6 @@ class Workload(Struct, gc=False):
         path = () if pod_field is None else (*self.kind.template_path, *pod_field)
         return self.locate(self.source, path)
 
-    def line_of(self, pod_field: FieldPath) -> int:
-        return self.position(pod_field).line
-
 
 class _Origin(NamedTuple):
     build: str | None

@@ -74,7 +74,11 @@ class Kustomization:
 
     @cached_property
     def real_files(self) -> set[str]:
-        return {path for each in self.with_included for path in each._own_real_files}
+        return {path for each in self.with_included for path in each.own_real_files}
+
+    @property
+    def has_patches(self) -> bool:
+        return bool(self.early_patches or self.late_patches or self.fields.get("components"))
 
     @cached_property
     def early_patches(self) -> list[Patch]:
@@ -107,7 +111,7 @@ class Kustomization:
         return {self.file, *included, *filter(os.path.isfile, paths)}
 
     @cached_property
-    def _own_real_files(self) -> set[str]:
+    def own_real_files(self) -> set[str]:
         return set(map(os.path.realpath, self._own_files))
 
     @cached_property

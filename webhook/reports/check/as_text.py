@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
-from webhook.builds.position import Position
+from webhook.builds.position import Position, foremost
 from webhook.check.report import CheckReport, planned_fixes
 from webhook.engine.findings import Violation
 from webhook.manifests.reader import Document
@@ -58,12 +58,12 @@ class _TextWriter:
         reason = f"{violation.reason}: " if violation.reason else ""
         message = f"{reason}{violation.subject}: {violation.problem}"
         yield self._heading(level, f"{level}[{violation.rule}]", message)
-        yield self._location(diagnostic)
+        positions = [workload.position(field) for field in diagnostic.fields]
+        first = foremost(positions)
+        yield self._location(diagnostic, first)
         # A limit may be set in a patch, and its request in the base.
-        first = diagnostic.position
         by_file: dict[str, list[tuple[Position, str | int]]] = {first.file: []}
-        for field in diagnostic.fields:
-            position = workload.position(field)
+        for position, field in zip(positions, diagnostic.fields, strict=True):
             by_file.setdefault(position.file, []).append((position, field[-1]))
         for file, keys in by_file.items():
             if file != first.file:
@@ -86,7 +86,7 @@ class _TextWriter:
     def _warning(self, group: list[Diagnostic]) -> Iterator[str]:
         yield self._heading("warning", "warning", str(group[0].finding))
         for each in group[:_MAX_LOCATIONS_PER_WARNING]:
-            location, subject = self._location(each), each.finding.subject
+            location, subject = self._location(each, each.position), each.finding.subject
             yield f"{location}, {subject}" if subject and len(group) > 1 else location
         if len(group) > _MAX_LOCATIONS_PER_WARNING:
             yield f"        and {len(group) - _MAX_LOCATIONS_PER_WARNING:,} more like it"
@@ -123,8 +123,8 @@ class _TextWriter:
     def _heading(self, style: str, label: str, text: str) -> str:
         return f"{self._styled(style, label)}: {self._styled('bold', printable(text))}"
 
-    def _location(self, diagnostic: Diagnostic) -> str:
-        arrow, at = self._styled("frame", "    -->"), diagnostic.position
+    def _location(self, diagnostic: Diagnostic, at: Position) -> str:
+        arrow = self._styled("frame", "    -->")
         return f"{arrow} {printable(at.file)}:{at.line} in {diagnostic.workload_name}"
 
     def _styled(self, style: str, text: str) -> str:

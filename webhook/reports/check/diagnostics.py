@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from webhook.builds.position import Position
+from webhook.builds.position import Position, foremost
 from webhook.check.inputs import Workload
 from webhook.check.report import CheckReport
 from webhook.engine.decision import Decision
@@ -65,10 +65,7 @@ def diagnostics(report: CheckReport) -> Iterator[Diagnostic]:
 
 
 def position_of(workload: Workload, fields: list[FieldPath]) -> Position:
-    """That of the first field, unless a file that overrides its file sets another."""
-    if not fields:
-        return workload.position()
-    return max(map(workload.position, fields), key=lambda position: position.precedence)
+    return foremost(map(workload.position, fields)) if fields else workload.position()
 
 
 def _of_every_result(report: CheckReport) -> Iterator[Diagnostic]:
