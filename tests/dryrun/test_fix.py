@@ -15,7 +15,7 @@ kind: ResourceQuota
 metadata: {name: q}
 spec: {hard: {limits.memory: 550Gi}}
 """
-PADDED = UNEQUAL + f"# {'-' * 250}\n"
+PADDED = UNEQUAL + f"# 🙂 {'-' * 250}\n"
 MANY = [PADDED.replace("api\n", f"api-{n}\n") for n in range(BATCH_SIZE + 100)]
 ITEMS = "".join("- " + indent(each, "  ").lstrip() for each in [*MANY, QUOTA])
 LARGE = {

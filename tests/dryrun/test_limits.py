@@ -44,10 +44,10 @@ def ordinary_deployments(count):
 
 
 def as_largest_list(documents):
-    text = "apiVersion: v1\nkind: List\nitems:\n"
+    text = "apiVersion: v1\nkind: List\nitems: # 🙂 Python holds such text in 4 bytes each.\n"
     text += "".join("- " + indent(each, "  ").lstrip() for each in documents)
     assert len(text) > MAX_BODY_BYTES
-    return text[: text.rindex("\n- ", 0, MAX_BODY_BYTES) + 1]
+    return text[: text.rindex("\n- ", 0, MAX_BODY_BYTES - 8) + 1]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ The engine is pure, so each pass over the results can decide them again, a batch
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import cast
 
 from msgspec.structs import replace
@@ -48,10 +48,13 @@ def take_batches(
     inputs: Inputs, live: Mapping[str, Namespace], *, strict: bool
 ) -> Iterator[CheckReport]:
     """A report of each batch, whose workloads are removed from `inputs` to free their memory."""
-    namespaces = _namespaces(inputs, live)
-    while workloads := inputs.workloads[:BATCH_SIZE]:
-        del inputs.workloads[:BATCH_SIZE]
-        yield _check(inputs, workloads, namespaces, strict)
+    return _take(inputs, _namespaces(inputs, live), strict)
+
+
+def take_results(report: CheckReport) -> Iterator[CheckResult]:
+    """The last pass over the results, which frees each batch once it is done with."""
+    results: Iterable[CheckResult] = report.results
+    return results.take() if isinstance(results, _Results) else iter(results)
 
 
 class _Results:
@@ -67,7 +70,15 @@ class _Results:
         return self.count
 
     def __iter__(self) -> Iterator[CheckResult]:
-        results = (result for batch in self.batches() for result in batch.results)
+        return self._results_of(self.batches())
+
+    def take(self) -> Iterator[CheckResult]:
+        if self._only_batch:
+            return iter(self)
+        return self._results_of(_take(self._inputs, self._namespaces, self._strict))
+
+    def _results_of(self, batches: Iterator[CheckReport]) -> Iterator[CheckResult]:
+        results = (result for batch in batches for result in batch.results)
         for index, result in enumerate(results):
             own = tuple(each for each in result.warnings if each.type != "quota")
             yield replace(result, warnings=own + self.warnings.get(index, ()))
@@ -88,6 +99,14 @@ class _Results:
 def _namespaces(inputs: Inputs, live: Mapping[str, Namespace]) -> dict[str, Namespace]:
     """With the input's own settings applied once, so that every batch sees the same quotas."""
     return {each.name: each for each in inputs.namespaces(live)}
+
+
+def _take(
+    inputs: Inputs, namespaces: Mapping[str, Namespace], strict: bool
+) -> Iterator[CheckReport]:
+    while workloads := inputs.workloads[:BATCH_SIZE]:
+        del inputs.workloads[:BATCH_SIZE]
+        yield _check(inputs, workloads, namespaces, strict)
 
 
 def _check(

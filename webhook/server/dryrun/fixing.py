@@ -1,7 +1,9 @@
 """The edits of `check --fix`, planned a document at a time so that only their text is kept."""
 
+import json
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from io import BytesIO, TextIOWrapper
 from itertools import groupby
 
 from msgspec import Struct
@@ -13,8 +15,9 @@ from webhook.engine.messages import guess_warning
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
 from webhook.manifests import editor
-from webhook.manifests.reader import STDIN
-from webhook.manifests.splices import Splice
+from webhook.manifests.diff import diff
+from webhook.manifests.reader import STDIN, as_utf8
+from webhook.manifests.splices import Splice, spliced_pieces
 from webhook.server.dryrun.batches import take_batches
 
 
@@ -48,3 +51,44 @@ def plan_fix(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bool) -> 
             Splice(start, end, shared(text)) for start, end, text in editor.plan(document, edits)
         ]
     return plan
+
+
+class FixedManifest:
+    """A manifest with its splices made, to be read in pieces.
+
+    One emoji makes Python hold a whole text at four bytes a character. So this holds UTF-8, read as
+    Latin-1 to have one character for each byte, and decodes each piece as it leaves.
+    """
+
+    def __init__(self, manifest: bytes, splices: list[Splice]) -> None:
+        try:
+            self._splices = list(_in_bytes(manifest, splices))
+        except UnicodeDecodeError as error:
+            raise InputError("some bytes are not valid text; save it as UTF-8", STDIN) from error
+        self._text = str(as_utf8(manifest), "latin-1")
+
+    def pieces(self) -> Iterator[str]:
+        return map(_decoded, spliced_pieces(self._text, self._splices))
+
+    def diff(self) -> Iterator[str]:
+        return map(_decoded, diff("manifest", self._text, self._splices))
+
+    def encode(self) -> bytes:
+        encoded = BytesIO()
+        encoded.writelines(map(str.encode, self.pieces()))
+        return encoded.getvalue()
+
+
+def _in_bytes(manifest: bytes, splices: list[Splice]) -> Iterator[Splice]:
+    """The splices, with their offsets counted in bytes of UTF-8."""
+    stream = TextIOWrapper(BytesIO(manifest), json.detect_encoding(manifest), newline="")
+    characters = size = 0
+    for start, end, text in splices:
+        first = size + len(stream.read(start - characters).encode())
+        characters, size = end, first + len(stream.read(end - start).encode())
+        yield Splice(first, size, text if text.isascii() else text.encode().decode("latin-1"))
+    stream.read()  # The rest must be valid too.
+
+
+def _decoded(piece: str) -> str:
+    return piece if piece.isascii() else piece.encode("latin-1").decode()

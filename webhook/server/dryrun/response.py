@@ -10,6 +10,7 @@ from webhook.check.report import CheckReport
 from webhook.errors import InputError
 from webhook.reports.check import as_json, as_text
 from webhook.reports.check.as_json import JsonReport
+from webhook.server.dryrun.batches import take_results
 from webhook.server.dryrun.job import Job
 
 _SLICE_LENGTH = 64 << 10
@@ -72,7 +73,7 @@ def report_pieces(
     encoded = msgspec.json.encode(DryRunReport(**fields, policy=policy))
     head, opening, tail = encoded.partition(b'"results":[')
     yield (head.removeprefix(b"{") if after_fix else head) + opening
-    for index, result in enumerate(report.results):
+    for index, result in enumerate(take_results(report)):
         yield (b"," if index else b"") + msgspec.json.encode(as_json.json_result(result))
     yield tail + b"\n"
 

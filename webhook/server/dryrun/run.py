@@ -6,14 +6,11 @@ from webhook.check.files import ManifestFiles
 from webhook.check.inputs import Inputs
 from webhook.errors import InputError, TooLargeError
 from webhook.kube.namespace import Namespace, is_namespace_name
-from webhook.manifests import editor
-from webhook.manifests.diff import diff
-from webhook.manifests.reader import STDIN, decode
-from webhook.manifests.splices import Splice, spliced_pieces
+from webhook.manifests.splices import Splice
 from webhook.policy.policy import Policy
 from webhook.server.dryrun.batches import check_in_batches
 from webhook.server.dryrun.candidate import read_policy_among_documents, read_sent_policy
-from webhook.server.dryrun.fixing import FixPlan, plan_fix
+from webhook.server.dryrun.fixing import FixedManifest, FixPlan, plan_fix
 from webhook.server.dryrun.form import Body
 from webhook.server.dryrun.job import MAX_NAMESPACES, MAX_WORKLOADS, Job
 from webhook.server.dryrun.response import JsonPolicy, fix_pieces, report_pieces
@@ -39,9 +36,8 @@ def run(
         try:
             plan = plan_fix(inputs, live, strict=job.strict)
             if plan.splices:
-                # Replaced in place, since there is not the memory to keep the original too.
-                body.manifest, is_fixed = _write_fix(job, body.manifest, plan.splices, write), True
-                plan.splices.clear()
+                _write_fix(job, body, plan.splices, write)
+                is_fixed = True
         except InputError as error:
             plan, unfixed = FixPlan(), [error]
         del inputs
@@ -54,13 +50,13 @@ def run(
     return report.errors
 
 
-def _write_fix(job: Job, manifest: bytes, splices: list[Splice], write: Write) -> bytes:
-    """Returns the fixed manifest, which is made last so that it and the diff are not both held."""
-    editor.edited(manifest, STDIN, [])  # Raises if it is not valid text, before any is written.
-    text = decode(manifest)
-    write(fix_pieces(job, spliced_pieces(text, splices), diff("manifest", text, splices)))
-    del text
-    return editor.edited(manifest, STDIN, splices)
+def _write_fix(job: Job, body: Body, splices: list[Splice], write: Write) -> None:
+    """Replaces the body's manifest, since there is not the memory to keep the original too."""
+    fixed = FixedManifest(body.manifest, splices)
+    splices.clear()
+    body.manifest = b""
+    write(fix_pieces(job, fixed.pieces(), fixed.diff()))
+    body.manifest = fixed.encode()
 
 
 def _read(manifest: bytes, sent: Policy | None, live: Policy, namespace: str) -> Inputs:
