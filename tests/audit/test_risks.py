@@ -43,7 +43,9 @@ def uses(monkeypatch):
     def get(path, into, **_):
         return msgspec.convert({"pods": pods}, into)
 
-    def uses(pod, memory=10, layer=1, millicores=5, containers=("app",), age=59, **volumes):
+    def uses(
+        pod, memory=10, layer=1, millicores=5, containers=("app",), age=59, volume_age=59, **volumes
+    ):
         stats = {
             "cpu": {"usageNanoCores": millicores * 10**6},
             "startTime": "2027-01-01T00:00:00Z",
@@ -54,7 +56,14 @@ def uses(monkeypatch):
             {
                 "podRef": {"namespace": "shop", "name": pod},
                 "containers": [stats | {"name": name} for name in containers],
-                "volume": [{"name": n, "usedBytes": size << 20} for n, size in volumes.items()],
+                "volume": [
+                    {
+                        "name": n,
+                        "usedBytes": size << 20,
+                        "time": f"2027-01-01T00:{volume_age:02}:00Z",
+                    }
+                    for n, size in volumes.items()
+                ],
             }
         )
 
@@ -148,7 +157,46 @@ def test_with_no_reading_the_namespace_is_unknown_and_says_what_to_check():
 @pytest.mark.parametrize(("memory", "expected"), [(10, "unmeasured"), (300, "limit-below-use")])
 def test_a_container_that_has_only_just_started_is_never_known_to_fit(uses, memory, expected):
     uses("a", memory, age=0)
-    assert risks(waiting(running("a"))) == {"a": [(expected, "app", "memory")]}
+    assert risks(waiting(running("a"))) == {
+        "a": [(expected, "app", "memory"), ("unmeasured", "app", STORAGE)]
+    }
+    assert "audit again once" in on_saved(waiting(running("a")), "audit", columns=200).stdout
+
+
+def test_an_empty_dir_that_was_last_measured_at_the_start_is_not_known_to_fit(uses):
+    uses("a", cache=0, age=1, volume_age=0)
+    assert risks(waiting(running("a", SIZED, **CACHE))) == {"a": [("unmeasured", None, STORAGE)]}
+
+
+@pytest.mark.parametrize(("memory", "expected"), [(None, "unknown"), ("1Gi/1Gi", "ready")])
+def test_a_finished_init_container_is_unknown_until_its_limit_is_written(uses, memory, expected):
+    uses("a")
+    objects = waiting(running("a", initContainers=[container("migrate", memory=memory)]))
+    assert state(objects)[0] == expected
+    text = on_saved(objects, "audit", columns=200).stdout
+    assert ("a limit that you write ends this risk" in text) == (expected == "unknown")
+
+
+def test_a_sidecar_is_measured_like_any_container(uses):
+    uses("a", memory=300, containers=["app", "proxy"])
+    proxy = container("proxy", restartPolicy="Always")
+    objects = waiting(running("a", container(memory="1Gi/1Gi"), initContainers=[proxy]))
+    assert risks(objects) == {"a": [("limit-below-use", "proxy", "memory")]}
+
+
+@pytest.mark.parametrize(
+    ("memory", "init", "expected"),
+    [
+        pytest.param(100, [], [], id="fits"),
+        pytest.param(150, [], ["limit-below-use"], id="only-each-alone-fits"),
+        pytest.param(100, [container("migrate")], ["unmeasured"], id="finished-init-container"),
+    ],
+)
+def test_a_pod_level_limit_must_hold_all_its_containers(uses, memory, init, expected):
+    uses("a", memory, containers=["app", "other"])
+    shared = {"resources": {"requests": {"memory": "512Mi"}}, "initContainers": init}
+    found = risks(waiting(running("a", container(), container("other"), **shared)))
+    assert found.get("a", []) == [(each, None, "memory") for each in expected]
 
 
 def test_one_replica_that_was_not_read_leaves_the_workload_unmeasured(uses):

@@ -33,7 +33,7 @@ def random_usage(choose, pod, history):
         used.memory.add_reading(choose.randrange(1, 1500) << 20)
         used.storage.add_reading(choose.randrange(1, 900) << 20)
         used.add_cpu(choose.randrange(2000))
-        used.memory.history, used.has_cpu_history, used.has_settled = history, bool(history), True
+        used.memory.history, used.has_cpu_history = history, bool(history)
     return usage
 
 

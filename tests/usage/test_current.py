@@ -126,6 +126,26 @@ def test_the_metrics_api_serves_a_team_without_rights_to_nodes(collect):
     assert (collector.sources, collector.notes) == (["metrics.k8s.io"], [])
 
 
+@pytest.mark.parametrize(("started", "is_complete"), [("09:59:01", False), ("09:59:00", True)])
+def test_the_metrics_apis_reading_of_a_first_minute_is_not_enough(collect, started, is_complete):
+    state = {"running": {"startedAt": f"2027-01-01T{started}Z"}}
+    objects = workload("api", status={"containerStatuses": [{"name": "app", "state": state}]})
+    response = pod_metrics("api-0", cpu="3", memory="10Mi")
+    response[1]["items"][0]["timestamp"] = "2027-01-01T10:00:00Z"
+    app = collect(objects, {}, {f"{METRICS}/pods": response})[0].container("app")
+    assert (app.memory.is_complete, app.cpu is not None) == (is_complete, is_complete)
+
+
+def test_an_unavailable_metrics_api_is_named_and_the_kubelets_still_count(collect):
+    objects = workload("api", nodes=["a", "b"])
+    kubelets = {"a": [stats("api-0", app=300)], "b": 503}
+    paths = {f"{METRICS}/pods": (503, b"service unavailable\n")}
+    usage, collector = collect(objects, kubelets, paths)
+    assert usage.container("app").memory.basis == "one reading, 1 pod not read"
+    assert collector.notes[1].startswith("no use was read from metrics.k8s.io: ")
+    assert "503" in collector.notes[1]
+
+
 def test_a_pods_storage_counts_layers_logs_and_empty_dirs_on_disk(collect):
     volumes = [
         {"name": "cache", "emptyDir": {}},

@@ -14,7 +14,8 @@ from webhook.text import counted, printable
 from webhook.usage.model import Kill, WorkloadUsage
 
 _RECOMMEND = "size it with `plimsoll recommend`"
-
+_AUDIT_LATER = "audit again once it has run for a few minutes, or write its limit"
+_CHECK_BY_HAND = "check that it stays below that; a limit that you write ends this risk"
 
 Limits = dict[SizeKey, set[float]]
 """Those that some pods have. No limit is `inf`."""
@@ -88,7 +89,7 @@ def _against_use(size: Size, use: Use, next_size: Size | None, ran_under: Limits
     if is_new and not use.is_complete:
         both = beside_use(size, use, is_in_force=False)
         partly = f" ({use.basis})" if use.peak is not None else ""
-        message = f"{both}{partly}; check that it stays below that"
+        message = f"{both}{partly}; {_AUDIT_LATER if use.only_at_start else _CHECK_BY_HAND}"
         return _risk("unmeasured", size.key, message, size.limit, use)
     return None
 

@@ -10,6 +10,7 @@ from webhook.audit.results import WorkloadResult
 from webhook.audit.sizes import POD_STORAGE, Size, SizeKey
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, STORAGE
+from webhook.text import quoted
 from webhook.usage.model import Measurement, WorkloadUsage
 
 _SCOPES = ("container", "volume", "pod")
@@ -22,6 +23,7 @@ class Use(Struct, frozen=True, gc=False):
     is_complete: bool = False
     """If not, the real need may be higher."""
     basis: str = "no reading"
+    only_at_start: bool = False
 
 
 def sizes_and_use(result: WorkloadResult) -> list[tuple[Size, Use]]:
@@ -47,14 +49,14 @@ def use_of(usage: WorkloadUsage, key: SizeKey) -> Use:
     if scope == "volume":
         return _measured((usage.volumes or {}).get(name))
     if scope == "pod":
-        return _total([use_of(usage, ("container", each, resource)) for each in usage.containers])
+        return _total(
+            {each: use_of(usage, ("container", each, resource)) for each in usage.containers}
+        )
     if (container := usage.containers.get(name)) is None:
         return Use()
     if resource == STORAGE:
         return _measured(container.storage)
     use = _measured(container.memory)
-    if use.peak is not None and not container.has_settled:
-        use = replace(use, is_complete=False, basis=f"{use.basis}, just after its start")
     if resource != CPU:
         return use
     return Use() if container.cpu is None else replace(use, peak=container.cpu, need=container.cpu)
@@ -73,15 +75,26 @@ def _tightest(forecasts: Iterable[Forecast]) -> dict[SizeKey, Size]:
 def _measured(measurement: Measurement | None) -> Use:
     if measurement is None:
         return Use()
-    return Use(measurement.peak, measurement.need, measurement.is_complete, measurement.basis)
+    return Use(
+        measurement.peak,
+        measurement.need,
+        measurement.is_complete,
+        measurement.basis,
+        measurement.only_at_start,
+    )
 
 
-def _total(parts: list[Use]) -> Use:
+def _total(by_container: dict[str, Use]) -> Use:
     """Of the containers that share a pod-level limit."""
+    parts = by_container.values()
     peaks = [each.peak for each in parts if each.peak is not None]
     needs = [each.need for each in parts if each.need is not None]
-    weakest = min(parts, key=lambda each: each.is_complete, default=Use())
-    return Use(_sum(peaks), _sum(needs), weakest.is_complete, weakest.basis)
+    total = replace(next(iter(parts), Use()), peak=_sum(peaks), need=_sum(needs))
+    for name, use in by_container.items():
+        if not use.is_complete:
+            basis = f"container {quoted(name)}: {use.basis}"
+            return replace(use, peak=total.peak, need=total.need, basis=basis)
+    return total
 
 
 def _sum(amounts: list[Quantity]) -> Quantity | None:

@@ -26,7 +26,12 @@ class Terminated(Struct, rename="camel", gc=False):
     finished_at: str | None = None
 
 
+class Running(Struct, rename="camel", gc=False):
+    started_at: str | None = None
+
+
 class ContainerState(Struct, gc=False):
+    running: Running | None = None
     terminated: Terminated | None = None
 
 

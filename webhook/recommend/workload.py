@@ -33,11 +33,10 @@ class MeasuredWorkload(Struct):
 
     def is_dependable(self, container: ResourceRequirements) -> bool:
         """If not, its need for memory may raise a limit, but may not replace even a default."""
-        used = self.usage.container(container.name)
+        memory = self.usage.container(container.name).memory
         # What runs to completion is easily read before its peak.
         completes = container.role == "init" or self.kind in ("Job", "CronJob", "ScaledJob")
-        is_typical = used.memory.has_long_history or (used.has_settled and not completes)
-        return used.memory.is_complete and is_typical
+        return memory.is_complete and (memory.has_long_history or not completes)
 
 
 def workload_name(key: WorkloadKey) -> str:

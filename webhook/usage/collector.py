@@ -3,6 +3,8 @@
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from datetime import datetime
 
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.inventory.base import StartProgress
@@ -14,7 +16,14 @@ from webhook.usage.kubelets import KubeletReader
 from webhook.usage.metrics_api import read_metrics
 from webhook.usage.model import WorkloadKey, WorkloadUsage
 from webhook.usage.options import UsageOptions
-from webhook.usage.readings import ContainerReading, PodReading, PresentPod, Readings, pod_key
+from webhook.usage.readings import (
+    ContainerReading,
+    PodReading,
+    PresentPod,
+    Readings,
+    is_just_after,
+    pod_key,
+)
 
 _NOT_READ = ContainerReading()
 
@@ -64,6 +73,7 @@ class UsageCollector:
         unread: tuple[str, ...] = ()
         is_running = pod.status.phase == "Running" and not pod.meta.deletion_timestamp
         if is_running or (reading.containers and not pod.is_finished):
+            _mark_starting(pod, reading)
             unread = _add_containers(pod, reading, usage)
             _add_pod_storage(pod, reading, usage)
         if self._options.prometheus:
@@ -81,22 +91,33 @@ class UsageCollector:
                 self.sources.append("Prometheus")
 
 
+def _mark_starting(pod: StoredPod, reading: PodReading) -> None:
+    """For a reading from the metrics API, the pod's status says when each container started."""
+    if reading.metrics_time is None:
+        return
+    for status in pod.status.all_container_statuses:
+        read = reading.containers.get(status.name or "")
+        if read and status.state and status.state.running:
+            with suppress(ValueError):
+                started = datetime.fromisoformat(status.state.running.started_at or "")
+                read.is_starting |= is_just_after(started, reading.metrics_time)
+
+
 def _add_containers(pod: StoredPod, reading: PodReading, usage: WorkloadUsage) -> tuple[str, ...]:
     """Returns the names of those whose memory was not read."""
     unread = []
     for container, role in pod.all_containers():
         name = sys.intern(container.name or "")
         read = reading.containers.get(name, _NOT_READ)
+        used = usage.container(name)
         if role == "init" and read.memory is None:
             continue  # It has finished, and what it left on disk is not its peak.
-        used = usage.container(name)
-        used.memory.add_reading(read.memory)
-        used.storage.add_reading(read.storage)
+        used.memory.add_reading(read.memory, is_starting=read.is_starting)
+        used.storage.add_reading(read.storage, is_starting=read.is_starting)
         if read.memory is None:
             unread.append(name)
-            continue
-        used.has_settled |= not read.is_starting
-        if read.millicores is not None:
+        elif read.millicores is not None and not read.is_starting:
+            # A start can take many times the usual CPU, and no pod should reserve that for good.
             used.add_cpu(read.millicores)
     return tuple(unread)
 
@@ -104,14 +125,17 @@ def _add_containers(pod: StoredPod, reading: PodReading, usage: WorkloadUsage) -
 def _add_pod_storage(pod: StoredPod, reading: PodReading, usage: WorkloadUsage) -> None:
     parts = [each.storage for each in reading.containers.values() if each.storage is not None]
     is_whole = bool(parts)
+    is_starting = any(each.is_starting for each in reading.containers.values())
     for volume in pod.empty_dirs():
         used = reading.volumes.get(volume.name)
-        usage.volume(volume.name).add_reading(used)
+        is_early = volume.name in reading.early_volumes
+        usage.volume(volume.name).add_reading(used, is_starting=is_early)
         if not volume.medium:
             parts.append(used or 0)
             is_whole = is_whole and used is not None
+            is_starting = is_starting or is_early
     if parts and (total := max(sum(parts), reading.storage or 0)):
-        usage.storage.add_reading(total)
+        usage.storage.add_reading(total, is_starting=is_starting)
     if not is_whole:
         # For up to a minute or two, the kubelet's total leaves out a new pod's volumes.
         usage.storage.add_reading(None)

@@ -121,10 +121,9 @@ class HistoryReader:
         self._found_owners |= bool(samples[owner_queries["Pod"]])
 
         limits = _limits_at_kills(prometheus, scope, _highest(samples[queries.OOM_KILLS]))
-        cpu, layers = (
-            _highest(samples[queries.CPU_PERCENTILE]),
-            _highest(samples[queries.LAYER_PEAK]),
-        )
+        peaks = _highest(samples[queries.MEMORY_PEAK])
+        cpu = _highest(samples[queries.CPU_PERCENTILE])
+        layers = _highest(samples[queries.LAYER_PEAK])
         ends = _highest(samples[queries.LAST_RECORDED])
         steps: Counter[_SeriesKey] = Counter()
         for sample in samples[queries.RECORDED_STEPS]:
@@ -138,9 +137,8 @@ class HistoryReader:
                 int(ends.get(key, scope.end)),
                 limits.get(key),
             )
-            for key, peak in (
-                dict.fromkeys(limits, 0) | _highest(samples[queries.MEMORY_PEAK])
-            ).items()
+            # A container may have been killed before it was ever scraped.
+            for key, peak in (dict.fromkeys(limits, 0) | peaks).items()
             if peak > 0 or key in limits
         }
         return recorded, owners
@@ -202,13 +200,12 @@ def _limits_at_kills(
 def _add_peaks(usage: WorkloadUsage, pod: str, name: str, record: _Recorded) -> None:
     container = usage.container(name)
     if record.memory:
-        container.memory.add_reading(record.memory)
-        container.has_settled |= record.seconds > STEP
+        container.memory.add_reading(record.memory, is_starting=record.seconds <= STEP)
     for storage in (container.storage, usage.storage) if record.layer else ():
         # cAdvisor counts neither logs nor emptyDirs, so this is only a part of a reading.
         if storage.peak_bytes is None and not storage.unread_pods:
             storage.add_reading(None)
-        storage.add_reading(record.layer)
+        storage.add_reading(record.layer, is_starting=storage.only_at_start)
     known = ((kill.name, kill.limit) for kill in usage.kills)
     if record.killed_at and (name, record.killed_at) not in known:
         usage.add_kill(Kill("OOMKilled", "container", name, MEMORY, record.killed_at, pod))

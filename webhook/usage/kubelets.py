@@ -13,7 +13,7 @@ from webhook.cluster.client import ApiError, Client
 from webhook.cluster.inventory.base import StartProgress
 from webhook.errors import ClusterError
 from webhook.text import counted, quoted
-from webhook.usage.readings import ContainerReading, PodReading, Readings, pod_key
+from webhook.usage.readings import ContainerReading, PodReading, Readings, is_just_after, pod_key
 
 MAX_CONCURRENT = 32
 MAX_SECONDS_PER_NODE = 10.0
@@ -21,9 +21,6 @@ MAX_SECONDS = 40.0
 """No request starts later than this."""
 MAX_REFUSALS = 2 * MAX_CONCURRENT
 """If so many are refused before any succeeds, the other nodes are not tried."""
-
-STARTING_SECONDS = 60
-"""For so long after its start, a container may use far less than it will."""
 
 _REFUSED = "reading a kubelet needs `get` on nodes/proxy"
 
@@ -46,14 +43,10 @@ class _Container(Struct, rename="camel", gc=False):
     rootfs: _Stats = _NO_STATS
     logs: _Stats = _NO_STATS
 
-    @property
-    def is_starting(self) -> bool:
-        started, read = self.start_time, self.memory.time
-        return bool(started and read and read.timestamp() - started.timestamp() < STARTING_SECONDS)
-
 
 class _Volume(Struct, rename="camel", gc=False):
     name: str = ""
+    time: datetime | None = None
     used_bytes: int | None = None
 
 
@@ -143,10 +136,13 @@ def _reading(pod: _Pod) -> PodReading:
             # A container that is stopped, or not yet measured, is listed with a working set of 0.
             each.memory.working_set_bytes or None,
             None if layer is None else layer + (each.logs.used_bytes or 0),
-            each.is_starting,
+            is_just_after(each.start_time, each.memory.time),
         )
     for volume in pod.volume or ():
         # Nearly every pod has this projected volume, and it is never an emptyDir.
         if volume.used_bytes is not None and not volume.name.startswith("kube-api-access-"):
             reading.volumes[volume.name] = volume.used_bytes
+            # A kubelet repeats a volume's first measurement for a minute or two.
+            if any(is_just_after(each.start_time, volume.time) for each in pod.containers or ()):
+                reading.early_volumes.add(volume.name)
     return reading

@@ -1,5 +1,6 @@
 """The CPU and memory that `metrics.k8s.io` serves, which is what `kubectl top` shows."""
 
+from datetime import datetime
 from urllib.parse import quote
 
 from msgspec import Raw, Struct
@@ -25,6 +26,7 @@ class _Container(Struct, gc=False):
 
 class _PodMetrics(Struct, gc=False):
     metadata: _Name
+    timestamp: datetime | None = None
     containers: list[_Container] | None = None
 
 
@@ -37,7 +39,8 @@ def read_metrics(client: Client, namespace: str | None, into: Readings) -> int:
         for raw in page.items or ():
             pod = decode_object(raw, _PodMetrics, "PodMetrics")
             containers = {each.name: _reading(each.usage) for each in pod.containers or ()}
-            into.add(pod_key(pod.metadata.namespace, pod.metadata.name), PodReading(containers))
+            reading = PodReading(containers, metrics_time=pod.timestamp)
+            into.add(pod_key(pod.metadata.namespace, pod.metadata.name), reading)
             count += 1
     return count
 

@@ -36,12 +36,17 @@ class Measurement(Struct, gc=False):
     """The highest limit at which it was OOMKilled or evicted."""
     unread_pods: int = 0
     """How many pods should have given a reading, and did not."""
+    only_at_start: bool = False
+    """Every reading was taken just after a start, when it may use far less than it will."""
 
-    def add_reading(self, used_bytes: int | None) -> None:
+    def add_reading(self, used_bytes: int | None, *, is_starting: bool = False) -> None:
         if used_bytes is None:
             self.unread_pods += 1
-        elif self.peak_bytes is None or used_bytes > self.peak_bytes:
-            self.peak_bytes = used_bytes
+        elif self.peak_bytes is None:
+            self.peak_bytes, self.only_at_start = used_bytes, is_starting
+        else:
+            self.peak_bytes = max(self.peak_bytes, used_bytes)
+            self.only_at_start = self.only_at_start and is_starting
 
     @property
     def peak(self) -> Quantity | None:
@@ -55,7 +60,7 @@ class Measurement(Struct, gc=False):
     @property
     def is_complete(self) -> bool:
         """If not, the real need may be higher than `need`."""
-        return self.peak_bytes is not None and not self.unread_pods
+        return self.peak_bytes is not None and not self.unread_pods and not self.only_at_start
 
     @property
     def need(self) -> Quantity | None:
@@ -75,6 +80,8 @@ class Measurement(Struct, gc=False):
             basis = "no reading"
         else:
             basis = f"{_duration(self.history)} of history" if self.history else "one reading"
+            if self.only_at_start:
+                basis += ", just after its start"
             if self.unread_pods:
                 basis += f", {counted(self.unread_pods, 'pod')} not read"
         return basis if self.killed_at is None else f"{basis}, killed at {self.killed_at}"
@@ -89,8 +96,6 @@ class ContainerUsage(Struct, gc=False):
     """The 95th percentile of its busiest pod or, without history, the highest reading."""
     has_cpu_history: bool = False
     """Whether that percentile is of a long history."""
-    has_settled: bool = False
-    """Whether its memory was read in any pod in which it had not only just started."""
 
     @property
     def cpu(self) -> Quantity | None:

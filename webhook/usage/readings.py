@@ -1,9 +1,14 @@
 """One reading of each pod, held until the pod's workload is known."""
 
+from datetime import datetime
+
 import msgspec
 from msgspec import Struct
 
 from webhook.usage.model import WorkloadUsage
+
+STARTING_SECONDS = 60
+"""For so long after its start, a container's use says little of what it will use."""
 
 
 class ContainerReading(Struct, array_like=True, gc=False):
@@ -18,6 +23,10 @@ class PodReading(Struct, array_like=True, gc=False):
     containers: dict[str, ContainerReading] = {}
     storage: int | None = None
     volumes: dict[str, int] = {}
+    early_volumes: set[str] = set()
+    """Those that were last measured while a container was starting."""
+    metrics_time: datetime | None = None
+    """When the metrics API read it. Unlike a kubelet, that API gives no start times."""
 
 
 class PresentPod(Struct, gc=False):
@@ -30,6 +39,12 @@ class PresentPod(Struct, gc=False):
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(PodReading).decode
+
+
+def is_just_after(started: datetime | None, read: datetime | None) -> bool:
+    if started is None or read is None:
+        return False
+    return read.timestamp() - started.timestamp() < STARTING_SECONDS
 
 
 def pod_key(namespace: str, name: str) -> str:
@@ -66,6 +81,8 @@ def _merged(first: PodReading, second: PodReading) -> PodReading:
         )
     for name, used in second.volumes.items():
         first.volumes[name] = max(used, first.volumes.get(name, 0))
+    first.early_volumes |= second.early_volumes
+    first.metrics_time = second.metrics_time
     first.storage = _higher(first.storage, second.storage)
     return first
 
