@@ -5,8 +5,9 @@ import json
 import pytest
 
 from tests.capacity.clusters import error_line, within, written
-from tests.support.objects import container, limit_range, policy_document, quota
+from tests.support.objects import STORAGE, container, limit_range, policy_document, quota
 from tests.usage.measured import by_name, oom_killed, recommend, sizes, stats, workload
+from webhook.kube.quantity import Quantity
 
 CACHE = {"volumes": [{"name": "cache", "emptyDir": {}}]}
 MOUNTS = [{"name": "cache"}]
@@ -103,6 +104,16 @@ def test_storage_is_sized_where_use_nears_the_limit(run, disk, cache, storage):
     objects = workload("api", container(volumeMounts=MOUNTS), **CACHE)
     result = by_name(run(objects, [stats("api-0", {"cache": cache}, app=(10, 1, disk))]))["api"]
     assert sizes(result).get("storage") == storage
+
+
+@pytest.mark.parametrize(("layer", "cache"), [(1, 1600), (520, 900)])
+def test_storage_limits_hold_the_pod_without_the_webhooks_defaults(run, layer, cache):
+    """The sizes are applied before the label, and the written limits' total caps the pod."""
+    containers = container(volumeMounts=MOUNTS), container("b"), container("c")
+    read = stats("api-0", {"cache": cache}, app=(10, 10, layer), b=10, c=10)
+    result = by_name(run(workload("api", *containers, **CACHE), [read]))["api"]
+    limits = [each["recommended"]["limits"].get(STORAGE, "0") for each in result["containers"]]
+    assert sum(map(Quantity.parse, limits)) >= Quantity.parse(f"{2 * (layer + cache)}Mi")
 
 
 def test_unmeasured_storage_is_named(run):
@@ -226,6 +237,25 @@ def test_totals_and_quotas_count_every_replica(run):
         "allocatable": "32Gi", "now": "512Mi", "withDefaults": "512Mi", "recommended": "2432Mi",
     }  # fmt: skip
     assert f"raise the quota to {5 * 608}Mi" in report["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("used", "hard", "exit_code", "note"),
+    [
+        pytest.param(300, "requests.memory: 2Gi", 1, "raise the quota", id="sizes-pass-a-quota"),
+        pytest.param(5000, "pods: 9", 1, "add nodes", id="sizes-pass-the-nodes"),
+        pytest.param(300, f"limits.{STORAGE}: 2Gi", 0, "raise the quota", id="only-defaults-do"),
+    ],
+)
+def test_sizes_that_there_is_no_room_for_fail(run, tmp_path, used, hard, exit_code, note):
+    """So that `recommend --fix && kubectl apply` deletes no pod that cannot be replaced."""
+    objects = workload("api", container(memory="128Mi/"), nodes=["node-a"] * 4)
+    objects.append(within("shop", quota(hard)))
+    readings = [stats(f"api-{n}", app=used) for n in range(4)]
+    for flags in ([], ["--fix", written(tmp_path, objects[0], "api.json")]):
+        done = run(objects, readings, None, *flags)
+        assert done.exit_code == exit_code
+        assert note in json.loads(done.stdout)["notes"][0]
 
 
 def test_the_text_shows_now_peak_and_recommended(tmp_path):

@@ -45,8 +45,8 @@ def command(
 ) -> None:
     """Show each container's requests and limits, its peak, and the sizes that it needs.
 
-    Exits with 0 if all the sizes pass the policy, 1 if some cannot or a file could not be fixed,
-    and 2 if it could not read its input.
+    Exits with 0 if all the sizes pass the policy, 1 if some cannot, a quota or the nodes have no
+    room for them, or a file could not be fixed, and 2 if it could not read its input.
     """
     if bool(paths) != (diff or fix):
         raise click.UsageError("--diff and --fix need a PATH, and a PATH needs one of them")

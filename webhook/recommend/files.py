@@ -25,12 +25,15 @@ class FixReport(Struct):
     """Those that have a change to make."""
     edited: list[EditedFile]
     checked: CheckReport
+    lacks_room: bool
+    """A quota or the nodes cannot hold the sizes of a workload that was matched."""
 
     @property
     def exit_code(self) -> int:
         if self.checked.errors:
             return 2
-        return 1 if self.checked.unfixed or any(r.problems for _, r in self.results) else 0
+        has_problems = any(sized.problems for _, sized in self.results)
+        return 1 if self.checked.unfixed or has_problems or self.lacks_room else 0
 
 
 def fix_files(
@@ -72,4 +75,5 @@ def fix_files(
     matched = {sized.workload.key for _, sized in results} | {key for key, _ in ambiguous}
     changed = [each.workload.key for each in report.results if each.changes]
     not_in_files = [key for key in changed if key not in matched]
-    return FixReport(results, not_in_cluster, not_in_files, edited, checked)
+    lacks_room = bool(matched & report.without_room)
+    return FixReport(results, not_in_cluster, not_in_files, edited, checked, lacks_room)

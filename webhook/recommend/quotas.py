@@ -9,20 +9,19 @@ from webhook.audit.decider import AuditedNamespace, Decider
 from webhook.audit.decisions import PodDecisions
 from webhook.audit.quota_risks import quota_risks
 from webhook.audit.results import WorkloadResult
+from webhook.audit.risk import Risk
 from webhook.recommend.recommendation import Recommendation
-from webhook.recommend.workload import workload_name
 
 
-def quota_notes(
+def quota_risks_after(
     sized: Sequence[tuple[WorkloadResult, Recommendation]],
     namespace: AuditedNamespace,
     decider: Decider,
-) -> Iterator[str]:
+) -> Iterator[tuple[Recommendation, Risk]]:
     """The audit's quota risks, as they would be with these sizes."""
     resized = [_resized(*each, namespace, decider) for each in sized]
     for (_, recommendation), risks in zip(sized, quota_risks(resized, live=False), strict=True):
-        name = workload_name(recommendation.workload.key)
-        yield from (f"before you roll out {name}: {risk.message}" for risk in risks)
+        yield from ((recommendation, risk) for risk in risks)
 
 
 def _resized(

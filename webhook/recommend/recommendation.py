@@ -37,6 +37,13 @@ class Recommendation(Struct):
     def edits(self) -> list[Edit]:
         return edits_for(self.written, self.changes)
 
+    def raises(self, resource: str | None) -> bool:
+        """Whether it writes a higher value for this resource, or one where there was none."""
+        return any(
+            change.resource == resource and (change.value or 0) > (change.was or 0)
+            for change in self.changes
+        )
+
     def recommended(self, current: ResourceRequirements) -> ResourceRequirements:
         """One of the `resources` fields in `written`, with the changes made."""
         after = replace(current, requests={**current.requests}, limits={**current.limits})

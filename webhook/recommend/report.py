@@ -14,11 +14,12 @@ from webhook.cluster.inventory.base import OTHER_PODS, Inventory
 from webhook.kube.namespace import Namespace
 from webhook.kube.resources import STANDARD, STORAGE
 from webhook.policy.policy import Policy
-from webhook.recommend.quotas import quota_notes
+from webhook.recommend.quotas import quota_risks_after
 from webhook.recommend.recommendation import Recommendation
 from webhook.recommend.recommender import Recommender, key_of
 from webhook.recommend.workload import workload_name
 from webhook.text import counted
+from webhook.usage.model import WorkloadKey
 
 
 class Reservation(Struct):
@@ -43,10 +44,14 @@ class RecommendReport(Struct):
     notes: list[str] = []
     errors: list[str] = []
     """The workloads that could not be read."""
+    without_room: set[WorkloadKey] = set()
+    """Those whose sizes a quota or the nodes cannot hold, so that a rollout may lose pods."""
 
     @property
     def exit_code(self) -> int:
-        return 2 if self.errors else 1 if any(each.problems for each in self.results) else 0
+        if self.errors:
+            return 2
+        return 1 if self.without_room or any(each.problems for each in self.results) else 0
 
 
 def recommend(inventory: Inventory, options: AuditOptions) -> RecommendReport:
@@ -68,11 +73,16 @@ def recommend(inventory: Inventory, options: AuditOptions) -> RecommendReport:
         report.results += [recommendation for _, recommendation in sized]
         report.errors += [f"{workload_name(key_of(r))}: {r.error}" for r in results if r.error]
         if namespace.with_quotas.quotas:
-            report.notes += quota_notes(sized, namespace, decider)
+            for recommendation, risk in quota_risks_after(sized, namespace, decider):
+                key = recommendation.workload.key
+                report.notes.append(f"before you roll out {workload_name(key)}: {risk.message}")
+                if recommendation.raises(risk.resource):
+                    report.without_room.add(key)
         for result, recommendation in sized:
             added.update(_added_requests(recommendation, result))
 
     report.totals += _totals(audited, added)
+    _check_node_room(report)
     if inventory.from_files and not recommender.autoscalers:
         report.notes.append("the input holds no autoscalers; if the cluster has any, save them too")
     if unmeasured := sum(map(_has_unmeasured_storage, report.results)):
@@ -82,6 +92,18 @@ def recommend(inventory: Inventory, options: AuditOptions) -> RecommendReport:
         )
     report.notes += [*audited.usage_notes, *inventory.notes]
     return report
+
+
+def _check_node_room(report: RecommendReport) -> None:
+    for total in report.totals:
+        if total.allocatable is None or total.recommended <= max(total.allocatable, total.now):
+            continue
+        if raised := {each.workload.key for each in report.results if each.raises(total.resource)}:
+            report.without_room |= raised
+            report.notes.append(
+                f"with these sizes, pods would request more {total.resource} than the nodes have, "
+                "and some would stay Pending; add nodes before you roll them out"
+            )
 
 
 def _has_unmeasured_storage(result: Recommendation) -> bool:

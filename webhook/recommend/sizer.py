@@ -40,6 +40,7 @@ class Sizer:
             self._size_shared_memory()
         self._size_volumes()
         self._size_storage()
+        self._write_storage_defaults()
 
     def _containers(self) -> Iterator[tuple[int, ResourceRequirements]]:
         """As they would be admitted today."""
@@ -206,6 +207,20 @@ class Sizer:
             others = [c for i, c in enumerate(pod.containers) if i != index and c.role != "init"]
             share = need - (containers_total(others, STORAGE, "limit") or 0)
             self._raise_storage(index, pod.containers[index], Quantity.of(share, "binary"))
+
+    def _write_storage_defaults(self) -> None:
+        """Once one container has a storage limit, the total of the limits caps the whole pod.
+
+        Where the webhook adds no defaults, as in the baseline, that one limit would be the total.
+        """
+        if not any(change.resource == STORAGE for change in self._draft.changes):
+            return
+        admitted, written = self._draft.simulate().pod, self._with_api_defaults(self._draft.pod)
+        for index, _ in self._containers():
+            container = admitted.containers[index]
+            is_default = STORAGE not in written.containers[index].limits
+            if is_default and container.role != "init" and (limit := container.limits.get(STORAGE)):
+                self._raise_limit(index, container, STORAGE, limit)
 
     def _raise_storage(self, index: int, container: ResourceRequirements, need: Quantity) -> None:
         limit = bounds_of(self._admitted, index, STORAGE, "limit").fit(STORAGE, need)
