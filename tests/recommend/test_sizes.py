@@ -11,6 +11,7 @@ from webhook.kube.quantity import Quantity
 
 CACHE = {"volumes": [{"name": "cache", "emptyDir": {}}]}
 MOUNTS = [{"name": "cache"}]
+KEDA_TRIGGER = {"external": {"metric": {"name": "s0-queue"}, "target": {"averageValue": "5"}}}
 
 
 @pytest.fixture
@@ -36,6 +37,10 @@ def hpa(**spec):
 
 def utilisation(resource):
     return {"resource": {"name": resource, "target": {"averageUtilization": 70}}}
+
+
+def in_container(name):
+    return {"containerResource": utilisation("cpu")["resource"] | {"container": name}}
 
 
 @pytest.mark.parametrize(
@@ -116,6 +121,11 @@ def test_storage_limits_hold_the_pod_without_the_webhooks_defaults(run, layer, c
     assert sum(map(Quantity.parse, limits)) >= Quantity.parse(f"{2 * (layer + cache)}Mi")
 
 
+def test_a_crashing_stateful_set_needs_its_pod_deleted(run):
+    objects = workload("db", container(memory="1Gi/1Gi"), kind="StatefulSet", status=oom_killed())
+    assert "delete it after you apply" in by_name(run(objects, []))["db"]["notes"][-1]
+
+
 def test_unmeasured_storage_is_named(run):
     report = json.loads(run(workload("api", **CACHE), [stats("api-0", app=10)]).stdout)
     assert "the storage of 1 workload was not fully measured" in report["notes"][0]
@@ -154,6 +164,10 @@ def test_memory_that_containers_share_is_raised_for_the_pod(run):
             "50m/",
             id="value",
         ),
+        pytest.param({"metrics": [in_container("app")]}, "10m/", id="this-container"),
+        pytest.param({"metrics": [in_container("proxy")]}, "50m/", id="another-container"),
+        pytest.param({"metrics": [KEDA_TRIGGER]}, "50m/", id="keda"),
+        pytest.param({"metrics": [KEDA_TRIGGER, utilisation("cpu")]}, "10m/", id="keda-with-cpu"),
     ],
 )
 def test_a_request_that_an_hpa_depends_on_is_left_alone(run, spec, cpu):

@@ -12,9 +12,10 @@ from webhook.engine.findings import POD_LEVEL, Change, Violation
 from webhook.kube.edit import Edit
 from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import PodResources, ResourceRequirements
-from webhook.kube.resources import CPU, MEMORY, STANDARD
+from webhook.kube.resources import CPU, STANDARD
 from webhook.kube.totals import effective_total
 from webhook.recommend.draft import Draft
+from webhook.recommend.notes import sizing_notes
 from webhook.recommend.sizer import Sizer
 from webhook.recommend.workload import MeasuredWorkload
 from webhook.text import quoted
@@ -74,7 +75,7 @@ def recommend_for(pod: Pod, context: Context, workload: MeasuredWorkload) -> Rec
         obstacles = [str(v) for v in after.denials if _is_ours(v, before, draft.changes)]
         obstacles += _too_large_for_nodes(before.pod, after.pod, workload)
         if not obstacles:
-            notes = [*sizer.notes, *_notes(draft, after, workload)]
+            notes = [*sizer.notes, *sizing_notes(draft, after, workload)]
             problems = [*sizer.problems, *map(str, after.denials)]
             return Recommendation(
                 workload, draft.written, draft.changes, draft.pod, after.pod, notes, problems
@@ -130,39 +131,3 @@ def _too_large_for_nodes(
         largest = workload.largest_node.get(resource)
         if new and largest and new > max(largest, old or 0):
             yield f"a pod would request {new} of {resource}, which is more than any node has"
-
-
-def _notes(draft: Draft, decision: Decision, workload: MeasuredWorkload) -> Iterator[str]:
-    usage, containers = workload.usage, draft.written.containers
-    for index, (written, admitted) in enumerate(
-        zip(containers, decision.pod.containers, strict=True)
-    ):
-        memory = usage.container(written.name).memory
-        is_sized = workload.is_dependable(written) or any(
-            change.index == index and change.resource == MEMORY for change in draft.changes
-        )
-        limit = admitted.limits.get(MEMORY)
-        if decision.context.policies[index].is_exempt:
-            yield f"{written.subject}: left alone, since the policy does not apply to it"
-        elif limit and MEMORY not in written.limits and not is_sized:
-            yield (
-                f"{written.subject}: too little was measured, so its memory limit will be "
-                f"{limit}; check that this is enough"
-            )
-        if memory.killed_at:
-            yield (
-                f"{written.subject}: it was OOMKilled at {memory.killed_at}, where its readings "
-                "stop, so it may need more; measure again once it runs"
-            )
-    for change in decision.changes:
-        if (change.resource, change.side, change.was) == (CPU, "limit", None):
-            yield (
-                f"{change.subject}: the policy needs a cpu limit, and the webhook will set "
-                f"{change.value}; write one with room for bursts, as none is ever recommended"
-            )
-    for name in sorted(usage.containers.keys() - {each.name for each in containers}):
-        if need := usage.containers[name].memory.need:
-            yield (
-                f"container {quoted(name)} is not in the template, so it is injected or was "
-                f"removed; it needs {need} of memory"
-            )
