@@ -174,7 +174,7 @@ def test_a_finished_init_container_is_unknown_until_its_limit_is_written(uses, m
     objects = waiting(running("a", initContainers=[container("migrate", memory=memory)]))
     assert state(objects)[0] == expected
     text = on_saved(objects, "audit", columns=200).stdout
-    assert ("a limit that you write ends this risk" in text) == (expected == "unknown")
+    assert ("then write its limit" in text) == (expected == "unknown")
 
 
 def test_a_sidecar_is_measured_like_any_container(uses):
@@ -234,6 +234,8 @@ def test_only_a_kill_at_our_limit_is_ours():
         "evicted": [("killed", None, STORAGE)],
     }
     assert state(objects) == ("not ready", False, 1)
+    notes = report(objects, "audit")["notes"]
+    assert "did not set: 1 workload (shop/own)" in notes[0]
     (found,) = json.loads(on_saved(objects, "audit", "--format=policy-report").stdout)["items"]
     assert [r["rule"] for r in found["results"] if r["result"] == "fail"] == ["killed"] * 3
 

@@ -1,11 +1,12 @@
 """Gives each workload its risks, once all its pods and their use are known."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from webhook.audit.limit_risks import limit_risks
+from webhook.audit.limit_risks import is_killed_at_own_limit, limit_risks
 from webhook.audit.quota_risks import quota_risks
 from webhook.audit.results import WorkloadResult
 from webhook.audit.risk import Risk
+from webhook.text import counted, printable
 
 
 def assess(results: Sequence[WorkloadResult], *, is_enforced: bool, compares: bool) -> None:
@@ -18,6 +19,17 @@ def assess(results: Sequence[WorkloadResult], *, is_enforced: bool, compares: bo
         known = {(each.type, each.container, each.resource) for each in live}
         for risk in result.risks:
             risk.is_new = (risk.type, risk.container, risk.resource) not in known
+
+
+def kill_notes(results: Sequence[WorkloadResult]) -> Iterator[str]:
+    """A size from `recommend` may still be too low, and the audit must not stay silent then."""
+    if killed := [each for each in results if is_killed_at_own_limit(each)]:
+        first = min(f"{each.namespace}/{each.workload.name}" for each in killed)
+        which = printable(first) + (" and others" if len(killed) > 1 else "")
+        yield (
+            f"OOMKilled or evicted at a limit that Plimsoll did not set: "
+            f"{counted(len(killed), 'workload')} ({which}); see `plimsoll recommend`"
+        )
 
 
 def _risks(results: Sequence[WorkloadResult], is_enforced: bool, *, live: bool) -> list[list[Risk]]:

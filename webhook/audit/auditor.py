@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from webhook.audit.assess import assess
+from webhook.audit.assess import assess, kill_notes
 from webhook.audit.decider import AuditedNamespace, Decider
 from webhook.audit.decisions import PodDecisions
 from webhook.audit.impact import PatchImpact
@@ -174,8 +174,9 @@ class _Auditor:
         only, namespaces = self._options.namespace, self._namespace_results(results)
         matches = Counter(index for result in results for index in result.exceptions)
         audited = [each for each in namespaces.values() if not each.namespace.excluded]
-        notes = [SWITCHED_OFF] * self._switched_off
+        notes = [SWITCHED_OFF] if self._switched_off else []
         notes += [note for each in audited for note in mode_label_typos(each.namespace)]
+        notes += kill_notes(results)
         # Without every pod, a node's totals would be too low.
         has_nodes = OTHER_PODS not in self._inventory.refused
         return AuditReport(

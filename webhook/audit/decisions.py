@@ -61,7 +61,7 @@ class PodDecisions(Struct, gc=False):
     """What a running pod has now."""
 
     def forecast_for(self, *, live: bool) -> Forecast:
-        return (live and self.live_forecast) or self.forecast
+        return self.live_forecast if live and self.live_forecast else self.forecast
 
 
 def quota_use(decision: Decision) -> QuotaUse:

@@ -15,7 +15,7 @@ from webhook.usage.model import Kill, WorkloadUsage
 
 _RECOMMEND = "size it with `plimsoll recommend`"
 _AUDIT_LATER = "audit again once it has run for a few minutes, or write its limit"
-_CHECK_BY_HAND = "check that it stays below that; a limit that you write ends this risk"
+_CHECK_BY_HAND = "check that it stays below that, then write its limit"
 
 Limits = dict[SizeKey, set[float]]
 """Those that some pods have. No limit is `inf`."""
@@ -62,6 +62,18 @@ def killed_risk(kill: Kill, usage: WorkloadUsage) -> Risk:
     return _risk("killed", key, message, kill.limit, use)
 
 
+def is_killed_at_own_limit(result: WorkloadResult) -> bool:
+    """At a limit from its author or a LimitRange, which it still has. That is no risk of ours."""
+    if not result.usage.kills:
+        return False
+    sizes = next_sizes(result, live=False)
+    for kill in result.usage.kills:
+        size = sizes.get(_key_of(kill))
+        if size and not size.is_ours and kill.limit and _limit(size) <= kill.limit:
+            return True
+    return False
+
+
 def _killed(
     usage: WorkloadUsage, sizes: dict[SizeKey, Size], running: Limits
 ) -> Iterator[tuple[SizeKey, Risk]]:
@@ -89,7 +101,8 @@ def _against_use(size: Size, use: Use, next_size: Size | None, ran_under: Limits
     if is_new and not use.is_complete:
         both = beside_use(size, use, is_in_force=False)
         partly = f" ({use.basis})" if use.peak is not None else ""
-        message = f"{both}{partly}; {_AUDIT_LATER if use.only_at_start else _CHECK_BY_HAND}"
+        remedy = _AUDIT_LATER if use.only_at_start else _CHECK_BY_HAND
+        message = f"{both}{partly}; {remedy}"
         return _risk("unmeasured", size.key, message, size.limit, use)
     return None
 
@@ -117,7 +130,7 @@ def _limits(sizes: Iterable[Size]) -> Limits:
 
 
 def _limit(size: Size | None) -> float:
-    return (size and size.limit) or inf
+    return size.limit if size and size.limit else inf
 
 
 def _risk(kind: RiskType, key: SizeKey, message: str, limit: Quantity | None, use: Use) -> Risk:

@@ -81,7 +81,7 @@ def _risk(demand: _Demand, key: QuotaKey, steady: int, largest_extra: int) -> Ri
     def amount(milli: int) -> Quantity:
         return Quantity.of(milli, hard.notation)
 
-    pods = [counted(demand.replicas, "pod")] * bool(demand.replicas)
+    pods = [counted(demand.replicas, "pod")] if demand.replicas else []
     if demand.extra:
         why = "in a rollout" if demand.result.surge else "when it runs"
         pods.append(f"{counted(demand.extra, 'more pod' if pods else 'pod')} {why}")

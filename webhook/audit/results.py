@@ -75,7 +75,9 @@ class WorkloadResult(Struct, gc=False):
         if self.fails_open:
             return "starts"
         obstacles = [each.outage for each in self._audited() if each.outage != "starts"]
-        return obstacles[0] if obstacles else "denied" if self.error else "starts"
+        if obstacles:
+            return obstacles[0]
+        return "denied" if self.error else "starts"
 
     @property
     def live_outcome(self) -> AuditOutcome | None:

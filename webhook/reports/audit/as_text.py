@@ -30,7 +30,7 @@ _STATE_COLOURS = {"ready": "green", "unknown": "yellow", "not ready": "red"}
 _STATE_TITLES: dict[NamespaceState, str] = {
     "ready": "Ready to be enforced:",
     "empty": "Empty just now, but may run pods later:",
-    "unknown": "Unknown; give --prometheus for past use or check by hand, and then:",
+    "unknown": "Unknown; check by hand, and then:",
     "not ready": "Not ready; fix what is denied or at risk, audit again, and then:",
 }
 _WORKLOADS = (Column(""), Column(""), Column("", right=True), Column("", drop_order=1))
@@ -72,7 +72,7 @@ def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[s
             rows += wrapped(printable(line), width, "    ")
     if rows:
         namespace = group.namespace
-        suffix = " (in the baseline: audited as if enforced)" * namespace.in_baseline
+        suffix = " (in the baseline: audited as if enforced)" if namespace.in_baseline else ""
         yield bold(printable(namespace.name)) + suffix
         yield from (*table(_WORKLOADS, rows, width), "")
 
@@ -89,7 +89,8 @@ def _patch(result: WorkloadResult) -> str:
 
 
 def _risk(risk: Risk) -> str:
-    return f"{'new: ' * risk.is_new}{risk.message} [{risk.type}]"
+    prefix = "new: " if risk.is_new else ""
+    return f"{prefix}{risk.message} [{risk.type}]"
 
 
 def _limits_beside_use(result: WorkloadResult, risks: list[Risk]) -> Iterator[str]:
@@ -114,7 +115,7 @@ def _namespaces(report: AuditReport, width: int) -> Iterator[str]:
         *(Column(outcome.upper(), right=True) for outcome in shown),
         Column("AT RISK", right=True),
         Column("", drop_order=1),
-        Column("BASELINE" * has_baseline),
+        Column("BASELINE" if has_baseline else ""),
     ]
     rows = []
     for group in report.namespaces:
@@ -145,6 +146,11 @@ def _baseline(report: AuditReport, width: int) -> Iterator[str]:
                 # As a shell comment, so that the commands around it can be pasted.
                 yield from (f"  # {line}" for line in wrapped(wording.to_check(group), width - 4))
             yield f"  {printable(report.options.enforce_command(group.namespace.name))}"
+    is_unmeasured = any(group.state == "unknown" for group in waiting)
+    if is_unmeasured and not report.options.usage.prometheus:
+        yield from wrapped(
+            "Give --prometheus URL to measure the memory of what has stopped.", width
+        )
 
 
 def _exceptions(report: AuditReport, width: int) -> Iterator[str]:
@@ -165,7 +171,7 @@ def _impact(report: AuditReport, width: int) -> Iterator[str]:
         Column("RESOURCE"),
         Column("ALLOCATABLE", right=True, drop_order=2),
         Column("NOW", right=True),
-        Column("LIVE POLICY" * bool(live), right=True),
+        Column("LIVE POLICY" if live else "", right=True),
         Column("CANDIDATE" if live else "PATCHES", right=True),
         Column("AFTER", right=True),
         Column("", drop_order=1),
@@ -175,10 +181,10 @@ def _impact(report: AuditReport, width: int) -> Iterator[str]:
             label(r := each.resource),
             amount(r, each.allocatable) if report.nodes else "-",
             with_percent(r, each.requested, each.allocatable),
-            _signed(r, live.get(r, 0)) * bool(live),
+            _signed(r, live.get(r, 0)) if live else "",
             _signed(r, each.added),
             with_percent(r, each.after, each.allocatable),
-            load_bar(each.after, each.allocatable) * bool(report.nodes),
+            load_bar(each.after, each.allocatable) if report.nodes else "",
         ]
         for each in report.impact
     ]
@@ -187,7 +193,8 @@ def _impact(report: AuditReport, width: int) -> Iterator[str]:
 
 
 def _signed(resource: str, milli: int) -> str:
-    return "+" * (milli > 0) + amount(resource, milli)
+    sign = "+" if milli > 0 else ""
+    return sign + amount(resource, milli)
 
 
 def _overfull(report: AuditReport, width: int) -> Iterator[str]:

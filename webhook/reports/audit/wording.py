@@ -44,10 +44,11 @@ def to_check(group: NamespaceResult) -> str:
     names = [f"{r.workload.kind}/{r.workload.name}" for r in group.results if r.risks]
     if len(names) > _MAX_NAMED:
         names[_MAX_NAMED:] = [f"{len(names) - _MAX_NAMED:,} more"]
-    checks = [f"that the peak use of {listed(names)} is below each limit marked unmeasured"] * bool(
-        names
-    )
-    checks += [f"what you may not read: {', '.join(group.unread)}"] * bool(group.unread)
+    checks = []
+    if names:
+        checks.append(f"that the peak use of {listed(names)} is below each limit marked unmeasured")
+    if group.unread:
+        checks.append(f"what you may not read: {', '.join(group.unread)}")
     return printable(f"Check {', and '.join(checks)}.")
 
 
@@ -84,7 +85,7 @@ def summary(report: AuditReport) -> Iterator[str]:
     where = f"namespace {only}" if only else counted(len(report.namespaces), "namespace")
     audited = f"{counted(counts.total(), 'workload')} with {counted(pods, 'pod')} in {where}"
     outcomes = listed([f"{counts[each]:,} {each}" for each in OUTCOMES if counts[each]])
-    yield f"Audited {audited}{': ' * bool(outcomes)}{outcomes}."
+    yield f"Audited {audited}: {outcomes}." if outcomes else f"Audited {audited}."
     if risks := report.risks:
         found = listed([f"{risks[kind]:,} {kind}" for kind in RISK_TYPES if risks[kind]])
         yield f"Workloads with risks: {found}."
@@ -108,7 +109,8 @@ def _policy(report: AuditReport) -> str:
     file = report.options.policy_file
     if report.live_digest:
         live = f"the live one ({report.live_digest})"
-        live += ", which the emergency switch has turned off" * report.switched_off
+        if report.switched_off:
+            live += ", which the emergency switch has turned off"
         return f"{file}, against {live}" if file else live
     absent = "the input holds no installation" if report.from_files else "Plimsoll is not installed"
     if LIVE_POLICY in report.refused:
