@@ -32,7 +32,7 @@ def sizing_notes(draft: Draft, decision: Decision, workload: MeasuredWorkload) -
                 "stop, so it may need more; measure again once it runs"
             )
     if workload.kind == "StatefulSet" and any(kill.reason == "OOMKilled" for kill in usage.kills):
-        yield "a StatefulSet does not replace a pod that keeps crashing; delete it after you apply"
+        yield "a StatefulSet may not replace a pod that keeps crashing; delete it after you apply"
     for change in decision.changes:
         if (change.resource, change.side, change.was) == (CPU, "limit", None):
             yield (
