@@ -152,7 +152,8 @@ def test_defaults_are_left_to_the_webhook(write):
 def test_each_guessed_limit_has_a_warning(write, option, form):
     output = check(write("a.yaml", BARE), option, "--strict", f"--format={form}").output
 
-    assert output.count("which is a guess") == 2
+    # JSON has each in `warnings`, and again with its line in `warningDetails`.
+    assert output.count("which is a guess") == (4 if form == "json" else 2)
     assert "memory limit 512Mi, which is a guess" in output
 
 

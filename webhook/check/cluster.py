@@ -10,7 +10,6 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from webhook.check.inputs import Inputs, Workload
-from webhook.check.settings import overhead_of
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.installation import Installation, read_installation
@@ -99,7 +98,7 @@ class ClusterSettings:
     def _overheads(self, inputs: Inputs) -> Overheads:
         names = {each.pod.spec.runtime_class_name for each in inputs.workloads if each.pod.spec}
         found = {name: self._runtime_class(name) for name in sorted(filter(None, names))}
-        return {name: overhead_of(each) for name, each in found.items() if each}
+        return {name: each.pod_overhead for name, each in found.items() if each}
 
     def _runtime_class(self, name: str) -> RuntimeClass | None:
         path = f"{_RUNTIME_CLASSES}/{quote(name, safe='')}"

@@ -36,7 +36,7 @@ class NamespaceSettings:
             labels = {key: value or "" for key, value in (metadata.labels or {}).items()}
             self._labels.setdefault(name, {}).update(labels)
         elif found.kind == "RuntimeClass":
-            self._overheads[name] = overhead_of(
+            self._overheads[name] = _validated_overhead(
                 decode_object(found.value, RuntimeClass, found.kind)
             )
         elif found.kind == "ResourceQuota":
@@ -63,6 +63,6 @@ class NamespaceSettings:
         )
 
 
-def overhead_of(runtime_class: RuntimeClass) -> dict[str, str]:
+def _validated_overhead(runtime_class: RuntimeClass) -> dict[str, str]:
     written = runtime_class.overhead.pod_fixed if runtime_class.overhead else None
     return {name: str(amount) for name, amount in read_amounts_of("RuntimeClass", written).items()}
