@@ -139,6 +139,16 @@ def test_an_empty_dir_counts_against_the_whole_pods_storage(uses):
     assert risks(objects) == {"writer": [("limit-below-use", None, STORAGE)]}
 
 
+@pytest.mark.parametrize(("files", "is_at_risk"), [(256, False), (257, True)])
+def test_our_memory_limit_must_hold_files_that_are_in_no_working_set(uses, files, is_at_risk):
+    uses("a", cache=files)
+    volumes = [{"name": "cache", "emptyDir": {"medium": "Memory"}}]
+    found = risks(
+        waiting(running("a", container(volumeMounts=[{"name": "cache"}]), volumes=volumes))
+    )
+    assert found == ({"a": [("limit-below-use", "app", "memory")]} if is_at_risk else {})
+
+
 def test_a_cpu_limit_and_a_size_limit_are_compared_too(uses):
     uses("a", millicores=900, cache=100)
     spec = {"extends": "guaranteed", "emptyDir": {"sizeLimit": {"default": "64Mi"}}}

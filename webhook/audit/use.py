@@ -57,9 +57,12 @@ def use_of(usage: WorkloadUsage, key: SizeKey) -> Use:
     if resource == STORAGE:
         return _measured(container.storage)
     use = _measured(container.memory)
-    if resource != CPU:
-        return use
-    return Use() if container.cpu is None else replace(use, peak=container.cpu, need=container.cpu)
+    if resource == CPU:
+        return replace(use, peak=cpu, need=cpu) if (cpu := container.cpu) is not None else Use()
+    files = usage.files_in_memory(name)
+    if (files.need or 0) > (use.need or 0):
+        return replace(use, need=files.need, basis=f"{files.peak} in an emptyDir in memory")
+    return use
 
 
 def _tightest(forecasts: Iterable[Forecast]) -> dict[SizeKey, Size]:

@@ -101,7 +101,8 @@ class Sizer:
         measured = self._usage.container(container.name).memory
         request, limit = container.requests.get(MEMORY), container.limits.get(MEMORY) or None
         is_held = self._is_held(container, MEMORY)
-        need = measured.need
+        needs = measured.need, self._usage.files_in_memory(container.name).need
+        need = max(filter(None, needs), default=None)
         is_shared = self._is_shared(MEMORY)
         if need is None or is_held or is_shared or not self._workload.is_dependable(container):
             if need and limit and limit < need:
@@ -111,10 +112,6 @@ class Sizer:
             # Its runtime grows the heap to that size before it collects in earnest.
             for_heap = limit_for_heap(container.heap)
             need = highest(need, min(for_heap, limit) if limit else for_heap)
-        for volume in self._admitted.pod.empty_dirs:
-            # Files that an earlier container wrote are in no working set, but count for the pod.
-            if volume.counts_as == MEMORY and index in volume.written.mounted_by:
-                need = highest(need, self._usage.volume(volume.written.name).need)
         # After a kill, its readings stop at that limit and do not show that more is too much.
         may_lower = self._may_lower and measured.has_long_history and not measured.killed_at
         amounts: dict[Side, Quantity] = {}

@@ -76,6 +76,7 @@ class UsageCollector:
             _mark_starting(pod, reading)
             unread = _add_containers(pod, reading, usage)
             _add_pod_storage(pod, reading, usage)
+            _add_memory_volumes(pod, usage)
         if self._options.prometheus:
             self._present[pod.namespace][pod.name] = PresentPod(usage, unread)
 
@@ -120,6 +121,17 @@ def _add_containers(pod: StoredPod, reading: PodReading, usage: WorkloadUsage) -
             # A start can take many times the usual CPU, and no pod should reserve that for good.
             used.add_cpu(read.millicores)
     return tuple(unread)
+
+
+def _add_memory_volumes(pod: StoredPod, usage: WorkloadUsage) -> None:
+    for volume in pod.empty_dirs():
+        if volume.medium != "Memory":
+            continue
+        for index in volume.mounted_by:
+            container, _ = pod.all_containers()[index]
+            used = usage.container(container.name or "")
+            if volume.name not in used.memory_volumes:
+                used.memory_volumes += (volume.name,)
 
 
 def _add_pod_storage(pod: StoredPod, reading: PodReading, usage: WorkloadUsage) -> None:

@@ -96,6 +96,8 @@ class ContainerUsage(Struct, gc=False):
     """The 95th percentile of its busiest pod or, without history, the highest reading."""
     has_cpu_history: bool = False
     """Whether that percentile is of a long history."""
+    memory_volumes: tuple[str, ...] = ()
+    """The emptyDirs in memory that it mounts."""
 
     @property
     def cpu(self) -> Quantity | None:
@@ -146,6 +148,14 @@ class WorkloadUsage(Struct, gc=False):
         if self.volumes is None:
             self.volumes = {}
         return self.volumes.setdefault(name, Measurement())
+
+    def files_in_memory(self, container: str) -> Measurement:
+        """The fullest emptyDir in memory that it mounts, which its memory limit must hold too.
+
+        Files that an earlier container wrote are in no working set, but count for the pod.
+        """
+        volumes = map(self.volume, self.container(container).memory_volumes)
+        return max(volumes, key=lambda each: each.need or 0, default=Measurement())
 
     def add_kill(self, kill: Kill) -> None:
         if any(_same_limit(kill, each) for each in self.kills):
