@@ -209,6 +209,16 @@ def test_a_pod_level_limit_must_hold_all_its_containers(uses, memory, init, expe
     assert found.get("a", []) == [(each, None, "memory") for each in expected]
 
 
+@pytest.mark.parametrize(("pods", "expected"), [(8, "ready"), (9, "unknown")])
+def test_pods_that_would_overfill_their_node_are_not_known_to_come_back(uses, pods, expected):
+    for number in range(pods):
+        uses(f"p{number}")
+    objects = waiting(*(running(f"p{number}") for number in range(pods)))
+    assert state(objects) == (expected, expected == "ready", 0)
+    text = on_saved(objects, "audit").stdout
+    assert ("Check that other nodes can take its pods" in text) == (expected == "unknown")
+
+
 def test_one_replica_that_was_not_read_leaves_the_workload_unmeasured(uses):
     uses("read")
     assert state(waiting(*(running(n, meta=OF_WEB) for n in ("read", "not")))) == (

@@ -125,9 +125,10 @@ class _Auditor:
         decisions.current = current
         result.add_pod(decisions)
         if allocation and (node := pod.spec.node_name):
-            self._impact.add(node, allocation.spec_requests, decisions.audited.requests)
+            before = allocation.spec_requests
+            self._impact.add(node, result.namespace, before, decisions.audited.requests)
             if decisions.live:
-                self._live_impact.add(node, allocation.spec_requests, decisions.live.requests)
+                self._live_impact.add(node, result.namespace, before, decisions.live.requests)
 
     def _add_stopped_pod(self, pod: StoredPod) -> None:
         """A finished or terminating pod still tells whether its limits were enough."""
@@ -164,6 +165,8 @@ class _Auditor:
         groups = {name: NamespaceResult(self._namespaces[name], [], unread) for name in names}
         for result in results:
             groups[result.namespace].results.append(result)
+        for name in self._impact.namespaces_that_overfill():
+            groups[name].overfills_nodes = True
         for group in groups.values():
             is_enforced = bool(self._live) and not group.namespace.in_baseline
             assess(group.results, is_enforced=is_enforced, compares=bool(self._compared_with))

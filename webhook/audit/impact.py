@@ -31,12 +31,27 @@ class PatchImpact:
     def __init__(self, cluster: ClusterAllocation) -> None:
         self._cluster = cluster
         self._added: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._added_by: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        """For each node and resource, the namespace of each pod that would request more."""
 
-    def add(self, node: str, before: Totals, after: Totals) -> None:
-        if after != before:
-            added = self._added[node]
-            for resource in after.keys() | before.keys():
-                added[resource] += after.get(resource, 0) - before.get(resource, 0)
+    def add(self, node: str, namespace: str, before: Totals, after: Totals) -> None:
+        if after == before:
+            return
+        for resource in after.keys() | before.keys():
+            growth = after.get(resource, 0) - before.get(resource, 0)
+            self._added[node][resource] += growth
+            if growth > 0:
+                self._added_by[node, resource].append(namespace)
+
+    def namespaces_that_overfill(self) -> set[str]:
+        """Those with a pod that would request more of what its node would be short of."""
+        return {
+            namespace
+            for node in self._cluster.nodes
+            for each in self._node(node)
+            if each.is_overfull
+            for namespace in self._added_by[node, each.resource]
+        }
 
     def cluster(self) -> list[RequestsImpact]:
         total = self._cluster.total()

@@ -27,13 +27,15 @@ class NamespaceResult(Struct):
     """The worst comes first."""
     unread: list[str] = []
     """What its readiness depends on, and the caller may not read."""
+    overfills_nodes: bool = False
+    """Once patched, its pods would not fit on their nodes. Other nodes may or may not take them."""
 
     @property
     def state(self) -> NamespaceState:
         """Whether it is safe to label it to be enforced."""
         if any(result.is_blocking for result in self.results):
             return "not ready"
-        if self.unread or any(result.risks for result in self.results):
+        if self.unread or self.overfills_nodes or any(result.risks for result in self.results):
             return "unknown"
         return "ready" if self.results else "empty"
 

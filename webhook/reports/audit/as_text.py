@@ -146,7 +146,9 @@ def _baseline(report: AuditReport, width: int) -> Iterator[str]:
                 # As a shell comment, so that the commands around it can be pasted.
                 yield from (f"  # {line}" for line in wrapped(wording.to_check(group), width - 4))
             yield f"  {printable(report.options.enforce_command(group.namespace.name))}"
-    is_unmeasured = any(group.state == "unknown" for group in waiting)
+    is_unmeasured = any(
+        group.state == "unknown" and any(r.risks for r in group.results) for group in waiting
+    )
     if is_unmeasured and not report.options.usage.prometheus:
         yield from wrapped(
             "Give --prometheus URL to measure the memory of what has stopped.", width

@@ -47,6 +47,8 @@ def to_check(group: NamespaceResult) -> str:
     checks = []
     if names:
         checks.append(f"that the peak use of {listed(names)} is below each limit marked unmeasured")
+    if group.overfills_nodes:
+        checks.append("that other nodes can take its pods, which would overfill those they are on")
     if group.unread:
         checks.append(f"what you may not read: {', '.join(group.unread)}")
     return printable(f"Check {', and '.join(checks)}.")
