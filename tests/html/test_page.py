@@ -68,9 +68,9 @@ def open_all(page):
 
 
 def test_namespaces_come_worst_first_with_what_to_do(page):
-    expect(page.get_by_label("Summary")).to_contain_text("2 of 6 namespaces not ready, 1 unknown")
+    expect(page.get_by_label("Summary")).to_contain_text("2 of 6 namespaces not ready, 2 unknown")
     expect(page.get_by_label("Summary")).to_contain_text("real peaks may be higher")
-    states = ["not ready", "not ready", "unknown", "ready", "ready", "empty"]
+    states = ["not ready", "not ready", "unknown", "unknown", "ready", "empty"]
     expect(page.locator("#namespaces .badge")).to_have_text(states)
     expect(opened(page, "namespaces", "analytics")).to_contain_text("Deployment/importer")
     expect(opened(page, "namespaces", "payments").locator("pre")).to_have_count(0)
