@@ -314,3 +314,13 @@ def test_a_file_is_read_alike_whatever_is_beside_it(write, neighbour, field, exi
     report = json.loads(done.stdout)
     assert done.exit_code == exit_code
     assert [each["file"] for each in report["errors"] + report["results"]] == ["pod.yaml"]
+
+
+@pytest.mark.parametrize("name", ["my team", "Shop", "shop-", "a.b", "a" * 64])
+def test_an_invalid_namespace_is_an_error(name):
+    report = json_report(GOOD.replace("name: api\n", f"name: api\n  namespace: {name}\n"))
+
+    [error] = report["errors"]
+    assert error["line"] == 5
+    assert error["cause"].startswith(f'metadata.namespace: "{name}" is not a valid name')
+    assert not report["results"]

@@ -18,7 +18,7 @@ from webhook.check.settings import NamespaceSettings
 from webhook.check.typos import MAX_ERRORS_PER_OBJECT
 from webhook.errors import InputError
 from webhook.kube.meta import ObjectMeta
-from webhook.kube.namespace import Namespace
+from webhook.kube.namespace import INVALID_NAME, Namespace, is_namespace_name
 from webhook.kube.pod import Pod
 from webhook.kube.workloads import WorkloadKind
 from webhook.manifests.objects import Object, SourceLocation, objects_in, type_typos
@@ -26,7 +26,7 @@ from webhook.manifests.reader import scan
 from webhook.policy.load import resembles_policy
 from webhook.policy.policy import Policy
 from webhook.policy.schema_errors import schema_errors
-from webhook.text import FieldError, FieldPath, listed
+from webhook.text import FieldError, FieldPath, listed, quoted
 
 if TYPE_CHECKING:
     from webhook.builds.build import Rendering
@@ -191,6 +191,9 @@ class Inputs:
             metadata = msgspec.convert(found.value.get("metadata") or {}, ObjectMeta)
         except msgspec.ValidationError as error:
             return _type_errors(found, ("metadata",), ObjectMeta, error)
+        is_namespaced = group_kind not in settings.CLUSTER_SCOPED_KINDS
+        if is_namespaced and metadata.namespace and not is_namespace_name(metadata.namespace):
+            return [(("metadata", "namespace"), f"{quoted(metadata.namespace)} {INVALID_NAME}")]
         name = metadata.name or metadata.generate_name or ""
         namespace = metadata.namespace or self.default_namespace
         if kind:

@@ -14,12 +14,8 @@ from webhook.kube.quota import ResourceQuota, read_quota
 from webhook.manifests.objects import Object
 from webhook.text import FieldError
 
-KINDS = (
-    ("", "Namespace"),
-    ("", "LimitRange"),
-    ("", "ResourceQuota"),
-    ("node.k8s.io", "RuntimeClass"),
-)
+CLUSTER_SCOPED_KINDS = (("", "Namespace"), ("node.k8s.io", "RuntimeClass"))
+KINDS = (*CLUSTER_SCOPED_KINDS, ("", "LimitRange"), ("", "ResourceQuota"))
 
 
 class NamespaceSettings:

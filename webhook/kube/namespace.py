@@ -13,6 +13,10 @@ from webhook.kube.quota import ResourceQuota
 NAME_LABEL = "kubernetes.io/metadata.name"
 MODE_LABEL = "plimsoll.dev/mode"
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+INVALID_NAME = (
+    "is not a valid name; use at most 63 lower-case letters, digits and hyphens, "
+    "with no hyphen at either end"
+)
 
 Overheads = Mapping[str, Mapping[str, str]]
 """The `overhead.podFixed` of each of the cluster's RuntimeClasses, by its name."""

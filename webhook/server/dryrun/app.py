@@ -14,7 +14,7 @@ from pydantic import BeforeValidator
 
 from webhook import __version__, reports
 from webhook.errors import InputError
-from webhook.kube.namespace import is_namespace_name
+from webhook.kube.namespace import INVALID_NAME, is_namespace_name
 from webhook.server.body import BodyReader, RequestRejectedError
 from webhook.server.dryrun.evaluator import Evaluator
 from webhook.server.dryrun.job import MAX_BODY_BYTES, Job
@@ -133,10 +133,7 @@ def create_app(provider: Provider) -> FastAPI:
 
 def _valid(namespace: str) -> str:
     if namespace and not is_namespace_name(namespace):
-        cause = (
-            f"?namespace: {quoted(namespace)} is not a valid name; use at most 63 lower-case "
-            "letters, digits and hyphens, with no hyphen at either end"
-        )
+        cause = f"?namespace: {quoted(namespace)} {INVALID_NAME}"
         raise RequestRejectedError(400, "bad-query", cause)
     return namespace or "default"
 
