@@ -142,7 +142,7 @@ def test_generated_pods_need_nothing_more_once_fixed(flow):
 def test_defaults_are_left_to_the_webhook(write):
     file = write("a.yaml", BARE)
 
-    assert "--fix" not in check(file).stdout
+    assert "`plimsoll check --fix`" not in check(file).stdout
     assert "check --fix --strict` writes defaults" in check(file, "--strict").stdout
     assert (check(file, "--fix").exit_code, file.read_text()) == (0, BARE)
 

@@ -48,11 +48,14 @@ def test_text(write):
     ]
 
 
-def test_a_clean_run_is_one_line():
+def test_a_clean_run_prints_only_the_summary():
     done = check("-", input=GOOD)
 
     assert done.exit_code == 0
-    assert done.stdout == "Checked 1 workload among 1 object in 1 file: 1 allowed.\n"
+    assert done.stdout == (
+        "While Plimsoll is down, 1 of 1 allowed workload could start pods.\n"
+        "Checked 1 workload among 1 object in 1 file: 1 allowed.\n"
+    )
 
 
 def test_one_default_for_many_containers_is_reported_once():
@@ -84,6 +87,7 @@ def test_json(write):
 
     resources = "/spec/template/spec/containers/0/resources"
     assert result == {
+        "duringOutage": {"starts": False, "remedy": "fix what is denied"},
         "kind": "Deployment",
         "namespace": "shop",
         "name": "api",

@@ -13,6 +13,7 @@ from webhook.engine.clock import today
 from webhook.engine.context import Context
 from webhook.engine.decision import Decision
 from webhook.engine.findings import POD_LEVEL, Change, PodWarning
+from webhook.engine.outage import Outage, Outages, always_fails_open
 from webhook.engine.simulate import plan_fixes
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
@@ -30,6 +31,7 @@ SourceEdits = tuple[SourceLocation, list[Edit]]
 class CheckResult(Struct, gc=False):
     workload: Workload
     decision: Decision
+    outage: Outage
     warnings: tuple[PodWarning, ...] = ()
     """Besides the decision's: of a quota that is too small, and of limits that a fix guessed."""
 
@@ -70,7 +72,7 @@ class CheckReport(Struct):
 def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bool) -> CheckReport:
     """`live` holds the cluster's namespaces, where there is a cluster."""
     namespaces, date = inputs.namespaces(live), today()
-    cache = DecisionCache[Decision]()
+    cache, outages = DecisionCache[Decision](), Outages(inputs.policy)
     results, errors, unknown_overheads = [], list(inputs.errors), set[str]()
     for workload, namespace in zip(inputs.workloads, namespaces, strict=True):
         pod = workload.pod
@@ -80,11 +82,12 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
             else:
                 context = Context.of(pod, workload.kind, inputs.policy, namespace, date)
                 decision = cache.get(pod, context, _apply_strict, strict)
-            results.append(CheckResult(workload, decision))
         except InputError as error:
             position = workload.position()
             errors.append(type(error)(error.cause, position.file, position.line))
         else:
+            outage = _outage(workload, decision, namespace, outages)
+            results.append(CheckResult(workload, decision, outage))
             unknown_overheads.update(_unknown_overhead(results[-1], namespace))
     decided = ((result.workload, result.decision) for result in results)
     for index, warning in quota_warnings(decided):
@@ -113,6 +116,17 @@ def planned_fixes(report: CheckReport) -> Iterator[tuple[int, SourceEdits, list[
             yield index, (workload.source, edits), plan.guesses
         else:
             needs_no_edit.add(context)
+
+
+def _outage(
+    workload: Workload, decision: Decision, namespace: Namespace, outages: Outages
+) -> Outage:
+    """A denied workload is never created, so it has no pods to start, whatever its kind."""
+    if not decision.allowed:
+        return "denied"
+    if always_fails_open(workload.kind.kind, workload.pod):
+        return "starts"
+    return outages.in_namespace(namespace).of(decision)
 
 
 def _unknown_overhead(result: CheckResult, namespace: Namespace) -> Iterator[str]:

@@ -22,6 +22,7 @@ from webhook.kube.resources import SIDES, Side
 from webhook.manifests.reader import STDIN
 from webhook.policy.document import Mode, PolicyException, RuleName
 from webhook.reports.check.diagnostics import fields_of, position_of
+from webhook.reports.outage import JsonOutage
 from webhook.text import dotted
 
 
@@ -104,6 +105,7 @@ class JsonResult(Struct, kw_only=True, rename="camel", gc=False):
     allowed: bool
     mode: Mode
     qos: Qos
+    during_outage: JsonOutage
     violations: list[JsonViolation]
     warnings: list[str]
     warning_details: list[JsonWarning]
@@ -166,6 +168,7 @@ def json_result(result: CheckResult) -> JsonResult:
         allowed=decision.allowed,
         mode=decision.mode,
         qos=decision.qos,
+        during_outage=JsonOutage.of(result.outage),
         violations=[
             JsonViolation(
                 each.rule,

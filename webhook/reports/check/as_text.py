@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from webhook.builds.position import Position, foremost
+from webhook.check.inputs import Workload
 from webhook.check.report import CheckReport, planned_fixes
 from webhook.engine.findings import Violation
+from webhook.engine.outage import Outage
 from webhook.manifests.reader import Document
 from webhook.reports.check.diagnostics import Diagnostic, diagnostics
+from webhook.reports.outage import outage_lines
 from webhook.text import counted, listed, printable
 
 _ANSI_CODES = {"error": "1;31", "warning": "1;33", "note": "1;36", "good": "1;32", "frame": "34"}
@@ -94,10 +97,14 @@ class _TextWriter:
 
     def summary(self, report: CheckReport) -> Iterator[str]:
         total, denied, rules = len(report.results), 0, Counter[str]()
+        allowed: list[tuple[str, Outage]] = []
         for result in report.results:
             if denials := result.decision.denials:
                 denied += 1
                 rules.update(each.rule for each in denials)
+            else:
+                allowed.append((_full_name(result.workload), result.outage))
+        yield from outage_lines(allowed)
         if report.fixed:
             yield self._styled("good", f"Fixed {counted(len(report.fixed), 'file')}.")
         totals = [
@@ -129,6 +136,11 @@ class _TextWriter:
 
     def _styled(self, style: str, text: str) -> str:
         return f"\x1b[{_ANSI_CODES.get(style, '1')}m{text}\x1b[0m" if self._colour else text
+
+
+def _full_name(workload: Workload) -> str:
+    name = f"{workload.namespace}/{workload.name[:253]}"
+    return f"{name} ({workload.build})" if workload.build else name
 
 
 def _excerpt(
