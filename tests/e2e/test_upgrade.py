@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.apiserver import run
 from tests.support.chart import ROOT
-from tests.support.traffic import decision_for, default_memory
+from tests.support.traffic import Traffic, decision_for, default_memory
 
 RELEASE = "74bb2f0"
 POLICY = {"policy": {"containers": {"memory": {"limit": {"default": "200Mi"}}}}}
@@ -24,7 +24,7 @@ def released_chart(tmp_path):
 
 
 def test_an_upgrade_from_the_release_and_a_rollback(
-    cluster, absent, released_chart, no_admission_fails
+    cluster, absent, released_chart, no_admission_fails, report
 ):
     def stored():
         names = ("secret/plimsoll-tls", "configmap/plimsoll-baseline", "configmap/plimsoll-policy")
@@ -53,7 +53,12 @@ def test_an_upgrade_from_the_release_and_a_rollback(
     }
     assert_nothing_changed()
 
-    with no_admission_fails("rollback to 0.1.0", shop):
+    with Traffic(cluster, shop) as traffic:
         plimsoll.helm("rollback", "plimsoll", "--wait")
         plimsoll.settle()
+    report(f"rollback to 0.1.0: {traffic.made:,} admissions, {len(traffic.lost)} lost")
+    # Helm deletes the last mutating configuration, and pods lack their defaults until a replica
+    # has woken the other. They are refused for that moment, and never admitted unpatched.
+    assert all("[required]" in refusal for refusal in traffic.lost)
+    assert len(traffic.lost) < traffic.made / 5
     assert_nothing_changed()
