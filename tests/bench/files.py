@@ -1,5 +1,6 @@
 """Timings of `plimsoll check` beside conftest, of `--fix`, and of the dry run."""
 
+import compileall
 import json
 import random
 import subprocess
@@ -15,6 +16,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
+import webhook
 from tests.support.served import PLIMSOLL
 from webhook.server.dryrun.job import MAX_BODY_BYTES
 
@@ -245,6 +247,8 @@ def _json(command):
 
 def cost(command, runs):
     """The least of several runs."""
+    # An installed package has its bytecode, even where Python is told not to write any.
+    compileall.compile_dir(Path(webhook.__file__).parent, quiet=1)
     measured = [_json([sys.executable, "-S", "-c", _MEASURE, *command]) for _ in range(runs)]
     status, seconds, kibibytes = min(measured, key=lambda run: run[1])
     assert status in (0, 1), command
