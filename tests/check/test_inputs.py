@@ -324,3 +324,18 @@ def test_an_invalid_namespace_is_an_error(name):
     assert error["line"] == 5
     assert error["cause"].startswith(f'metadata.namespace: "{name}" is not a valid name')
     assert not report["results"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(UNEQUAL, id="yaml"),
+        pytest.param(json.dumps(yaml.safe_load(UNEQUAL), indent=2), id="json"),
+        pytest.param(UNEQUAL.replace("image: api:1", "image: a: b"), id="invalid-yaml"),
+        pytest.param('{"a": 1,\n"b": 2\n"c": 3}', id="invalid-json"),
+    ],
+)
+def test_cr_line_endings_give_the_same_report(text):
+    assert (
+        check("-", input=text.replace("\n", "\r").encode()).stdout == check("-", input=text).stdout
+    )

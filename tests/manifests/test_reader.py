@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tests.manifests.texts import SAMPLE, paths, texts
 from tests.support.programs import require
 from webhook.errors import InputError, TooLargeError
+from webhook.manifests.cache import ParseCache
 from webhook.manifests.reader import read_documents, read_file, scan
 
 CONTAINERS = ("spec", "template", "spec", "containers")
@@ -125,7 +126,7 @@ def test_a_field_that_an_alias_brings_is_placed_at_the_alias():
         ("a: &x 1\n---\nb: *x\n", 3, '"*x" names no anchor'),
         ("a: &x [*x]\n", 1, '"*x" names no anchor'),
         ("a: 1\n--- b: 2\n", 2, "only a comment may follow ---"),
-        ("# c\ra: 1\r---\rb: 2\r", 1, "ended by LF"),
+        ("# c\ra: 1\r---\rb: 2\r", 3, "ended by LF"),
         (" a: 1\nb: 2\n", 2, "invalid YAML"),
         ("a: 1\nb: [--listen, :8080]\n", 2, "invalid YAML"),
         ("a: {memory: 1Gi #, cpu: 500m}\n", 1, "invalid YAML"),
@@ -194,3 +195,31 @@ def test_a_policy_may_not_go_on_after_its_end():
     assert values("a: 1\n...\nb: 2\n") == [{"a": 1}]
     with pytest.raises(InputError, match=r"f\.yaml:3"):
         values("a: 1\n...\nb: 2\n", unique_keys=True)
+
+
+@pytest.mark.parametrize("character", ["\ufdd0", "\ufdd1", "\ufdd2"])
+def test_a_noncharacter_is_not_taken_for_a_placeholder(character):
+    escaped = f"\\u{ord(character):04X}"
+    for written in (character, escaped):
+        text = f'a: ["{written}/", host:]\nb: "\\\'\ufeff"\n'
+
+        [document] = read_documents(text.encode(), "a.yaml")
+
+        assert document.value == {"a": [f"{character}/", "host:"], "b": "'\ufeff"}
+
+
+def test_a_document_that_leaves_no_placeholders_is_refused():
+    text = "a: " + "".join(map(chr, range(0xFDD0, 0xFDF0)))
+
+    with pytest.raises(InputError, match="at most 29"):
+        read_documents(text.encode(), "a.yaml")
+
+
+def test_a_cache_parses_each_text_once():
+    cache = ParseCache()
+
+    [first] = read_documents(b"a: 1\n", "a.yaml", cache=cache)
+    other, again = read_documents(b"a: 2\n---\na: 1\n", "b.yaml", cache=cache)
+
+    assert again.value is first.value
+    assert (other.value, again.name, again.line(("a",))) == ({"a": 2}, "b.yaml", 3)

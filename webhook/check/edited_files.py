@@ -9,6 +9,7 @@ from webhook.check.report import SourceEdits
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.manifests import editor
+from webhook.manifests.cache import ParseCache
 from webhook.manifests.diff import diff
 from webhook.manifests.objects import SourceLocation
 from webhook.manifests.reader import STDIN, Document, decode
@@ -33,6 +34,7 @@ def edit_files(
     edits: Iterable[SourceEdits],
     input_errors: Iterable[InputError] = (),
     progress: Callable[[], None] = lambda: None,
+    cache: ParseCache | None = None,
 ) -> tuple[list[EditedFile], list[InputError]]:
     """Each file with all of its edits made, or else the reason why not. Nothing is written."""
     by_file: dict[str, dict[Document, list[Edit]]] = defaultdict(lambda: defaultdict(list))
@@ -49,7 +51,7 @@ def edit_files(
                 raise InputError("fix the errors in it first", name)
             splices = []
             for document in sorted(documents, key=lambda document: document.start):
-                splices += editor.plan(document, documents[document])
+                splices += editor.plan(document, documents[document], cache)
                 progress()
             after = editor.edited(contents[name], name, splices)
             edited.append(EditedFile(name, contents[name], after, splices, objects[name]))

@@ -14,6 +14,7 @@ from webhook.builds.layout import (
 )
 from webhook.check.inputs import Inputs
 from webhook.errors import InputError
+from webhook.manifests.cache import ParseCache
 from webhook.manifests.reader import STDIN, display_name, read_file
 from webhook.policy.policy import Policy
 from webhook.text import printable
@@ -31,6 +32,8 @@ class ManifestFiles:
         self.contents: dict[str, bytes] = {}
         """By file name. The sources of builds are not among them."""
         self.discovery: Discovery | None = None
+        self.cache: ParseCache | None = None
+        """Set it before `load` to make a fix quicker, at a cost in memory."""
         self._release = release or Release()
         self._read_errors: list[InputError] = []
         self._names_by_path: dict[str, list[str]] = {}
@@ -92,9 +95,11 @@ class ManifestFiles:
             if name == STDIN and self._is_piped and b"# Source: " in data:
                 from webhook.builds.helm.templates import PipedTemplates
 
-                inputs.add_file(name, data, progress, PipedTemplates().locate)
+                inputs.add_file(name, data, progress, PipedTemplates().locate, cache=self.cache)
             else:
-                inputs.add_file(name, data, progress, split_lists=self._split_lists)
+                inputs.add_file(
+                    name, data, progress, split_lists=self._split_lists, cache=self.cache
+                )
         if self.discovery:
             self.discovery = self.discover(default_namespace)
             inputs.notes += self.discovery.notes

@@ -62,7 +62,9 @@ def _edit(
             else:
                 yield each
 
-    edited, unfixed = edit_files(files.contents, in_plain_files(), inputs.errors, progress)
+    edited, unfixed = edit_files(
+        files.contents, in_plain_files(), inputs.errors, progress, files.cache
+    )
     in_overlays = files.read_by_overlays([file.name for file in edited])
     cause = "a kustomization in another folder reads it, so it may be a patch; check that folder"
     unfixed += [InputError(cause, name) for name in sorted(in_overlays)]

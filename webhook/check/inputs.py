@@ -21,6 +21,7 @@ from webhook.kube.meta import ObjectMeta
 from webhook.kube.namespace import INVALID_NAME, Namespace, is_namespace_name
 from webhook.kube.pod import Pod
 from webhook.kube.workloads import WorkloadKind
+from webhook.manifests.cache import ParseCache
 from webhook.manifests.objects import Object, SourceLocation, objects_in, type_typos
 from webhook.manifests.reader import scan
 from webhook.policy.load import resembles_policy
@@ -90,11 +91,12 @@ class Inputs:
         locate: Locator = locate_in_place,
         *,
         split_lists: bool = False,
+        cache: ParseCache | None = None,
     ) -> None:
         """What is wrong with the file is added to `errors`, not raised."""
         self.file_count += 1
         limit = len(self.errors) + _MAX_ERRORS_PER_FILE
-        for document in scan(data, name, split_lists=split_lists):
+        for document in scan(data, name, split_lists=split_lists, cache=cache):
             if isinstance(document, InputError):
                 self.errors.append(document)
             else:

@@ -52,12 +52,14 @@ def command(
     click.get_current_context().call_on_close(gc.enable)
 
     from webhook.check.report import check_workloads
+    from webhook.manifests.cache import ParseCache
     from webhook.reports.progress import Progress
 
     prints_manifest = fix and "-" in paths
     if prints_manifest and diff:
         raise click.UsageError("--fix prints the fixed input of -, so it cannot take --diff too")
     files = open_files(paths, values, release)
+    files.cache = ParseCache() if diff or fix else None
     with Progress("Reading", files.estimate_documents()) as bar:
         inputs, live, notes = load_inputs(
             files, policy, namespace, cluster, kubeconfig, context, bar.advance

@@ -8,17 +8,23 @@ r"""Makes libyaml scan text as kubectl's parser does, which is a port of an olde
     U+FEFF    text        skipped at the start of a line
 
 libyaml is given a placeholder for each such colon, backslash or mark, so offsets stay the same.
-The placeholders are noncharacters, which Unicode sets aside for a program's internal use.
+The placeholders are noncharacters, which Unicode sets aside for a program's internal use. Each
+document gets three that it does not use itself.
 """
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import yaml
 
-_COLON, _BACKSLASH, _BYTE_ORDER_MARK = "\ufdd0", "\ufdd1", "\ufdd2"
+from webhook.errors import InputError
+
+_NONCHARACTERS = [chr(code) for code in range(0xFDD0, 0xFDF0)]
+_WRITTEN_NONCHARACTER = re.compile(rb"\xef\xb7[\x90-\xaf]")
+_ESCAPED_NONCHARACTER = re.compile(rb"\\(?:u|U0000)((?i:fd[de][0-9a-f]))")
 _COLON_BEFORE_INDICATOR = re.compile(r":(?=[,?\[\]{}])")
 _ESCAPE = re.compile(r"\\(?:(\\)|(?=['/]))")
 _LINE_END = re.compile(rb"\n")
@@ -35,13 +41,34 @@ def decoded_pieces(source: memoryview) -> Iterator[str]:
         start = end
 
 
+def with_line_feeds(text: str) -> str:
+    """For counting lines. A lone CR ends one only in a text that has no LF. Offsets stay."""
+    return text if "\n" in text else text.replace("\r", "\n")
+
+
+class _Placeholders(NamedTuple):
+    colon: str
+    backslash: str
+    byte_order_mark: str
+
+
 class Stream:
     """The text for libyaml. Colons are masked if `real_colons` gives the offsets to leave alone."""
 
     def __init__(self, source: memoryview, real_colons: set[int] | None = None) -> None:
+        self._source = source
         self._pieces = decoded_pieces(source)
         self._offset = 0
         self._real_colons = real_colons
+
+    @cached_property
+    def placeholders(self) -> _Placeholders:
+        used = {each.decode() for each in _WRITTEN_NONCHARACTER.findall(self._source)}
+        used |= {chr(int(each, 16)) for each in _ESCAPED_NONCHARACTER.findall(self._source)}
+        unused = [each for each in _NONCHARACTERS if each not in used]
+        if len(unused) < len(_Placeholders._fields):
+            raise InputError("a document may use at most 29 of the characters U+FDD0 to U+FDEF")
+        return _Placeholders(*unused[:3])
 
     def read(self, _size: int = 0) -> str:
         if not (piece := next(self._pieces, "")):
@@ -50,29 +77,35 @@ class Stream:
             piece = _COLON_BEFORE_INDICATOR.sub(self._mask_colon, piece)
             self._offset += len(piece)
         if "\\" in piece:
-            piece = _ESCAPE.sub(lambda match: match[0] if match[1] else _BACKSLASH, piece)
-        piece = piece.replace("\ufeff", _BYTE_ORDER_MARK)
+            piece = _ESCAPE.sub(self._mask_backslash, piece)
+        if "\ufeff" in piece:
+            piece = piece.replace("\ufeff", self.placeholders.byte_order_mark)
         # kubectl ends the last line, so a block scalar there has its line break.
         return piece if piece.endswith("\n") else piece + "\n"
 
+    def unmask(self, text: str, style: str) -> str:
+        """The text of a scalar, without placeholders."""
+        colon, backslash, byte_order_mark = self.placeholders
+        if style == '"' and f"{backslash}/" in text:
+            raise ValueError(r"kubectl does not know the escape \/; write / alone")
+        text = text.replace(colon, ":").replace(byte_order_mark, "\ufeff")
+        return text.replace(backslash, "" if style == '"' else "\\")
+
     def _mask_colon(self, match: re.Match[str]) -> str:
-        return ":" if self._offset + match.start() in (self._real_colons or ()) else _COLON
+        is_real = self._offset + match.start() in (self._real_colons or ())
+        return ":" if is_real else self.placeholders.colon
 
-
-def unmask(text: str, style: str) -> str:
-    """The text of a scalar, without placeholders."""
-    if style == '"' and f"{_BACKSLASH}/" in text:
-        raise ValueError(r"kubectl does not know the escape \/; write / alone")
-    text = text.replace(_COLON, ":").replace(_BYTE_ORDER_MARK, "\ufeff")
-    return text.replace(_BACKSLASH, "" if style == '"' else "\\")
+    def _mask_backslash(self, match: re.Match[str]) -> str:
+        return match[0] if match[1] else self.placeholders.backslash
 
 
 def find_real_colons(source: memoryview) -> set[int]:
     """A colon outside a scalar, as in `{"a":[1]}`, ends a key and must stay a colon."""
-    scanner: Any = yaml.CBaseLoader(Stream(source, real_colons=set()))
+    stream = Stream(source, real_colons=set())
+    scanner: Any = yaml.CBaseLoader(stream)
     offsets = set()
     with suppress(yaml.YAMLError):  # The parser will meet the same error, and report it.
         for token in iter(scanner.get_token, None):
-            if getattr(token, "plain", False) and token.value.startswith(_COLON):
+            if getattr(token, "plain", False) and token.value.startswith(stream.placeholders.colon):
                 offsets.add(token.start_mark.index)
     return offsets

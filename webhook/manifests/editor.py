@@ -15,6 +15,7 @@ import msgspec
 
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
+from webhook.manifests.cache import ParseCache
 from webhook.manifests.reader import Document, decode, first_document, scan
 from webhook.manifests.splices import Splice, Splicer, spliced, spliced_pieces
 from webhook.text import FieldPath, dotted
@@ -28,7 +29,9 @@ NULL = object()
 _as_json = msgspec.json.Encoder(order="sorted").encode
 
 
-def plan(document: Document, edits: Sequence[Edit]) -> list[Splice]:
+def plan(
+    document: Document, edits: Sequence[Edit], cache: ParseCache | None = None
+) -> list[Splice]:
     """What to replace in the document's file, to make these edits and change nothing else.
 
     Missing mappings and lists are created. A path may continue into a multi-line string that
@@ -36,13 +39,13 @@ def plan(document: Document, edits: Sequence[Edit]) -> list[Splice]:
     """
     text, old = document.text, document.value
     if old is None:  # The caller may have dropped it, to save memory.
-        old = first_document(text.encode(), document.name).value
+        old = first_document(text.encode(), document.name, cache).value
     with suppress(InputError):
         new = apply_edits(old, edits)
         for unshare in (False, True):
             splices = Splicer(document, unshare=unshare).splices(old, new)
             result = spliced(text, splices)
-            if result.count("#") >= text.count("#") and _reads_as(result, new):
+            if result.count("#") >= text.count("#") and _reads_as(result, new, cache):
                 at = document.start
                 return [Splice(at + start, at + end, added) for start, end, added in splices]
     shared = "&" in text and "*" in text
@@ -121,7 +124,8 @@ def _apply(value: Any, path: FieldPath, new: Any) -> Any:
     return value
 
 
-def _reads_as(text: str, value: Any) -> bool:
+def _reads_as(text: str, value: Any, cache: ParseCache | None) -> bool:
     """Compares JSON, because in Python 1 equals True."""
-    found = [str(e) if isinstance(e, InputError) else e.value for e in scan(text.encode(), "")]
+    documents = scan(text.encode(), "", cache=cache)
+    found = [str(each) if isinstance(each, InputError) else each.value for each in documents]
     return _as_json(found) == _as_json([] if value is None else [value])

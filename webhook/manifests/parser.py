@@ -18,7 +18,8 @@ from webhook.text import quoted
 PackItem = Callable[[Any, Outline], Any]
 """Gives something smaller to keep in place of an item of a List, as soon as that is parsed."""
 
-_SCALAR = Style.SCALAR
+# Looking up a member of an enum is slow, and these are needed for every value.
+_SCALAR, _BLOCK = Style.SCALAR, Style.BLOCK
 _SHORT_TEXT = 64
 
 
@@ -62,6 +63,7 @@ class _Parser:
         self.offset = 0
         """Where the latest key or value starts, which is where an error is reported."""
         self._next: Any = yaml.CBaseLoader(stream).get_event
+        self._stream = stream
         self._strict = strict
         self._pack_item = pack_item
         self._anchors: dict[str, tuple[Any, int]] = {}
@@ -92,13 +94,13 @@ class _Parser:
         outline = self.outline
         first_row = len(outline.steps)
         self.offset = start = event.start_mark.index
-        end = event.end_mark.index
-        if type(event) is ScalarEvent:
-            value, style = self._scalar(event, in_flow), _SCALAR
+        event_type = type(event)
+        if event_type is ScalarEvent:
+            value, style, end = self._scalar(event, in_flow), _SCALAR, event.end_mark.index
             if type(value) is float and not math.isfinite(value):
                 raise ValueError(f"kubectl cannot send the number {event.value}; put it in quotes")
-        elif type(event) is AliasEvent:
-            value, style = self._alias(event, depth), Style.ALIAS
+        elif event_type is AliasEvent:
+            value, style, end = self._alias(event, depth), Style.ALIAS, event.end_mark.index
         else:
             value, style, end = self._collection(event, step, depth)
         if first_row > limits.MAX_VALUES:
@@ -109,7 +111,7 @@ class _Parser:
     def _scalar(self, event: Any, in_flow: bool) -> Any:
         value = text = event.value
         if not text.isascii():
-            value = text = dialect.unmask(text, event.style)
+            value = text = self._stream.unmask(text, event.style)
         if in_flow and "?" in text and not event.style:
             raise ValueError("inside [] or {}, kubectl needs quotes around text that has a ?")
         if event.tag:
@@ -152,7 +154,7 @@ class _Parser:
         if in_flow:
             return value, Style.FLOW, closing.end_mark.index
         # A block's closing event is at whatever comes next, past comments and blank lines.
-        return value, Style.BLOCK, self.outline.latest_end()
+        return value, _BLOCK, self.outline.latest_end()
 
     def _sequence(self, depth: int, in_flow: bool, pack: PackItem | None) -> tuple[list[Any], Any]:
         items: list[Any] = []
@@ -210,7 +212,7 @@ def _is_merge(key: Any) -> bool:
 
 def _locate(source: memoryview, offset: int) -> tuple[int, list[str]]:
     """The line number of an offset, with the text of that line and of the one above it."""
-    text = str(source, "utf-8", "replace").rstrip()
+    text = dialect.with_line_feeds(str(source, "utf-8", "replace")).rstrip()
     start = text.rfind("\n", 0, offset) + 1
     above = text.rfind("\n", 0, max(start - 1, 0)) + 1
     lines = [text[start : start + 4096].partition("\n")[0], text[above:start]]

@@ -6,30 +6,31 @@ import sys
 from array import array
 from bisect import bisect_right
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
-from functools import cached_property
-from io import FileIO
-from itertools import accumulate
+from functools import cached_property, partial
+from io import FileIO, StringIO
+from itertools import accumulate, chain
 from typing import Any
 
 import msgspec
 
 from webhook.errors import InputError, TooLargeError
 from webhook.manifests import limits, lists
-from webhook.manifests.dialect import decoded_pieces
+from webhook.manifests.cache import ParseCache
+from webhook.manifests.dialect import decoded_pieces, with_line_feeds
 from webhook.manifests.outline import Outline
 from webhook.manifests.parser import PackItem, measure, parse
 from webhook.text import FieldPath, quoted
 
 STDIN = "<stdin>"
 Bytes = bytes | memoryview
+_Parse = Callable[[memoryview], tuple[Any, Outline]]
 
 _SPLIT_ABOVE_BYTES = 256 << 10
 _SEPARATOR = re.compile(rb"\n---(.*)")
 _FIRST_SEPARATOR = re.compile(rb"---(.*)")
 JSON_START = re.compile(rb'\s*\{\s*"')
-_LINE = re.compile(r".*\n|.+")
 _NOT_SPACE = re.compile(r"\S")
 _ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 # What JSON allows in a string and YAML does not.
@@ -72,7 +73,8 @@ class Document:
 
     @cached_property
     def _line_ends(self) -> "array[int]":
-        lines = (line for piece in decoded_pieces(self.source) for line in _LINE.findall(piece))
+        pieces = map(with_line_feeds, decoded_pieces(self.source))
+        lines = chain.from_iterable(map(StringIO, pieces))
         return array("I", accumulate(map(len, lines)))
 
 
@@ -107,19 +109,21 @@ def as_utf8(data: Bytes) -> memoryview:
     return memoryview(str(data, encoding, "replace").encode())
 
 
-def read_documents(data: bytes, name: str, *, unique_keys: bool = False) -> list[Document]:
+def read_documents(
+    data: bytes, name: str, *, unique_keys: bool = False, cache: ParseCache | None = None
+) -> list[Document]:
     """Every document that is not empty. With `unique_keys`, a repeated key is an error."""
     documents = []
-    for each in scan(data, name, unique_keys=unique_keys):
+    for each in scan(data, name, unique_keys=unique_keys, cache=cache):
         if isinstance(each, InputError):
             raise each
         documents.append(each)
     return documents
 
 
-def first_document(data: bytes, name: str) -> Document:
+def first_document(data: bytes, name: str, cache: ParseCache | None = None) -> Document:
     """For a file such as Helm values. If it holds nothing, an empty document that can be edited."""
-    if documents := read_documents(data, name):
+    if documents := read_documents(data, name, cache=cache):
         return documents[0]
     document = Document(name, as_utf8(data))
     document.outline = Outline()
@@ -133,14 +137,19 @@ def scan(
     unique_keys: bool = False,
     pack_item: PackItem | None = None,
     split_lists: bool = False,
+    cache: ParseCache | None = None,
 ) -> Iterator[Document | InputError]:
     """The documents one at a time, with an error in place of each that cannot be read.
 
     With `split_lists`, each item of a large List comes as a document of its own. That takes twice
-    the time to read, and a fraction of the memory to read and to edit.
+    the time to read, and a fraction of the memory to read and to edit. A `cache` is not used with
+    `unique_keys` or `pack_item`.
     """
     source = as_utf8(data)
-    as_yaml = _yaml_documents(source, name, unique_keys, pack_item, split_lists)
+    parse_one: _Parse = cache.parse if cache else parse
+    if unique_keys or pack_item:
+        parse_one = partial(parse, strict=unique_keys, pack_item=pack_item)
+    as_yaml = _yaml_documents(source, name, parse_one, split_lists)
     if not JSON_START.match(source):
         return as_yaml
     is_one_value = split_lists and _is_json(source)
@@ -165,7 +174,7 @@ def scan(
 
 
 def _yaml_documents(
-    source: memoryview, name: str, strict: bool, pack_item: PackItem | None, split_lists: bool
+    source: memoryview, name: str, parse_one: _Parse, split_lists: bool
 ) -> Iterator[Document | InputError]:
     """kubectl cuts at lines of `---` before it parses, so an anchor ends with its document."""
     begin, characters, line = 0, 0, 1
@@ -176,7 +185,7 @@ def _yaml_documents(
         end = separator.start(1) - len("---") if separator else len(source)
         document = Document(name, source[begin:end], characters, line)
         items = _split_list(document, is_json=False) if split_lists else None
-        yield from items or _parsed(document, strict, pack_item)
+        yield from items or _parsed(document, parse_one)
         if not separator:
             return
         for piece in decoded_pieces(source[begin : separator.end()]):
@@ -188,11 +197,9 @@ def _yaml_documents(
         separator = _SEPARATOR.search(source, separator.end())
 
 
-def _parsed(
-    document: Document, strict: bool = False, pack_item: PackItem | None = None
-) -> Iterator[Document | InputError]:
+def _parsed(document: Document, parse_one: _Parse = parse) -> Iterator[Document | InputError]:
     try:
-        document.value, document.outline = parse(document.source, strict, pack_item)
+        document.value, document.outline = parse_one(document.source)
     except InputError as error:
         yield _in_file(error, document)
     if document.value is not None:
@@ -244,12 +251,13 @@ def _in_file(error: InputError, document: Document) -> InputError:
 def _json_documents(source: memoryview, name: str, unique_keys: bool) -> Iterator[Document]:
     """One value after another, as jq prints them."""
     text = str(source, "utf-8", "replace")
+    with_lines = with_line_feeds(text)
     # As in kubectl, half of a surrogate pair becomes U+FFFD, which can be printed.
-    repaired = _ESCAPE.sub(lambda match: r"\ufffd" if match[1] else match[0], text)
+    repaired = _ESCAPE.sub(lambda match: r"\ufffd" if match[1] else match[0], with_lines)
     start = end = 0
     line = 1
     while found := _NOT_SPACE.search(text, end):
-        line += text.count("\n", start, found.start())
+        line += with_lines.count("\n", start, found.start())
         start = found.start()
         try:
             value, end = _JSON.raw_decode(repaired, start)

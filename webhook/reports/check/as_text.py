@@ -10,6 +10,7 @@ from webhook.check.inputs import Workload
 from webhook.check.report import CheckReport, planned_fixes
 from webhook.engine.findings import Violation
 from webhook.engine.outage import Outage
+from webhook.manifests.dialect import with_line_feeds
 from webhook.manifests.reader import Document
 from webhook.reports.check.diagnostics import Diagnostic, diagnostics
 from webhook.reports.outage import outage_lines
@@ -175,4 +176,4 @@ def _indent(line: str) -> int:
 
 
 def _lines(document: Document) -> list[str]:
-    return document.text.replace("\r\n", "\n").split("\n")
+    return with_line_feeds(document.text).replace("\r\n", "\n").split("\n")
