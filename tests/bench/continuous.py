@@ -9,7 +9,7 @@ import re
 import subprocess
 import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import NamedTuple
@@ -135,7 +135,8 @@ def _handler(cluster, requests):
 
         def do_WATCH(self):
             time.sleep(5)
-            self._respond(b"")
+            with suppress(ConnectionError):  # The audit may have been stopped meanwhile.
+                self._respond(b"")
 
         def do_METRICS(self):
             self._respond(metrics)
