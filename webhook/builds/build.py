@@ -8,6 +8,7 @@ from typing import Protocol
 
 from webhook.builds.position import Position
 from webhook.errors import InputError
+from webhook.manifests.cache import ParseCache
 from webhook.manifests.objects import Object, SourceLocation, objects_in
 from webhook.manifests.reader import Document, scan
 from webhook.text import FieldPath
@@ -61,11 +62,12 @@ class Rendering:
     def __init__(self, build: Build, output: bytes) -> None:
         self.build = build
         self.output = output
+        self.cache: ParseCache | None = None
 
     @cached_property
     def contents(self) -> list[Object | InputError]:
         found: list[Object | InputError] = []
-        for document in scan(self.output, self.build.name):
+        for document in scan(self.output, self.build.name, cache=self.cache):
             if isinstance(document, Document):
                 found += objects_in(SourceLocation(document), document.value)
             else:

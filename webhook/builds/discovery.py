@@ -25,6 +25,7 @@ from webhook.builds.programs import in_parallel
 from webhook.builds.repository import Repository, outermost
 from webhook.builds.source_files import SourceFiles
 from webhook.errors import InputError
+from webhook.manifests.cache import ParseCache
 from webhook.text import printable
 
 _CHART_FOLDERS = ("templates", "charts", "crds", "files")
@@ -54,7 +55,10 @@ class Discovery:
         self.has_charts = bool(self._charts)
 
     def render(self, progress: Callable[[], None]) -> Iterator[Rendering | InputError]:
+        cache = ParseCache()  # Overlays repeat much of their base, such as large CRDs.
         for rendering in in_parallel(Build.try_render, self.builds):
+            if isinstance(rendering, Rendering):
+                rendering.cache = cache
             yield rendering
             progress()
 
