@@ -52,6 +52,8 @@ def edit_files(
             splices = []
             for document in sorted(documents, key=lambda document: document.start):
                 splices += editor.plan(document, documents[document], cache)
+                if cache:
+                    cache.forget(document.source)  # The edited text takes its place.
                 progress()
             after = editor.edited(contents[name], name, splices)
             edited.append(EditedFile(name, contents[name], after, splices, objects[name]))

@@ -33,7 +33,7 @@ class ManifestFiles:
         """By file name. The sources of builds are not among them."""
         self.discovery: Discovery | None = None
         self.cache: ParseCache | None = None
-        """Set it before `load` to make a fix quicker, at a cost in memory."""
+        """Set it before `load`, so that editing and checking again need not parse again."""
         self._release = release or Release()
         self._read_errors: list[InputError] = []
         self._names_by_path: dict[str, list[str]] = {}

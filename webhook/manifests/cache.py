@@ -7,10 +7,7 @@ from webhook.manifests.parser import parse
 
 
 class ParseCache:
-    """Keeps every document that it parses, which takes several times the memory of the text.
-
-    A fix needs each document three times: to check it, to edit it, and to check the result.
-    """
+    """Keeps what it parses, which takes several times the memory of the text."""
 
     def __init__(self) -> None:
         self._parsed: dict[bytes, tuple[Any, Outline]] = {}
@@ -21,3 +18,6 @@ class ParseCache:
         if key not in self._parsed:
             self._parsed[key] = parse(source)
         return self._parsed[key]
+
+    def forget(self, source: memoryview) -> None:
+        self._parsed.pop(bytes(source), None)

@@ -84,9 +84,9 @@ def write_file(path: str, data: bytes, *, was: bytes) -> None:
         if status.st_nlink > 1:
             cause = "it has other hard links, which would keep the old content; make it a copy"
             raise InputError(cause, path)
-        with tempfile.TemporaryDirectory(prefix=".plimsoll-", dir=target.parent) as folder:
-            draft = Path(folder, target.name)
-            with draft.open("wb") as file:
+        descriptor, draft = tempfile.mkstemp(prefix=".plimsoll-", dir=target.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
@@ -95,7 +95,10 @@ def write_file(path: str, data: bytes, *, was: bytes) -> None:
             shutil.copymode(target, draft)
             if target.read_bytes() != was:
                 raise InputError("it changed while it was being checked; try again", path)
-            draft.replace(target)
+            Path(draft).replace(target)
+        except BaseException:
+            Path(draft).unlink(missing_ok=True)
+            raise
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}", path) from error
 
