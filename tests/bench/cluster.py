@@ -276,7 +276,7 @@ def _stats(stored):
     """A pod's entry in its kubelet's summary, with all the fields that a real one has."""
     name, spec = stored["metadata"]["name"], stored["spec"]
     used = (20 + int(name[-5:], 16) % 280) << 20
-    times = {"time": CREATED}
+    times = {"time": "2026-01-02T00:00:00Z"}  # A reading at its start would be unmeasured.
     cpu = times | {"usageNanoCores": used // 8, "usageCoreNanoSeconds": used * 999}
     memory = times | dict.fromkeys(_MEMORY_FIELDS, used)
     disk = times | dict.fromkeys(_DISK_FIELDS, used // 64)
