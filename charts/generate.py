@@ -42,6 +42,9 @@ CONSTRAINTS: dict[str, dict[str, Any]] = {
     "extraArgs": {"items": {"type": "string"}},
 }
 
+# `helm upgrade --reuse-values` leaves out the values that the installed chart did not have.
+MAY_BE_ABSENT = ("audit", "dashboard")
+
 # `kubectl delete -f` deletes in file order, and the webhooks must be gone before the replicas stop.
 ORDER = {"ValidatingWebhookConfiguration": -2, "MutatingWebhookConfiguration": -1, "Deployment": 1}
 
@@ -97,7 +100,7 @@ def values_schema() -> str:
         for key in path:
             # Helm removes a key that is set to null. Only keys that default to empty may be unset.
             needed = key != path[-1] or default not in ("", [], {})
-            if needed and key not in schema["required"]:
+            if needed and key not in schema["required"] and key not in MAY_BE_ABSENT:
                 schema["required"].append(key)
             parent, schema = schema, schema["properties"].setdefault(key, group())
         parent["properties"][path[-1]] = {

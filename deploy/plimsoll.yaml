@@ -14,9 +14,9 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
-    plimsoll.dev/revision: "466f2e7ca500"
+    plimsoll.dev/revision: "16a7ddc9750c"
     plimsoll.dev/baseline: enabled
     # Otherwise AKS edits each namespaceSelector, and the next `helm upgrade` conflicts with it.
     admissions.enforcer/disabled: "true"
@@ -103,9 +103,9 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
-    plimsoll.dev/revision: "466f2e7ca500"
+    plimsoll.dev/revision: "16a7ddc9750c"
     plimsoll.dev/baseline: enabled
     # Otherwise AKS edits each namespaceSelector, and the next `helm upgrade` conflicts with it.
     admissions.enforcer/disabled: "true"
@@ -138,9 +138,9 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
-    plimsoll.dev/revision: "466f2e7ca500"
+    plimsoll.dev/revision: "16a7ddc9750c"
     plimsoll.dev/baseline: enabled
     # Otherwise AKS edits each namespaceSelector, and the next `helm upgrade` conflicts with it.
     admissions.enforcer/disabled: "true"
@@ -187,7 +187,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: plimsoll-audit
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
@@ -246,7 +246,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [namespaces, limitranges]
@@ -266,7 +266,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: plimsoll-audit
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll-audit}
 subjects:
@@ -280,7 +280,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll}
 subjects:
   - {kind: ServiceAccount, name: plimsoll, namespace: "plimsoll"}
@@ -294,7 +294,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 data:
   policy.yaml: |
     apiVersion: plimsoll.dev/v1alpha1
@@ -310,7 +310,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -327,7 +327,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 value: 1000000000
 description: Schedules Plimsoll first, because enforced namespaces refuse new pods while it is down.
 ---
@@ -338,7 +338,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: plimsoll-audit
   namespace: plimsoll
 rules:
@@ -359,7 +359,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: plimsoll
   namespace: plimsoll
 rules:
@@ -389,7 +389,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: plimsoll-baseline
   namespace: default
 # At first start, replicas list the workloads in `default` to decide whether it joins the baseline.
@@ -411,7 +411,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: plimsoll-audit
   namespace: plimsoll
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plimsoll-audit}
@@ -425,7 +425,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: plimsoll
   namespace: plimsoll
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plimsoll}
@@ -439,7 +439,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: plimsoll-baseline
   namespace: default
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plimsoll-baseline}
@@ -455,7 +455,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/component: audit
@@ -472,7 +472,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: plimsoll
@@ -490,7 +490,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: plimsoll/templates/rbac.yaml
 apiVersion: v1
@@ -501,7 +501,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: plimsoll/templates/audit.yaml
 apiVersion: apps/v1
@@ -512,7 +512,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 1
   # The old pod goes first, so that an upgrade needs no room for two.
@@ -528,7 +528,7 @@ spec:
         app.kubernetes.io/component: audit
         app.kubernetes.io/instance: plimsoll
         app.kubernetes.io/name: plimsoll
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         istio.io/dataplane-mode: none
         sidecar.istio.io/inject: "false"
       annotations:
@@ -548,7 +548,7 @@ spec:
       terminationGracePeriodSeconds: 10
       containers:
         - name: audit
-          image: "plimsoll:0.1.0"
+          image: "plimsoll:0.2.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -594,7 +594,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   # Gives every node time to route to a new replica before an old one stops. On install, it gives
@@ -614,7 +614,7 @@ spec:
         app.kubernetes.io/component: webhook
         app.kubernetes.io/instance: plimsoll
         app.kubernetes.io/name: plimsoll
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         istio.io/dataplane-mode: none
         sidecar.istio.io/inject: "false"
       annotations:
@@ -651,7 +651,7 @@ spec:
               app.kubernetes.io/component: webhook
       containers:
         - name: plimsoll
-          image: "plimsoll:0.1.0"
+          image: "plimsoll:0.2.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -670,7 +670,7 @@ spec:
           args:
             - serve
             - --cluster-namespace=plimsoll
-            - --revision=466f2e7ca500
+            - --revision=16a7ddc9750c
             - --exclude-namespace=kube-system
             - --exclude-namespace=plimsoll
             - --certificate-lifetime=31536000

@@ -171,3 +171,13 @@ def test_alerts_fire_in_prometheus():
     assert (
         "SUCCESS" in run(promtool, "test", "rules", Path(__file__).with_name("alerts.yaml")).stdout
     )
+
+
+def test_values_that_predate_the_audit_still_render():
+    """As after `helm upgrade --reuse-values`."""
+    absent = {"audit": None, "policyReaderGroups": None}
+
+    rendered = render(absent | {"monitoring": {"dashboard": None, "alerts": {"enabled": True}}})
+
+    assert "Deployment/plimsoll" in rendered
+    assert "Deployment/plimsoll-audit" not in rendered

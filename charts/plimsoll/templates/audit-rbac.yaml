@@ -1,4 +1,4 @@
-{{- if .Values.audit.enabled }}
+{{- if (.Values.audit).enabled }}
 {{- $policy := .Values.policy | default (.Values.policyFile | default "" | fromYaml).spec | default dict }}
 ---
 apiVersion: v1

@@ -1,4 +1,4 @@
-{{- if .Values.audit.enabled }}
+{{- if (.Values.audit).enabled }}
 {{- $selector := dict "app.kubernetes.io/name" "plimsoll" "app.kubernetes.io/component" "audit" }}
 {{- $noMesh := include "plimsoll.noMesh" . | fromYaml }}
 {{- $prometheus := .Values.audit.prometheus }}

@@ -12,7 +12,7 @@ spec:
       app.kubernetes.io/name: plimsoll
   endpoints:
     - port: http-metrics
-    {{- if .Values.audit.enabled }}
+    {{- if (.Values.audit).enabled }}
     # Otherwise the `namespace` label of its metrics would be replaced with Plimsoll's own.
     - {port: http-audit, honorLabels: true}
     {{- end }}
@@ -26,12 +26,12 @@ metadata:
 spec:
   groups:
     {{- range (.Files.Get "alerts.yaml" | fromYaml).groups }}
-    {{- if or $.Values.audit.enabled (ne .name "plimsoll-audit") }}
+    {{- if or ($.Values.audit).enabled (ne .name "plimsoll-audit") }}
     {{- list . | toYaml | nindent 4 }}
     {{- end }}
     {{- end }}
 {{- end }}
-{{- if .Values.monitoring.dashboard.enabled }}
+{{- if (.Values.monitoring.dashboard).enabled }}
 ---
 apiVersion: v1
 kind: ConfigMap
