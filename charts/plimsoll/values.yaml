@@ -18,8 +18,8 @@ baseline:
   enabled: true
 
 webhook:
-  # -- What happens in enforced namespaces while every replica is down: `Fail` refuses new pods,
-  # `Ignore` admits them unchecked.
+  # -- What happens in enforced namespaces while every replica is down: `Fail` refuses new pods
+  # unless they already satisfy the policy, and `Ignore` admits them unchecked.
   failurePolicy: Fail
   # -- How long the API server waits for a response.
   timeoutSeconds: 10

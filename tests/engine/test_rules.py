@@ -141,3 +141,9 @@ def test_a_limit_ranges_ratio_prints_as_a_plain_number():
     denial = decision(pod(container(cpu="1/3")), namespace=namespace).denial_message
 
     assert "more than LimitRange bounds's 2.5 times its request 1" in denial
+
+
+def test_a_container_without_a_name_is_just_called_container():
+    denial = decision(pod(container(None, memory="1G/2G"))).denial_message
+
+    assert denial.startswith("container: memory request 1G differs")

@@ -39,7 +39,9 @@ class ResourceRequirements(Struct, gc=False):
         """What a message calls it."""
         if self.role == "pod":
             return "pod resources"
-        return f"{'container' if self.role == 'app' else 'init container'} {quoted(self.name)}"
+        noun = "container" if self.role == "app" else "init container"
+        # A Knative Service's only container need not have a name.
+        return f"{noun} {quoted(self.name)}" if self.name else noun
 
     def on(self, side: Side) -> Amounts:
         return self.requests if side == "request" else self.limits

@@ -1,8 +1,8 @@
 {{- /*
 The webhooks have no caBundle or rules here. Replicas write those fields, and the matchConditions
-that choose between "resources" and "resources-fail-open". They start intercepting pods only once
-the API server can reach them. So the chart always renders the same output, and a failed install
-blocks nothing.
+that skip complete pods and choose between "resources" and "resources-fail-open". They start
+intercepting pods only once the API server can reach them. So the chart always renders the same
+output, and a failed install blocks nothing.
 */}}
 
 {{- define "plimsoll.entry" -}}
