@@ -316,14 +316,13 @@ def test_a_file_is_read_alike_whatever_is_beside_it(write, neighbour, field, exi
     assert [each["file"] for each in report["errors"] + report["results"]] == ["pod.yaml"]
 
 
-@pytest.mark.parametrize("name", ["my team", "Shop", "shop-", "a.b", "a" * 64])
-def test_an_invalid_namespace_is_an_error(name):
+@pytest.mark.parametrize("name", ["my team", "Shop", "shop-", "a.b", "a" * 64, "${NAMESPACE}"])
+def test_an_invalid_namespace_is_named_and_its_workload_still_checked(name):
     report = json_report(GOOD.replace("name: api\n", f"name: api\n  namespace: {name}\n"))
 
-    [error] = report["errors"]
-    assert error["line"] == 5
-    assert error["cause"].startswith(f'metadata.namespace: "{name}" is not a valid name')
-    assert not report["results"]
+    [note] = report["notes"]
+    assert note.startswith(f'namespace "{name}" is not a valid name')
+    assert (report["errors"], len(report["results"])) == ([], 1)
 
 
 @pytest.mark.parametrize(

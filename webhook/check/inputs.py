@@ -195,7 +195,8 @@ class Inputs:
             return _type_errors(found, ("metadata",), ObjectMeta, error)
         is_namespaced = group_kind not in settings.CLUSTER_SCOPED_KINDS
         if is_namespaced and metadata.namespace and not is_namespace_name(metadata.namespace):
-            return [(("metadata", "namespace"), f"{quoted(metadata.namespace)} {INVALID_NAME}")]
+            # Not an error, since it is often a placeholder that is replaced at deploy time.
+            self.notes.append(f"namespace {quoted(metadata.namespace)} {INVALID_NAME}")
         name = metadata.name or metadata.generate_name or ""
         namespace = metadata.namespace or self.default_namespace
         if kind:
