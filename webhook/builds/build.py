@@ -18,24 +18,26 @@ Relocate = Callable[[str], str]
 
 
 class Origins(Protocol):
+    """Traces the fields of one rendering back to its source files."""
+
     def locate(self, found: Object, field: FieldPath) -> Position:
         """The line that set a field, or else the nearest one to where it would be set."""
 
     def prepare(self) -> None:
-        """Run now whatever program `locate` would need for a container's fields."""
+        """Run any program that `locate` needs, so that several builds can do so in parallel."""
 
 
 class Build(ABC):
     """A folder that a program turns into manifests."""
 
     name: str
-    is_guessed = False
-    """Whether it may never be deployed, so that it counts in a proof only if it renders."""
+    is_optional = False
+    """True if we only guess that it is deployed. A proof skips it if it does not render today."""
 
     @property
     @abstractmethod
     def files(self) -> set[str]:
-        """The absolute path of each file that it reads, by the route that the program takes."""
+        """The absolute path of each file that it reads, with symbolic links left unresolved."""
 
     @cached_property
     def real_files(self) -> set[str]:
@@ -44,7 +46,7 @@ class Build(ABC):
 
     @abstractmethod
     def render(self, relocate: Relocate = str) -> "Rendering":
-        """Raises InputError, with the program's words and what to do."""
+        """Raises InputError, with the program's message and a remedy."""
 
     @abstractmethod
     def origins(self, rendering: "Rendering") -> Origins: ...

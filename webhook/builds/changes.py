@@ -29,9 +29,11 @@ class SourceEdit(Struct):
 
 
 class Plan(Struct):
+    """The edits to make to source files, and the reasons for the changes that were given up."""
+
     edits: list[SourceEdit] = []
     changes: list[FieldChange] = []
-    """What those edits are meant to do."""
+    """What `edits` should do to the rendered objects."""
     unfixed: list[InputError] = []
 
     @classmethod
@@ -47,6 +49,7 @@ class Plan(Struct):
 def changes_in(
     rendering: Rendering, place: SourceLocation, edits: Sequence[Edit]
 ) -> list[FieldChange]:
+    """The fields of one rendered object that these edits would change."""
     found = rendering.objects[place]
     new = apply_edits(found.value, edits)
     fields = differences(found.value, new)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 from webhook.builds.build import Relocate
+from webhook.builds.layout import in_real_folder
 from webhook.errors import InputError
 
 
@@ -33,16 +34,16 @@ class _Copy:
         return self._top + os.path.splitdrive(path)[1]
 
     def add(self, path: str) -> None:
-        """With the folders and links that lead to it. Links stay within the copy."""
+        """Copy a path, with the folders and links that lead to it. Links point into the copy."""
         parent, name = os.path.split(path)
         if path in self._added or not name:
             return
         self._added.add(path)
         self.add(parent)
         real, copy = os.path.realpath(path), self.relocate(path)
-        if (direct := os.path.join(os.path.realpath(parent), name)) != path:
+        if (direct := in_real_folder(path)) != path:  # A folder above it is a link.
             self.add(direct)
-        elif real != path:
+        elif real != path:  # It is a link itself.
             self.add(real)
             os.symlink(self.relocate(real), copy)
         elif os.path.isdir(path):

@@ -33,11 +33,11 @@ _CHART_FOLDERS = ("templates", "charts", "crds", "files")
 
 class Discovery:
     def __init__(self, files_by_path: Mapping[str, Sequence[str]], release: Release) -> None:
-        """Each path that was given comes with the files that were found in it."""
+        """`files_by_path` has each path that the user gave, with the files found in it."""
         self.sources = SourceFiles(relative_names=not all(map(os.path.isabs, files_by_path)))
         self.notes: list[str] = []
         self.claimed: set[str] = set()
-        """The files that are not manifests in their own right."""
+        """The files that belong to a build, and so must not be checked as plain manifests."""
         self._release = release
         self._paths = {os.path.realpath(path) for path in files_by_path}
         self._kustomizations = Kustomizations(self.sources)
@@ -63,7 +63,7 @@ class Discovery:
             progress()
 
     def may_edit(self, name: str) -> bool:
-        """Whether a file is within the paths given. A kustomization stands for its folder."""
+        """Whether a file is within the paths given. Naming a kustomization gives its folder."""
         path = os.path.realpath(name)
         return any(
             is_within(path, os.path.dirname(each) if _is_kustomization(each) else each)
@@ -86,7 +86,7 @@ class Discovery:
             beside = sorted(os.path.join(folder, each) for each in os.listdir(folder))
             guessed += [self._chart(folder, each) for each in beside if self._is_other_values(each)]
         for build in guessed:
-            build.is_guessed = build not in builds
+            build.is_optional = build not in builds
         return list(dict.fromkeys(builds + guessed))
 
     def _kustomizations_in_folders(
@@ -113,7 +113,8 @@ class Discovery:
         if self._claim_for_chart(path):
             return True
         above = next(filter(None, map(self._kustomizations.get, folders_above(path))), None)
-        if above and not above.fields:  # Unreadable, so any file here may be one of its patches.
+        # If the kustomization is unreadable, any file below it may be one of its patches.
+        if above and not above.fields:
             self._selected.append(above)
             return True
         if above and self._looks_like_patch(path):
@@ -122,20 +123,21 @@ class Discovery:
         return False
 
     def _claim_for_chart(self, path: str) -> bool:
+        """As `_claim`, for a file that may be in a chart's folder."""
         charts = _charts_above(path)
         if not charts:
             return False
         # A subchart is rendered as part of its parent, unless it alone was asked for.
         asked = [each for each in charts if each in self._paths]
         folder = (asked or charts)[-1]
-        top = os.path.relpath(path, folder).split(os.sep)[0]
-        if top not in _CHART_FOLDERS and self._is_manifest(path):
+        in_chart_folder = os.path.relpath(path, folder).split(os.sep)[0] in _CHART_FOLDERS
+        if not in_chart_folder and self._is_manifest(path):
             return False
         is_named = os.path.realpath(path) in self._paths
         metadata = self.sources.first_document(os.path.join(folder, CHART_FILE))
         if text_at(metadata.value, "type") == "library":
             self._note(folder, "a library chart deploys nothing by itself")
-        elif is_named and top not in _CHART_FOLDERS and self._is_other_values(path):
+        elif is_named and not in_chart_folder and self._is_other_values(path):
             self._charts.append(self._chart(folder, path))
         else:
             self._charts.append(self._chart(folder))
@@ -144,10 +146,13 @@ class Discovery:
     def _is_other_values(self, path: str) -> bool:
         """Such as values-prod.yaml or values/prod.yaml, if --values does not name it already."""
         folder, name = os.path.split(path)
+        if is_chart(folder):
+            is_named_like_values = "values" in name and name != VALUES_FILE
+        else:
+            is_named_like_values = "values" in name or "values" in os.path.basename(folder)
         return (
-            "values" in f"{os.path.basename(folder) if not is_chart(folder) else ''}/{name}"
+            is_named_like_values
             and name.endswith((".yaml", ".yml"))
-            and not (name == VALUES_FILE and is_chart(folder))
             and path not in map(os.path.realpath, self._release.values_files)
         )
 
@@ -160,7 +165,7 @@ class Discovery:
         return fields.keys() >= {"apiVersion", "kind", "metadata"}
 
     def _looks_like_patch(self, path: str) -> bool:
-        """Whether it has part of a pod template, without an image for each container."""
+        """Whether it has a workload with no containers, or with a container that has no image."""
         for document in self.sources.documents(path):
             paths = [each for each, _ in leaves(mapping_at(document.value, "spec"))]
             containers = {p[: p.index("containers") + 2] for p in paths if "containers" in p}
@@ -176,7 +181,7 @@ class Discovery:
 
     def _chart(self, folder: str, more_values: str | None = None) -> Build:
         name, release = self.sources.name(folder), self._release
-        if kustomization_in(folder):  # That is a build too, and it has the folder's name.
+        if kustomization_in(folder):  # The overlay there already has the folder's name.
             name = os.path.join(name, CHART_FILE)
         if more_values:
             name = f"{name} with {os.path.relpath(more_values, folder)}"
@@ -199,7 +204,7 @@ def _is_template(path: str) -> bool:
 
 
 def _charts_above(path: str) -> list[str]:
-    """The chart that holds a file, then each that has that one as a subchart."""
+    """The chart that holds a file, then its parent chart, and so on outwards."""
     charts: list[str] = []
     for folder in filter(is_chart, folders_above(path)):
         if not charts or os.path.dirname(charts[-1]) == os.path.join(folder, "charts"):

@@ -1,12 +1,12 @@
 """Reading and comparing the fields of objects that are plain data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.text import FieldPath
 
-SIDES = ("requests", "limits")
+SIDE_KEYS = ("requests", "limits")
 
 
 def field_at(value: Any, path: FieldPath) -> Any:
@@ -36,9 +36,17 @@ def text_at(value: Any, *path: str | int) -> str:
     return found if isinstance(found, str) else ""
 
 
+def children(value: Any) -> Iterable[tuple[str | int, Any]]:
+    """The entries of a mapping, or the items of a list with their indexes."""
+    if isinstance(value, dict):
+        return value.items()
+    return enumerate(value) if isinstance(value, list) else ()
+
+
 def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """Each scalar at any depth, with its path."""
     if isinstance(value, dict | list):
-        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+        for step, child in children(value):
             yield from leaves(child, (*path, step))
     else:
         yield path, value
@@ -73,8 +81,8 @@ def differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath]
         for key in {**(old or {}), **(new or {})}:
             yield from differences(field_at(old, (key,)), field_at(new, (key,)), (*path, key))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from differences(pair[0], pair[1], (*path, index))
+        for index, (old_item, new_item) in enumerate(zip(old, new, strict=True)):
+            yield from differences(old_item, new_item, (*path, index))
     else:
         yield path
 
@@ -85,7 +93,7 @@ def is_amount(path: FieldPath) -> bool:
 
 
 def is_request_or_limit(path: FieldPath) -> bool:
-    return len(path) > 2 and path[-3] == "resources" and path[-2] in SIDES
+    return len(path) > 2 and path[-3] == "resources" and path[-2] in SIDE_KEYS
 
 
 def same_amount(one: Any, other: Any) -> bool:
@@ -99,5 +107,7 @@ def same_amount(one: Any, other: Any) -> bool:
 
 
 def request_and_limit(path: FieldPath) -> list[FieldPath]:
-    """Given either of the two, both. Any other field stands alone."""
-    return [(*path[:-2], side, path[-1]) for side in SIDES] if is_request_or_limit(path) else [path]
+    """For a request or a limit, the paths of both. For any other field, only its own."""
+    if not is_request_or_limit(path):
+        return [path]
+    return [(*path[:-2], side, path[-1]) for side in SIDE_KEYS]

@@ -34,7 +34,7 @@ def folders_above(path: str) -> Iterator[str]:
 
 
 def in_real_folder(file: str) -> str:
-    """An absolute path. A link stays in its folder, since it belongs to the build that is there."""
+    """Resolves links in the folder only: a linked file belongs to the build that links to it."""
     folder, name = os.path.split(file)
     return os.path.join(os.path.realpath(folder), name)
 

@@ -23,7 +23,7 @@ class Position(Struct, frozen=True, gc=False):
 
 
 def foremost(positions: Iterable[Position]) -> Position:
-    """The first, unless another is in a file that overrides its file."""
+    """The position with the highest precedence. Among equals, the first."""
     return max(positions, key=lambda position: position.precedence)
 
 
@@ -32,5 +32,5 @@ Locator = Callable[[SourceLocation, FieldPath], Position]
 
 
 def locate_in_place(place: SourceLocation, field: FieldPath) -> Position:
-    """For an object that is its own source."""
+    """The Locator for a plain manifest, which no build has rendered."""
     return Position(place.document, place.line(field))

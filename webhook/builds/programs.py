@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 
 def run(command: Sequence[str], stdin: bytes = b"") -> bytes:
-    """What the program prints. If it fails, the error has its own words."""
+    """Its standard output. If it fails, raises InputError with the message that it printed."""
     program = command[0]
     # Git would otherwise wait for a password to a remote base.
     environment = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}

@@ -42,17 +42,18 @@ class Proof:
             self._before[build] = build.try_render()
         before = self._before[build]
         if isinstance(before, InputError):
-            return None if build.is_guessed else f"it does not render as it is: {before.cause}"
+            return None if build.is_optional else f"it does not render as it is: {before.cause}"
         after = build.try_render(relocate)
         if isinstance(after, InputError):
             return f"it would no longer render: {after.cause}"
-        if [e.kind for e in before.objects.values()] != [e.kind for e in after.objects.values()]:
+        if _kinds(before) != _kinds(after):
             return "it would have other objects"
         return self._wrong_field(before, after, changes) or self._find_regression(before, after)
 
     def _wrong_field(
         self, before: Rendering, after: Rendering, changes: Sequence[FieldChange]
     ) -> str | None:
+        """Names a field that did not get its intended value, or that changed unintentionally."""
         new = dict(zip(before.objects, after.objects.values(), strict=True))
         own = [change for change in changes if change.rendering is before]
         for change in own:
@@ -64,7 +65,7 @@ class Proof:
         written = {(change.field[-2:], change.value) for change in changes}
         inherited = set() if before.build in self._in_run else written
         unexpected = []
-        for index, (old, field) in _differences(before, after):
+        for index, old, field in _differences(before, after):
             value = field_at(new[old.place].value, field)
             if not (
                 (old.place, field) in intended
@@ -79,11 +80,18 @@ class Proof:
         return None
 
 
-def _differences(one: Rendering, other: Rendering) -> list[tuple[int, tuple[Object, FieldPath]]]:
-    """Objects are paired by their order, since their names may be random."""
+def _kinds(rendering: Rendering) -> list[str]:
+    return [each.kind for each in rendering.objects.values()]
+
+
+def _differences(one: Rendering, other: Rendering) -> list[tuple[int, Object, FieldPath]]:
+    """Each field that differs, after the index of its object and that object in `one`.
+
+    Objects are paired by their order, since their names may be random.
+    """
     pairs = zip(one.objects.values(), other.objects.values(), strict=False)
     return [
-        (index, (old, field))
+        (index, old, field)
         for index, (old, new) in enumerate(pairs)
         for field in differences(old.value, new.value)
     ]
@@ -93,12 +101,12 @@ def _random_fields(before: Rendering) -> set[tuple[int, FieldPath]]:
     """What differs with no edit at all: passwords, certificates and times."""
     with suppress(InputError):
         again = before.build.render()
-        return {(index, field) for index, (_, field) in _differences(before, again)}
+        return {(index, field) for index, _, field in _differences(before, again)}
     return set()
 
 
 def _is_checksum(field: FieldPath, old: Any, new: Any) -> bool:
-    """Charts annotate pods with a hash of their values. What was hashed is compared in itself."""
+    """Charts annotate pods with a hash of their values, which any edit to the values changes."""
     return field[-3:-1] == ("metadata", "annotations") and all(
         _CHECKSUM.fullmatch(str(each)) for each in (old, new)
     )

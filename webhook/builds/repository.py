@@ -13,7 +13,7 @@ _LEVELS_OUTSIDE_GIT = 2
 
 
 class Repository:
-    """The folders are searched only when something is asked."""
+    """Finds the kustomizations that read a file. The folders are searched on first use."""
 
     def __init__(self, paths: Sequence[str], kustomizations: Kustomizations) -> None:
         self._paths = paths
@@ -24,6 +24,7 @@ class Repository:
         return outermost([each for each in self.users_of(real_file) if not each.is_component])
 
     def users_of(self, real_file: str) -> list[Kustomization]:
+        """Every kustomization that reads a file, including bases and components."""
         return self._users.get(real_file, [])
 
     @cached_property

@@ -49,7 +49,7 @@ class Chart(Build):
             raise type(error)(f"{error.cause}; {remedy}") from error
 
     def render_with(self, values: bytes, flags: Sequence[str]) -> Rendering:
-        """With more values, which override all others."""
+        """Render with one more values file, given as text, which overrides all others."""
         return self._template(str, [*flags, "--values=-"], values)
 
     def origins(self, rendering: Rendering) -> ChartOrigins:

@@ -24,22 +24,27 @@ def plan_chart_edits(rendering: Rendering, changes: Sequence[FieldChange]) -> Pl
     If that key is shared with a field that must not get the same value, the container moves to an
     empty key of its own. If it has none, the change is given up.
     """
-    wanted = {(change.found.place, change.field): change for change in changes}
+    wanted = {RenderedField(change.found.place, change.field): change for change in changes}
     moved: set[RenderedField] = set()
     unfixed = []
     while obstacles := (attempt := _Attempt(rendering, wanted, moved)).obstacles():
         if movable := {resources_of(at) for at in obstacles} - moved:
             moved |= movable
             continue
-        for (place, field), error in obstacles.items():
-            if (place, field) in wanted:
+        for at, error in obstacles.items():
+            if at in wanted:
                 unfixed.append(error)
-            for each in request_and_limit(field):
-                wanted.pop((place, each), None)
+            for path in request_and_limit(at.path):
+                wanted.pop(RenderedField(at.place, path), None)
     return Plan(list(attempt.source_edits()), list(wanted.values()), unfixed)
 
 
 class _Attempt:
+    """One choice of a values key for each change.
+
+    `moved` has the `resources` of the containers that are to use an empty key of their own.
+    """
+
     def __init__(
         self,
         rendering: Rendering,
@@ -47,15 +52,18 @@ class _Attempt:
         moved: set[RenderedField],
     ) -> None:
         assert isinstance(rendering.origins, ChartOrigins)
-        self._origins, self._objects = rendering.origins, rendering.objects
-        self._values, self._changes = self._origins.values, changes
-        changed, keys = set(map(resources_of, changes)), self._origins.keys
+        self._origins = rendering.origins
+        self._objects = rendering.objects
+        self._values = self._origins.values
+        self._changes = changes
+        keys = self._origins.keys
+        changed = set(map(resources_of, changes))
         self._keys = keys.now | {
             at: key for at, key in keys.once_filled.items() if resources_of(at) in moved & changed
         }
-        self._fed_by: dict[FieldPath, list[RenderedField]] = defaultdict(list)
+        self._fields_by_key: dict[FieldPath, list[RenderedField]] = defaultdict(list)
         for at, key in (*self._keys.items(), *keys.once_filled.items()):
-            self._fed_by[key.path].append(at)
+            self._fields_by_key[key.path].append(at)
         # Filling an empty key turns off the preset or default behind it, so all of that is written.
         self._implied: dict[RenderedField, KeysByField] = defaultdict(dict)
         for at, key in self._keys.items():
@@ -63,6 +71,7 @@ class _Attempt:
                 self._implied[resources_of(at)][at] = key
 
     def obstacles(self) -> dict[RenderedField, InputError]:
+        """The changes that cannot be made with these keys, and why."""
         found = ((at, self._obstacle(at)) for at in self._changes)
         return {at: error for at, error in found if error}
 
@@ -75,44 +84,48 @@ class _Attempt:
             yield SourceEdit(SourceLocation(self._values.target), edit)
 
     def _writes(self, at: RenderedField) -> KeysByField:
+        """Every field whose key must be written in order to change this one."""
         return self._implied[resources_of(at)] | {at: self._keys[at]}
 
     def _obstacle(self, at: RenderedField) -> InputError | None:
         if at not in self._keys:
-            return self._has_no_key(at)
+            return self._no_key_error(at)
         for own, key in self._writes(at).items():
             if cause := self._why_not_written(own, key):
-                position = self._origins.locate(self._objects[own[0]], own[1])
+                position = self._origins.locate(self._objects[own.place], own.path)
                 return InputError(f"{dotted(key.path)} {cause}", position.file, position.line)
         return None
 
-    def _has_no_key(self, at: RenderedField) -> InputError:
-        if at[1][-3] == "resources" and resources_of(at) not in map(resources_of, self._keys):
+    def _no_key_error(self, at: RenderedField) -> InputError:
+        if at.path[-3] == "resources" and resources_of(at) not in map(resources_of, self._keys):
             at = resources_of(at)
         if failure := self._origins.failure:
-            cause = f"the key for {self._name(at)} could not be found with marker values: {failure}"
+            cause = (
+                f"the key for {self._describe(at)} could not be found with marker values: {failure}"
+            )
         else:
-            cause = f"the template hard-codes or omits {self._name(at)}; no values key sets it"
-        position = self._origins.in_template(self._objects[at[0]], at[1])
+            cause = f"the template hard-codes or omits {self._describe(at)}; no values key sets it"
+        position = self._origins.in_template(self._objects[at.place], at.path)
         return InputError(cause, position.file, position.line)
 
     def _why_not_written(self, at: RenderedField, key: ValuesKey) -> str | None:
         amount = self._wanted(at)
         if amount is not None and self._as_written(at, key) is None:
             return f"counts in {key.unit}, so it cannot hold {amount}"
-        for other in self._fed_by[key.path]:
+        for other in self._fields_by_key[key.path]:
             if not same_amount(self._wanted(other), amount):
-                need = "needs another value" if is_amount(other[1]) else "would change with it"
-                return f"sets {self._name(at)}, but also {self._name(other)}, which {need}"
+                need = "needs another value" if is_amount(other.path) else "would change with it"
+                return f"sets {self._describe(at)}, but also {self._describe(other)}, which {need}"
         return None
 
     def _is_in_empty_block(self, at: RenderedField, key: ValuesKey) -> bool:
-        return key.path[-2:] == at[1][-2:] and not field_at(self._values.merged, key.path[:-2])
+        return key.path[-2:] == at.path[-2:] and not field_at(self._values.merged, key.path[:-2])
 
     def _wanted(self, at: RenderedField) -> Any:
+        """The value that the field should have after the fix, whether or not it changes."""
         if at in self._changes:
             return self._changes[at].value
-        return field_at(self._objects[at[0]].value, at[1])
+        return field_at(self._objects[at.place].value, at.path)
 
     def _as_written(self, at: RenderedField, key: ValuesKey) -> Any:
         """The value that makes the template print the wanted amount, or None if there is none."""
@@ -127,5 +140,5 @@ class _Attempt:
             return None
         return str(number) if isinstance(field_at(self._values.merged, key.path), str) else number
 
-    def _name(self, at: RenderedField) -> str:
-        return describe(self._objects[at[0]], at[1])
+    def _describe(self, at: RenderedField) -> str:
+        return describe(self._objects[at.place], at.path)

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from webhook.builds.build import Rendering
-from webhook.builds.fields import SIDES, field_at, is_amount, leaves, same_field_in
+from webhook.builds.fields import SIDE_KEYS, children, field_at, is_amount, leaves, same_field_in
 from webhook.builds.helm.templates import template_of
 from webhook.builds.helm.values import ChartValues, overrides
 from webhook.errors import InputError
@@ -21,7 +21,15 @@ from webhook.manifests.objects import Object, SourceLocation
 from webhook.text import FieldPath, dotted
 
 RenderWith = Callable[[bytes, Sequence[str]], Rendering]
-RenderedField = tuple[SourceLocation, FieldPath]
+"""Renders the chart with one more values file, and more flags for helm."""
+
+
+class RenderedField(NamedTuple):
+    """One field of one rendered object."""
+
+    place: SourceLocation
+    path: FieldPath
+
 
 # Helm prints a number from a million up with an exponent.
 _FIRST_MARKER = 731_000
@@ -43,13 +51,14 @@ class ChartKeys(Struct):
     """A chart may prefer a container's own key to a shared one, but only if it is not empty."""
 
     now: KeysByField = {}
+    """Which key feeds each field with the values as they are."""
     once_filled: KeysByField = {}
     """Which key would feed each field if no key were empty."""
 
 
 def resources_of(at: RenderedField) -> RenderedField:
-    """From a request or a limit, the `resources` that it is in."""
-    return at[0], at[1][:-2]
+    """The `resources` field that holds a request or a limit."""
+    return RenderedField(at.place, at.path[:-2])
 
 
 def find_keys(rendering: Rendering, values: ChartValues, render_with: RenderWith) -> ChartKeys:
@@ -57,6 +66,7 @@ def find_keys(rendering: Rendering, values: ChartValues, render_with: RenderWith
     merged = values.merged
     blocks = list(_resource_blocks(merged))
     filled = [key for key in blocks if any(leaves(field_at(merged, key) or {}))]
+    # Ever wider sets of keys to mark: those with a value, the empty ones too, and absent ones too.
     in_use = [*_keys_in(filled, merged), *_other_amounts(merged)]
     declared = [*in_use, *_keys_in(blocks, merged)]
     guessed = [*declared, *_keys_in(list(_undeclared_blocks(values)), merged)]
@@ -92,19 +102,18 @@ def _mappings(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any
     """Each mapping, and each null that could be one."""
     if isinstance(value, dict | None):
         yield path, value
-    if isinstance(value, dict | list):
-        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _mappings(child, (*path, step))
+    for step, child in children(value):
+        yield from _mappings(child, (*path, step))
 
 
 def _resource_blocks(values: Any) -> Iterator[FieldPath]:
     """The keys that hold requests and limits, or are empty and named as if they could."""
     for path, mapping in _mappings(values):
         if mapping:
-            sides = [mapping[side] for side in SIDES if side in mapping]
+            sides = [mapping[side] for side in SIDE_KEYS if side in mapping]
             if sides and all(isinstance(side, dict | None) for side in sides):
                 yield path
-        elif path and path[-1] not in SIDES and "resources" in dotted(path[-2:]).lower():
+        elif path and path[-1] not in SIDE_KEYS and "resources" in dotted(path[-2:]).lower():
             yield path
 
 
@@ -117,8 +126,9 @@ def _undeclared_blocks(values: ChartValues) -> Iterator[FieldPath]:
 
 
 def _keys_in(blocks: list[FieldPath], values: Any) -> Iterator[FieldPath]:
+    """The key of each request and limit that these blocks have, or could have."""
     for block in blocks:
-        for side in SIDES:
+        for side in SIDE_KEYS:
             written = field_at(values, (*block, side)) or {}
             for name in (*STANDARD, *written):
                 if not isinstance(written.get(name), dict | list):
@@ -137,7 +147,7 @@ def _other_amounts(values: Any) -> Iterator[FieldPath]:
 
 
 def _markers(keys: list[FieldPath], values: Any) -> dict[FieldPath, int | str]:
-    """Each has the type and unit of the value that it replaces, for schemas and arithmetic."""
+    """A unique value for each key. It keeps the old type and unit, so templates still work."""
     markers: dict[FieldPath, int | str] = {}
     for number, key in enumerate(dict.fromkeys(keys), _FIRST_MARKER):
         old = field_at(values, key)
@@ -151,21 +161,23 @@ def _markers(keys: list[FieldPath], values: Any) -> dict[FieldPath, int | str]:
 def _read_markers(
     rendering: Rendering, marked: Rendering, markers: dict[FieldPath, int | str]
 ) -> Iterator[tuple[RenderedField, ValuesKey]]:
+    """Each field of `rendering` that holds a marker in `marked`, with that marker's key."""
     keys, originals = dict(enumerate(markers, _FIRST_MARKER)), _by_template(rendering)
     for identity, found in _by_template(marked).items():
-        original = originals.get(identity)
-        for path, value in leaves(found.value) if original else ():
+        if not (original := originals.get(identity)):
+            continue
+        for path, value in leaves(found.value):
             marker = _MARKER.search(str(value))
-            if not (original and marker and (key := keys.get(int(marker[1])))):
+            if not (marker and (key := keys.get(int(marker[1])))):
                 continue
             field = same_field_in(original.value, found.value, path)
             if field and field_at(original.value, field) != value:
                 unit = marker[0].removeprefix(str(markers[key])) if is_amount(field) else ""
-                yield (original.place, field), ValuesKey(key, unit)
+                yield RenderedField(original.place, field), ValuesKey(key, unit)
 
 
 def _by_template(rendering: Rendering) -> dict[object, Object]:
-    """Not by name, which may be random."""
+    """Identifies objects by template, kind and order, since their names may be random."""
     counts: Counter[object] = Counter()
     objects: dict[object, Object] = {}
     for found in rendering.objects.values():
@@ -176,9 +188,9 @@ def _by_template(rendering: Rendering) -> dict[object, Object]:
 
 
 def _resources_fields(rendering: Rendering) -> Iterator[RenderedField]:
-    """Of every container, whether or not it has resources."""
+    """The `resources` field of every container, whether or not it is set."""
     for found in rendering.objects.values():
         if found.kind != "CustomResourceDefinition":
             for path, _ in _mappings(found.value):
                 if path[-2:-1] in (("containers",), ("initContainers",)):
-                    yield found.place, (*path, "resources")
+                    yield RenderedField(found.place, (*path, "resources"))

@@ -37,13 +37,15 @@ class ChartOrigins:
         return self._keys or ChartKeys()
 
     def locate(self, found: Object, field: FieldPath) -> Position:
-        return (field and self._in_values(found, field)) or self.in_template(found, field)
+        in_values = self._in_values(found, field) if field else None
+        return in_values or self.in_template(found, field)
 
     def in_template(self, found: Object, field: FieldPath) -> Position:
         # Such as shop/charts/cache/templates/main.yaml, where cache may be an alias.
         name = templates.template_of(found.place.document) or ""
         charts, _, rest = name.partition("/templates/")
-        chart = self.values.charts.get(tuple(charts.split("/")[2::2]))
+        subchart_names = tuple(charts.split("/")[2::2])
+        chart = self.values.charts.get(subchart_names)
         sources = self.values.sources
         if rest and chart and chart.folder:
             path = os.path.join(chart.folder, "templates", rest)
@@ -53,11 +55,11 @@ class ChartOrigins:
         return templates.locate_in_output(sources.name(path), found.place, field)
 
     def _in_values(self, found: Object, field: FieldPath) -> Position | None:
-        key = self.keys.now.get((found.place, field))
+        key = self.keys.now.get(RenderedField(found.place, field))
         if key and (position := self.values.position(key.path)):
             return position
         end = field.index("resources") + 1 if "resources" in field else 0
-        block = self._blocks.get((found.place, field[:end]))
+        block = self._blocks.get(RenderedField(found.place, field[:end]))
         is_set = is_request_or_limit(field) and field_at(found.value, field) is not None
         if block is None or (is_set and not key):
             return None
@@ -71,7 +73,7 @@ class ChartOrigins:
     def _blocks(self) -> dict[RenderedField, FieldPath]:
         """For each container's `resources`, the key that it comes from as a whole."""
         return {
-            (place, field[:-2]): key.path[:-2]
+            RenderedField(place, field[:-2]): key.path[:-2]
             for (place, field), key in self.keys.now.items()
             if is_request_or_limit(field) and key.path[-2:] == field[-2:] and key.path[:-2]
         }

@@ -21,7 +21,7 @@ def template_of(document: Document) -> str | None:
 
 
 def locate_in_template(template: Document, place: SourceLocation, field: FieldPath) -> Position:
-    """Follows the field's keys down the template's text, for as long as they are written out."""
+    """Searches the template's text for each key of the path in turn, and gives the last found."""
     lines = template.text.split("\n")
     rendered = place.document.text.split("\n")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -35,7 +35,7 @@ class ChartFiles(Struct):
     subcharts: list["ChartFiles"]
 
     def subcharts_by_key(self) -> Iterator[tuple[str, "ChartFiles"]]:
-        """Under its alias, if it has one, and once for each."""
+        """Each subchart with the key of its values: its name, or else each of its aliases."""
         dependencies = list_at(self.metadata, "dependencies")
         for subchart in self.subcharts:
             name = text_at(subchart.metadata, "name")
@@ -43,28 +43,40 @@ class ChartFiles(Struct):
             yield from ((alias or name, subchart) for alias in aliases or [name])
 
 
+class _ValuesFile(NamedTuple):
+    prefix: FieldPath
+    """The key that its values are merged under. Only a subchart's defaults have one."""
+    document: Document
+    is_on_disk: bool
+
+
 class ChartValues:
     def __init__(self, folder: str, values_files: Sequence[str], sources: SourceFiles) -> None:
         self.sources = sources
         self.charts = dict(_with_subcharts(_read_folder(folder, sources), ()))
         """By the key that their values are under. A subchart comes before its parent."""
-        self._layers = [(key, c.defaults, bool(c.folder)) for key, c in self.charts.items()]
-        self._layers += [((), sources.first_document(file), True) for file in values_files]
-        self.target = self._layers[-1][1]
+        self._files = [
+            _ValuesFile(key, chart.defaults, is_on_disk=bool(chart.folder))
+            for key, chart in self.charts.items()
+        ]
+        self._files += [
+            _ValuesFile((), sources.first_document(file), is_on_disk=True) for file in values_files
+        ]
+        self.target = self._files[-1].document
         """The file that overrides all others, which is the one to edit."""
 
     @cached_property
     def merged(self) -> dict[str, Any]:
-        return self._merge(len(self._layers))
+        return _merge(self._files)
 
     @cached_property
     def inherited(self) -> dict[str, Any]:
         """What the values would be without `target`."""
-        return self._merge(len(self._layers) - 1)
+        return _merge(self._files[:-1])
 
     def position(self, key: FieldPath) -> Position | None:
-        """The last file on disk that has this key."""
-        for precedence, (prefix, document, is_on_disk) in reversed(list(enumerate(self._layers))):
+        """Where the key is written, in the last file on disk that has it."""
+        for precedence, (prefix, document, is_on_disk) in reversed(list(enumerate(self._files))):
             path = key[len(prefix) :]
             if path and key[: len(prefix)] == prefix:
                 is_written = path[-1] in mapping_at(document.value, *path[:-1])
@@ -72,14 +84,15 @@ class ChartValues:
                     return Position(document, document.line(path), precedence + 1)
         return None
 
-    def _merge(self, layer_count: int) -> dict[str, Any]:
-        merged: dict[str, Any] = {}
-        for prefix, document, _ in self._layers[:layer_count]:
-            values = mapping_at(document.value)
-            for key in reversed(prefix):
-                values = {str(key): values}
-            merged = _overridden(merged, values)
-        return merged
+
+def _merge(files: Sequence[_ValuesFile]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for file in files:
+        values = mapping_at(file.document.value)
+        for key in reversed(file.prefix):
+            values = {str(key): values}
+        merged = _overridden(merged, values)
+    return merged
 
 
 def overrides(old: Any, new: Any, path: FieldPath = ()) -> Iterator[Edit]:
@@ -111,7 +124,7 @@ def _read_folder(folder: str, sources: SourceFiles) -> ChartFiles:
             subcharts.append(_read_folder(path, sources))
         elif name.endswith(".tgz"):
             subcharts += _read_package(sources.read(path))
-    # A chart with `apiVersion: v1` lists its dependencies apart.
+    # A chart with `apiVersion: v1` lists its dependencies in requirements.yaml.
     requirements, metadata, defaults = (
         sources.first_document(os.path.join(folder, name))
         for name in ("requirements.yaml", CHART_FILE, VALUES_FILE)

@@ -7,6 +7,7 @@ next. After the last layer comes a new patch in the overlay.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -33,8 +34,15 @@ class _Site(Struct, frozen=True):
     """If so, the snippet is a JSON patch, and `path` is the field that the operation is for."""
 
 
-_Route = list[tuple[int, _Site]]
-"""The sites that are left for a change, each with the index of its layer. The first is in use."""
+class _Candidate(NamedTuple):
+    """A site where a change could be made."""
+
+    layer_index: int
+    site: _Site
+
+
+_Candidates = dict[FieldChange, list[_Candidate]]
+"""The candidates that are left for each change. The first is the current choice."""
 
 
 def plan_overlay_edits(
@@ -44,21 +52,21 @@ def plan_overlay_edits(
     patch_only: Collection[Build],
 ) -> Plan:
     """`renderings` are of all the overlays in the run. Those in `patch_only` get a new patch."""
-    routes = {
-        change: [] if change.rendering.build in patch_only else list(_route(change, may_edit))
+    candidates = {
+        change: [] if change.rendering.build in patch_only else _candidates(change, may_edit)
         for change in changes
     }
-    sharing = _Sharing(renderings, routes)
+    sharing = _Sharing(renderings, candidates)
     while blocked := sharing.blocked_changes():
         for change in blocked:
-            del routes[change][0]
+            del candidates[change][0]
 
     plan = Plan()
     at_sites: dict[_Site, FieldChange] = {}
     to_patch: dict[SourceLocation, list[FieldChange]] = defaultdict(list)
-    for change, route in routes.items():
-        if route:
-            at_sites[route[0][1]] = change
+    for change, remaining in candidates.items():
+        if remaining:
+            at_sites[remaining[0].site] = change
             plan.changes.append(change)
         else:
             to_patch[change.found.place].append(change)
@@ -69,11 +77,11 @@ def plan_overlay_edits(
 
 
 class _Sharing:
-    """Which objects a site feeds."""
+    """Finds the changes that would affect another object, because they share a source."""
 
-    def __init__(self, renderings: Sequence[Rendering], routes: dict[FieldChange, _Route]) -> None:
-        self._routes = routes
-        self._changes = {(change.found.place, change.field): change for change in routes}
+    def __init__(self, renderings: Sequence[Rendering], candidates: _Candidates) -> None:
+        self._candidates = candidates
+        self._changes = {(change.found.place, change.field): change for change in candidates}
         self._users: dict[Snippet, list[tuple[Object, list[Layer]]]] = defaultdict(list)
         for rendering in renderings:
             for found in rendering.objects.values():
@@ -84,67 +92,79 @@ class _Sharing:
     def blocked_changes(self) -> list[FieldChange]:
         """Those whose site also feeds an object that must not get the same value."""
         by_site: dict[_Site, list[FieldChange]] = defaultdict(list)
-        for change, route in self._routes.items():
-            if route:
-                by_site[route[0][1]].append(change)
-        return [
-            change
-            for site, changes in by_site.items()
-            if len({str(each.value) for each in changes}) > 1 or self._harms(site, changes[0].field)
-            for change in changes
-        ]
+        for change, remaining in self._candidates.items():
+            if remaining:
+                by_site[remaining[0].site].append(change)
+        blocked = []
+        for site, changes in by_site.items():
+            values_differ = len({str(each.value) for each in changes}) > 1
+            if values_differ or self._has_side_effect(site, changes[0].field):
+                blocked += changes
+        return blocked
 
-    def _harms(self, site: _Site, example: FieldPath) -> bool:
+    def _has_side_effect(self, site: _Site, example: FieldPath) -> bool:
+        """Whether an edit at the site would reach a field that should not get its value."""
         for found, layers in self._users[site.snippet]:
             for field in _in_every_item(found, example):
-                for index, _ in (e for e in _sites(found, layers, field) if e[1] == site):
-                    change = self._changes.get((found.place, field))
-                    if change:
-                        route = self._routes[change]
-                        is_settled = not route or route[0][0] >= index
-                    else:
-                        is_settled = _last_to_set(found, layers, [field]) > index
-                    if not is_settled:
+                for index, other in _sites(found, layers, field):
+                    if other == site and not self._is_safe(found, layers, field, index):
                         return True
         return False
 
+    def _is_safe(self, found: Object, layers: list[Layer], field: FieldPath, index: int) -> bool:
+        """Whether the field wants an edit to this layer, or a later layer overrides that edit."""
+        if change := self._changes.get((found.place, field)):
+            remaining = self._candidates[change]
+            return not remaining or remaining[0].layer_index >= index
+        return _last_to_set(found, layers, [field]) > index
 
-def _route(change: FieldChange, may_edit: Callable[[str], bool]) -> Iterator[tuple[int, _Site]]:
+
+def _candidates(change: FieldChange, may_edit: Callable[[str], bool]) -> list[_Candidate]:
     found, field = change.found, change.field
     layers = _origins(change.rendering).layers(found)
     # The request stays beside its limit, so that the layers below remain valid by themselves.
     start = _last_to_set(found, layers, request_and_limit(field))
-    sites = [(index, site) for index, site in _sites(found, layers, field) if index >= start]
+    sites = [each for each in _sites(found, layers, field) if each.layer_index >= start]
     if change.value is None:
         # Deleting a line would only uncover the value of an earlier layer.
-        setters = [
-            i for i, e in enumerate(layers) if (s := e.slot(found.value, field)) and s.overrides
-        ]
+        setters = _layers_setting(found, layers, field)
         sites = [
-            (index, site)
+            _Candidate(index, site)
             for index, site in sites
             if site.is_new_operation or (setters == [index] and layers[index].pointer != field)
         ]
-    for index, site in sites:
-        if site.snippet.is_editable and may_edit(site.snippet.place.document.name):
-            yield index, site
+    return [
+        each
+        for each in sites
+        if each.site.snippet.is_editable and may_edit(each.site.snippet.place.document.name)
+    ]
 
 
-def _sites(found: Object, layers: list[Layer], field: FieldPath) -> Iterator[tuple[int, _Site]]:
+def _sites(found: Object, layers: list[Layer], field: FieldPath) -> Iterator[_Candidate]:
+    """Each layer that could hold the field, and each JSON patch that could gain an operation."""
     for index, layer in enumerate(layers):
-        if slot := layer.slot(found.value, field):
-            yield index, _Site(layer.snippet, slot.path)
+        if written := layer.find_field(found.value, field):
+            yield _Candidate(index, _Site(layer.snippet, written.path))
         elif (
             layer.pointer
             and layer.pointer[: len(field) - 2] == field[:-2]
             and field_at(found.value, field[:-1]) is not None
         ):
-            yield index, _Site(layer.snippet, field, is_new_operation=True)
+            yield _Candidate(index, _Site(layer.snippet, field, is_new_operation=True))
+
+
+def _layers_setting(found: Object, layers: list[Layer], field: FieldPath) -> list[int]:
+    """The indexes of the layers that set or remove a field."""
+    return [
+        index
+        for index, layer in enumerate(layers)
+        if (written := layer.find_field(found.value, field)) and written.overrides
+    ]
 
 
 def _last_to_set(found: Object, layers: list[Layer], fields: list[FieldPath]) -> int:
-    slots = ((i, layer.slot(found.value, f)) for i, layer in enumerate(layers) for f in fields)
-    return max((index for index, slot in slots if slot and slot.overrides), default=0)
+    """The index of the last layer that sets any of these fields, or else of the first layer."""
+    return max((i for field in fields for i in _layers_setting(found, layers, field)), default=0)
 
 
 def _in_every_item(found: Object, field: FieldPath) -> list[FieldPath]:

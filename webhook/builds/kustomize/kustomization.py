@@ -64,7 +64,7 @@ class Kustomization:
         """Itself, and all that it includes at any depth."""
         found = [self]
         for each in found:
-            found += [other for other in each._folders.values() if other not in found]
+            found += [other for other in each._included_by_path.values() if other not in found]
         return found
 
     @cached_property
@@ -84,18 +84,22 @@ class Kustomization:
     def early_patches(self) -> list[Patch]:
         """Those that kustomize applies before it renames the objects."""
         own = Snippet.of(self.document)
-        return [*self._merge_patches(own, "patchesStrategicMerge"), *self._listed(own, "patches")]
+        return [
+            *self._merge_patches(own, "patchesStrategicMerge"),
+            *self._patches_in_list(own, "patches"),
+        ]
 
     @cached_property
     def late_patches(self) -> list[Patch]:
-        patches = list(self._listed(Snippet.of(self.document), "patchesJson6902"))
+        """Those that kustomize applies after it renames the objects."""
+        patches = list(self._patches_in_list(Snippet.of(self.document), "patchesJson6902"))
         for plugin in self._plugins:
             if text_at(plugin.value, "kind").startswith("Patch"):
                 patches += [*self._patches_at(plugin), *self._merge_patches(plugin, "paths")]
         return patches
 
     @cached_property
-    def _folders(self) -> dict[str, "Kustomization"]:
+    def _included_by_path(self) -> dict[str, "Kustomization"]:
         items = (text_at(item) for key in _FOLDER_LISTS for item in list_at(self.fields, key))
         paths = [self._path(item) for item in items if item]
         return {p: found for p in paths if os.path.isdir(p) and (found := self._others.get(p))}
@@ -107,7 +111,9 @@ class Kustomization:
         strings = {text_at(leaf) for _, leaf in leaves(values)}
         # A generator's file may be written as KEY=PATH.
         paths = {self._path(each) for text in strings for each in (text, text.partition("=")[2])}
-        included = {os.path.join(p, os.path.basename(k.file)) for p, k in self._folders.items()}
+        included = {
+            os.path.join(p, os.path.basename(k.file)) for p, k in self._included_by_path.items()
+        }
         return {self.file, *included, *filter(os.path.isfile, paths)}
 
     @cached_property
@@ -127,7 +133,7 @@ class Kustomization:
                 plugins += [snippet for file in files for snippet in file]
         return plugins
 
-    def _listed(self, holder: Snippet, key: str) -> Iterator[Patch]:
+    def _patches_in_list(self, holder: Snippet, key: str) -> Iterator[Patch]:
         for index in range(len(list_at(holder.value, key))):
             yield from self._patches_at(holder, key, index)
 

@@ -10,7 +10,7 @@ from webhook.builds.position import Position
 from webhook.text import FieldPath
 
 
-class Slot(Struct):
+class LayerField(Struct):
     """Where a layer has a field, or would have it."""
 
     path: FieldPath
@@ -25,13 +25,13 @@ class Layer(Struct, eq=False):
 
     snippet: Snippet
     path: FieldPath = ()
-    """To its content, in the snippet: an item of a List, or an operation's value."""
+    """Where its content is in the snippet: an item of a List, or an operation's value."""
     pointer: FieldPath | None = None
-    """The field that an operation is for."""
+    """The `path` of a JSON patch operation. None for any other layer."""
 
-    def slot(self, built: Any, field: FieldPath) -> Slot | None:
-        """None if the layer says nothing of that container or volume."""
-        start = self.start_in(built)
+    def find_field(self, built: Any, field: FieldPath) -> LayerField | None:
+        """Where it has a field of `built`. None if it does not name that container or volume."""
+        start = self._start_in(built)
         if field[: len(start)] != start:
             return None
         content = field_at(self.snippet.value, self.path)
@@ -40,9 +40,9 @@ class Layer(Struct, eq=False):
             return None
         is_written = not path or path[-1] in mapping_at(content, *path[:-1])
         overrides = is_written or self.pointer is not None
-        return Slot((*self.path, *path), field_at(content, path), overrides)
+        return LayerField((*self.path, *path), field_at(content, path), overrides)
 
-    def start_in(self, built: Any) -> FieldPath:
+    def _start_in(self, built: Any) -> FieldPath:
         """The field of the built object that the layer's content stands for."""
         if not self.pointer:
             return ()
@@ -59,12 +59,12 @@ def layers_of_patch(snippet: Snippet) -> list[Layer]:
     if not isinstance(snippet.value, list):
         return [Layer(snippet)]
     return [
-        Layer(snippet, (index, "value"), _steps(text_at(operation, "path")))
+        Layer(snippet, (index, "value"), _parse_pointer(text_at(operation, "path")))
         for index, operation in enumerate(snippet.value)
         if text_at(operation, "op") != "test"
     ]
 
 
-def _steps(pointer: str) -> FieldPath:
+def _parse_pointer(pointer: str) -> FieldPath:
     keys = [key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[1:]]
     return tuple(int(key) if key.isdecimal() else key for key in keys)

@@ -23,10 +23,9 @@ def patches_entry(
     found = changes[0].found
     items = sorted({_item(change.field) for change in changes} - {()})
     # kustomize replaces the lists of a custom kind, and in others moves patched items to the front.
-    can_merge = (found.group, found.kind) in _BUILT_IN and all(
-        item[-1] == 0 or (*item[:-1], int(item[-1]) - 1) in items for item in items
-    )
-    if can_merge and not as_json:
+    is_built_in = (found.group, found.kind) in _BUILT_IN
+    are_at_front = all(item[-1] == 0 or (*item[:-1], int(item[-1]) - 1) in items for item in items)
+    if is_built_in and are_at_front and not as_json:
         patch: Any = _merge_patch(found, changes, items, target["name"])
     else:
         patch = _json_patch(found, changes, items)
@@ -70,6 +69,6 @@ def _item(field: FieldPath) -> FieldPath:
 
 
 def _first_missing(value: Any, field: FieldPath) -> FieldPath:
-    """A JSON patch can add only to what exists."""
+    """The first missing parent, or else the field: a JSON patch adds only to what exists."""
     paths = (field[:depth] for depth in range(1, len(field)))
     return next((path for path in paths if field_at(value, path) is None), field)

@@ -22,13 +22,15 @@ _REQUIREMENT = re.compile(r"(!?)\s*([\w./-]+)\s*(?:(!=|==?|notin\b|in\b)\s*(\([^
 
 
 class _SourceObject(Struct):
+    """An object on its way from a base, through each kustomization that includes it."""
+
     kind: str
     names: list[str]
-    """Each that it has had, with the current one last."""
+    """Every name that it has had, with the current one last."""
     namespaces: list[str]
     base: Layer | None
     patches: list[tuple[Patch, set[str], set[str]]] = []
-    """Each patch that was applied beside it, with the names and namespaces that it had by then."""
+    """Each patch that may apply to it, with the names and namespaces that it had by then."""
 
 
 class OverlayOrigins:
@@ -37,10 +39,10 @@ class OverlayOrigins:
         self._layers: dict[SourceLocation, list[Layer]] = {}
 
     def prepare(self) -> None:
-        """It needs no program."""
+        """An overlay's origins are found without running a program."""
 
     def layers(self, found: Object) -> list[Layer]:
-        """In the order in which they apply."""
+        """The base and the patches of an object, in the order in which they apply."""
         if found.place not in self._layers:
             source = self._source_of(found)
             layers = self._layers[found.place] = [source.base] if source.base else []
@@ -51,22 +53,26 @@ class OverlayOrigins:
 
     def locate(self, found: Object, field: FieldPath) -> Position:
         value = field_at(found.value, field)
-        slots = [
-            (index, layer, slot)
-            for index, layer in enumerate(self.layers(found))
-            if (slot := layer.slot(found.value, field))
-        ]
-        if isinstance(value, str | int | float):
-            slots = [each for each in slots if same_amount(each[2].value, value)][-1:]
-        elif value is not None:  # A container or an object is defined where it first appears.
-            slots = [each for each in slots if each[2].value is not None]
-        if not slots:
+        layers = self.layers(found)
+        by_index = {
+            index: written
+            for index, layer in enumerate(layers)
+            if (written := layer.find_field(found.value, field))
+        }
+        if value is None:
+            index = min(by_index, default=None)
+        elif isinstance(value, str | int | float):
+            same = (i for i, written in by_index.items() if same_amount(written.value, value))
+            index = max(same, default=None)
+        else:  # A container or an object is defined where it first appears.
+            present = (i for i, written in by_index.items() if written.value is not None)
+            index = min(present, default=None)
+        if index is None:
             return Position(self.kustomization.document, self._line_of_unknown())
-        index, layer, slot = slots[0]
-        return layer.position(slot.path, index)
+        return layers[index].position(by_index[index].path, index)
 
     def name_when_patched(self, found: Object) -> str:
-        """Before the overlay's own prefix and suffix, which come after its patches."""
+        """The name without the overlay's own prefix and suffix, which are added after patches."""
         return _without_affixes(self.kustomization, self._source_of(found).names[-1])
 
     def _line_of_unknown(self) -> int:
@@ -92,7 +98,7 @@ class OverlayOrigins:
 
 
 def _accumulate(kustomization: Kustomization, objects: list[_SourceObject]) -> list[_SourceObject]:
-    """A component is given the objects of the kustomization that includes it."""
+    """Adds a kustomization's objects to `objects`, which is empty unless it is a component."""
     for entry in kustomization.entries("resources", "bases"):
         if isinstance(entry, Kustomization):
             objects += _accumulate(entry, [])
@@ -113,6 +119,8 @@ def _accumulate(kustomization: Kustomization, objects: list[_SourceObject]) -> l
 
 
 def _transform(kustomization: Kustomization, source: _SourceObject) -> None:
+    """Records the patches, name and namespace that one kustomization gives an object."""
+
     def add(patches: list[Patch]) -> None:
         source.patches += [(each, set(source.names), set(source.namespaces)) for each in patches]
 
@@ -152,7 +160,8 @@ def _matches(pattern: str, texts: set[str]) -> bool:
 def _selects(selector: str, labels: dict[str, Any]) -> bool:
     for negation, key, operator, values in _REQUIREMENT.findall(selector):
         allowed = [value.strip() for value in values.strip("()").split(",")]
-        holds = labels.get(key) in allowed if operator else key in labels
-        if holds == bool(negation or operator in ("!=", "notin")):
+        has_label = labels.get(key) in allowed if operator else key in labels
+        must_have_label = not negation and operator not in ("!=", "notin")
+        if has_label != must_have_label:
             return False
     return True

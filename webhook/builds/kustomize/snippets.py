@@ -13,10 +13,10 @@ from webhook.text import FieldPath
 
 class Snippet(Struct, eq=False):
     place: SourceLocation
-    """In the file. For an inline snippet, that of its string."""
+    """Where it is in its file. For an inline snippet, where its string is."""
     value: Any
     inline: Document | None = None
-    """The string's own document, if its lines are lines of the file."""
+    """The parsed string, if it is a `|` block, whose lines match those of the file."""
     is_editable: bool = True
 
     @classmethod
