@@ -1,4 +1,4 @@
-"""The kubelet's formula for what a node offers to pods, from lists written as its flags are."""
+"""The kubelet's formula for what a node offers to pods, from options in its own syntax."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -40,7 +40,7 @@ _PERCENTAGE = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,9})?)%")
 class AllocatableCalculation(Struct):
     capacity: Totals
     deductions: dict[str, Totals]
-    """By what they are set aside for."""
+    """By purpose, such as `kube-reserved`."""
     allocatable: Totals
 
 
@@ -94,7 +94,8 @@ def _thresholds(text: str, capacity: Totals) -> Totals:
         elif not (found := _PERCENTAGE.fullmatch(value)) or Fraction(found[1]) > 100:
             raise InputError(f"{flag}: {signal} is {quoted(value)}; write from 0% to 100%")
         elif value != "100%":  # To the kubelet this means no threshold.
-            amounts[resource] = capacity.get(resource, 0) * Fraction(found[1]) // 100_000 * 1000
+            thousandths = capacity.get(resource, 0) * Fraction(found[1]) / 100
+            amounts[resource] = thousandths // 1000 * 1000  # Down to whole bytes.
     return amounts
 
 

@@ -37,7 +37,8 @@ class NodeAllocation(Struct):
     @property
     def resources(self) -> list[str]:
         """The resources that it has or that its pods request, the standard ones first."""
-        return sorted_resources({*+self.capacity, *+self.allocatable, *+self.requests})
+        totals = (self.capacity, self.allocatable, self.requests)
+        return sorted_resources({name for each in totals for name in each if each[name] > 0})
 
     def free(self, resource: str) -> int:
         return max(0, self.allocatable[resource] - self.requests[resource])
@@ -77,7 +78,7 @@ class ClusterAllocation:
         return total
 
     def free(self, resource: str) -> int:
-        """Node by node, since one that is over its allocatable takes nothing from the others."""
+        """Summed by node, so that one that is overfull does not reduce what the others have."""
         return sum(node.free(resource) for node in self.nodes.values())
 
     @property

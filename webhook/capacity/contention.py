@@ -1,4 +1,4 @@
-"""The CPU that each pod on a node millicores when all of them are busy."""
+"""The CPU that each pod on a node gets when all of them are busy."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -34,10 +34,15 @@ def cpu_when_busy(pods: Sequence[PodAllocation], available: int) -> list[int]:
 
 def _divide(available: Fraction, claims: list[tuple[int, int]]) -> list[Fraction]:
     """Each claim is a request and a cap. What one cannot use is divided among the rest."""
-    weights = [min(max(r * 1024 // 1000, _MIN_SHARES), _MAX_SHARES) for r, _ in claims]
+    weights = [_cpu_shares(request) for request, _ in claims]
     caps = [Fraction(cap) for _, cap in claims]
     parts, competing = [Fraction(0)] * len(claims), sum(weights)
     for i in sorted(range(len(claims)), key=lambda i: caps[i] / weights[i]):
         parts[i] = min(caps[i], available * weights[i] / competing)
         available, competing = available - parts[i], competing - weights[i]
     return parts
+
+
+def _cpu_shares(millicores: int) -> int:
+    """The weight that the kubelet gives a cgroup with this request."""
+    return min(max(millicores * 1024 // 1000, _MIN_SHARES), _MAX_SHARES)

@@ -37,7 +37,7 @@ class NodeFit(Struct, gc=False):
     node: str
     replicas: int
     limited_by: list[str]
-    """The resources that allow no more, or `ONE_PER_NODE`."""
+    """The resources that run out first, or `ONE_PER_NODE`."""
     obstacle: str | None = None
     """Why the node is not eligible at all."""
 
@@ -79,7 +79,7 @@ def fit(
     source: SourceLocation,
     decision: Decision,
 ) -> FitResult:
-    """The classes are read only for a pod that needs them."""
+    """RuntimeClasses and DeviceClasses are read only for a pod that needs them."""
     kind = decision.context.kind
     spec_path = (*kind.template_path, "spec")
     placement = _placement(source, spec_path)

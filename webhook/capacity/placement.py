@@ -12,8 +12,8 @@ from webhook.kube.selector import Requirement
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
-_NODE = "node.kubernetes.io/"
-_CORDON = Taint(f"{_NODE}unschedulable", "NoSchedule")
+_TAINT_PREFIX = "node.kubernetes.io/"
+_CORDON = Taint(f"{_TAINT_PREFIX}unschedulable", "NoSchedule")
 
 
 class _NodeSelectorRequirement(Struct):
@@ -83,24 +83,28 @@ class Placement(Scheduling):
         tolerated = [("not-ready", "NoExecute"), ("unreachable", "NoExecute")]
         if is_daemon:
             states = ["disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"]
-            states += ["network-unavailable"] * bool(self.host_network)
+            if self.host_network:
+                states.append("network-unavailable")
             tolerated += [(state, "NoSchedule") for state in states]
         extra = (runtime and runtime.scheduling) or Scheduling()
         self.node_selector = (self.node_selector or {}) | (extra.node_selector or {})
         self.tolerations = [
             *(self.tolerations or ()),
             *(extra.tolerations or ()),
-            *(Toleration(_NODE + state, "Exists", effect=effect) for state, effect in tolerated),
+            *(
+                Toleration(_TAINT_PREFIX + state, "Exists", effect=effect)
+                for state, effect in tolerated
+            ),
         ]
 
     @property
     def takes_host_port(self) -> bool:
-        """Then no two replicas can share a node."""
+        """If it does, no two replicas can share a node."""
         containers = [*(self.containers or ()), *(self.init_containers or ())]
         return any(self.host_network or p.host_port for c in containers for p in c.ports or ())
 
     def obstacle(self, node: NodeAllocation) -> str | None:
-        """Why it cannot go on this node."""
+        """Why it cannot go on this node, or None if it can."""
         if self.node_name not in (None, "", node.name):
             return "not its nodeName"
         # A pod that names its node skips the scheduler, and the kubelet checks only NoExecute.
@@ -119,7 +123,7 @@ class Placement(Scheduling):
         return None
 
     def unconsidered(self) -> Iterator[str]:
-        """What this pod has that may keep it off more nodes than `obstacle` does."""
+        """The constraints of this pod that `obstacle` ignores, which may rule out more nodes."""
         affinity = self.affinity or _Affinity()
         spread = self.topology_spread_constraints or ()
         claims = ("persistentVolumeClaim", "ephemeral")

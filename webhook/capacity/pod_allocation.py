@@ -25,10 +25,10 @@ _MAX_CACHED = 1024
 
 
 class PodAllocation(Struct, gc=False):
-    """Replicas share one, so do not change it."""
+    """Pods of the same size share one instance, so do not change it."""
 
     requests: Totals
-    """As the scheduler counts them, with one of `pods`."""
+    """As the scheduler counts them, including 1 of the resource `pods`."""
     limits: Mapping[str, int]
     """The total of the limits that are set."""
     max_usage: Mapping[str, int | None]
@@ -55,7 +55,7 @@ def pod_allocation(pod: StoredPod, cache: dict[object, PodAllocation]) -> PodAll
 
 
 def scheduled_requests(pod: PodResources) -> Totals:
-    """What the scheduler sets aside for a defaulted pod. Only CPU is counted in thousandths."""
+    """What the scheduler reserves for a defaulted pod. All but CPU is rounded up to whole units."""
     return {
         resource: int(amount) if resource == CPU else -(-amount // 1000) * 1000
         for resource, amount in effective_totals(pod, "request").items()

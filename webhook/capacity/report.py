@@ -14,7 +14,7 @@ from webhook.kube.resources import CPU, MEMORY
 
 class ClusterReport(Struct):
     cluster: ClusterAllocation
-    share: NodeAllocation | None
+    namespace_totals: NodeAllocation | None
     """The totals of one namespace's pods. The nodes' totals always count every pod."""
     notes: list[str]
 
@@ -68,12 +68,12 @@ def read_nodes(inventory: Inventory, node: str | None, namespace: str | None) ->
 
 def cluster_report(inventory: Inventory, namespace: str | None) -> ClusterReport:
     cluster = read_nodes(inventory, None, namespace)
-    share = NodeAllocation(namespace) if namespace else None
+    namespace_totals = NodeAllocation(namespace) if namespace else None
     for pod in inventory.pods():
         allocation = cluster.add_pod(pod)
-        if allocation and share and pod.namespace == namespace:
-            share.add_pod(allocation)
-    return ClusterReport(cluster, share, inventory.notes + cluster.notes)
+        if allocation and namespace_totals and pod.namespace == namespace:
+            namespace_totals.add_pod(allocation)
+    return ClusterReport(cluster, namespace_totals, inventory.notes + cluster.notes)
 
 
 def node_report(inventory: Inventory, name: str, namespace: str | None) -> NodeReport:

@@ -56,9 +56,8 @@ def command(
     inventory = open_inventory(saved, kubeconfig, context)
     report: CapacityReport
     if fit is not None:
-        report = _fit(
-            inventory, fit, open_files([fit], values, release), policy, namespace or "default", node
-        )
+        files = open_files([fit], values, release)
+        report = _fit(inventory, fit, files, policy, namespace or "default", node)
     elif node is not None:
         report = node_report(inventory, node, namespace)
     else:
@@ -67,7 +66,8 @@ def command(
         output.print_json(as_json.render(report))
     else:
         output.print_text(as_text.render(report, output.width()))
-    sys.exit(int(isinstance(report, FitReport) and any(each.refusals for each in report.fits)))
+    is_refused = isinstance(report, FitReport) and any(each.refusals for each in report.fits)
+    sys.exit(1 if is_refused else 0)
 
 
 def _fit(
@@ -91,7 +91,8 @@ def _fit(
         policy = load_policy(policy_file)
     elif installation:
         policy = installation.policy
-        notes += [SWITCHED_OFF] * installation.switched_off
+        if installation.switched_off:
+            notes.append(SWITCHED_OFF)
     else:
         policy = no_policy()
         notes.append("Plimsoll was not found, so no defaults are added; --policy adds them")
@@ -101,15 +102,18 @@ def _fit(
     overheads = inventory.runtime_overheads() if unknown else {}
     live |= {name: Namespace.named(name, runtime_overheads=overheads) for name in unknown}
     checked = check_workloads(inputs, live, strict=False)
-    if checked.errors or not checked.results:
-        nothing = InputError("it holds no pods or workloads", path)
-        raise InputError("\n".join(map(str, checked.errors or [nothing])))
+    if checked.errors:
+        raise InputError("\n".join(map(str, checked.errors)))
+    if not checked.results:
+        raise InputError("it holds no pods or workloads", path)
 
     notes += [f"namespace {name} was not found, so it is treated as a new one" for name in unknown]
     for pod in inventory.pods():
         cluster.add_pod(pod)
     nodes = [cluster.nodes[node]] if node else cluster.nodes.values()
     count = partial(fit, nodes, cache(inventory.runtime_classes), cache(inventory.device_classes))
-    workloads = [(each.workload, each.decision) for each in checked.results]
-    fits = [count(each.namespace, each.name, each.source, decision) for each, decision in workloads]
+    fits = [
+        count(each.workload.namespace, each.workload.name, each.workload.source, each.decision)
+        for each in checked.results
+    ]
     return FitReport(fits, notes + checked.notes + inventory.notes + cluster.notes)

@@ -71,7 +71,7 @@ class ContinuousAuditor:
                 wait, retry = self._interval, 0
             else:
                 wait = retry = min(2 * retry or _FIRST_RETRY_SECONDS, self._interval)
-            gc.collect()  # The next pass must not have to fit beside this one's remains.
+            gc.collect()  # Free this pass's memory before the next one needs its own.
 
     def run_pass(self) -> bool:
         """Returns whether it succeeded."""
@@ -79,7 +79,9 @@ class ContinuousAuditor:
         with self._reporting("pass"):
             report, recommender = self._audit()
             now = int(time.time())
-            omitted = self._recorder.set_current(events_for(report), now, 3 * self._interval + 600)
+            # Events stay refreshed through a few slow or failed passes.
+            holds_for = 3 * self._interval + 600
+            omitted = self._recorder.set_current(events_for(report), now, holds_for)
             with self._reporting("page"):
                 self.gzipped_page = _gzipped(page.render(report, recommender, datetime.now(UTC)))
             with self._reporting("reports"):
@@ -92,7 +94,7 @@ class ContinuousAuditor:
         return not self._health["pass"].failing
 
     def _audit(self) -> tuple[AuditReport, Recommender]:
-        """While Prometheus is away, current readings are better than no audit."""
+        """If Prometheus cannot be read, audits again with only the current readings."""
         options = replace(self._options, today=today())
         try:
             audited = self._audit_with(options)
@@ -153,10 +155,10 @@ class ContinuousAuditor:
             try:
                 yield
             except PlimsollError as error:
-                # To a replica, a conflict is no fault. Here nothing else would repeat the write.
-                if isinstance(error, Fault) or (
-                    isinstance(error, ApiError) and error.status != 409
-                ):
+                # `report_errors` ignores a conflict, which is normal between replicas. Here it
+                # must count as a failure, or nothing would repeat the write.
+                is_api_fault = isinstance(error, ApiError) and error.status != 409
+                if isinstance(error, Fault) or is_api_fault:
                     raise
                 raise Fault("failed", str(error)) from error
 

@@ -28,7 +28,7 @@ def events_for(report: AuditReport) -> Iterator[Event]:
     ]
     for group in report.namespaces:
         refuses = is_enforced(report, group) and not report.switched_off
-        # An owner that was made during the pass is known only by its name, until the next one.
+        # An Event needs a UID. A workload created during this pass has none until the next.
         for result in (each for each in group.results if each.workload.uid):
             messages = {
                 KILLED: _risks(result, "killed"),

@@ -14,7 +14,7 @@ from webhook.usage.kills import kills_of
 from webhook.usage.model import MINUTE, Kill, WorkloadUsage
 
 RECENT_SECONDS = 45 * MINUTE
-"""An Event says which kills were counted, and lasts an hour. An older kill may have been too."""
+"""Older kills are ignored: the Event that says whether they were counted may have expired."""
 
 _MENTIONS_A_KILL = re.compile(rb'"(OOMKilled|Evicted)"')
 
@@ -40,7 +40,7 @@ class _PodConditions(Struct):
 
 
 def recent_kills(raw: Raw, now: int) -> Iterator[tuple[StoredPod, RecentKill]]:
-    """Nearly all pods have none, and are not even decoded."""
+    """A pod is decoded only if its JSON mentions a kill, which few do."""
     if not _MENTIONS_A_KILL.search(memoryview(raw)):
         return
     pod = msgspec.json.decode(raw, type=StoredPod)

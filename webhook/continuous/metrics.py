@@ -57,11 +57,13 @@ class AuditMetrics(Collector):
         self._lock = Lock()
 
     def add_kill(self, namespace: str, kill: RecentKill, *, is_new: bool) -> None:
-        """A kill that an earlier process counted still says when the last one was."""
+        """A kill that is not new is not counted again, but still sets the time of the last kill."""
         with self._lock:
             if namespace not in self._last_kill and len(self._last_kill) >= MAX_NAMESPACES:
                 namespace = OTHER
-            self._kills.setdefault(namespace, Counter())[kill.reason] += is_new
+            counts = self._kills.setdefault(namespace, Counter())
+            if is_new:
+                counts[kill.reason] += 1
             self._last_kill[namespace] = max(kill.time, self._last_kill.get(namespace, 0))
 
     def set_pass(self, report: AuditReport, now: int, duration: int, events_omitted: int) -> None:
@@ -114,9 +116,9 @@ class AuditMetrics(Collector):
 
 
 def _order(report: AuditReport, group: NamespaceResult) -> tuple[bool, bool, str]:
-    """By name within each class, so that few namespaces change places from pass to pass."""
-    is_troubled = group.state == "not ready"
-    return not (is_troubled and is_enforced(report, group)), not is_troubled, group.namespace.name
+    """Not ready first, the enforced ones leading. Then by name, to keep the order stable."""
+    is_not_ready = group.state == "not ready"
+    return not (is_not_ready and is_enforced(report, group)), not is_not_ready, group.namespace.name
 
 
 def _add_namespace(

@@ -23,12 +23,14 @@ MIN_WRITE_INTERVAL = 15
 
 
 class _Series(Struct, gc=False):
+    """One Event, and when to write it next."""
+
     event: Event
     has_changed: bool = False
     holds_until: int = 0
     """Until then it is refreshed, because a pass found that it still holds."""
     next_write: int = 0
-    """The earliest time for it."""
+    """The earliest time at which it may be written again."""
 
     def is_due(self, now: int) -> bool:
         is_old = now < self.holds_until and now >= self.event.written + REFRESH_SECONDS
@@ -51,7 +53,8 @@ class EventRecorder:
             if kill.identifier in kills:
                 return False
             if len(kills) >= MAX_RECENT_KILLS:
-                if kill.time <= kills[oldest := min(kills, key=kills.__getitem__)]:
+                oldest = min(kills, key=kills.__getitem__)
+                if kill.time <= kills[oldest]:
                     return False
                 del kills[oldest]
             if not event.count or kill.time >= event.last_seen:
@@ -93,7 +96,7 @@ class EventRecorder:
             return [_take(series, now) for series in due[:limit]]
 
     def retry(self, event: Event, at: int) -> None:
-        """Unless it would be out of date by then."""
+        """Write the Event again at that time, unless it would be out of date by then."""
         with self._lock:
             series = self._series[event.name]
             is_recent_kill = event.reason == KILLED and at < event.last_seen + HOUR

@@ -46,7 +46,7 @@ class _StoredEvent(KubeObject, gc=False):
 
 
 def read_events(client: Client) -> Iterator[Event]:
-    """Those that an earlier process wrote. Anyone can copy the label, so names are checked too."""
+    """The Events of an earlier process. Anyone can copy the label, so names are checked too."""
     for page in client.pages("/api/v1/events", _StoredEvent, labelSelector=f"{MANAGED_BY}={NAME}"):
         for stored in page.items or ():
             pairs = (each.partition("@") for each in (stored.annotations.get(_KILLS) or "").split())

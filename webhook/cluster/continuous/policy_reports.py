@@ -64,6 +64,7 @@ def sync_reports(client: Client, render: Callable[[str, str], Iterable[Json]]) -
 
 
 def _first_served(client: Client, versions: list[ReportApi]) -> tuple[ReportApi, _Digests] | None:
+    """The first of these versions that the cluster serves, and our reports that it holds."""
     for api in versions:
         path, selector = f"/apis/{api.version}/{api.resource}", f"{MANAGED_BY}={NAME}"
         try:
@@ -87,7 +88,7 @@ def _owner(client: Client) -> Json:
 
 
 def _digest(report: Json) -> bytes:
-    """Of what it says, whenever it was said."""
+    """A hash of the report's content, without its timestamps."""
     results = [each | {"timestamp": None} for each in report.get("results") or ()]
     content = results, report.get("summary"), report["metadata"].get("ownerReferences")
     return sha256(msgspec.json.encode(content, order="sorted")).digest()

@@ -17,19 +17,22 @@ def render(report: CapacityReport) -> Json:
 
 
 def _cluster_report(report: ClusterReport) -> Json:
-    cluster, share = report.cluster, report.share
+    cluster, totals = report.cluster, report.namespace_totals
     return {
         "cluster": {"resources": _resources(cluster.total(), cluster.free)},
         "nodes": [_node(node) for node in cluster.nodes.values()],
-        "namespace": share
-        and {
-            "name": share.name,
-            "requests": quantities(share.requests),
-            "limits": quantities(share.limits),
-            "podsWithoutLimit": dict(share.unlimited),
-        },
+        "namespace": _namespace(totals) if totals else None,
         "unscheduledPods": cluster.unscheduled,
         "notes": report.notes,
+    }
+
+
+def _namespace(totals: NodeAllocation) -> Json:
+    return {
+        "name": totals.name,
+        "requests": quantities(totals.requests),
+        "limits": quantities(totals.limits),
+        "podsWithoutLimit": dict(totals.unlimited),
     }
 
 

@@ -29,7 +29,6 @@ _LEGEND = (
     "Percentages are of allocatable: limits above 100% are overcommitted. NO LIMIT counts the pods "
     "that can use more than LIMITS shows."
 )
-_Rows = list[Sequence[str] | str]
 
 
 def render(report: CapacityReport, width: int) -> Iterator[str]:
@@ -41,14 +40,15 @@ def render(report: CapacityReport, width: int) -> Iterator[str]:
 
 
 def _cluster_report(report: ClusterReport, width: int) -> Iterator[str]:
-    cluster, rows = report.cluster, _Rows()
+    cluster = report.cluster
+    rows: list[Sequence[str] | str] = []
     for node in cluster.nodes.values():
         rows += [_heading(node), *_resource_rows(node, node.free), ""]
     total = cluster.total()
     scope = f"{counted(len(cluster.nodes), 'node')}, {counted(total.pods, 'pod')}"
     rows += [bold(f"Cluster: {scope}"), [bold(column.title) for column in _RESOURCE_COLUMNS]]
     rows += _resource_rows(total, cluster.free)
-    if share := report.share:
+    if share := report.namespace_totals:
         rows += ["", bold(f"Of that, namespace {printable(share.name)}")]
         rows += [[label(r), "", "", *_pod_totals(share, total, r, "")] for r in share.resources]
     yield from table(_RESOURCE_COLUMNS, rows, width)
@@ -72,8 +72,10 @@ def _node_report(report: NodeReport, width: int) -> Iterator[str]:
             "request first, the lowest priority first. OOM is the kernel's oom_score_adj.",
             width,
         )
-    only = [f"only the pods of namespace {report.namespace} are listed"] * bool(report.namespace)
-    yield from notes(report.notes + only, width)
+    all_notes = list(report.notes)
+    if report.namespace:
+        all_notes.append(f"only the pods of namespace {report.namespace} are listed")
+    yield from notes(all_notes, width)
 
 
 def _fit_report(report: FitReport, width: int) -> Iterator[str]:
@@ -81,13 +83,19 @@ def _fit_report(report: FitReport, width: int) -> Iterator[str]:
         yield from _fit(each, width)
         yield ""
     yield from wrapped(f"Not considered: {listed(NEVER_CONSIDERED)}.", width)
-    several = ["each workload is counted as if it were the only one added"] * (len(report.fits) > 1)
-    yield from notes(report.notes + several, width)
+    all_notes = list(report.notes)
+    if len(report.fits) > 1:
+        all_notes.append("each workload is counted as if it were the only one added")
+    yield from notes(all_notes, width)
 
 
 def _heading(node: NodeAllocation) -> str:
-    states = ["cordoned"] * node.cordoned + ["not ready"] * (not node.ready)
-    return bold(printable(node.name)) + "".join(click.style(f", {s}", fg="red") for s in states)
+    heading = bold(printable(node.name))
+    if node.cordoned:
+        heading += click.style(", cordoned", fg="red")
+    if not node.ready:
+        heading += click.style(", not ready", fg="red")
+    return heading
 
 
 def _resource_rows(allocation: NodeAllocation, free: Callable[[str], int]) -> list[list[str]]:
@@ -105,6 +113,7 @@ def _resource_rows(allocation: NodeAllocation, free: Callable[[str], int]) -> li
 def _pod_totals(
     allocation: NodeAllocation, total: NodeAllocation, resource: str, free: str
 ) -> list[str]:
+    """The cells from REQUESTS onwards. Percentages are of the allocatable amount in `total`."""
     requests, limits = allocation.requests[resource], allocation.limits[resource]
     whole = total.allocatable[resource]
     limited = "" if resource == PODS else with_percent(resource, limits, whole)
@@ -122,7 +131,7 @@ def _name(pod: NodePod) -> str:
 
 
 def _cpu(report: NodeReport, width: int) -> Iterator[str]:
-    pool = report.node.allocatable[CPU]
+    allocatable = report.node.allocatable[CPU]
     columns = [
         *(Column(title, right=True) for title in ("REQUEST", "LIMIT", "GETS")),
         Column("", drop_order=1),
@@ -133,7 +142,7 @@ def _cpu(report: NodeReport, width: int) -> Iterator[str]:
             amount(CPU, pod.allocation.requests.get(CPU, 0)),
             amount(CPU, maximum) if (maximum := pod.allocation.max_usage[CPU]) else "none",
             amount(CPU, pod.busy_cpu),
-            load_bar(pod.busy_cpu, pool),
+            load_bar(pod.busy_cpu, allocatable),
             _name(pod),
         ]
         for pod in sorted(filter(report.shows, report.pods), key=lambda pod: -pod.busy_cpu)
@@ -148,8 +157,8 @@ def _eviction(report: NodeReport, resource: str, width: int) -> Iterator[str]:
         Column("#", right=True),
         Column("RISK"),
         Column("PRIORITY", right=True, drop_order=1),
-        Column("QOS" * is_memory),
-        Column("OOM" * is_memory, right=True),
+        Column("QOS" if is_memory else ""),
+        Column("OOM" if is_memory else "", right=True),
         Column("POD"),
     ]
     rows = [
@@ -157,8 +166,8 @@ def _eviction(report: NodeReport, resource: str, width: int) -> Iterator[str]:
             str(rank),
             _reason(pod.risks[resource], resource),
             str(pod.risks[resource].priority),
-            pod.allocation.qos * is_memory,
-            str(pod.oom_score) * is_memory,
+            pod.allocation.qos if is_memory else "",
+            str(pod.oom_score) if is_memory else "",
             _name(pod),
         ]
         for rank, pod in report.by_risk(resource)
@@ -184,7 +193,7 @@ def _reason(risk: EvictionRisk, resource: str) -> str:
 def _fit(fit: FitResult, width: int) -> Iterator[str]:
     yield bold(printable(f"{fit.kind} {fit.namespace}/{fit.name}"))
     needs = [f"{label(r)} {exact(r, n)}" for r, n in fit.requests.items() if r != PODS]
-    defaults = ", with the policy's defaults" * fit.patched
+    defaults = ", with the policy's defaults" if fit.patched else ""
     yield from wrapped(f"Each replica requests {listed(needs) or 'nothing'}{defaults}.", width)
 
     eligible = [each for each in fit.node_fits if not each.obstacle]
@@ -200,7 +209,7 @@ def _fit(fit: FitResult, width: int) -> Iterator[str]:
         yield f"Left out: {counted(nodes, 'node')}, {printable(obstacle)}."
 
     used = counted(sum(bool(each.replicas) for each in eligible), "node")
-    at_most = "at most " * bool(fit.unconsidered)
+    at_most = "at most " if fit.unconsidered else ""
     total = f"Room for {at_most}{counted(fit.replicas, 'more replica')}, on {used}."
     yield bold(total if fit.replicas else "There is no room for another replica.")
     if limits := [f"{label(name)} on {counted(nodes, 'node')}" for name, nodes in fit.limited_by]:

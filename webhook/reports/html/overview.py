@@ -37,7 +37,9 @@ def overview(report: AuditReport, recommender: Recommender | None, made: datetim
         "scope": [*map(printable, scope)],
         "notes": [*map(printable, notes)],
         "tags": TAGS,
-        "namespaces": [_namespace(each, report) for each in sorted(report.namespaces, key=_order)],
+        "namespaces": [
+            _namespace(each, report) for each in sorted(report.namespaces, key=_namespace_order)
+        ],
         "totals": _totals(report),
         "totalsCaption": f"{wording.impact_title(report)}. Stripes are the patches.",
         "nodes": [_node(*each) for each in sorted(report.node_impact.items(), key=_node_order)],
@@ -49,7 +51,7 @@ def overview(report: AuditReport, recommender: Recommender | None, made: datetim
 
 
 def _headline(report: AuditReport) -> tuple[str, str]:
-    """With its tone."""
+    """The headline, and the tone that sets its colour."""
     states = Counter(group.state for group in report.namespaces)
     of_all = f"of {counted(states.total(), 'namespace')}"
     if states["not ready"]:
@@ -66,7 +68,7 @@ def _headline(report: AuditReport) -> tuple[str, str]:
     return ready, "warn" if report.refused or report.switched_off else "good"
 
 
-def _order(group: NamespaceResult) -> tuple[int, int, int]:
+def _namespace_order(group: NamespaceResult) -> tuple[int, int, int]:
     blocking = sum(result.is_blocking for result in group.results)
     return _WORST_FIRST.index(group.state), -blocking, -sum(bool(r.risks) for r in group.results)
 
@@ -80,13 +82,14 @@ def _namespace(group: NamespaceResult, report: AuditReport) -> Json:
         "unmeasured": tags["unmeasured"],
     }
     found = ", ".join(f"{number:,} {what}" for what, number in problems.items() if number)
+    counts = counted(len(results), "workload")
     step, detail = _next_step(group, is_installed=bool(report.live_digest))
     command = report.options.enforce_command(name) if group.namespace.in_baseline else ""
     return {
         "name": printable(name),
         "state": group.state,
         "workloads": len(results),
-        "counts": counted(len(results), "workload") + f": {found}" * bool(found),
+        "counts": f"{counts}: {found}" if found else counts,
         "step": step,
         "detail": printable(detail),
         "command": printable(command),
@@ -94,7 +97,7 @@ def _namespace(group: NamespaceResult, report: AuditReport) -> Json:
 
 
 def _next_step(group: NamespaceResult, *, is_installed: bool) -> tuple[str, str]:
-    """In a few words, and in full."""
+    """A short label for the step, and its full description."""
     state = group.state
     if not group.namespace.in_baseline:
         applies = (
@@ -120,7 +123,7 @@ def _totals(report: AuditReport) -> list[Json]:
     live = {each.resource: amount(each.resource, each.after) for each in report.live_impact or ()}
     return [
         _load(each, is_known=bool(report.nodes)) | {"live": live.get(each.resource)}
-        for each in sorted(report.impact, key=_column)
+        for each in sorted(report.impact, key=_resource_order)
     ]
 
 
@@ -134,12 +137,12 @@ def _node(name: str, resources: list[RequestsImpact]) -> Json:
     return {
         "name": printable(name),
         "isOverfull": any(each.is_overfull for each in resources),
-        "loads": [_load(each, is_known=True) for each in sorted(resources, key=_column)],
+        "loads": [_load(each, is_known=True) for each in sorted(resources, key=_resource_order)],
     }
 
 
-def _column(impact: RequestsImpact) -> tuple[bool, bool]:
-    """The order of the workloads' columns."""
+def _resource_order(impact: RequestsImpact) -> tuple[bool, bool]:
+    """Memory, then CPU, then the rest, as in the list of workloads."""
     return impact.resource != MEMORY, impact.resource != CPU
 
 

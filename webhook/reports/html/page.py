@@ -20,7 +20,7 @@ _SCRIPTS = tuple(f"html/assets/{name}.js" for name in ("dom", "list", "bars", "w
 
 
 def render(report: AuditReport, recommender: Recommender | None, made: datetime) -> Iterator[bytes]:
-    """In pieces, so that the page is never held whole.
+    """The page in pieces, so that it is never all in memory.
 
     `recommender` must have observed the audit. It is None if the autoscalers could not be read.
     """
@@ -33,7 +33,7 @@ def render(report: AuditReport, recommender: Recommender | None, made: datetime)
     yield before.substitute(policy=policy, style=style).encode()
     yield _json(overview(report, recommender, made)).removesuffix(b"}") + b',"workloads":['
     for index, workload in enumerate(workloads(report, recommender)):
-        yield b"," * bool(index) + _json(workload)
+        yield (b"," if index else b"") + _json(workload)
     yield b"]}" + after.substitute(script=script).encode()
 
 

@@ -10,7 +10,7 @@ from webhook.reports.amounts import Json
 
 
 class _Dumper(yaml.CSafeDumper):
-    """Also quotes the names that only Kubernetes' YAML reads as other than text: `n`, `1e3`."""
+    """Also quotes names such as `n` and `1e3`, which kubectl would read as a bool or a number."""
 
 
 _Dumper.add_implicit_resolver("!other", re.compile(r"([yYnN]|[0-9][0-9eo-]*)$"), None)

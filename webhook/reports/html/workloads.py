@@ -89,7 +89,7 @@ def _messages(result: WorkloadResult) -> Iterator[Message]:
     if _is_denied_if_enforced(result):
         yield DENIED_IF_ENFORCED, "once its namespace is labelled, its pods are refused"
     for risk in result.risks:
-        yield risk.type, f"{'new: ' * risk.is_new}{risk.message}"
+        yield risk.type, f"new: {risk.message}" if risk.is_new else risk.message
     if result.outcome == "denied":
         return
     if changes := result.changes:
@@ -101,7 +101,7 @@ def _messages(result: WorkloadResult) -> Iterator[Message]:
 
 
 def _shown_sizes(result: WorkloadResult) -> list[tuple[Size, Use]]:
-    """The whole pod's storage only repeats its container's, unless there is more to it."""
+    """Leaves out a size of the whole pod if it only repeats that of a container or volume."""
     sizes = sizes_and_use(result)
     parts = {(s.resource, s.request, s.limit, use.peak) for s, use in sizes if s.scope != "pod"}
     return [

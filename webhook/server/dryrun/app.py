@@ -54,7 +54,7 @@ _FORM = {
         },
     },
 }
-# FastAPI cannot infer the body or the report: the worker reads the one and writes the other.
+# FastAPI cannot infer the body or the report: only the worker reads and writes them.
 _REQUEST_BODY = {
     "required": True,
     "description": "YAML or JSON, whatever the content type: objects, Lists or an AdmissionReview. "
@@ -95,10 +95,12 @@ def create_app(provider: Provider) -> FastAPI:
         fix: Annotated[_Flag, Query(description=_FIX)] = False,
     ) -> AsyncIterator[Response]:
         content_type = request.headers.get("content-type", "")
-        job = Job(_accepts_only_text(request), _valid(namespace), strict, fix, content_type)
+        job = Job(
+            _accepts_only_text(request), _checked_namespace(namespace), strict, fix, content_type
+        )
         async with (
             bodies.read(request.scope, request.receive) as body,
-            # With the body read, all that is left to receive is that the client has gone.
+            # Once the body is read, `receive` returns only when the client disconnects.
             evaluator.run(job, body, disconnected=request.receive) as (status, length, chunks),
         ):
             yield StreamingResponse(chunks, status, {"content-length": str(length)}, job.media_type)
@@ -131,7 +133,7 @@ def create_app(provider: Provider) -> FastAPI:
     return app
 
 
-def _valid(namespace: str) -> str:
+def _checked_namespace(namespace: str) -> str:
     if namespace and not is_namespace_name(namespace):
         cause = f"?namespace: {quoted(namespace)} {INVALID_NAME}"
         raise RequestRejectedError(400, "bad-query", cause)

@@ -1,7 +1,6 @@
 """A policy that is sent with a dry run, to be tried in place of the live one."""
 
-from typing import Any
-
+from webhook.check.typos import value_at
 from webhook.errors import InputError, TooLargeError
 from webhook.manifests.objects import Object
 from webhook.manifests.reader import STDIN, Document, read_documents
@@ -15,7 +14,7 @@ NAME = "policy"
 
 
 def read_sent_policy(data: bytes) -> Policy | None:
-    """A policy in any form that people have one in. None if it holds only comments or blanks."""
+    """From a ResourcePolicy, its spec, its ConfigMap or the chart's values. None if empty."""
     if len(data) > MAX_POLICY_BYTES:
         raise TooLargeError("a policy may be at most 1 MiB", NAME)
     documents = read_documents(data, NAME, unique_keys=True)
@@ -23,7 +22,7 @@ def read_sent_policy(data: bytes) -> Policy | None:
         return None
     document, value = documents[0], documents[0].value
     if len(documents) > 1 or not isinstance(value, dict):
-        return parse_policy(data, NAME)  # Which refuses it, in the words of `policy validate`.
+        return parse_policy(data, NAME)  # Raises the error that `policy validate` gives.
     if value.get("kind") == "ConfigMap":
         return _read_embedded(document, ("data", CONFIG_MAP_KEY))
     if "kind" in value or "apiVersion" in value:
@@ -32,7 +31,7 @@ def read_sent_policy(data: bytes) -> Policy | None:
         if value.get("policy"):
             raise InputError("set policy or policyFile, not both", NAME, document.line(("policy",)))
         return _read_embedded(document, ("policyFile",))
-    if "policy" in value:  # The chart's values, of which the others say nothing of the policy.
+    if "policy" in value:  # The chart's values. Their other keys do not affect the policy.
         return _read_spec(document, ("policy",))
     return _read_spec(document, ("spec",) if list(value) == ["spec"] else ())
 
@@ -46,13 +45,13 @@ def read_policy_among_documents(found: Object) -> Policy:
 
 
 def _read_spec(document: Document, path: FieldPath) -> Policy:
-    policy = {"apiVersion": API_VERSION, "kind": KIND, "spec": _value_at(document, path)}
+    policy = {"apiVersion": API_VERSION, "kind": KIND, "spec": value_at(document.value, path)}
     return read_policy(policy, NAME, lambda field: document.line((*path, *field[1:])))
 
 
 def _read_embedded(document: Document, path: FieldPath) -> Policy:
     """A policy in a string. Errors have their own lines only if that is a `|` block."""
-    text, line = _value_at(document, path), document.line(path)
+    text, line = value_at(document.value, path), document.line(path)
     if not isinstance(text, str):
         raise InputError(f"{path[-1]} must hold a {KIND}, as text", NAME, line)
     if document.text.startswith("|", document.outline.nearest(path).start):
@@ -64,12 +63,5 @@ def _read_embedded(document: Document, path: FieldPath) -> Policy:
 
 
 def _parse_at_line(text: str, first_line: int, name: str) -> Policy:
-    """Blank lines keep the line numbers."""
+    """Pads the text with blank lines, so that errors have the line numbers of the request."""
     return parse_policy(("\n" * (first_line - 1) + text).encode(), name)
-
-
-def _value_at(document: Document, path: FieldPath) -> Any:
-    value = document.value
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -21,7 +21,7 @@ _IDLE_SECONDS = 120
 _CHUNK_BYTES = 256 << 10
 _OWN_WORKER_ABOVE_BYTES = 256 << 10
 """A larger body gets a new worker, which ends with it: Python does not return all that it frees."""
-_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(128 << 10)}
+_MALLOC_ENV = {"MALLOC_MMAP_THRESHOLD_": str(128 << 10)}
 """Left to choose its threshold, glibc keeps freed buffers, which costs a large job 20 MiB."""
 log = logging.getLogger(__name__)
 
@@ -38,8 +38,8 @@ class Evaluator:
         self._worker_policy: Policy | None = None
         self._unread_bytes: int | None = 0
         """Of the worker's response. None until its length is known."""
-        self._ran_out = False
-        """Whether the job passed a limit, which may have used up the worker's memory."""
+        self._exceeded_limit = False
+        """Whether the job exceeded a limit, which may have used up the worker's memory."""
         self._idle_timer: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
@@ -61,7 +61,7 @@ class Evaluator:
                 asyncio.timeout(MAX_SECONDS) as deadline,
             ):
                 watching = asyncio.create_task(
-                    _expire(deadline, disconnected if is_large else None)
+                    _expire_on(disconnected if is_large else None, deadline)
                 )
                 try:
                     response = await self._send(job, body)
@@ -85,7 +85,7 @@ class Evaluator:
     async def _reserve_worker(self, is_large: bool) -> AsyncIterator[None]:
         if self._idle_timer:
             self._idle_timer.cancel()
-        self._unread_bytes, self._ran_out = None, False
+        self._unread_bytes, self._exceeded_limit = None, False
         try:
             if is_large:
                 await self.close()
@@ -93,7 +93,7 @@ class Evaluator:
         finally:
             self._idle_timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._kill)
             # An interrupted job leaves data in the pipes, which the next job must not get.
-            if self._unread_bytes != 0 or is_large or self._ran_out:
+            if self._unread_bytes != 0 or is_large or self._exceeded_limit:
                 await self.close()
 
     async def _send(self, job: Job, body: bytearray) -> WorkerResponse:
@@ -101,7 +101,7 @@ class Evaluator:
         if self._worker is None or self._worker.returncode is not None:
             command = (sys.executable, "-P", "-m", "webhook.server.dryrun.worker")
             self._worker = await asyncio.create_subprocess_exec(
-                *command, stdin=PIPE, stdout=PIPE, limit=1 << 20, env=os.environ | _MALLOC
+                *command, stdin=PIPE, stdout=PIPE, limit=1 << 20, env=os.environ | _MALLOC_ENV
             )
             self._worker_policy = None
         writer, reader = self._worker.stdin, self._worker.stdout
@@ -122,7 +122,7 @@ class Evaluator:
             message = msgspec.json.decode(await reader.readuntil())
         if message["failure"]:
             log.error("a dry run failed", extra={"cause": message["failure"]})
-        self._unread_bytes, self._ran_out = message["length"], message["status"] == 413
+        self._unread_bytes, self._exceeded_limit = message["length"], message["status"] == 413
         return message["status"], message["length"], self._read_body(reader)
 
     async def _read_body(self, reader: asyncio.StreamReader) -> AsyncIterator[bytes]:
@@ -139,8 +139,11 @@ class Evaluator:
         return worker
 
 
-async def _expire(deadline: asyncio.Timeout, when: Callable[[], Awaitable[object]] | None) -> None:
-    if when:
-        await when()
+async def _expire_on(
+    disconnected: Callable[[], Awaitable[object]] | None, deadline: asyncio.Timeout
+) -> None:
+    """Brings the deadline forward to the moment when the client disconnects."""
+    if disconnected:
+        await disconnected()
         if not deadline.expired():
             deadline.reschedule(0)

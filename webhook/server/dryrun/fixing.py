@@ -28,9 +28,10 @@ class FixPlan(Struct):
 
 
 def plan_fix(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bool) -> FixPlan:
-    """Uses up `inputs`. Raises InputError if any edit cannot be made: nothing is fixed in part."""
+    """Empties `inputs`. Raises InputError if any edit cannot be made: nothing is fixed in part."""
     plan = FixPlan()
-    shared = lru_cache(maxsize=1024)(lambda value: value)  # Most workloads get the same text.
+    # Returns one copy of equal values, to save memory: most workloads get the same text.
+    shared = lru_cache(maxsize=1024)(lambda value: value)
 
     def edits_of_each_workload() -> Iterator[SourceEdits]:
         first_index = 0

@@ -51,7 +51,7 @@ def run(
 
 
 def _write_fix(job: Job, body: Body, splices: list[Splice], write: Write) -> None:
-    """Replaces the body's manifest, since there is not the memory to keep the original too."""
+    """Replaces the body's manifest, since there is not enough memory to keep the original too."""
     fixed = FixedManifest(body.manifest, splices)
     splices.clear()
     body.manifest = b""
