@@ -28,6 +28,7 @@ def edit_as_aks_does(site, *, honour_annotation=True):
 
 def test_replicas_leave_the_edit_of_aks_alone(site):
     site.install()
+    eventually(lambda: site.stands_by)
     edit_as_aks_does(site, honour_annotation=False)
     edited = [site.configuration(kind) for kind in CONFIGURATIONS]
 
@@ -41,9 +42,9 @@ def test_replicas_leave_the_edit_of_aks_alone(site):
 def upgrade(site):
     """Runs `helm upgrade --install`, with server-side apply, which is the default of Helm 4."""
     where = (f"--kubeconfig={site.api.kubeconfig}", f"--namespace={site.namespace}")
-    shared = "clusterrole,clusterrolebinding,priorityclass"
-    site.api.kubectl("delete", shared, "plimsoll", "--ignore-not-found")
-    site.api.kubectl("delete", "role,rolebinding", "plimsoll-baseline", "--ignore-not-found")
+    # Earlier tests applied these without Helm, which would not adopt them.
+    kinds = "clusterrole,clusterrolebinding,priorityclass,role,rolebinding"
+    site.api.kubectl("delete", kinds, "--all-namespaces", "-l", "app.kubernetes.io/name=plimsoll")
     yield partial(helm, "upgrade", "plimsoll", CHART, "--install", *where)
     helm("uninstall", "plimsoll", *where)
 

@@ -13,7 +13,7 @@ from tests.support.apiserver import eventually
 from tests.support.burst import burst
 from tests.support.objects import container, pod, review
 from tests.support.served import Served
-from webhook.server.connections import MAX_CONNECTIONS
+from webhook.server.connections import MAX_CONNECTIONS, MAX_UNFINISHED_BYTES
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads /proc")
 # What is left of a replica's 256Mi beside an idle server and the dry run's worker at its busiest.
@@ -121,8 +121,10 @@ def test_stalled_clients_are_dropped_before_those_that_work(served, sent):
 
 def test_a_burst_of_sizeable_reviews_that_arrive_in_halves_loses_none(served):
     body = json.dumps(review(pod(container(args=["x" * 100_000])))).encode()
+    # As many as fit in the limit on partly received requests, however their second halves arrive.
+    count = MAX_UNFINISHED_BYTES // len(head(len(body)) + body)
     with ExitStack() as stack:
-        clients = [connect(served, stack, head(len(body)) + body[:50_000]) for _ in range(200)]
+        clients = [connect(served, stack, head(len(body)) + body[:50_000]) for _ in range(count)]
         for client in clients:
             client.sendall(body[50_000:])
 
