@@ -1,6 +1,5 @@
 """Operating Plimsoll while pods are created without pause."""
 
-import json
 from base64 import b64decode
 
 from tests.support.apiserver import eventually
@@ -88,10 +87,10 @@ def test_a_deleted_secret_is_replaced(cluster, plimsoll, shop, no_admission_fail
 
 
 def test_a_wiped_ca_bundle_is_repaired(cluster, plimsoll, shop):
-    for kind in CONFIGURATIONS:
-        wipe = [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]
-        name = f"{kind}webhookconfiguration/plimsoll"
-        cluster.kubectl("patch", name, "--type=json", "--patch", json.dumps(wipe))
+    wipe = [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]
+    as_json_patch = {"Content-Type": "application/json-patch+json"}
+    for kind, path in CONFIGURATIONS.items():
+        cluster.http.patch(path, json=wipe, headers=as_json_patch).raise_for_status()
         eventually(lambda kind=kind: ca_bundle(cluster, kind))
 
     plimsoll.await_decision(shop, "denied")
