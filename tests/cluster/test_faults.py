@@ -160,9 +160,11 @@ def test_a_replica_is_killed_outright(site):
         traffic.flow()
         site.start()
 
-    # The API server repeats no call, so those in flight are refused. None gets a wrong response.
+    # The API server repeats no call, so those in flight are refused. None is admitted unpatched:
+    # if the call that patches is lost, the other replica finds the defaults missing.
     assert len(traffic.lost) <= 4
-    assert all("failed calling webhook" in loss for loss in traffic.lost)
+    for loss in traffic.lost:
+        assert "failed calling webhook" in loss or "is not set" in loss
 
 
 def test_a_namespace_is_used_in_the_instant_it_is_made(site):
