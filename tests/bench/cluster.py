@@ -119,8 +119,8 @@ class Cluster:
                 index % 3 == 0
             )
             stored = _stored({"containers": containers})
-            for _ in range(replicas):
-                suffix = f"{choose.getrandbits(20):05x}"
+            for number in choose.sample(range(1 << 20), replicas):
+                suffix = f"{number:05x}"
                 volume = {"name": f"kube-api-access-{suffix}", "projected": _PROJECTED}
                 yield clusters.running(
                     f"{name}-c-{suffix}",

@@ -90,7 +90,8 @@ def _record(directory, workloads, span, *, interval):
         pods.append(running(replica, app, namespace=namespace, meta=meta))
     recording.save(directory)
     written(directory, as_list(deployments), "manifests.json")
-    return written(directory, as_list([node(memory="64Gi"), *deployments, *pods])), peaks
+    roomy = node(cpu="10k", memory="20Ti", more={"ephemeral-storage": "20Ti", "pods": "10k"})
+    return written(directory, as_list([roomy, *deployments, *pods])), peaks
 
 
 def _checked_command(dump, url, peaks):
