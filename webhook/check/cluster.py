@@ -13,7 +13,7 @@ from webhook.check.inputs import Inputs, Workload
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.installation import Installation, read_installation
-from webhook.cluster.objects import NAMESPACES, collection
+from webhook.cluster.objects import NAMESPACES, RUNTIME_CLASSES, collection
 from webhook.kube.decoding import decode_object
 from webhook.kube.limit_range import read_limit_range
 from webhook.kube.meta import KubeObject, ObjectMeta
@@ -28,7 +28,6 @@ from webhook.text import printable, quoted
 
 T = TypeVar("T")
 
-_RUNTIME_CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
@@ -101,7 +100,7 @@ class ClusterSettings:
         return {name: each.pod_overhead for name, each in found.items() if each}
 
     def _runtime_class(self, name: str) -> RuntimeClass | None:
-        path = f"{_RUNTIME_CLASSES}/{quote(name, safe='')}"
+        path = f"{RUNTIME_CLASSES}/{quote(name, safe='')}"
         what = f"RuntimeClass {quoted(name)}"
         return self._read(what, lambda: self._client.find(path, RuntimeClass))
 

@@ -17,6 +17,7 @@ from webhook.check.reviews import read_pod_review, reviewed_object
 from webhook.check.settings import NamespaceSettings
 from webhook.check.typos import MAX_ERRORS_PER_OBJECT
 from webhook.errors import InputError
+from webhook.kube.decoding import value_at
 from webhook.kube.meta import ObjectMeta
 from webhook.kube.namespace import INVALID_NAME, Namespace, is_namespace_name
 from webhook.kube.pod import Pod
@@ -221,5 +222,5 @@ class Inputs:
 
 def _type_errors(found: Object, path: FieldPath, type_: type, cause: Exception) -> list[FieldError]:
     """Every reason why a field could not be decoded. The decoder's `cause` has only the first."""
-    errors = schema_errors(typos.value_at(found.value, path), type_, path)
+    errors = schema_errors(value_at(found.value, path), type_, path)
     return list(islice(errors, MAX_ERRORS_PER_OBJECT)) or [(path, str(cause))]

@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from webhook.kube.decoding import value_at
 from webhook.kube.pod import Pod
 from webhook.kube.workloads import WorkloadKind
 from webhook.text import FieldError, FieldPath, did_you_mean, listed, quoted, typo_hint
@@ -47,12 +48,6 @@ def in_limit_range(value: dict[str, Any]) -> Iterator[FieldError]:
     yield from _unknown_keys(spec, ("spec",), ("limits",))
     for index, item in enumerate(spec.get("limits") or ()):
         yield from _unknown_keys(item, ("spec", "limits", index), _LIMIT_RANGE_KEYS)
-
-
-def value_at(value: Any, path: FieldPath) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def _in_pod_spec(spec: dict[str, Any], path: FieldPath, kind: WorkloadKind) -> Iterator[FieldError]:

@@ -9,6 +9,7 @@ TLS = "plimsoll-tls"
 
 _ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 NAMESPACES = "/api/v1/namespaces"
+RUNTIME_CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
 MUTATING = f"{_ADMISSION}/mutatingwebhookconfigurations/{NAME}"
 LAST_MUTATING = f"{_ADMISSION}/mutatingwebhookconfigurations/zzzz-{NAME}"
 """The API server calls mutating configurations in the order of their names."""

@@ -1,5 +1,6 @@
 """Turning JSON, or data that was read from YAML, into our API types."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -37,3 +38,10 @@ def _count_values(json: Raw) -> int:
     view = memoryview(json)
     chunks = (bytes(view[at : at + _CHUNK_BYTES]) for at in range(0, len(view), _CHUNK_BYTES))
     return sum(chunk.count(mark) for chunk in chunks for mark in b",[{")
+
+
+def value_at(value: Any, path: Iterable[str | int]) -> Any:
+    """What these keys lead to in nested mappings, or None."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

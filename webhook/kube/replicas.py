@@ -1,8 +1,8 @@
 """How many pods a workload runs at once, and how many more during a rollout."""
 
 import re
-from collections.abc import Iterable
 
+from webhook.kube.decoding import value_at
 from webhook.kube.workloads import WorkloadKind
 
 _PERCENTAGE = re.compile(r"([0-9]{1,9})%")
@@ -18,16 +18,16 @@ _SURGE: dict[str, tuple[tuple[str, ...], int | str]] = {
 
 def desired_pods(workload: object, kind: WorkloadKind) -> int | None:
     """For a CronJob, the pods of one run. None if the object does not say."""
-    if kind.kind == "PodTemplate" or _field(workload, ("spec", "suspend")) is True:
+    if kind.kind == "PodTemplate" or value_at(workload, ("spec", "suspend")) is True:
         return 0
-    spec = _field(workload, kind.template_path[:-1])
+    spec = value_at(workload, kind.template_path[:-1])
     counts = (
-        _field(spec, ["replicas"]),
-        _field(spec, ["parallelism"]),
-        _field(workload, ("status", "desiredNumberScheduled")),
+        value_at(spec, ["replicas"]),
+        value_at(spec, ["parallelism"]),
+        value_at(workload, ("status", "desiredNumberScheduled")),
     )
     at_once = next((each for each in map(_count, counts) if each is not None), None)
-    completions = _count(_field(spec, ["completions"]))
+    completions = _count(value_at(spec, ["completions"]))
     return at_once if at_once is None or completions is None else min(at_once, completions)
 
 
@@ -36,12 +36,12 @@ def surge_pods(workload: object, kind: WorkloadKind, replicas: int) -> int:
     if kind.kind not in _SURGE:
         return 0
     path, default = _SURGE[kind.kind]
-    strategy = _field(workload, ("spec", path[0]))
-    if _field(strategy, ["type"]) in ("Recreate", "OnDelete"):
+    strategy = value_at(workload, ("spec", path[0]))
+    if value_at(strategy, ["type"]) in ("Recreate", "OnDelete"):
         return 0
-    if _field(strategy, ["blueGreen"]) or _field(strategy, ("canary", "trafficRouting")):
+    if value_at(strategy, ["blueGreen"]) or value_at(strategy, ("canary", "trafficRouting")):
         return replicas  # Argo keeps all the old pods until all the new ones run.
-    written = _field(strategy, (*path[1:], "maxSurge"))
+    written = value_at(strategy, (*path[1:], "maxSurge"))
     surge = default if written is None else written
     if found := _PERCENTAGE.fullmatch(str(surge)):
         surge = -(-replicas * int(found[1]) // 100)
@@ -50,9 +50,3 @@ def surge_pods(workload: object, kind: WorkloadKind, replicas: int) -> int:
 
 def _count(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < 2**31 else None
-
-
-def _field(value: object, path: Iterable[str]) -> object:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

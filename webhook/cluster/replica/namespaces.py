@@ -9,7 +9,7 @@ from prometheus_client import Gauge
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.client import Client
 from webhook.cluster.installation import namespace_of
-from webhook.cluster.objects import NAMESPACES, Json, collection
+from webhook.cluster.objects import NAMESPACES, RUNTIME_CLASSES, Json, collection
 from webhook.cluster.replica.health import log
 from webhook.cluster.replica.watch import ObjectKey, Watch, yield_gil
 from webhook.errors import InputError
@@ -17,7 +17,6 @@ from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.meta import KubeObject, ObjectMeta
 from webhook.kube.namespace import Namespace, Overheads, is_namespace_name
 
-_RUNTIME_CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
 _IN_BASELINE = Gauge(
     "plimsoll_baseline_namespaces", "Namespaces that only get warnings until they are labelled."
 )
@@ -35,7 +34,7 @@ class NamespaceCache:
         )
         # A replica serves without this one, whose permission may be missing during an upgrade or
         # a rollback. Only templates need it: a pod arrives with its overhead filled in.
-        classes = Watch(client, "runtimeclasses", _RUNTIME_CLASSES, dict, self._class_changed)
+        classes = Watch(client, "runtimeclasses", RUNTIME_CLASSES, dict, self._class_changed)
         self.watches = (classes, *self._required_watches)
         self._client = client
         self._excluded = excluded

@@ -1,7 +1,7 @@
 """A policy that is sent with a dry run, to be tried in place of the live one."""
 
-from webhook.check.typos import value_at
 from webhook.errors import InputError, TooLargeError
+from webhook.kube.decoding import value_at
 from webhook.manifests.objects import Object
 from webhook.manifests.reader import STDIN, Document, read_documents
 from webhook.policy.document import API_VERSION, KIND
