@@ -1,6 +1,10 @@
+from contextlib import closing
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.cluster.site import LocalInstall
+from tests.support.apiserver import ApiServer
 from tests.support.programs import require
 
 settings.register_profile(
@@ -23,3 +27,15 @@ def browser():
     chromium = require("chromium", "install your system's package of that name")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    with ApiServer(tmp_path_factory.mktemp("apiserver")) as server:
+        yield server
+
+
+@pytest.fixture
+def site(api, tmp_path):
+    with closing(LocalInstall(api, tmp_path)) as site:
+        yield site

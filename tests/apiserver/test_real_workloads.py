@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from tests.check.running import json_report
+from tests.engine.test_quota import QUOTA_CASES
 from tests.support.apiserver import eventually
 from tests.support.chart import ROOT
 from tests.support.objects import container, deployment, limit_range, pod, quota
@@ -19,7 +20,6 @@ INJECTED = [
     container("istio-proxy", cpu="100m/2", memory="128Mi/1Gi", image="istio/proxyv2:1.27.0"),
     container("vault-agent", cpu="250m/500m", memory="64Mi/128Mi", image="hashicorp/vault:1.20"),
 ]
-HIGH = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": ["high"]}]}
 
 
 def try_pod(api, namespace, written):
@@ -111,17 +111,8 @@ def test_check_knows_the_labels_that_a_job_is_given(kubectl, plimsoll, name, all
 @pytest.mark.parametrize(
     ("written", "held", "allowed"),
     [
-        (pod(), quota("limits.cpu: 4"), False),
-        (pod(container(cpu="/1")), quota("limits.cpu: 4"), True),
-        (pod(), quota("requests.memory: 512Mi"), True),
-        (pod(), quota("memory: 511Mi"), False),
-        (pod(), quota("limits.ephemeral-storage: 1G"), False),
+        *QUOTA_CASES,
         (pod(), quota("requests.ephemeral-storage: 0"), True),
-        (pod(), quota("pods: 0"), False),
-        (pod(), quota("pods: 0", scopes=["BestEffort"]), True),
-        (pod(), quota("pods: 0", scopes=["Terminating"]), True),
-        (pod(activeDeadlineSeconds=5), quota("pods: 0", scopes=["Terminating"]), False),
-        (pod(), quota("pods: 0", scopeSelector=HIGH), True),
     ],
 )
 def test_the_quota_rule_agrees_with_quota_admission(api, make_namespace, written, held, allowed):

@@ -2,33 +2,24 @@
 
 import json
 import shlex
-from contextlib import closing
 
 import pytest
 
 from tests.capacity.clusters import error_line, owned_by, plimsoll
 from tests.capacity.test_live import custom_definition, manual_roles
-from tests.cluster.site import LocalInstall
-from tests.support.apiserver import ApiServer, eventually, run
+from tests.support.apiserver import eventually, run
 from tests.support.chart import render
 from tests.support.objects import STORAGE, container, deployment, pod, quota
 
 VALUES = {"policy": {"containers": {"memory": {"limit": {"default": "200Mi"}}}}}
 
 
-@pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    with ApiServer(tmp_path_factory.mktemp("apiserver")) as server:
-        yield server
-
-
 @pytest.fixture
-def site(api, tmp_path):
-    with closing(LocalInstall(api, tmp_path)) as site:
-        site.old = api.make_namespace()
-        api.kubectl("apply", "-n", site.old, "-f", "-", input=deployment(pod()))
-        site.install(VALUES)
-        yield site
+def site(api, site):
+    site.old = api.make_namespace()
+    api.kubectl("apply", "-n", site.old, "-f", "-", input=deployment(pod()))
+    site.install(VALUES)
+    return site
 
 
 def audit(api, *flags):

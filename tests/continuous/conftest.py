@@ -1,11 +1,10 @@
 import os
 import subprocess
-from contextlib import closing
 
 import pytest
 
-from tests.cluster.site import LocalInstall, ReplicaProcess
-from tests.support.apiserver import ApiServer, eventually, free_ports
+from tests.cluster.site import ReplicaProcess
+from tests.support.apiserver import eventually, free_ports
 from tests.support.chart import render
 from tests.support.served import PLIMSOLL
 
@@ -40,18 +39,6 @@ class AuditProcess(ReplicaProcess):
     def stop(self):
         self.process.terminate()
         self.process.wait(10)
-
-
-@pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    with ApiServer(tmp_path_factory.mktemp("apiserver")) as server:
-        yield server
-
-
-@pytest.fixture
-def site(api, tmp_path):
-    with closing(LocalInstall(api, tmp_path)) as site:
-        yield site
 
 
 @pytest.fixture

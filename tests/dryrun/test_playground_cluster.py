@@ -1,29 +1,16 @@
 """The playground of a replica that follows a real API server."""
 
-from contextlib import closing
-
-import pytest
 from playwright.sync_api import expect
 
 from tests.check.running import BARE, UNEQUAL
-from tests.cluster.site import LocalInstall
 from tests.dryrun.page import box, button, cell, fill, status
-from tests.support.apiserver import ApiServer, eventually
+from tests.support.apiserver import eventually
 from tests.support.objects import limit_range
 
 POLICY = {"containers": {"cpu": {"request": {"default": "70m"}}}}
 SELECTOR = (
     "  selector: {matchLabels: {app: api}}\n  template:\n    metadata: {labels: {app: api}}\n"
 )
-
-
-@pytest.fixture
-def site(tmp_path_factory, tmp_path):
-    with (
-        ApiServer(tmp_path_factory.mktemp("apiserver")) as api,
-        closing(LocalInstall(api, tmp_path)) as site,
-    ):
-        yield site
 
 
 def test_the_page_follows_the_live_policy_the_baseline_and_a_limit_range(browser, site):

@@ -14,22 +14,26 @@ from tests.support.objects import (
 from webhook.kube.namespace import Namespace
 
 HIGH = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": ["high"]}]}
+QUOTA_CASES = [
+    (pod(), quota("limits.cpu: 4"), False),
+    (pod(container(cpu="/1")), quota("limits.cpu: 4"), True),
+    (pod(), quota("requests.memory: 512Mi"), True),
+    (pod(), quota("memory: 511Mi"), False),
+    (pod(), quota("limits.ephemeral-storage: 1G"), False),
+    (pod(), quota("pods: 0"), False),
+    (pod(), quota("pods: 0", scopes=["BestEffort"]), True),
+    (pod(), quota("pods: 0", scopes=["Terminating"]), True),
+    (pod(activeDeadlineSeconds=5), quota("pods: 0", scopes=["Terminating"]), False),
+    (pod(), quota("pods: 0", scopeSelector=HIGH), True),
+]
+"""A pod, a quota, and whether it is allowed. A real API server is asked about these too."""
 
 
 @pytest.mark.parametrize(
     ("written", "held", "allowed"),
     [
-        (pod(), quota("limits.cpu: 4"), False),
-        (pod(container(cpu="/1")), quota("limits.cpu: 4"), True),
-        (pod(), quota("requests.memory: 512Mi"), True),
-        (pod(), quota("memory: 511Mi"), False),
-        (pod(), quota("limits.ephemeral-storage: 1G"), False),
-        (pod(), quota("pods: 0"), False),
+        *QUOTA_CASES,
         (pod(), quota("{requests.storage: 0, services: 0}"), True),
-        (pod(), quota("pods: 0", scopes=["BestEffort"]), True),
-        (pod(), quota("pods: 0", scopes=["Terminating"]), True),
-        (pod(activeDeadlineSeconds=5), quota("pods: 0", scopes=["Terminating"]), False),
-        (pod(), quota("pods: 0", scopeSelector=HIGH), True),
         (pod(priorityClassName="high"), quota("pods: 0", scopeSelector=HIGH), False),
     ],
 )
