@@ -48,8 +48,7 @@ def start_audit(site):
 
     def start(values=None):
         started.append(audit := AuditProcess(site, values))
-        eventually(lambda: audit.ready)
-        audit.await_passes(1)
+        eventually(lambda: audit.ready and audit.logged(message="audited"))
         return audit
 
     yield start
