@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from webhook.check.formats.explain import rule_page
 from webhook.engine.rules import RULES
-from webhook.reports.explain import rule_page
 
 PAGE = Path(__file__).with_name("rules.md")
 OPENING = """\

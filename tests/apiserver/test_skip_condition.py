@@ -11,10 +11,10 @@ from tests.support.apiserver import eventually, free_ports
 from tests.support.generated import AMOUNTS, STANDARD, random_pod, random_policy
 from tests.support.objects import container, decision, pod, policy
 from tests.support.registration import CONFIGURATIONS
-from webhook.cluster.replica import routing
 from webhook.kube.edit import json_patch
 from webhook.kube.namespace import Namespace
 from webhook.policy.skip.condition import SkipCondition
+from webhook.replica import routing
 
 POLICIES = int(os.environ.get("SKIP_POLICIES", "100"))
 PODS_EACH = 30

@@ -2,7 +2,7 @@ import json
 
 from tests.capacity.clusters import namespace, on_saved, owned_by, running
 from tests.support.objects import container
-from webhook.reports.audit import as_policy_report
+from webhook.audit import as_policy_report
 
 
 def reports(objects):

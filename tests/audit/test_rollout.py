@@ -26,12 +26,12 @@ from tests.support.objects import (
     policy_document,
     review,
 )
-from webhook.audit.auditor import audit
-from webhook.audit.report import AuditOptions
+from webhook.audit import as_json
 from webhook.cluster.inventory.saved import SavedInventory
 from webhook.engine.clock import today
-from webhook.reports.audit import as_json
 from webhook.reports.progress import Progress
+from webhook.workloads.auditor import audit
+from webhook.workloads.report import AuditOptions
 
 BAD = container(memory="1G/2G")
 LABEL = "kubectl label --overwrite namespace {} plimsoll.dev/mode=enforce"

@@ -11,8 +11,8 @@ from tests.support.apiserver import ApiServer, eventually, free_ports
 from tests.support.objects import container, pod, policy
 from tests.support.registration import register, register_plimsoll
 from tests.support.served import Served
-from webhook.cluster.replica import routing
 from webhook.policy.skip.condition import SkipCondition
+from webhook.replica import routing
 
 PODS = 600
 _ALL = "(object.spec.containers + object.spec.?initContainers.orValue([]))"

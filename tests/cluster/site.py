@@ -14,7 +14,7 @@ from tests.support.apiserver import eventually, free_ports
 from tests.support.chart import render
 from tests.support.served import PLIMSOLL
 from tests.support.traffic import CONFIGURATIONS, MERGE, ca_bundle, decision_for, metric
-from webhook.cluster.replica import routing
+from webhook.replica import routing
 
 
 class ReplicaProcess:

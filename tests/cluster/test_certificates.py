@@ -11,9 +11,9 @@ import yaml
 from tests.support.apiserver import eventually, run
 from tests.support.programs import require
 from tests.support.traffic import Traffic, decision_for
-from webhook.cluster import x509
-from webhook.cluster.replica.certificates import ServingCertificate, find_problem, renewed
-from webhook.cluster.replica.rotation import (
+from webhook.replica import x509
+from webhook.replica.certificates import ServingCertificate, find_problem, renewed
+from webhook.replica.rotation import (
     OVERLAP_SECONDS,
     PROPAGATION_SECONDS,
     CertificateRotation,

@@ -6,9 +6,9 @@ import pytest
 from prometheus_client import REGISTRY
 
 from tests.support.apiserver import ApiServer, eventually, free_ports
+from webhook.cluster import watch
 from webhook.cluster.client import Client
 from webhook.cluster.objects import NAMESPACES
-from webhook.cluster.replica import watch
 from webhook.errors import ClusterError
 from webhook.kube.meta import KubeObject
 

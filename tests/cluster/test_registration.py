@@ -15,9 +15,9 @@ from tests.support.traffic import (
     default_memory,
     workload,
 )
-from webhook.cluster.replica import routing
 from webhook.kube.workloads import BUILT_IN
 from webhook.policy.skip.condition import SkipCondition
+from webhook.replica import routing
 
 DAEMON_SETS = {"Impersonate-User": "system:serviceaccount:kube-system:daemon-set-controller"}
 REPLICA_SETS = {"Impersonate-User": "system:serviceaccount:kube-system:replicaset-controller"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from webhook.cluster.replica.routing import MAX_LIST_LENGTH, enforced_expression
+from webhook.replica.routing import MAX_LIST_LENGTH, enforced_expression
 
 MANY = [f"{number:027}" for number in range(MAX_LIST_LENGTH // 30 + 1)]
 

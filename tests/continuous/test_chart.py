@@ -7,10 +7,10 @@ import pytest
 from tests.capacity.clusters import plimsoll
 from tests.support.chart import render, template
 from tests.support.objects import policy_document
+from webhook.audit.as_policy_report import MAX_REPORTS
 from webhook.cli.audit import command
 from webhook.kube.quantity import Quantity
 from webhook.kube.workloads import BUILT_IN, COMMON_CUSTOM
-from webhook.reports.audit.as_policy_report import MAX_REPORTS
 
 ENABLED = {"enabled": True}
 

@@ -17,12 +17,12 @@ from tests.support.objects import container
 from tests.support.programs import require
 from tests.support.traffic import UNEQUAL, metric, try_pod
 from tests.usage.recorded import prometheus
-from webhook.audit.auditor import audit
-from webhook.audit.report import AuditOptions
 from webhook.cli.inventory import open_inventory
 from webhook.continuous.kills import RecentKill
 from webhook.continuous.metrics import MAX_NAMESPACES, AuditMetrics
 from webhook.engine.clock import today
+from webhook.workloads.auditor import audit
+from webhook.workloads.report import AuditOptions
 
 MONITORING = {"monitoring": {"dashboard": {"enabled": True}, "alerts": {"enabled": True}}}
 VARIABLES = {"$namespace": ".*", "$__range": "1h", "$__rate_interval": "1m"}

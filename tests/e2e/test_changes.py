@@ -4,7 +4,7 @@ from base64 import b64decode
 
 from tests.support.apiserver import eventually
 from tests.support.traffic import CONFIGURATIONS, ca_bundle, default_memory
-from webhook.cluster import x509
+from webhook.replica import x509
 
 SECRET = "/api/v1/namespaces/plimsoll/secrets/plimsoll-tls"
 EXPIRY = "plimsoll_serving_certificate_expiry_timestamp_seconds"

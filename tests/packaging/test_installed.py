@@ -68,7 +68,7 @@ def test_the_audits_page_has_its_styles_and_scripts(plimsoll):
     done = subprocess.run(command, input=GOOD, capture_output=True, encoding="utf-8", check=True)
 
     reports = ROOT / "webhook/reports"
-    for asset in (reports / "styles/base.css", *reports.glob("html/assets/*.*s")):
+    for asset in (reports / "styles/base.css", *ROOT.glob("webhook/audit/page/assets/*.*s")):
         assert asset.read_text("utf-8") in done.stdout
 
 

@@ -22,7 +22,7 @@ from itertools import cycle, islice
 import httpx
 
 from tests.support.programs import require
-from webhook.cluster import x509
+from webhook.replica import x509
 
 HOW = (
     "install etcd, kubernetes-server and kubernetes-client from conda-forge, for example with "

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.apiserver import eventually
 from tests.support.objects import policy, policy_document
-from webhook.cluster import x509
+from webhook.replica import x509
 
 PLIMSOLL = Path(sys.executable).with_name("plimsoll")
 

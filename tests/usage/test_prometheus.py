@@ -10,8 +10,8 @@ from tests.capacity.clusters import error_line, on_saved
 from tests.support.objects import container
 from tests.usage.measured import by_name, serving, sizes, workload
 from tests.usage.recorded import DAY, HOUR, MI, Recording, prometheus, queries_served
-from webhook.cluster import x509
 from webhook.kube.quantity import Quantity
+from webhook.replica import x509
 
 WEEK = 7 * DAY
 LARGE = container(cpu="2/", memory="4Gi/4Gi")

@@ -1,1 +1,1 @@
-"""What a policy would do to the workloads that a cluster holds, and to its nodes."""
+"""An audit's report, in each format."""

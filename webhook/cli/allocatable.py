@@ -27,8 +27,8 @@ def command(
 ) -> None:
     """Subtract the reservations and the hard eviction thresholds from a node's capacity."""
     from webhook.capacity.allocatable import allocatable
+    from webhook.capacity.formats.allocatable import render
     from webhook.reports.amounts import quantities
-    from webhook.reports.capacity.allocatable import render
 
     steps = allocatable(capacity, kube_reserved, system_reserved, eviction_hard)
     if format_ == "json":

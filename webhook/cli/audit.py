@@ -14,8 +14,8 @@ from webhook.cli.usage import no_kubelets_option, prometheus_options
 from webhook.usage.options import PrometheusOptions, UsageOptions
 
 if TYPE_CHECKING:
-    from webhook.audit.report import AuditOptions, AuditReport
     from webhook.cluster.inventory.base import Inventory
+    from webhook.workloads.report import AuditOptions, AuditReport
 
 
 @click.command("audit", short_help="Say what a policy would do to a cluster.")
@@ -43,10 +43,10 @@ def command(
     The policy is the live one or, where Plimsoll is not installed, the default preset. Exits with
     0 if all is allowed, 1 if something would be denied or is at risk, and 2 if it could not audit.
     """
-    from webhook.audit.auditor import audit
-    from webhook.audit.report import AuditOptions
+    from webhook.audit import as_json, as_policy_report, as_text
     from webhook.engine.clock import today
-    from webhook.reports.audit import as_json, as_policy_report, as_text
+    from webhook.workloads.auditor import audit
+    from webhook.workloads.report import AuditOptions
 
     check_flags(continuous)
     usage = UsageOptions(not no_kubelets, prometheus)
@@ -69,10 +69,10 @@ def command(
 
 
 def _print_page(inventory: "Inventory", audit_options: "AuditOptions") -> "AuditReport":
-    from webhook.audit.auditor import audit
+    from webhook.audit.page import page
     from webhook.cluster.client import ApiError
     from webhook.recommend.recommender import Recommender
-    from webhook.reports.html import page
+    from webhook.workloads.auditor import audit
 
     try:
         recommender = Recommender(inventory, audit_options)

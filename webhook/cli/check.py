@@ -90,16 +90,16 @@ def _print_report(report: "CheckReport", format_: str, *, err: bool) -> None:
     from msgspec.json import format as indented
 
     if format_ == "text":
-        from webhook.reports.check import as_text
+        from webhook.check.formats import as_text
 
         colour = use_colour(sys.stderr if err else sys.stdout)
         printed = as_text.render(report, colour=colour).encode()
     elif format_ == "github":
-        from webhook.reports.check import as_github
+        from webhook.check.formats import as_github
 
         printed = as_github.render(report).encode()
     else:
-        from webhook.reports.check import as_json, as_sarif
+        from webhook.check.formats import as_json, as_sarif
 
         printed = indented((as_json if format_ == "json" else as_sarif).render(report)) + b"\n"
     click.echo(printed, nl=False, err=err)

@@ -8,7 +8,7 @@ from click.core import ParameterSource
 from webhook.cli.options import Command
 
 if TYPE_CHECKING:
-    from webhook.audit.report import AuditOptions
+    from webhook.workloads.report import AuditOptions
 
 _PORT = click.IntRange(0, 65535)
 _OPTIONS = (

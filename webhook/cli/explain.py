@@ -43,8 +43,8 @@ def command(
     format_: str,
 ) -> None:
     """List the rules, explain a RULE, or show the settings for each container in PATH."""
+    from webhook.check.formats.explain import rule_list, rule_page
     from webhook.engine.rules import RULES
-    from webhook.reports.explain import rule_list, rule_page
 
     rules = {str(rule.name): rule for rule in RULES}
     if subject is not None and subject not in rules:
@@ -64,8 +64,8 @@ def _explain_manifests(
     inputs: "Inputs", live: dict[str, "Namespace"], notes: list[str], format_: str
 ) -> None:
     from webhook.check.explain import explain
+    from webhook.check.formats.explain import settings_page
     from webhook.engine.clock import today
-    from webhook.reports.explain import settings_page
 
     workloads = list(explain(inputs, live, today()))
     if format_ == "json":

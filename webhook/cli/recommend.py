@@ -56,12 +56,12 @@ def command(
     if "-" in paths and ((fix and diff) or "-" in saved):
         raise click.UsageError("a PATH of - goes with one of --diff and --fix, and not --from -")
 
-    from webhook.audit.report import AuditOptions
     from webhook.engine.clock import today
     from webhook.manifests.reader import STDIN
     from webhook.recommend.files import fix_files
+    from webhook.recommend.formats import as_json, as_text
     from webhook.recommend.report import recommend
-    from webhook.reports.recommend import as_json, as_text
+    from webhook.workloads.report import AuditOptions
 
     files = open_files(paths, values, release) if paths else None
     inventory = open_inventory(saved, kubeconfig, context)

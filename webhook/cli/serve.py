@@ -58,7 +58,7 @@ def command(cluster_namespace: str | None, **flags: Any) -> None:
     options = ServerOptions(**flags)
     if cluster_namespace:
         from webhook.cluster.client import Client
-        from webhook.cluster.replica.provider import Replica, ReplicaOptions
+        from webhook.replica.provider import Replica, ReplicaOptions
 
         _forbid_flags(_WITHOUT_CLUSTER, "does not go with --cluster-namespace")
         serve(Replica(Client(), ReplicaOptions(cluster_namespace, **replica_flags)), options)

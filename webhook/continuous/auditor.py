@@ -14,14 +14,13 @@ from functools import partial
 from msgspec import Raw
 from msgspec.structs import replace
 
-from webhook.audit.auditor import audit
-from webhook.audit.report import AuditOptions, AuditReport
+from webhook.audit.as_policy_report import policy_reports
+from webhook.audit.page import page
 from webhook.cluster.client import ApiError, Client
-from webhook.cluster.continuous.events import read_events, write_event
-from webhook.cluster.continuous.pods import OwnerFinder, PodWatch
-from webhook.cluster.continuous.policy_reports import sync_reports
 from webhook.cluster.inventory.live import LiveInventory
-from webhook.cluster.replica.health import ComponentHealth, Fault
+from webhook.continuous.api.events import read_events, write_event
+from webhook.continuous.api.pods import OwnerFinder, PodWatch
+from webhook.continuous.api.policy_reports import sync_reports
 from webhook.continuous.events import events_for
 from webhook.continuous.kills import recent_kills
 from webhook.continuous.metrics import AuditMetrics
@@ -30,10 +29,11 @@ from webhook.engine.clock import today
 from webhook.errors import InputError, PlimsollError
 from webhook.kube.decoding import DECODE_ERRORS
 from webhook.recommend.recommender import Recommender
-from webhook.reports.audit.as_policy_report import policy_reports
-from webhook.reports.html import page
+from webhook.replica.health import ComponentHealth, Fault
 from webhook.reports.progress import Progress
 from webhook.usage.prometheus import PrometheusError
+from webhook.workloads.auditor import audit
+from webhook.workloads.report import AuditOptions, AuditReport
 
 log = logging.getLogger("plimsoll.audit")
 

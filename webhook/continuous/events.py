@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from webhook.audit.report import AuditReport, ExceptionResult, NamespaceResult
-from webhook.audit.results import WorkloadResult
-from webhook.audit.risk import RiskType
-from webhook.cluster.continuous.events import Event
+from webhook.continuous.api.events import Event
 from webhook.text import quoted, truncated
+from webhook.workloads.report import AuditReport, ExceptionResult, NamespaceResult
+from webhook.workloads.results import WorkloadResult
+from webhook.workloads.risk import RiskType
 
 KILLED = "KilledAtPlimsollLimit"
 REFUSED = "WouldBeRefused"

@@ -7,11 +7,11 @@ from hashlib import sha256
 import msgspec
 from msgspec import Raw, Struct
 
-from webhook.audit.limit_risks import killed_risk
-from webhook.cluster.continuous.events import seconds_of
+from webhook.continuous.api.events import seconds_of
 from webhook.kube.stored_pod import StoredPod
 from webhook.usage.kills import kills_of
 from webhook.usage.model import MINUTE, Kill, WorkloadUsage
+from webhook.workloads.limit_risks import killed_risk
 
 RECENT_SECONDS = 45 * MINUTE
 """Older kills are ignored: the Event that says whether they were counted may have expired."""

@@ -8,11 +8,11 @@ from threading import Lock
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from webhook.audit.report import AuditReport, NamespaceResult
 from webhook.continuous.events import exception_name, is_enforced
 from webhook.continuous.kills import RecentKill
 from webhook.kube.resources import STANDARD
 from webhook.usage.model import DAY, HOUR
+from webhook.workloads.report import AuditReport, NamespaceResult
 
 MAX_NAMESPACES = 500
 OTHER = "_other"

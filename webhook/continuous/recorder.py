@@ -7,7 +7,7 @@ from threading import Lock
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.cluster.continuous.events import Event
+from webhook.continuous.api.events import Event
 from webhook.continuous.events import KILLED, REASONS
 from webhook.continuous.kills import RECENT_SECONDS, RecentKill
 from webhook.kube.meta import OwnerReference

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from webhook.audit.decider import AuditedNamespace, Decider
-from webhook.audit.decisions import PodDecisions
-from webhook.audit.quota_risks import quota_risks
-from webhook.audit.results import WorkloadResult
-from webhook.audit.risk import Risk
 from webhook.recommend.recommendation import Recommendation
+from webhook.workloads.decider import AuditedNamespace, Decider
+from webhook.workloads.decisions import PodDecisions
+from webhook.workloads.quota_risks import quota_risks
+from webhook.workloads.results import WorkloadResult
+from webhook.workloads.risk import Risk
 
 
 def quota_risks_after(

@@ -4,9 +4,6 @@ from collections import Counter
 
 from msgspec import Struct
 
-from webhook.audit.decider import AuditedNamespace
-from webhook.audit.report import AuditOptions
-from webhook.audit.results import WorkloadResult
 from webhook.capacity.allocation import ClusterAllocation
 from webhook.cluster.inventory.base import Inventory
 from webhook.engine.context import Context
@@ -19,6 +16,9 @@ from webhook.recommend.autoscalers import Autoscalers, read_autoscalers
 from webhook.recommend.recommendation import Recommendation, recommend_for
 from webhook.recommend.workload import MeasuredWorkload
 from webhook.usage.model import WorkloadKey
+from webhook.workloads.decider import AuditedNamespace
+from webhook.workloads.report import AuditOptions
+from webhook.workloads.results import WorkloadResult
 
 
 class _Observed(Struct, gc=False):

@@ -5,10 +5,6 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from webhook.audit.auditor import audit
-from webhook.audit.decider import AuditedNamespace, Decider
-from webhook.audit.report import AuditOptions, AuditReport
-from webhook.audit.results import WorkloadResult
 from webhook.capacity.pod_allocation import scheduled_requests
 from webhook.cluster.inventory.base import OTHER_PODS, Inventory
 from webhook.kube.namespace import Namespace
@@ -20,6 +16,10 @@ from webhook.recommend.recommender import Recommender, key_of
 from webhook.recommend.workload import workload_name
 from webhook.text import counted
 from webhook.usage.model import WorkloadKey
+from webhook.workloads.auditor import audit
+from webhook.workloads.decider import AuditedNamespace, Decider
+from webhook.workloads.report import AuditOptions, AuditReport
+from webhook.workloads.results import WorkloadResult
 
 
 class Reservation(Struct):

@@ -3,9 +3,9 @@
 from threading import Event
 from typing import Protocol
 
-from webhook.cluster.x509 import KeyPair
 from webhook.kube.namespace import Namespace
 from webhook.policy.policy import Policy
+from webhook.replica.x509 import KeyPair
 
 
 class Provider(Protocol):

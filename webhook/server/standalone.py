@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from threading import Event, Thread
 
-from webhook.cluster import x509
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
 from webhook.manifests.reader import read_file
 from webhook.policy.load import MAX_POLICY_BYTES, default_policy, parse_policy
+from webhook.replica import x509
 from webhook.server import metrics
 
 _POLL_SECONDS = 0.2

@@ -5,8 +5,8 @@ import logging
 import ssl
 from tempfile import NamedTemporaryFile
 
-from webhook.cluster.x509 import KeyPair, expiry
 from webhook.errors import InputError
+from webhook.replica.x509 import KeyPair, expiry
 from webhook.server import metrics
 from webhook.server.provider import Provider
 

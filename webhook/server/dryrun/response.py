@@ -6,10 +6,10 @@ from typing import Literal
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
+from webhook.check.formats import as_json, as_text
+from webhook.check.formats.as_json import JsonReport
 from webhook.check.report import CheckReport
 from webhook.errors import InputError
-from webhook.reports.check import as_json, as_text
-from webhook.reports.check.as_json import JsonReport
 from webhook.server.dryrun.batches import take_results
 from webhook.server.dryrun.job import Job
 

@@ -15,4 +15,4 @@ spec:
   containers:
     - name: test
       {{- include "plimsoll.container" . | nindent 6 }}
-      command: [python, -m, webhook.cluster.replica.selftest, {{ .Release.Namespace | quote }}]
+      command: [python, -m, webhook.replica.selftest, {{ .Release.Namespace | quote }}]

@@ -1,0 +1,223 @@
+"""The audit as text: workloads, namespaces, nodes, and last a summary."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import click
+
+from webhook.audit import wording
+from webhook.capacity.allocation import sorted_resources
+from webhook.kube.resources import STORAGE
+from webhook.reports.amounts import amount, label, with_percent
+from webhook.reports.tables import Column, bold, load_bar, notes, share_bar, table, wrapped
+from webhook.text import counted, printable
+from webhook.workloads.impact import RequestsImpact
+from webhook.workloads.limit_risks import beside_use, running_limits
+from webhook.workloads.report import AuditReport, NamespaceResult, NamespaceState
+from webhook.workloads.results import AuditOutcome, WorkloadResult
+from webhook.workloads.risk import Risk
+from webhook.workloads.sizes import POD_STORAGE
+from webhook.workloads.use import sizes_and_use
+
+_COLOURS: dict[AuditOutcome, str] = {
+    "denied": "red",
+    "unjudged": "red",
+    "warned": "yellow",
+    "patched": "cyan",
+    "clean": "green",
+}
+_STATE_COLOURS = {"ready": "green", "unknown": "yellow", "not ready": "red"}
+_STATE_TITLES: dict[NamespaceState, str] = {
+    "ready": "Ready to be enforced:",
+    "empty": "Empty just now, but may run pods later:",
+    "unknown": "Unknown; check by hand, and then:",
+    "not ready": "Not ready; fix what is denied or at risk, audit again, and then:",
+}
+_WORKLOADS = (Column(""), Column(""), Column("", right=True), Column("", drop_order=1))
+
+
+def render(report: AuditReport, width: int) -> Iterator[str]:
+    for group in report.namespaces:
+        yield from _workloads(group, report.live_impact is not None, width)
+    for part in (_namespaces, _baseline, _exceptions, _impact, _overfull):
+        if lines := list(part(report, width)):
+            yield from (*lines, "")
+    yield from notes(report.notes + report.usage_notes, width)
+    for line in wording.scope(report):
+        yield from wrapped(printable(line), width)
+    for line in wording.summary(report):
+        yield from map(bold, wrapped(printable(line), width))
+
+
+def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[str]:
+    """With a candidate, only those that it changes something for, and those that still fail."""
+    always_listed = ["denied", "unjudged"] + ([] if compares else ["warned", "patched"])
+    rows: list[Sequence[str] | str] = []
+    for result in group.results:
+        outcome, difference = result.outcome, result.difference
+        risks = [risk for risk in result.risks if not compares or risk.fails or risk.is_new]
+        if not (difference or risks or outcome in always_listed):
+            continue
+        word = difference or ("still denied" if compares and outcome == "denied" else outcome)
+        name = printable(f"{result.workload.kind}/{result.workload.name}")
+        patch = "" if outcome == "denied" or compares else _patch(result)
+        rows.append([f"  {_coloured(outcome, word)}", name, counted(result.pods, "pod"), patch])
+        differences = wording.differences(result) if difference and outcome != "denied" else ()
+        for _, line in wording.violations(result):
+            rows += wrapped(printable(line), width, "    ")
+        for risk in risks:
+            lines = wrapped(printable(_risk(risk)), width, "    ")
+            rows += [click.style(line, fg="red" if risk.fails else "yellow") for line in lines]
+        for line in (*_limits_beside_use(result, risks), *differences):
+            rows += wrapped(printable(line), width, "    ")
+    if rows:
+        namespace = group.namespace
+        suffix = " (in the baseline: audited as if enforced)" if namespace.in_baseline else ""
+        yield bold(printable(namespace.name)) + suffix
+        yield from (*table(_WORKLOADS, rows, width), "")
+
+
+def _coloured(outcome: AuditOutcome, text: str) -> str:
+    return click.style(text, fg=_COLOURS[outcome])
+
+
+def _patch(result: WorkloadResult) -> str:
+    changes = result.changes or result.unenforced_changes
+    resources = sorted_resources({change.resource or "emptyDir" for change in changes})
+    verb = "sets" if result.changes else "if enforced, sets"
+    return f"{verb} {', '.join(map(label, resources))}" if changes else ""
+
+
+def _risk(risk: Risk) -> str:
+    prefix = "new: " if risk.is_new else ""
+    return f"{prefix}{risk.message} [{risk.type}]"
+
+
+def _limits_beside_use(result: WorkloadResult, risks: list[Risk]) -> Iterator[str]:
+    """Our limits that no risk has shown. The pod's total matters only with more than one part."""
+    shown = {
+        (r.container, r.resource) for r in risks if r.type not in ("quota", "running-unenforced")
+    }
+    sizes, running = sizes_and_use(result), running_limits(result)
+    has_parts = sum(size.resource == STORAGE and size.scope != "pod" for size, _ in sizes) > 1
+    for size, use in sizes:
+        container = size.name if size.scope == "container" else None
+        is_redundant = size.key == POD_STORAGE and not (has_parts and use.peak)
+        if size.is_ours and not is_redundant and (container, size.resource) not in shown:
+            yield beside_use(size, use, is_in_force=running.get(size.key) == {size.limit})
+
+
+def _namespaces(report: AuditReport, width: int) -> Iterator[str]:
+    shown: list[AuditOutcome] = ["denied", "warned", "patched", "clean"]
+    has_baseline = any(group.namespace.in_baseline for group in report.namespaces)
+    columns = [
+        Column("NAMESPACE"),
+        *(Column(outcome.upper(), right=True) for outcome in shown),
+        Column("AT RISK", right=True),
+        Column("", drop_order=1),
+        Column("BASELINE" if has_baseline else ""),
+    ]
+    rows = []
+    for group in report.namespaces:
+        if group.results or group.namespace.in_baseline:
+            counts = Counter(result.outcome for result in group.results)
+            numbers = [f"{counts[outcome]:,}" for outcome in shown]
+            numbers.append(f"{sum(result.is_at_risk for result in group.results):,}")
+            bar = share_bar(counts["denied"], counts["warned"], len(group.results))
+            rows.append([printable(group.namespace.name), *numbers, bar, _readiness(group)])
+    if rows:
+        yield from table(columns, rows, width)
+
+
+def _readiness(group: NamespaceResult) -> str:
+    if not group.namespace.in_baseline:
+        return ""
+    return click.style(group.state, fg=_STATE_COLOURS.get(group.state))
+
+
+def _baseline(report: AuditReport, width: int) -> Iterator[str]:
+    waiting = [group for group in report.namespaces if group.namespace.in_baseline]
+    for state, title in _STATE_TITLES.items():
+        members = [group for group in waiting if group.state == state]
+        if members:
+            yield bold(title)
+        for group in members:
+            if state == "unknown":
+                # As a shell comment, so that the commands around it can be pasted.
+                yield from (f"  # {line}" for line in wrapped(wording.to_check(group), width - 4))
+            yield f"  {printable(report.options.enforce_command(group.namespace.name))}"
+    is_unmeasured = any(
+        group.state == "unknown" and any(r.risks for r in group.results) for group in waiting
+    )
+    if is_unmeasured and not report.options.usage.prometheus:
+        yield from wrapped(
+            "Give --prometheus URL to measure the memory of what has stopped.", width
+        )
+
+
+def _exceptions(report: AuditReport, width: int) -> Iterator[str]:
+    states = ((each, each.state(report.options.today)) for each in report.exceptions)
+    if lines := [
+        wording.exception_status(each, state) for each, state in states if state != "active"
+    ]:
+        yield bold("Exceptions")
+        for line in lines:
+            yield from wrapped(printable(line), width, "  ")
+
+
+def _impact(report: AuditReport, width: int) -> Iterator[str]:
+    if not any(each.requested or each.added for each in report.impact):
+        return
+    live = {each.resource: each.added for each in report.live_impact or ()}
+    columns = [
+        Column("RESOURCE"),
+        Column("ALLOCATABLE", right=True, drop_order=2),
+        Column("NOW", right=True),
+        Column("LIVE POLICY" if live else "", right=True),
+        Column("CANDIDATE" if live else "PATCHES", right=True),
+        Column("AFTER", right=True),
+        Column("", drop_order=1),
+    ]
+    rows = [
+        [
+            label(r := each.resource),
+            amount(r, each.allocatable) if report.nodes else "-",
+            with_percent(r, each.requested, each.allocatable),
+            _signed(r, live.get(r, 0)) if live else "",
+            _signed(r, each.added),
+            with_percent(r, each.after, each.allocatable),
+            load_bar(each.after, each.allocatable) if report.nodes else "",
+        ]
+        for each in report.impact
+    ]
+    yield bold(wording.impact_title(report))
+    yield from table(columns, rows, width)
+
+
+def _signed(resource: str, milli: int) -> str:
+    sign = "+" if milli > 0 else ""
+    return sign + amount(resource, milli)
+
+
+def _overfull(report: AuditReport, width: int) -> Iterator[str]:
+    if not report.overfull:
+        return
+    titles = ("ALLOCATABLE", "NOW", "AFTER")
+    columns = [Column("RESOURCE"), *(Column(t, right=True) for t in titles), Column("NODE")]
+    rows = [
+        [*_shortage(each), printable(node)]
+        for node, short in report.overfull.items()
+        for each in short
+    ]
+    yield bold("Nodes whose present pods would no longer fit on them")
+    yield from table(columns, rows, width)
+
+
+def _shortage(each: RequestsImpact) -> list[str]:
+    resource, whole = each.resource, each.allocatable
+    return [
+        label(resource),
+        amount(resource, whole),
+        with_percent(resource, each.requested, whole),
+        click.style(with_percent(resource, each.after, whole), fg="red"),
+    ]

@@ -1,0 +1,90 @@
+"""A watch of every pod that keeps none of them, and the workload that a pod belongs to."""
+
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Raw
+
+from webhook.cluster.client import ApiError, Client
+from webhook.cluster.objects import collection
+from webhook.cluster.watch import Watch, WatchEvent
+from webhook.kube.controller import is_intermediate
+from webhook.kube.meta import KubeObject, OwnerReference
+from webhook.kube.workloads import BUILT_IN, group_of
+
+_INTERMEDIATE = {(each.group, each.kind): each for each in BUILT_IN if is_intermediate(each)}
+_TIMEOUT = 10.0
+_RELIST_SECONDS = 1800
+"""In case a watch has silently stopped delivering, as it can after etcd is restored."""
+_TOO_OLD = (410, 504)
+"""The API server no longer has the version that we ask for or, after a restore, not yet."""
+
+
+class PodWatch(Watch[Raw]):
+    """Passes each pod's JSON to `on_pod` whenever it changes, and perhaps more often.
+
+    After a failure it resumes where it was, and so still sees a pod that has since been deleted.
+    """
+
+    def __init__(self, client: Client, on_pod: Callable[[Raw], None]) -> None:
+        super().__init__(client, "pods", "/api/v1/pods", Raw, lambda *_: None)
+        self._on_pod = on_pod
+        self._resume_at: str | None = None
+        self._relist_at = 0.0
+
+    def _list(self) -> str:
+        # After an outage, it first catches up on the pods that a list would no longer show.
+        is_due = time.monotonic() > self._relist_at and not self._health.failing
+        if self._resume_at is None or is_due:
+            for page in self.client.pages(self.collection, Raw):
+                for raw in page.items or ():
+                    self._on_pod(raw)
+            self._resume_at, self.synced = page.metadata.resource_version, True
+            self._relist_at = time.monotonic() + _RELIST_SECONDS
+        return self._resume_at
+
+    def _watch(self, version: str | None) -> str | None:
+        try:
+            return super()._watch(version)
+        except ApiError as error:
+            if error.status in _TOO_OLD:
+                self._resume_at = None
+            raise
+
+    def _handle(self, event: WatchEvent) -> str | None:
+        if event.type in ("ERROR", "BOOKMARK"):
+            self._resume_at = super()._handle(event)
+        else:
+            self._on_pod(event.object)
+            header = msgspec.json.decode(event.object, type=KubeObject)
+            self._resume_at = header.meta.resource_version
+        return self._resume_at
+
+
+class OwnerFinder:
+    """Gives the Deployment and not its ReplicaSet, the CronJob and not its Job."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._controller_of = lru_cache(maxsize=1024)(self._read_controller)
+
+    def workload_of(self, pod: KubeObject) -> OwnerReference:
+        owner = pod.controller or OwnerReference("v1", "Pod", pod.name, pod.uid)
+        if kind := _INTERMEDIATE.get((group_of(owner.api_version), owner.kind)):
+            siblings = collection(pod.namespace, kind.resource, kind.group)
+            path = f"{siblings}/{quote(owner.name, safe='')}"
+            return self._controller_of(path, owner.uid) or owner
+        return owner
+
+    def _read_controller(self, path: str, uid: str) -> OwnerReference | None:
+        try:
+            stored = self._client.get(path, KubeObject, timeout=_TIMEOUT)
+        except ApiError as error:
+            # It is gone, or the pod names an impossible owner. Neither may hold up the watch.
+            if error.status in (400, 404):
+                return None
+            raise
+        return stored.controller if stored.uid == uid else None

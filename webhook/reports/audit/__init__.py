@@ -1,1 +1,0 @@
-"""An audit's report, in each format."""

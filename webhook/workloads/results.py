@@ -1,0 +1,171 @@
+"""One workload's result, which combines the decisions on its template and on its pods."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, get_args
+
+from msgspec import Struct, field
+
+from webhook.engine.findings import Change, Violation
+from webhook.engine.outage import Outage
+from webhook.kube.meta import OwnerReference
+from webhook.usage.model import WorkloadUsage
+from webhook.workloads.decisions import DecisionSummary, PodDecisions
+from webhook.workloads.risk import RISK_TYPES, Risk
+from webhook.workloads.sharing import compacted
+from webhook.workloads.sizes import Sizes
+
+AuditOutcome = Literal["denied", "unjudged", "warned", "patched", "clean"]
+OUTCOMES: tuple[AuditOutcome, ...] = get_args(AuditOutcome)
+PolicyDifference = Literal[
+    "newly denied", "no longer denied", "newly patched", "patched differently", "no longer patched"
+]
+
+
+class WorkloadViolation(Struct, gc=False):
+    violation: Violation
+    in_template: bool = False
+    pods: int = 0
+    """How many of the running pods have it."""
+
+
+class WorkloadResult(Struct, gc=False):
+    namespace: str
+    workload: OwnerReference
+    template: PodDecisions | None = None
+    running: list[tuple[PodDecisions, int]] = []
+    """With the number of consecutive pods that got these decisions."""
+    exceptions: frozenset[int] = frozenset()
+    """The indexes of the policy's exceptions that match it, expired or not."""
+    error: str | None = None
+    """Why some of it could not be checked."""
+    usage: WorkloadUsage = field(default_factory=WorkloadUsage)
+    finished_with: Sizes = ()
+    """The sizes of its newest finished pod."""
+    finished_created: str = ""
+    """When that pod was created."""
+    replicas: int | None = None
+    surge: int = 0
+    """These two are read only where there is a quota."""
+    fails_open: bool = False
+    risks: Sequence[Risk] = ()
+    """The worst comes first."""
+
+    def set_template(self, decisions: PodDecisions) -> None:
+        self.template = compacted(decisions, None)
+
+    def add_pod(self, decisions: PodDecisions) -> None:
+        earlier, count = self.running[-1] if self.running else (self.template, 0)
+        if earlier and count and earlier == decisions:
+            self.running[-1] = earlier, count + 1
+        else:
+            self.running.append((compacted(decisions, earlier), 1))
+
+    @property
+    def pods(self) -> int:
+        return sum(count for _, count in self.running)
+
+    @property
+    def outcome(self) -> AuditOutcome:
+        outcome = _outcome(self._audited())
+        return "unjudged" if self.error and outcome != "denied" else outcome
+
+    @property
+    def outage(self) -> Outage:
+        """Whether its pods could start while every replica is down."""
+        if self.fails_open:
+            return "starts"
+        obstacles = [each.outage for each in self._audited() if each.outage != "starts"]
+        if obstacles:
+            return obstacles[0]
+        return "denied" if self.error else "starts"
+
+    @property
+    def live_outcome(self) -> AuditOutcome | None:
+        return _outcome(live) if (live := self._live()) else None
+
+    @property
+    def difference(self) -> PolicyDifference | None:
+        """What a candidate policy changes for this workload."""
+        if not (live := self._live()):
+            return None
+        is_denied, was_denied = self.outcome == "denied", self.live_outcome == "denied"
+        if is_denied != was_denied:
+            return "newly denied" if is_denied else "no longer denied"
+        if is_denied or not any(self.patch_differences):
+            return None
+        if not self.changes:
+            return "no longer patched"
+        return "patched differently" if any(each.changes for each in live) else "newly patched"
+
+    @property
+    def patch_differences(self) -> tuple[list[Change], list[Change]]:
+        """The changes that only the candidate makes, and those that only the live policy makes."""
+        new = _distinct(each.changes for each in self._audited())
+        old = _distinct(each.changes for each in self._live())
+        return [new[k] for k in new if k not in old], [old[k] for k in old if k not in new]
+
+    @property
+    def is_blocking(self) -> bool:
+        """Whether it is known to keep its namespace from being ready."""
+        is_denied = not all(each.forecast.allowed for each in self.decisions)
+        return bool(self.error) or is_denied or self.is_at_risk
+
+    @property
+    def is_at_risk(self) -> bool:
+        """Being `unmeasured` does not count."""
+        return any(risk.fails for risk in self.risks)
+
+    @property
+    def order(self) -> tuple[object, ...]:
+        """Sorts the worst first: what is denied or unjudged, then by risk, then by outcome."""
+        outcome = OUTCOMES.index(self.outcome)
+        risk = self.risks[0].order if self.is_at_risk else (len(RISK_TYPES), 0)
+        return (
+            min(outcome, OUTCOMES.index("warned")),
+            risk,
+            outcome,
+            self.workload.kind,
+            self.workload.name,
+        )
+
+    @property
+    def violations(self) -> list[WorkloadViolation]:
+        found: dict[str, WorkloadViolation] = {}
+        for violation in self.template.audited.violations if self.template else ():
+            found[str(violation)] = WorkloadViolation(violation, in_template=True)
+        for decisions, pods in self.running:
+            for violation in decisions.audited.violations:
+                found.setdefault(str(violation), WorkloadViolation(violation)).pods += pods
+        return list(found.values())
+
+    @property
+    def changes(self) -> list[Change]:
+        return list(_distinct(each.changes for each in self._audited()).values())
+
+    @property
+    def unenforced_changes(self) -> list[Change]:
+        return list(_distinct(each.unenforced_changes for each in self._audited()).values())
+
+    @property
+    def decisions(self) -> list[PodDecisions]:
+        """On the template first, then on the pods."""
+        running = [decisions for decisions, _ in self.running]
+        return [self.template, *running] if self.template else running
+
+    def _audited(self) -> list[DecisionSummary]:
+        return [each.audited for each in self.decisions]
+
+    def _live(self) -> list[DecisionSummary]:
+        return [each.live for each in self.decisions if each.live]
+
+
+def _outcome(decisions: list[DecisionSummary]) -> AuditOutcome:
+    if not all(each.allowed for each in decisions):
+        return "denied"
+    if any(each.violations or each.unenforced_changes for each in decisions):
+        return "warned"
+    return "patched" if any(each.changes for each in decisions) else "clean"
+
+
+def _distinct(lists: Iterable[Iterable[Change]]) -> dict[object, Change]:
+    return {(c.name, c.resource, c.side, c.value): c for changes in lists for c in changes}
