@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Raw
 
 from webhook.cluster.client import ApiError, Client
+from webhook.cluster.health import ComponentHealth
 from webhook.kube.meta import KubeObject
-from webhook.replica.health import ComponentHealth
 
 T = TypeVar("T")
 ObjectKey = tuple[str, str]

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from webhook.audit.as_policy_report import policy_reports
 from webhook.audit.page import page
 from webhook.cluster.client import ApiError, Client
+from webhook.cluster.health import ComponentHealth, Fault
 from webhook.cluster.inventory.live import LiveInventory
 from webhook.continuous.api.events import read_events, write_event
 from webhook.continuous.api.pods import OwnerFinder, PodWatch
@@ -29,7 +30,6 @@ from webhook.engine.clock import today
 from webhook.errors import InputError, PlimsollError
 from webhook.kube.decoding import DECODE_ERRORS
 from webhook.recommend.recommender import Recommender
-from webhook.replica.health import ComponentHealth, Fault
 from webhook.reports.progress import Progress
 from webhook.usage.prometheus import PrometheusError
 from webhook.workloads.auditor import audit

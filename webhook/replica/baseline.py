@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 from webhook.cluster.baseline import STAMP, Baseline
 from webhook.cluster.client import Client
+from webhook.cluster.health import ComponentHealth, log
 from webhook.cluster.objects import NAMESPACES, Json, annotations_of, collection
 from webhook.cluster.watch import ObjectWatch
 from webhook.kube.config_map import ConfigMap
 from webhook.kube.meta import KubeObject
 from webhook.kube.workloads import BUILT_IN
-from webhook.replica.health import ComponentHealth, log
 from webhook.replica.namespaces import NamespaceCache
 from webhook.replica.writer import ObjectWriter
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from webhook.cluster.health import ComponentHealth, Fault, log
 from webhook.cluster.watch import ObjectWatch
 from webhook.kube.secret import Secret
 from webhook.replica import x509
-from webhook.replica.health import ComponentHealth, Fault, log
 from webhook.replica.writer import ObjectWriter
 from webhook.replica.x509 import KeyPair
 

@@ -1,12 +1,12 @@
 """What the webhook configurations should contain, given the current policy and namespaces."""
 
+from webhook.cluster.health import ComponentHealth, Fault
 from webhook.cluster.objects import Json
 from webhook.cluster.watch import yield_gil
 from webhook.kube.namespace import Namespace
 from webhook.policy.policy import Policy
 from webhook.policy.skip.condition import SkipCondition
 from webhook.replica import routing
-from webhook.replica.health import ComponentHealth, Fault
 from webhook.replica.live_policy import PolicyReconciler
 from webhook.replica.namespaces import NamespaceCache
 

@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
+from webhook.cluster.health import ComponentHealth, Fault, log
 from webhook.cluster.installation import policy_in
 from webhook.cluster.watch import ObjectWatch
 from webhook.errors import InputError
 from webhook.kube.config_map import ConfigMap
 from webhook.policy.load import CONFIG_MAP_KEY
 from webhook.policy.policy import Policy
-from webhook.replica.health import ComponentHealth, Fault, log
 from webhook.replica.writer import ObjectWriter
 
 

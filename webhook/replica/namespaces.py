@@ -8,6 +8,7 @@ from prometheus_client import Gauge
 
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.client import Client
+from webhook.cluster.health import log
 from webhook.cluster.installation import namespace_of
 from webhook.cluster.objects import NAMESPACES, RUNTIME_CLASSES, Json, collection
 from webhook.cluster.watch import ObjectKey, Watch, yield_gil
@@ -15,7 +16,6 @@ from webhook.errors import InputError
 from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.meta import KubeObject, ObjectMeta
 from webhook.kube.namespace import Namespace, Overheads, is_namespace_name
-from webhook.replica.health import log
 
 _IN_BASELINE = Gauge(
     "plimsoll_baseline_namespaces", "Namespaces that only get warnings until they are labelled."

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 from webhook.cluster import objects
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.client import Client
+from webhook.cluster.health import ComponentHealth
 from webhook.cluster.objects import NAME, collection
 from webhook.cluster.watch import ObjectWatch, Watch
 from webhook.errors import ClusterError
@@ -23,7 +24,6 @@ from webhook.replica.baseline import BaselineReconciler
 from webhook.replica.canary import send_canary
 from webhook.replica.certificates import CertificateReconciler
 from webhook.replica.desired import DesiredRouting
-from webhook.replica.health import ComponentHealth
 from webhook.replica.live_policy import LastGoodPolicyReconciler, PolicyReconciler
 from webhook.replica.namespaces import NamespaceCache
 from webhook.replica.registration import RegistrationReconciler

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from prometheus_client import Gauge
 
 from webhook.cluster.baseline import STAMP
+from webhook.cluster.health import ComponentHealth, Fault, log
 from webhook.cluster.objects import LAST_MUTATING, MUTATING, VALIDATING, Json, annotations_of
 from webhook.cluster.watch import ObjectWatch
 from webhook.replica import routing, x509
 from webhook.replica.certificates import CertificateReconciler, ServingCertificate
 from webhook.replica.desired import DesiredRouting
-from webhook.replica.health import ComponentHealth, Fault, log
 from webhook.replica.rotation import CertificateRotation
 from webhook.replica.writer import ObjectWriter
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from webhook.cluster.client import Client
+from webhook.cluster.health import Fault
 from webhook.cluster.objects import NAME, Json, collection
 from webhook.kube.meta import KubeObject
-from webhook.replica.health import Fault
 
 APPLY = "application/apply-patch+yaml"
 _MERGE = "application/merge-patch+json"

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import msgspec
 
 from webhook.cluster.client import ApiError, Client
+from webhook.cluster.health import Fault
 from webhook.cluster.objects import NAME, Json
 from webhook.continuous.api.writes import AUDIT, MANAGED_BY, apply, delete
 from webhook.kube.meta import KubeObject
-from webhook.replica.health import Fault
 
 _RBAC = "rbac.authorization.k8s.io/v1"
 _PAGE_SIZE = 20
