@@ -19,6 +19,7 @@ from webhook.errors import ClusterError
 T = TypeVar("T")
 
 JSON = "application/json"
+APPLY = "application/apply-patch+yaml"
 CONNECT_TIMEOUT = 5.0
 TIMEOUT = 60.0
 

@@ -1,11 +1,10 @@
 """Checks that the API server can reach us, with a dry run that only a replica would deny."""
 
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import APPLY, ApiError, Client
 from webhook.cluster.health import Fault
 from webhook.cluster.objects import NAME, collection
 from webhook.policy.load import CONFIG_MAP_KEY, LAST_GOOD_CONFIG_MAP
 from webhook.replica import routing
-from webhook.replica.writer import APPLY
 
 _MAX_WEBHOOK_SECONDS = 30
 

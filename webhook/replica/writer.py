@@ -4,12 +4,11 @@ import secrets
 from collections.abc import Mapping
 from functools import cached_property
 
-from webhook.cluster.client import Client
+from webhook.cluster.client import APPLY, Client
 from webhook.cluster.health import Fault
 from webhook.cluster.objects import NAME, Json, collection
 from webhook.kube.meta import KubeObject
 
-APPLY = "application/apply-patch+yaml"
 _MERGE = "application/merge-patch+json"
 _TIMEOUT = 15.0
 

@@ -5,9 +5,8 @@ Such a refusal is returned, so that the caller can go on to the next. Other fail
 
 from typing import Any
 
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import APPLY, ApiError, Client
 from webhook.cluster.objects import Json
-from webhook.replica.writer import APPLY
 
 AUDIT = "plimsoll-audit"
 """The name of the audit's ClusterRole, and the author of what it writes."""
