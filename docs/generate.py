@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from webhook.check.formats.explain import rule_page
+from webhook.check.explain import rule_page
 from webhook.engine.rules import RULES
 
 PAGE = Path(__file__).with_name("rules.md")

@@ -63,13 +63,20 @@ def test_the_patch_that_sets_a_value_is_reported_and_fixed(tree, files):
     assert list(tree.resources("prod").values()) == [equal("2Gi")]
 
 
-@pytest.mark.parametrize("newline", ["\r\n", "\r"])
-def test_an_inline_patch_with_other_line_endings(tree, newline):
+@pytest.mark.parametrize(
+    ("newline", "exit_code", "said", "requested"),
+    [("\r\n", 0, "Fixed 1 file", "2Gi"), ("\r", 1, "fix it by hand", "256Mi")],
+)
+def test_an_inline_patch_with_other_line_endings(tree, newline, exit_code, said, requested):
     written = text(PATCHED["inline"]["prod/kustomization.yaml"]).replace("\n", newline)
     tree.write(BASE | {"prod/kustomization.yaml": written})
 
     assert "--> prod/kustomization.yaml:" in check("prod").stdout
-    assert tree.fix("prod")[0].exit_code == 0 or newline == "\r"
+    done, changed = tree.fix("prod")
+
+    assert (done.exit_code, bool(changed)) == (exit_code, exit_code == 0)
+    assert said in done.stdout
+    assert tree.resources("prod")["api/app"]["requests"]["memory"] == requested
 
 
 def test_every_format_names_the_source(tree):

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.manifests.texts import paths, texts, well_formed
+from webhook.check.edited_files import diff
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.manifests import editor
-from webhook.manifests.diff import diff
 from webhook.manifests.editor import APPEND, plan, write_file
 from webhook.manifests.reader import decode, first_document, read_documents
 

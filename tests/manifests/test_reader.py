@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.manifests.texts import SAMPLE, paths, texts
 from tests.support.programs import require
 from webhook.errors import InputError, TooLargeError
-from webhook.manifests.cache import ParseCache
+from webhook.manifests.parser import ParseCache
 from webhook.manifests.reader import read_documents, read_file, scan
 
 CONTAINERS = ("spec", "template", "spec", "containers")

@@ -1,17 +1,21 @@
-"""What an overlay and a chart have in common."""
+"""What an overlay and a chart have in common: rendering, and the changes that a fix plans."""
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol, Self
 
-from webhook.builds.position import Position
+from msgspec import Struct
+
+from webhook.builds.fields import differences, field_at, text_at
 from webhook.errors import InputError
-from webhook.manifests.cache import ParseCache
-from webhook.manifests.objects import Object, SourceLocation, objects_in
+from webhook.kube.edit import Edit
+from webhook.manifests.editor import apply_edits
+from webhook.manifests.objects import Object, Position, SourceEdits, SourceLocation, objects_in
+from webhook.manifests.parser import ParseCache
 from webhook.manifests.reader import Document, scan
-from webhook.text import FieldPath
+from webhook.text import FieldPath, dotted, quoted
 
 Relocate = Callable[[str], str]
 """Turns the path of a source file into that of its copy."""
@@ -86,3 +90,50 @@ class Rendering:
 
     def locate(self, place: SourceLocation, field: FieldPath) -> Position:
         return self.origins.locate(self.objects[place], field)
+
+
+class FieldChange(Struct, eq=False):
+    """One amount in one rendered object. A `value` of None removes it."""
+
+    rendering: Rendering
+    found: Object
+    field: FieldPath
+    value: Any
+
+
+class SourcePlan(Struct):
+    """The edits to make to source files, and the reasons for the changes that were given up."""
+
+    edits: list[SourceEdits] = []
+    changes: list[FieldChange] = []
+    """What `edits` should do to the rendered objects."""
+    unfixed: list[InputError] = []
+
+    @classmethod
+    def joined(cls, plans: Iterable[Self]) -> Self:
+        whole = cls()
+        for plan in plans:
+            whole.edits += plan.edits
+            whole.changes += plan.changes
+            whole.unfixed += plan.unfixed
+        return whole
+
+
+def changes_in(
+    rendering: Rendering, place: SourceLocation, edits: Sequence[Edit]
+) -> list[FieldChange]:
+    """The fields of one rendered object that these edits would change."""
+    found = rendering.objects[place]
+    new = apply_edits(found.value, edits)
+    fields = differences(found.value, new)
+    return [FieldChange(rendering, found, field, field_at(new, field)) for field in fields]
+
+
+def describe(found: Object, field: FieldPath = ()) -> str:
+    """Such as `resources.limits.cpu of "app" in Deployment api`."""
+    subject = f"{found.kind} {text_at(found.value, 'metadata', 'name')}".rstrip()
+    for depth, step in enumerate(field, 1):
+        name = text_at(found.value, *field[:depth], "name")
+        if isinstance(step, int) and name and field[depth:]:
+            return f"{dotted(field[depth:])} of {quoted(name)} in {subject}"
+    return f"{dotted(field)} of {subject}" if field else subject

@@ -7,25 +7,28 @@ from msgspec.structs import replace
 
 from webhook.builds.build import Build, Rendering
 from webhook.builds.fields import leaves, mapping_at, text_at
-from webhook.builds.helm.chart import Chart
-from webhook.builds.helm.release import Release
+from webhook.builds.helm.chart import Chart, Release
 from webhook.builds.helm.values import VALUES_FILE
-from webhook.builds.kustomize.kustomization import Kustomization, Kustomizations
+from webhook.builds.kustomize.kustomization import (
+    Kustomization,
+    Kustomizations,
+    Repository,
+    outermost,
+)
 from webhook.builds.kustomize.overlay import Overlay
-from webhook.builds.layout import (
+from webhook.builds.programs import in_parallel
+from webhook.builds.sources import (
     CHART_FILE,
     KUSTOMIZATION_FILES,
+    SourceFiles,
     folders_above,
     in_real_folder,
     is_chart,
     is_within,
     kustomization_in,
 )
-from webhook.builds.programs import in_parallel
-from webhook.builds.repository import Repository, outermost
-from webhook.builds.source_files import SourceFiles
 from webhook.errors import InputError
-from webhook.manifests.cache import ParseCache
+from webhook.manifests.parser import ParseCache
 from webhook.text import printable
 
 _CHART_FOLDERS = ("templates", "charts", "crds", "files")

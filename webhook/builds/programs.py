@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from webhook.errors import InputError, TooLargeError
-from webhook.manifests.limits import MAX_BYTES
+from webhook.manifests.parser import MAX_BYTES
 
 MAX_SECONDS = 60
 MAX_MESSAGE_LENGTH = 1500

@@ -1,15 +1,17 @@
 """Proves edits by rendering a copy: only the intended amounts differ, and nothing gets worse."""
 
+import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from webhook.builds.build import Build, Relocate, Rendering
-from webhook.builds.changes import FieldChange, describe
-from webhook.builds.copies import copy_of
+from webhook.builds.build import Build, FieldChange, Relocate, Rendering, describe
 from webhook.builds.fields import differences, field_at, is_amount, same_amount
 from webhook.builds.programs import in_parallel
+from webhook.builds.sources import in_real_folder
 from webhook.errors import InputError
 from webhook.manifests.objects import Object
 from webhook.text import FieldPath
@@ -31,7 +33,7 @@ class Proof:
         self, builds: Sequence[Build], edited: Mapping[str, bytes], changes: Sequence[FieldChange]
     ) -> dict[Build, str]:
         """Of the builds that the edited files reach, those that would go wrong, and how."""
-        with copy_of((file for build in builds for file in build.files), edited) as relocate:
+        with _copy_of((file for build in builds for file in build.files), edited) as relocate:
             found = in_parallel(lambda build: self._failure(build, relocate, changes), builds)
             return {build: cause for build, cause in zip(builds, found, strict=True) if cause}
 
@@ -110,3 +112,47 @@ def _is_checksum(field: FieldPath, old: Any, new: Any) -> bool:
     return field[-3:-1] == ("metadata", "annotations") and all(
         _CHECKSUM.fullmatch(str(each)) for each in (old, new)
     )
+
+
+@contextmanager
+def _copy_of(files: Iterable[str], replaced: Mapping[str, bytes]) -> Iterator[Relocate]:
+    """Each file keeps its whole path under the temporary folder, so `../base` still leads to it."""
+    with TemporaryDirectory(prefix="plimsoll-") as folder:
+        copy = _Copy(os.path.realpath(folder), replaced)
+        try:
+            for file in files:
+                copy.add(file)
+        except OSError as error:
+            raise InputError(f"cannot be copied: {error.strerror}", error.filename) from error
+        yield copy.relocate
+
+
+class _Copy:
+    def __init__(self, top: str, replaced: Mapping[str, bytes]) -> None:
+        self._top = top
+        self._replaced = {os.path.realpath(name): data for name, data in replaced.items()}
+        self._added: set[str] = set()
+
+    def relocate(self, path: str) -> str:
+        return self._top + os.path.splitdrive(path)[1]
+
+    def add(self, path: str) -> None:
+        """Copy a path, with the folders and links that lead to it. Links point into the copy."""
+        parent, name = os.path.split(path)
+        if path in self._added or not name:
+            return
+        self._added.add(path)
+        self.add(parent)
+        real, copy = os.path.realpath(path), self.relocate(path)
+        if (direct := in_real_folder(path)) != path:  # A folder above it is a link.
+            self.add(direct)
+        elif real != path:  # It is a link itself.
+            self.add(real)
+            os.symlink(self.relocate(real), copy)
+        elif os.path.isdir(path):
+            os.mkdir(copy)
+        elif path in self._replaced:
+            with open(copy, "wb") as file:
+                file.write(self._replaced[path])
+        else:
+            shutil.copyfile(path, copy)

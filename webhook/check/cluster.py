@@ -9,7 +9,7 @@ from urllib.parse import quote
 from msgspec import Raw
 from msgspec.structs import replace
 
-from webhook.check.inputs import Inputs, Workload
+from webhook.check.inputs import Inputs, WorkloadManifest
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.installation import Installation, read_installation
@@ -53,7 +53,7 @@ class ClusterSettings:
 
     def namespaces(self, inputs: Inputs) -> dict[str, Namespace]:
         overheads = self._overheads(inputs)
-        by_namespace: dict[str, list[Workload]] = {}
+        by_namespace: dict[str, list[WorkloadManifest]] = {}
         for workload in inputs.workloads:
             by_namespace.setdefault(workload.namespace, []).append(workload)
         return {
@@ -76,7 +76,7 @@ class ClusterSettings:
             return self._installation.namespace(stored, ranges)
         return Namespace.named(name, None, ranges, excluded=name in self._installation.excluded)
 
-    def _quotas(self, name: str, workloads: list[Workload]) -> tuple[ResourceQuota, ...]:
+    def _quotas(self, name: str, workloads: list[WorkloadManifest]) -> tuple[ResourceQuota, ...]:
         """Their `used` leaves out the pods that these workloads will replace."""
         listed = self._list(name, "resourcequotas", "the ResourceQuotas")
         if not listed:

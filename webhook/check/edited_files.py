@@ -1,20 +1,25 @@
-"""Edits to files, made in memory and then saved."""
+"""Edits to files, made in memory and then shown as a diff or saved."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from difflib import unified_diff
+from itertools import islice
 
 from msgspec import Struct
 
-from webhook.check.report import SourceEdits
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.manifests import editor
-from webhook.manifests.cache import ParseCache
-from webhook.manifests.diff import diff
-from webhook.manifests.objects import SourceLocation
+from webhook.manifests.objects import SourceEdits, SourceLocation
+from webhook.manifests.parser import ParseCache
 from webhook.manifests.reader import STDIN, Document, decode
-from webhook.manifests.splices import Splice
+from webhook.manifests.splices import Splice, spliced
 from webhook.text import printable
+
+_MARGIN = 4
+_LINE = re.compile(r".*\n|.+")
+_RANGES = re.compile(r"@@ -(\d+)(\S*) \+(\d+)(\S*) @@")
 
 
 class EditedFile(Struct):
@@ -74,3 +79,50 @@ def save_together(files: Sequence[EditedFile]) -> None:
         for file in saved:
             editor.write_file(file.name, file.before, was=file.after)
         raise
+
+
+def diff(name: str, text: str, splices: Sequence[Splice]) -> Iterator[str]:
+    """difflib is quadratic on a long, repetitive file, so it sees only the lines near a splice."""
+    yield f"--- {name}\n+++ {name}\n"
+    counted_to = lines_above = shift = 0
+    for start, end, inside in _regions(text, splices):
+        lines_above += text.count("\n", counted_to, start)
+        counted_to, region = start, text[start:end]
+        moved = (Splice(each.start - start, each.end - start, each.text) for each in inside)
+        old, new = _LINE.findall(region), _LINE.findall(spliced(region, moved))
+        for line in islice(unified_diff(old, new), 2, None):
+            if found := _RANGES.match(line):
+                before, after = int(found[1]) + lines_above, int(found[3]) + lines_above + shift
+                line = f"@@ -{before}{found[2]} +{after}{found[4]} @@\n"
+            yield line
+            if not line.endswith("\n"):
+                yield "\n\\ No newline at end of file\n"
+        shift += len(new) - len(old)
+
+
+def _regions(text: str, splices: Sequence[Splice]) -> Iterator[tuple[int, int, list[Splice]]]:
+    """Separate runs of whole lines, each with the splices in it and a margin around them."""
+    start = end = 0
+    inside: list[Splice] = []
+    for splice in splices:
+        if not inside or end < len(text):
+            above = _margin_start(text, splice.start)
+            if inside and above > end:
+                yield start, end, inside
+                inside = []
+            start, end = start if inside else above, _margin_end(text, splice.end)
+        inside.append(splice)
+    if inside:
+        yield start, end, inside
+
+
+def _margin_start(text: str, at: int) -> int:
+    for _ in range(_MARGIN + 1):
+        at = text.rfind("\n", 0, max(at, 0))
+    return at + 1
+
+
+def _margin_end(text: str, at: int) -> int:
+    for _ in range(_MARGIN):
+        at = text.find("\n", at) + 1 or len(text)
+    return at

@@ -4,17 +4,14 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Self
 
-from msgspec.structs import replace
-
-from webhook.builds.helm.release import Release
-from webhook.builds.layout import (
+from webhook.builds.sources import (
     KUSTOMIZATION_FILES,
     any_in_a_kustomize_repository,
     any_near_a_build,
 )
 from webhook.check.inputs import Inputs
 from webhook.errors import InputError
-from webhook.manifests.cache import ParseCache
+from webhook.manifests.parser import ParseCache
 from webhook.manifests.reader import STDIN, display_name, read_file
 from webhook.policy.policy import Policy
 from webhook.text import printable
@@ -28,13 +25,15 @@ _EXTENSIONS = (".yaml", ".yml", ".json")
 class ManifestFiles:
     """Nothing is rendered until `load`. The code for builds is imported only if there are any."""
 
-    def __init__(self, paths: Sequence[str] = (), release: Release | None = None) -> None:
+    def __init__(
+        self, paths: Sequence[str] = (), values: tuple[str, ...] = (), release: str | None = None
+    ) -> None:
         self.contents: dict[str, bytes] = {}
         """By file name. The sources of builds are not among them."""
         self.discovery: Discovery | None = None
         self.cache: ParseCache | None = None
         """Set it before `load`, so that editing and checking again need not parse again."""
-        self._release = release or Release()
+        self._values, self._release = values, release or "release-name"  # As in `helm template`.
         self._read_errors: list[InputError] = []
         self._names_by_path: dict[str, list[str]] = {}
         self._paths_with_builds: set[str] = set()
@@ -43,7 +42,7 @@ class ManifestFiles:
         self._is_piped = "-" in paths
         self._on_disk = {path: files for path, files in found.items() if path != "-"}
         if any_near_a_build(file for files in self._on_disk.values() for file in files):
-            self.discovery = self.discover(self._release.namespace)
+            self.discovery = self.discover()
         first_names: dict[object, str] = {}
         for path, files in found.items():
             names = self._names_by_path[display_name(path)] = []
@@ -72,18 +71,19 @@ class ManifestFiles:
         builds = len(self.discovery.builds) if self.discovery else 0
         return builds + sum(data.count(b"\n---") + 1 for data in self.contents.values())
 
-    def discover(self, namespace: str) -> "Discovery":
+    def discover(self, namespace: str = "default") -> "Discovery":
         """The builds, as their files are now."""
         from webhook.builds.discovery import Discovery
+        from webhook.builds.helm.chart import Release
 
-        return Discovery(self._on_disk, replace(self._release, namespace=namespace))
+        return Discovery(self._on_disk, Release(self._values, self._release, namespace))
 
     def read_by_overlays(self, names: Sequence[str]) -> set[str]:
         """Of some plain files, those that a kustomization in a distant folder reads after all."""
         on_disk = [name for name in names if name != STDIN]
         if self.discovery or not any_in_a_kustomize_repository(on_disk):
             return set()
-        return self.discover(self._release.namespace).claimed.intersection(on_disk)
+        return self.discover().claimed.intersection(on_disk)
 
     def load(
         self, policy: Policy, default_namespace: str, progress: Callable[[], None] = lambda: None
@@ -114,7 +114,7 @@ class ManifestFiles:
     def _report_unused(self, inputs: Inputs) -> None:
         reported = {workload.file for workload in inputs.workloads}
         reported.update(error.file or "" for error in inputs.errors)
-        if self._release.values_files and not (self.discovery and self.discovery.has_charts):
+        if self._values and not (self.discovery and self.discovery.has_charts):
             inputs.notes.append("--values was not used: there is no chart in the paths given")
         if inputs.renderings and not inputs.workloads:
             cause = "nothing to check: it renders no pods or workloads"

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from webhook.check.edited_files import EditedFile, edit_files, save_together
 from webhook.check.files import ManifestFiles
 from webhook.check.inputs import Inputs
-from webhook.check.report import CheckReport, SourceEdits, check_workloads, planned_fixes
+from webhook.check.report import CheckReport, check_workloads, planned_fixes
 from webhook.engine.findings import Change
 from webhook.engine.messages import guess_warning
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
-from webhook.manifests.objects import SourceLocation
+from webhook.manifests.objects import SourceEdits, SourceLocation
 
 
 def fix_and_check(

@@ -6,8 +6,7 @@ from functools import cache, partial
 
 from msgspec import Struct
 
-from webhook.builds.build import Build, Rendering
-from webhook.builds.changes import FieldChange, Plan, changes_in
+from webhook.builds.build import Build, FieldChange, Rendering, SourcePlan, changes_in
 from webhook.builds.discovery import Discovery
 from webhook.builds.helm.chart import Chart
 from webhook.builds.helm.edits import plan_chart_edits
@@ -16,10 +15,11 @@ from webhook.builds.programs import in_parallel
 from webhook.builds.proof import Proof
 from webhook.check.edited_files import EditedFile, edit_files
 from webhook.check.inputs import Inputs
-from webhook.check.regressions import find_regression
-from webhook.check.report import SourceEdits
+from webhook.check.report import CheckReport, check_workloads
+from webhook.engine.decision import Decision
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
+from webhook.manifests.objects import SourceEdits
 
 _ATTEMPTS = 3
 """Edits at the sources; new patches in the overlays that failed; then in those held up by them."""
@@ -38,7 +38,7 @@ class BuildFixer:
         self._discovery = discovery
         self._renderings = inputs.renderings
         self._builds_reading = cache(discovery.builds_reading)
-        regression = partial(find_regression, inputs, live)
+        regression = partial(_find_regression, inputs, live)
         self._proof = Proof(list(inputs.renderings.values()), regression)
 
     def fix(self, edits: Iterable[SourceEdits]) -> tuple[list[list[EditedFile]], list[InputError]]:
@@ -48,7 +48,9 @@ class BuildFixer:
             rendering = self._renderings[place.document.name]
             changes[rendering] += changes_in(rendering, place, object_edits)
         charts = [each for each in changes if isinstance(each.build, Chart)]
-        plan = Plan.joined(in_parallel(lambda each: plan_chart_edits(each, changes[each]), charts))
+        plan = SourcePlan.joined(
+            in_parallel(lambda each: plan_chart_edits(each, changes[each]), charts)
+        )
         groups, unfixed = self._prove(plan), plan.unfixed
         if in_overlays := [c for each in changes if each not in charts for c in changes[each]]:
             plan, overlay_groups = self._fix_overlays(in_overlays)
@@ -58,7 +60,7 @@ class BuildFixer:
         distinct = {str(error): error for error in unfixed}
         return [group.files for group in groups if not group.failures], list(distinct.values())
 
-    def _fix_overlays(self, changes: list[FieldChange]) -> tuple[Plan, list[_Group]]:
+    def _fix_overlays(self, changes: list[FieldChange]) -> tuple[SourcePlan, list[_Group]]:
         overlays = [each for each in self._renderings.values() if not isinstance(each.build, Chart)]
         changed = {change.rendering.build for change in changes}
         patch_only: set[Build] = set()
@@ -78,9 +80,8 @@ class BuildFixer:
             patch_only |= retry
         return plan, groups
 
-    def _prove(self, plan: Plan) -> list[_Group]:
-        edits = [(each.place, [each.edit]) for each in plan.edits]
-        edited, errors = edit_files(self._discovery.sources.contents, edits)
+    def _prove(self, plan: SourcePlan) -> list[_Group]:
+        edited, errors = edit_files(self._discovery.sources.contents, plan.edits)
         groups: list[_Group] = []
         for file in edited:
             _join(groups, _Group(self._builds_reading(file.name), [file]))
@@ -109,3 +110,42 @@ def _join(groups: list[_Group], new: _Group) -> None:
         builds = list(dict.fromkeys(other.builds + new.builds))
         new = _Group(builds, other.files + new.files, other.failures | new.failures)
     groups.append(new)
+
+
+def _find_regression(
+    inputs: Inputs, live: Mapping[str, Namespace], before: Rendering, after: Rendering
+) -> str | None:
+    """How a build would be worse off. `inputs` are those of the run, which it may not be in."""
+
+    def check(rendering: Rendering) -> CheckReport:
+        return check_workloads(inputs.with_only(rendering), live, strict=False)
+
+    old, new = check(before), check(after)
+    if len(new.errors) > len(old.errors) or len(new.results) != len(old.results):
+        return f"there would be an error: {new.errors[-1].cause if new.errors else 'unknown'}"
+    is_in_run = before.build.name in inputs.renderings
+    for was, now in zip(old.results, new.results, strict=True):
+        cause = _new_violation(was.decision, now.decision)
+        if not cause and not is_in_run:
+            cause = _lowered_limit(was.decision, now.decision)
+        if cause:
+            return f"{was.workload.kind.kind} {was.workload.name} {cause}"
+    return None
+
+
+def _new_violation(was: Decision, now: Decision) -> str | None:
+    known = {violation.key for violation in was.violations}
+    for violation in now.violations:
+        is_newly_invalid = violation.severity == "invalid" and violation.key not in known
+        if is_newly_invalid or (was.allowed and violation.effect == "deny"):
+            return f"would be refused: {violation.subject}: {violation.problem}"
+    return None
+
+
+def _lowered_limit(was: Decision, now: Decision) -> str | None:
+    """Nobody asked to resize a build that is outside the run, and it may need what it has."""
+    for old, new in zip(was.pod.containers, now.pod.containers, strict=True):
+        for resource, limit in old.limits.items():
+            if (lowered := new.limits.get(resource, limit)) < limit:
+                return f"would have its {resource} limit cut from {limit} to {lowered}"
+    return None

@@ -1,6 +1,7 @@
 """Sorts the objects in manifests into workloads, what describes their namespaces, and policies."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -8,12 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from webhook.admission.operations import PodReview
-from webhook.builds.position import Locator, Position, locate_in_place
+from webhook.admission.operations import PodReview, route
+from webhook.admission.review import read_review
 from webhook.check import settings, typos
 from webhook.check.other_kinds import unchecked_note
 from webhook.check.replicas import replicas_of
-from webhook.check.reviews import read_pod_review, reviewed_object
 from webhook.check.settings import NamespaceSettings
 from webhook.check.typos import MAX_ERRORS_PER_OBJECT
 from webhook.errors import InputError
@@ -22,8 +22,16 @@ from webhook.kube.meta import ObjectMeta
 from webhook.kube.namespace import INVALID_NAME, Namespace, is_namespace_name
 from webhook.kube.pod import Pod
 from webhook.kube.workloads import WorkloadKind
-from webhook.manifests.cache import ParseCache
-from webhook.manifests.objects import Object, SourceLocation, objects_in, type_typos
+from webhook.manifests.objects import (
+    Locator,
+    Object,
+    Position,
+    SourceLocation,
+    locate_in_place,
+    objects_in,
+    type_typos,
+)
+from webhook.manifests.parser import ParseCache
 from webhook.manifests.reader import scan
 from webhook.policy.load import resembles_policy
 from webhook.policy.policy import Policy
@@ -36,7 +44,7 @@ if TYPE_CHECKING:
 _MAX_ERRORS_PER_FILE = 100
 
 
-class Workload(Struct, gc=False):
+class WorkloadManifest(Struct, gc=False):
     """An object that holds a pod."""
 
     kind: WorkloadKind
@@ -72,7 +80,7 @@ class Inputs:
     def __init__(self, policy: Policy, default_namespace: str) -> None:
         self.policy = policy
         self.default_namespace = default_namespace
-        self.workloads: list[Workload] = []
+        self.workloads: list[WorkloadManifest] = []
         self.policies: list[Object] = []
         self.errors: list[InputError] = []
         self.notes: list[str] = []
@@ -152,12 +160,12 @@ class Inputs:
 
     def _add_review(self, found: Object, origin: _Origin) -> None:
         try:
-            review = read_pod_review(found, self.policy)
+            review = _read_pod_review(found, self.policy)
         except InputError as error:
             self.errors.append(found.place.error((), error.cause))
             return
         if review:
-            inner = reviewed_object(found, review)
+            inner = _reviewed_object(found, review)
             self._add_errors(inner, origin, self._add_object(inner, origin, review))
         else:
             self.notes.append(str(found.place.error((), "no pod is evaluated for this request")))
@@ -209,7 +217,7 @@ class Inputs:
             if pod and not errors:
                 namespace = (review and review.request.namespace) or namespace
                 replicas = replicas_of(found.value, kind, metadata)
-                workload = Workload(
+                workload = WorkloadManifest(
                     kind, namespace, name, pod, found.place, review, replicas, *origin
                 )
                 self.workloads.append(workload)
@@ -224,3 +232,23 @@ def _type_errors(found: Object, path: FieldPath, type_: type, cause: Exception) 
     """Every reason why a field could not be decoded. The decoder's `cause` has only the first."""
     errors = schema_errors(value_at(found.value, path), type_, path)
     return list(islice(errors, MAX_ERRORS_PER_OBJECT)) or [(path, str(cause))]
+
+
+def _read_pod_review(found: Object, policy: Policy) -> PodReview | None:
+    """What the two webhooks together would decide on. None if they would not look at a pod."""
+    request = read_review(msgspec.json.encode(found.value))
+    review = route(request, "validate", policy)
+    if not isinstance(review, PodReview):
+        return None
+    if request.operation == "CREATE":
+        review.webhook = None
+    with suppress(InputError):  # It is reported later, with its line, when the object is read.
+        if review.read_pod() is None:
+            return None
+    return review
+
+
+def _reviewed_object(found: Object, review: PodReview) -> Object:
+    source = SourceLocation(found.place.document, (*found.place.path, "request", "object"))
+    value, kind = found.value["request"]["object"], review.kind
+    return Object(source, kind.group, kind.kind, value if isinstance(value, dict) else {})

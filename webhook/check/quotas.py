@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from webhook.check.inputs import Workload
+from webhook.check.inputs import WorkloadManifest
 from webhook.engine.decision import Decision
 from webhook.engine.findings import PodWarning
 from webhook.kube.quantity import Quantity
@@ -12,7 +12,7 @@ from webhook.text import counted, printable
 
 
 def quota_warnings(
-    decided: Iterable[tuple[Workload, Decision]],
+    decided: Iterable[tuple[WorkloadManifest, Decision]],
 ) -> Iterator[tuple[int, PodWarning]]:
     """For each workload that no longer fits beside those before it: its index, and a warning."""
     # Two builds may be alternatives, as dev and prod are, so they do not add up.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.check.inputs import Inputs, Workload
+from webhook.check.inputs import Inputs, WorkloadManifest
 from webhook.check.quotas import quota_warnings
 from webhook.engine.cache import DecisionCache
 from webhook.engine.clock import today
@@ -16,20 +16,16 @@ from webhook.engine.findings import POD_LEVEL, Change, PodWarning
 from webhook.engine.outage import Outage, Outages, always_fails_open
 from webhook.engine.simulate import plan_fixes
 from webhook.errors import InputError
-from webhook.kube.edit import Edit
 from webhook.kube.namespace import Namespace
-from webhook.manifests.objects import SourceLocation
+from webhook.manifests.objects import SourceEdits
 from webhook.text import printable, quoted
 
 if TYPE_CHECKING:
     from webhook.builds.build import Rendering
 
-SourceEdits = tuple[SourceLocation, list[Edit]]
-"""Edits whose paths start at the object in that location."""
-
 
 class CheckResult(Struct, gc=False):
-    workload: Workload
+    workload: WorkloadManifest
     decision: Decision
     outage: Outage
     warnings: tuple[PodWarning, ...] = ()
@@ -119,7 +115,7 @@ def planned_fixes(report: CheckReport) -> Iterator[tuple[int, SourceEdits, list[
 
 
 def _outage(
-    workload: Workload, decision: Decision, namespace: Namespace, outages: Outages
+    workload: WorkloadManifest, decision: Decision, namespace: Namespace, outages: Outages
 ) -> Outage:
     """A denied workload is never created, so it has no pods to start, whatever its kind."""
     if not decision.allowed:

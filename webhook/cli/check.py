@@ -52,7 +52,7 @@ def command(
     click.get_current_context().call_on_close(gc.enable)
 
     from webhook.check.report import check_workloads
-    from webhook.manifests.cache import ParseCache
+    from webhook.manifests.parser import ParseCache
     from webhook.reports.progress import Progress
 
     prints_manifest = fix and "-" in paths
@@ -89,17 +89,17 @@ def command(
 def _print_report(report: "CheckReport", format_: str, *, err: bool) -> None:
     from msgspec.json import format as indented
 
-    if format_ == "text":
-        from webhook.check.formats import as_text
+    from webhook.check.formats import as_text
 
+    if format_ == "text":
         colour = use_colour(sys.stderr if err else sys.stdout)
         printed = as_text.render(report, colour=colour).encode()
-    elif format_ == "github":
-        from webhook.check.formats import as_github
+    elif format_ == "json":
+        from webhook.check.formats import as_json
 
-        printed = as_github.render(report).encode()
+        printed = indented(as_json.render(report)) + b"\n"
     else:
-        from webhook.check.formats import as_json, as_sarif
+        from webhook.check.formats.for_ci import github, sarif
 
-        printed = indented((as_json if format_ == "json" else as_sarif).render(report)) + b"\n"
+        printed = indented(sarif(report)) + b"\n" if format_ == "sarif" else github(report).encode()
     click.echo(printed, nl=False, err=err)

@@ -43,7 +43,7 @@ def command(
     format_: str,
 ) -> None:
     """List the rules, explain a RULE, or show the settings for each container in PATH."""
-    from webhook.check.formats.explain import rule_list, rule_page
+    from webhook.check.explain import rule_list, rule_page
     from webhook.engine.rules import RULES
 
     rules = {str(rule.name): rule for rule in RULES}
@@ -63,8 +63,7 @@ def command(
 def _explain_manifests(
     inputs: "Inputs", live: dict[str, "Namespace"], notes: list[str], format_: str
 ) -> None:
-    from webhook.check.explain import explain
-    from webhook.check.formats.explain import settings_page
+    from webhook.check.explain import explain, settings_page
     from webhook.engine.clock import today
 
     workloads = list(explain(inputs, live, today()))

@@ -49,10 +49,9 @@ def chart_options(command: Command) -> Command:
 def open_files(
     paths: Sequence[str], values: tuple[str, ...], release: str | None
 ) -> "ManifestFiles":
-    from webhook.builds.helm.release import DEFAULT_NAME, Release
     from webhook.check.files import ManifestFiles
 
-    return ManifestFiles(paths, Release(values, release or DEFAULT_NAME))
+    return ManifestFiles(paths, values, release)
 
 
 def load_inputs(

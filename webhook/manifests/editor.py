@@ -15,7 +15,7 @@ import msgspec
 
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
-from webhook.manifests.cache import ParseCache
+from webhook.manifests.parser import ParseCache
 from webhook.manifests.reader import Document, decode, first_document, scan
 from webhook.manifests.splices import Splice, Splicer, spliced, spliced_pieces
 from webhook.text import FieldPath, dotted

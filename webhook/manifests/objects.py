@@ -1,12 +1,13 @@
-"""The Kubernetes objects in a document, and what is wrong with one as an object."""
+"""The Kubernetes objects in a document, where each is written, and what is wrong with one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 
 from webhook.errors import InputError
+from webhook.kube.edit import Edit
 from webhook.kube.workloads import BUILT_IN, group_of
 from webhook.manifests.lists import implied_type
 from webhook.manifests.reader import Document
@@ -33,6 +34,10 @@ class SourceLocation(Struct, frozen=True, gc=False):
     def error(self, path: FieldPath, cause: str, kind: type[InputError] = InputError) -> InputError:
         field = f"{printable(dotted(path))[:200]}: " if path else ""
         return kind(field + cause, self.document.name, self.line(path))
+
+
+SourceEdits = tuple[SourceLocation, list[Edit]]
+"""Edits whose paths start at the object in that location."""
 
 
 class Object(Struct, gc=False):
@@ -78,3 +83,30 @@ def type_typos(found: Object) -> Iterator[FieldError]:
 @lru_cache(maxsize=256)
 def _kind_hint(kind: str) -> str:
     return typo_hint(kind, tuple(_GROUPS))
+
+
+class Position(Struct, frozen=True, gc=False):
+    """A line of a file that the user keeps."""
+
+    document: Document
+    line: int
+    precedence: int = 0
+    """Higher for a file that overrides others, as a patch does its base."""
+
+    @property
+    def file(self) -> str:
+        return self.document.name
+
+
+def foremost(positions: Iterable[Position]) -> Position:
+    """The position with the highest precedence. Among equals, the first."""
+    return max(positions, key=lambda position: position.precedence)
+
+
+Locator = Callable[[SourceLocation, FieldPath], Position]
+"""Finds the source of one field of an object."""
+
+
+def locate_in_place(place: SourceLocation, field: FieldPath) -> Position:
+    """The Locator for a plain manifest, which no build has rendered."""
+    return Position(place.document, place.line(field))

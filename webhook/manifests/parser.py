@@ -11,9 +11,22 @@ import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from webhook.errors import InputError, TooLargeError
-from webhook.manifests import dialect, limits, scalars
+from webhook.manifests import dialect
 from webhook.manifests.outline import Outline, Step, Style
 from webhook.text import quoted
+
+# docs/check.md states these limits.
+MAX_BYTES = 128 << 20
+MAX_DEPTH = 200
+MAX_VALUES = 5_000_000
+"""In one YAML document."""
+MAX_EXPANSION = 100
+"""How many times its written size a document may grow to through aliases: about kubectl's own."""
+MAX_ALIASED = 400_000
+"""How many values aliases may add to one document."""
+
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+
 
 PackItem = Callable[[Any, Outline], Any]
 """Gives something smaller to keep in place of an item of a List, as soon as that is parsed."""
@@ -79,9 +92,9 @@ class _Parser:
         ended = self._next().explicit and not self._strict
         if not ended:
             self._expect_end()
-        if self._aliased > limits.MAX_EXPANSION * (len(self.outline.steps) + size // _SHORT_TEXT):
+        if self._aliased > MAX_EXPANSION * (len(self.outline.steps) + size // _SHORT_TEXT):
             self.offset = self.outline.latest().start
-            raise TooLargeError(f"aliases expand this document over {limits.MAX_EXPANSION} times")
+            raise TooLargeError(f"aliases expand this document over {MAX_EXPANSION} times")
         return value
 
     def _expect_end(self) -> None:
@@ -103,8 +116,8 @@ class _Parser:
             value, style, end = self._alias(event, depth), Style.ALIAS, event.end_mark.index
         else:
             value, style, end = self._collection(event, step, depth)
-        if first_row > limits.MAX_VALUES:
-            raise TooLargeError(f"over {limits.MAX_VALUES:,} values")
+        if first_row > MAX_VALUES:
+            raise TooLargeError(f"over {MAX_VALUES:,} values")
         outline.add(step, first_row, start if key_at is None else key_at, start, end, style)
         return value
 
@@ -115,10 +128,10 @@ class _Parser:
         if in_flow and "?" in text and not event.style:
             raise ValueError("inside [] or {}, kubectl needs quotes around text that has a ?")
         if event.tag:
-            value = scalars.resolve_tagged(text, event.tag)
+            value = dialect.resolve_tagged(text, event.tag)
         elif not event.style:
             is_short = len(text) < _SHORT_TEXT
-            value = scalars.resolve_short(text) if is_short else scalars.resolve(text)
+            value = dialect.resolve_short(text) if is_short else dialect.resolve(text)
         if event.anchor:
             self._anchors[event.anchor] = value, 0
         return value
@@ -130,15 +143,15 @@ class _Parser:
         value, aliased_within = self._anchors[event.anchor]
         size, height = measure(value)
         self._aliased += max(size, aliased_within)
-        if self._aliased > limits.MAX_ALIASED:
-            raise TooLargeError(f"aliases add over {limits.MAX_ALIASED:,} values")
-        if depth + height - 1 > limits.MAX_DEPTH:
-            raise TooLargeError(limits.TOO_DEEP)
+        if self._aliased > MAX_ALIASED:
+            raise TooLargeError(f"aliases add over {MAX_ALIASED:,} values")
+        if depth + height - 1 > MAX_DEPTH:
+            raise TooLargeError(TOO_DEEP)
         return value
 
     def _collection(self, event: Any, step: Step, depth: int) -> tuple[Any, Style, int]:
-        if depth > limits.MAX_DEPTH:
-            raise TooLargeError(limits.TOO_DEEP)
+        if depth > MAX_DEPTH:
+            raise TooLargeError(TOO_DEEP)
         if event.anchor:
             self._anchors.pop(event.anchor, None)
         value: Any
@@ -175,7 +188,7 @@ class _Parser:
             else:
                 key = self._alias(event, depth) if type(event) is AliasEvent else None
             if type(key) is not str:
-                key = scalars.as_key(key)
+                key = dialect.as_key(key)
             if key == "<<" and _is_merge(event):
                 fields = self._merged_fields(key_at, depth, in_flow)
                 self._replace_keys(fields.keys() & mapping.keys() - merged, first_row)
@@ -224,7 +237,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: memoryview) -> InputError
     unclosed = str(error.context).endswith(("a quoted scalar", "a simple key"))
     mark: Any = error.context_mark if unclosed else error.problem_mark
     if "nesting depth" in str(error.problem):
-        return TooLargeError(limits.TOO_DEEP, line=_locate(source, mark.index)[0])
+        return TooLargeError(TOO_DEEP, line=_locate(source, mark.index)[0])
     return _invalid(f"{error.problem} {error.context or ''}", source, mark.index)
 
 
@@ -242,3 +255,20 @@ def _invalid(problem: str, source: memoryview, offset: int) -> InputError:
     if text.lstrip(" -").startswith("\t"):
         return InputError("a tab is used for indentation; YAML allows only spaces", line=line)
     return InputError(f"invalid YAML: {problem.strip()}", line=line)
+
+
+class ParseCache:
+    """Keeps what it parses, which takes several times the memory of the text."""
+
+    def __init__(self) -> None:
+        self._parsed: dict[bytes, tuple[Any, Outline]] = {}
+
+    def parse(self, source: memoryview) -> tuple[Any, Outline]:
+        """Do not change what it returns."""
+        key = bytes(source)
+        if key not in self._parsed:
+            self._parsed[key] = parse(source)
+        return self._parsed[key]
+
+    def forget(self, source: memoryview) -> None:
+        self._parsed.pop(bytes(source), None)

@@ -16,11 +16,18 @@ from typing import Any
 import msgspec
 
 from webhook.errors import InputError, TooLargeError
-from webhook.manifests import limits, lists
-from webhook.manifests.cache import ParseCache
+from webhook.manifests import lists
 from webhook.manifests.dialect import decoded_pieces, with_line_feeds
 from webhook.manifests.outline import Outline
-from webhook.manifests.parser import PackItem, measure, parse
+from webhook.manifests.parser import (
+    MAX_BYTES,
+    MAX_DEPTH,
+    TOO_DEEP,
+    PackItem,
+    ParseCache,
+    measure,
+    parse,
+)
 from webhook.text import FieldPath, quoted
 
 STDIN = "<stdin>"
@@ -78,7 +85,7 @@ class Document:
         return array("I", accumulate(map(len, lines)))
 
 
-def read_file(path: str, most: int = limits.MAX_BYTES) -> bytes:
+def read_file(path: str, most: int = MAX_BYTES) -> bytes:
     """The bytes of a file, or of standard input for `-`."""
     data = bytearray()
     try:
@@ -262,9 +269,9 @@ def _json_documents(source: memoryview, name: str, unique_keys: bool) -> Iterato
         try:
             value, end = _JSON.raw_decode(repaired, start)
         except RecursionError:
-            raise TooLargeError(limits.TOO_DEEP, name, line) from None
-        if measure(value)[1] > limits.MAX_DEPTH:
-            raise TooLargeError(limits.TOO_DEEP, name, line)
+            raise TooLargeError(TOO_DEEP, name, line) from None
+        if measure(value)[1] > MAX_DEPTH:
+            raise TooLargeError(TOO_DEEP, name, line)
         document = Document(name, memoryview(text[start:end].encode()), start, line)
         document.value = value
         if unique_keys:

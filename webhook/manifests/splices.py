@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from webhook.manifests.dialect import resolve
 from webhook.manifests.outline import Node, Style
 from webhook.manifests.reader import Document
-from webhook.manifests.scalars import resolve
 
 _PLAIN = re.compile(r"[A-Za-z0-9/][A-Za-z0-9./_+-]*")
 _LITERAL = re.compile(r"[!-~][ -~]*\n(?:[ -~\n]*[!-~]\n?)?")

@@ -8,8 +8,9 @@ from msgspec import Struct
 from webhook.check.edited_files import EditedFile
 from webhook.check.files import ManifestFiles
 from webhook.check.fix import fix_and_check
-from webhook.check.report import CheckReport, SourceEdits
+from webhook.check.report import CheckReport
 from webhook.errors import InputError
+from webhook.manifests.objects import SourceEdits
 from webhook.recommend.recommendation import Recommendation, recommend_for
 from webhook.recommend.report import RecommendReport
 from webhook.recommend.workload import workload_name

@@ -4,21 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from webhook.builds.build import Rendering
-from webhook.builds.changes import FieldChange, Plan, SourceEdit, describe
+from webhook.builds.build import FieldChange, Rendering, SourcePlan, describe
 from webhook.builds.fields import field_at, is_amount, request_and_limit, same_amount
+from webhook.builds.helm.chart import ChartOrigins
 from webhook.builds.helm.markers import KeysByField, RenderedField, ValuesKey, resources_of
-from webhook.builds.helm.origins import ChartOrigins
 from webhook.builds.helm.values import overrides
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.manifests.editor import NULL, apply_edits
-from webhook.manifests.objects import SourceLocation
+from webhook.manifests.objects import SourceEdits, SourceLocation
 from webhook.text import FieldPath, dotted
 
 
-def plan_chart_edits(rendering: Rendering, changes: Sequence[FieldChange]) -> Plan:
+def plan_chart_edits(rendering: Rendering, changes: Sequence[FieldChange]) -> SourcePlan:
     """Each change goes to the key that feeds its field.
 
     If that key is shared with a field that must not get the same value, the container moves to an
@@ -36,7 +35,7 @@ def plan_chart_edits(rendering: Rendering, changes: Sequence[FieldChange]) -> Pl
                 unfixed.append(error)
             for path in request_and_limit(at.path):
                 wanted.pop(RenderedField(at.place, path), None)
-    return Plan(list(attempt.source_edits()), list(wanted.values()), unfixed)
+    return SourcePlan(list(attempt.source_edits()), list(wanted.values()), unfixed)
 
 
 class _Attempt:
@@ -75,13 +74,13 @@ class _Attempt:
         found = ((at, self._obstacle(at)) for at in self._changes)
         return {at: error for at, error in found if error}
 
-    def source_edits(self) -> Iterator[SourceEdit]:
+    def source_edits(self) -> Iterator[SourceEdits]:
         written = {at: key for change in self._changes for at, key in self._writes(change).items()}
         edits = [Edit(key.path, self._as_written(at, key)) for at, key in written.items()]
         for edit in overrides(self._values.merged, apply_edits(self._values.merged, edits)):
             if edit.value is None and field_at(self._values.inherited, edit.path) is not None:
                 edit.value = NULL  # Only an explicit null removes a value that is inherited.
-            yield SourceEdit(SourceLocation(self._values.target), edit)
+            yield SourceLocation(self._values.target), [edit]
 
     def _writes(self, at: RenderedField) -> KeysByField:
         """Every field whose key must be written in order to change this one."""

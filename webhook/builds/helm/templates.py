@@ -5,9 +5,8 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 
-from webhook.builds.position import Position, locate_in_place
 from webhook.errors import InputError
-from webhook.manifests.objects import SourceLocation
+from webhook.manifests.objects import Position, SourceLocation, locate_in_place
 from webhook.manifests.reader import Document, as_utf8, read_file
 from webhook.text import FieldPath
 

@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from webhook.builds.fields import list_at, mapping_at, text_at
-from webhook.builds.layout import CHART_FILE, is_chart
-from webhook.builds.position import Position
-from webhook.builds.source_files import SourceFiles
+from webhook.builds.sources import CHART_FILE, SourceFiles, is_chart
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
-from webhook.manifests.limits import MAX_BYTES
+from webhook.manifests.objects import Position
+from webhook.manifests.parser import MAX_BYTES
 from webhook.manifests.reader import Document, first_document
 from webhook.text import FieldPath
 

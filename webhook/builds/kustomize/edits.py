@@ -7,22 +7,23 @@ next. After the last layer comes a new patch in the overlay.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import yaml
 from msgspec import Struct
 
-from webhook.builds.build import Build, Rendering
-from webhook.builds.changes import FieldChange, Plan, SourceEdit, describe
+from webhook.builds.build import Build, FieldChange, Rendering, SourcePlan, describe
 from webhook.builds.fields import field_at, list_at, request_and_limit, text_at
-from webhook.builds.kustomize.layers import Layer
-from webhook.builds.kustomize.new_patch import patches_entry
-from webhook.builds.kustomize.origins import OverlayOrigins
-from webhook.builds.kustomize.snippets import Snippet
+from webhook.builds.kustomize.layers import KustomizeLayer, Snippet
+from webhook.builds.kustomize.overlay import OverlayOrigins
 from webhook.errors import InputError
-from webhook.kube.edit import Edit, json_patch
-from webhook.manifests.editor import APPEND
-from webhook.manifests.objects import Object, SourceLocation
+from webhook.kube.edit import Edit, json_patch, json_pointer
+from webhook.kube.workloads import BUILT_IN
+from webhook.manifests.editor import APPEND, NULL, apply_edits
+from webhook.manifests.objects import Object, SourceEdits, SourceLocation
 from webhook.text import FieldPath
+
+_BUILT_IN = {(each.group, each.kind) for each in BUILT_IN}
 
 
 class _Site(Struct, frozen=True):
@@ -50,7 +51,7 @@ def plan_overlay_edits(
     changes: Sequence[FieldChange],
     may_edit: Callable[[str], bool],
     patch_only: Collection[Build],
-) -> Plan:
+) -> SourcePlan:
     """`renderings` are of all the overlays in the run. Those in `patch_only` get a new patch."""
     candidates = {
         change: [] if change.rendering.build in patch_only else _candidates(change, may_edit)
@@ -61,7 +62,7 @@ def plan_overlay_edits(
         for change in blocked:
             del candidates[change][0]
 
-    plan = Plan()
+    plan = SourcePlan()
     at_sites: dict[_Site, FieldChange] = {}
     to_patch: dict[SourceLocation, list[FieldChange]] = defaultdict(list)
     for change, remaining in candidates.items():
@@ -82,7 +83,7 @@ class _Sharing:
     def __init__(self, renderings: Sequence[Rendering], candidates: _Candidates) -> None:
         self._candidates = candidates
         self._changes = {(change.found.place, change.field): change for change in candidates}
-        self._users: dict[Snippet, list[tuple[Object, list[Layer]]]] = defaultdict(list)
+        self._users: dict[Snippet, list[tuple[Object, list[KustomizeLayer]]]] = defaultdict(list)
         for rendering in renderings:
             for found in rendering.objects.values():
                 layers = _origins(rendering).layers(found)
@@ -111,7 +112,9 @@ class _Sharing:
                         return True
         return False
 
-    def _is_safe(self, found: Object, layers: list[Layer], field: FieldPath, index: int) -> bool:
+    def _is_safe(
+        self, found: Object, layers: list[KustomizeLayer], field: FieldPath, index: int
+    ) -> bool:
         """Whether the field wants an edit to this layer, or a later layer overrides that edit."""
         if change := self._changes.get((found.place, field)):
             remaining = self._candidates[change]
@@ -140,7 +143,7 @@ def _candidates(change: FieldChange, may_edit: Callable[[str], bool]) -> list[_C
     ]
 
 
-def _sites(found: Object, layers: list[Layer], field: FieldPath) -> Iterator[_Candidate]:
+def _sites(found: Object, layers: list[KustomizeLayer], field: FieldPath) -> Iterator[_Candidate]:
     """Each layer that could hold the field, and each JSON patch that could gain an operation."""
     for index, layer in enumerate(layers):
         if written := layer.find_field(found.value, field):
@@ -153,7 +156,7 @@ def _sites(found: Object, layers: list[Layer], field: FieldPath) -> Iterator[_Ca
             yield _Candidate(index, _Site(layer.snippet, field, is_new_operation=True))
 
 
-def _layers_setting(found: Object, layers: list[Layer], field: FieldPath) -> list[int]:
+def _layers_setting(found: Object, layers: list[KustomizeLayer], field: FieldPath) -> list[int]:
     """The indexes of the layers that set or remove a field."""
     return [
         index
@@ -162,7 +165,7 @@ def _layers_setting(found: Object, layers: list[Layer], field: FieldPath) -> lis
     ]
 
 
-def _last_to_set(found: Object, layers: list[Layer], fields: list[FieldPath]) -> int:
+def _last_to_set(found: Object, layers: list[KustomizeLayer], fields: list[FieldPath]) -> int:
     """The index of the last layer that sets any of these fields, or else of the first layer."""
     return max((i for field in fields for i in _layers_setting(found, layers, field)), default=0)
 
@@ -176,15 +179,15 @@ def _in_every_item(found: Object, field: FieldPath) -> list[FieldPath]:
     return [field]
 
 
-def _edit_at(site: _Site, change: FieldChange) -> SourceEdit:
+def _edit_at(site: _Site, change: FieldChange) -> SourceEdits:
     edit = Edit(site.path, change.value)
     if site.is_new_operation:
         edit = Edit((APPEND,), json_patch([edit])[0])
-    return SourceEdit(site.snippet.place, edit)
+    return site.snippet.place, [edit]
 
 
 def _add_patch(
-    plan: Plan, changes: list[FieldChange], may_edit: Callable[[str], bool], *, as_json: bool
+    plan: SourcePlan, changes: list[FieldChange], may_edit: Callable[[str], bool], *, as_json: bool
 ) -> None:
     rendering, found = changes[0].rendering, changes[0].found
     origins = _origins(rendering)
@@ -205,11 +208,69 @@ def _add_patch(
     }
     if len(namespaces) > 1:
         target["namespace"] = text_at(found.value, "metadata", "namespace") or "default"
-    entry = patches_entry(changes, target, as_json=as_json)
-    plan.edits.append(SourceEdit(SourceLocation(document), Edit(("patches", APPEND), entry)))
+    entry = _patches_entry(changes, target, as_json=as_json)
+    plan.edits.append((SourceLocation(document), [Edit(("patches", APPEND), entry)]))
     plan.changes += changes
 
 
 def _origins(rendering: Rendering) -> OverlayOrigins:
     assert isinstance(rendering.origins, OverlayOrigins)
     return rendering.origins
+
+
+def _patches_entry(
+    changes: Sequence[FieldChange], target: dict[str, str], *, as_json: bool
+) -> dict[str, Any]:
+    """An item for a kustomization's `patches`. The changes are all to one object."""
+    found = changes[0].found
+    items = sorted({_item(change.field) for change in changes} - {()})
+    # kustomize replaces the lists of a custom kind, and in others moves patched items to the front.
+    is_built_in = (found.group, found.kind) in _BUILT_IN
+    are_at_front = all(item[-1] == 0 or (*item[:-1], int(item[-1]) - 1) in items for item in items)
+    if is_built_in and are_at_front and not as_json:
+        patch: Any = _merge_patch(found, changes, items, target["name"])
+    else:
+        patch = _json_patch(found, changes, items)
+    return {"target": target, "patch": yaml.safe_dump(patch, sort_keys=False)}
+
+
+def _merge_patch(
+    found: Object, changes: Sequence[FieldChange], items: list[FieldPath], name: str
+) -> Any:
+    patch = {
+        "apiVersion": found.value["apiVersion"],
+        "kind": found.kind,
+        "metadata": {"name": name},
+    }
+    for item in items:
+        earlier = list_at(patch, *item[:-1])
+        named = {"name": text_at(found.value, *item, "name")}
+        patch = apply_edits(patch, [Edit(item[:-1], [*earlier, named])])
+    edits = [Edit(each.field, NULL if each.value is None else each.value) for each in changes]
+    return apply_edits(patch, edits)
+
+
+def _json_patch(
+    found: Object, changes: Sequence[FieldChange], items: list[FieldPath]
+) -> list[dict[str, Any]]:
+    # The tests fail the build if the base is reordered, rather than resize another container.
+    tests = [
+        {"op": "test", "path": json_pointer((*item, "name")), "value": name}
+        for item in items
+        if (name := text_at(found.value, *item, "name"))
+    ]
+    new = apply_edits(found.value, [Edit(change.field, change.value) for change in changes])
+    paths = dict.fromkeys(_first_missing(found.value, change.field) for change in changes)
+    return tests + json_patch(Edit(path, field_at(new, path)) for path in paths)
+
+
+def _item(field: FieldPath) -> FieldPath:
+    """The container or volume that a field is in. Pod-level resources are in neither."""
+    depth = next((depth for depth, step in enumerate(field, 1) if isinstance(step, int)), 0)
+    return field[:depth]
+
+
+def _first_missing(value: Any, field: FieldPath) -> FieldPath:
+    """The first missing parent, or else the field: a JSON patch adds only to what exists."""
+    paths = (field[:depth] for depth in range(1, len(field)))
+    return next((path for path in paths if field_at(value, path) is None), field)

@@ -7,9 +7,8 @@ from typing import Any, Literal, cast
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from webhook.builds.position import Position
 from webhook.check.formats.diagnostics import fields_of, position_of
-from webhook.check.inputs import Workload
+from webhook.check.inputs import WorkloadManifest
 from webhook.check.report import CheckReport, CheckResult
 from webhook.engine.decision import Decision
 from webhook.engine.edits import edits_for
@@ -20,6 +19,7 @@ from webhook.kube.pod import Role
 from webhook.kube.pod_resources import ResourceRequirements
 from webhook.kube.qos import Qos
 from webhook.kube.resources import SIDES, Side
+from webhook.manifests.objects import Position
 from webhook.manifests.reader import STDIN
 from webhook.policy.document import Mode, PolicyException, RuleName
 from webhook.reports.outage import JsonOutage
@@ -211,7 +211,7 @@ def _warning(warning: PodWarning, result: CheckResult) -> JsonWarning:
     return JsonWarning(warning.type, str(warning), at.line, rule, _source_file(workload, at))
 
 
-def _source_file(workload: Workload, position: Position) -> str | UnsetType:
+def _source_file(workload: WorkloadManifest, position: Position) -> str | UnsetType:
     """Left out where it can only be the result's own file."""
     return _file(position.file) if workload.build or position.file != workload.file else UNSET
 

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
-from webhook.builds.position import Position, foremost
 from webhook.check.formats.diagnostics import Diagnostic, diagnostics
-from webhook.check.inputs import Workload
+from webhook.check.inputs import WorkloadManifest
 from webhook.check.report import CheckReport, planned_fixes
 from webhook.engine.findings import Violation
 from webhook.engine.outage import Outage
 from webhook.manifests.dialect import with_line_feeds
+from webhook.manifests.objects import Position, foremost
 from webhook.manifests.reader import Document
 from webhook.reports.outage import outage_lines
 from webhook.text import counted, listed, printable
@@ -139,7 +139,7 @@ class _TextWriter:
         return f"\x1b[{_ANSI_CODES.get(style, '1')}m{text}\x1b[0m" if self._colour else text
 
 
-def _full_name(workload: Workload) -> str:
+def _full_name(workload: WorkloadManifest) -> str:
     name = f"{workload.namespace}/{workload.name[:253]}"
     return f"{name} ({workload.build})" if workload.build else name
 

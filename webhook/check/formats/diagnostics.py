@@ -5,12 +5,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from webhook.builds.position import Position, foremost
-from webhook.check.inputs import Workload
+from webhook.check.inputs import WorkloadManifest
 from webhook.check.report import CheckReport
 from webhook.engine.decision import Decision
 from webhook.engine.findings import PodWarning, Violation
 from webhook.kube.resources import SIDES
+from webhook.manifests.objects import Position, foremost
 from webhook.text import FieldPath, listed, printable
 
 Level = Literal["error", "warning", "note"]
@@ -19,7 +19,7 @@ _LEVELS: dict[str, Level] = {"deny": "error", "warn": "warning", "audit": "note"
 
 class Diagnostic(Struct, gc=False):
     level: Level
-    workload: Workload
+    workload: WorkloadManifest
     fields: list[FieldPath]
     """What it is about, from the pod or template down."""
     finding: Violation | PodWarning
@@ -64,7 +64,7 @@ def diagnostics(report: CheckReport) -> Iterator[Diagnostic]:
     yield from rendered
 
 
-def position_of(workload: Workload, fields: list[FieldPath]) -> Position:
+def position_of(workload: WorkloadManifest, fields: list[FieldPath]) -> Position:
     return foremost(map(workload.position, fields)) if fields else workload.position()
 
 

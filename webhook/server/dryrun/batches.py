@@ -9,7 +9,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from webhook.check.inputs import Inputs, Workload
+from webhook.check.inputs import Inputs, WorkloadManifest
 from webhook.check.quotas import quota_warnings
 from webhook.check.report import CheckReport, CheckResult, check_workloads
 from webhook.engine.findings import PodWarning
@@ -110,7 +110,10 @@ def _take(
 
 
 def _check(
-    inputs: Inputs, workloads: list[Workload], namespaces: Mapping[str, Namespace], strict: bool
+    inputs: Inputs,
+    workloads: list[WorkloadManifest],
+    namespaces: Mapping[str, Namespace],
+    strict: bool,
 ) -> CheckReport:
     batch = Inputs(inputs.policy, inputs.default_namespace)
     batch.workloads = workloads

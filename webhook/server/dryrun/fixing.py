@@ -8,14 +8,15 @@ from itertools import groupby
 
 from msgspec import Struct
 
+from webhook.check.edited_files import diff
 from webhook.check.inputs import Inputs
-from webhook.check.report import SourceEdits, planned_fixes
+from webhook.check.report import planned_fixes
 from webhook.engine.findings import PodWarning
 from webhook.engine.messages import guess_warning
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
 from webhook.manifests import editor
-from webhook.manifests.diff import diff
+from webhook.manifests.objects import SourceEdits
 from webhook.manifests.reader import STDIN, as_utf8
 from webhook.manifests.splices import Splice, spliced_pieces
 from webhook.server.dryrun.batches import take_batches

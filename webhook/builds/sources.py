@@ -1,0 +1,114 @@
+"""The files and folders that builds are made from. Every `check` imports this, so it is light."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from webhook.errors import InputError
+from webhook.manifests.reader import Document, first_document, read_file, scan
+
+KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+CHART_FILE = "Chart.yaml"
+
+
+def kustomization_in(folder: str) -> str | None:
+    paths = (os.path.join(folder, name) for name in KUSTOMIZATION_FILES)
+    return next(filter(os.path.isfile, paths), None)
+
+
+def is_chart(folder: str) -> bool:
+    return os.path.isfile(os.path.join(folder, CHART_FILE))
+
+
+def is_repository(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, ".git"))
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(os.path.join(folder, ""))
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """From the folder that holds an absolute path, up to the top of its repository or disk."""
+    while (folder := os.path.dirname(path)) != path:
+        yield folder
+        if is_repository(folder):
+            return
+        path = folder
+
+
+def in_real_folder(file: str) -> str:
+    """Resolves links in the folder only: a linked file belongs to the build that links to it."""
+    folder, name = os.path.split(file)
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def any_near_a_build(files: Iterable[str]) -> bool:
+    """Whether a kustomization or a chart is beside or above any of these files."""
+    return any(kustomization_in(folder) or is_chart(folder) for folder in _all_above(files))
+
+
+def any_in_a_kustomize_repository(files: Iterable[str]) -> bool:
+    """Whether a kustomization is anywhere in their Git repository. This has to search it."""
+    tops = filter(is_repository, _all_above(files))
+    return any(folder for top in tops for folder in kustomization_folders(top))
+
+
+def kustomization_folders(top: str) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(top):
+        subfolders[:] = [name for name in subfolders if name not in (".git", "node_modules")]
+        if any(name in names for name in KUSTOMIZATION_FILES):
+            yield folder
+
+
+def _all_above(files: Iterable[str]) -> set[str]:
+    one_per_folder = {os.path.dirname(file): file for file in files}.values()
+    return {folder for file in one_per_folder for folder in folders_above(in_real_folder(file))}
+
+
+class SourceFiles:
+    """A file that cannot be read counts as empty here: kustomize or helm will say what is wrong."""
+
+    def __init__(self, *, relative_names: bool) -> None:
+        self._relative_names = relative_names
+        self.contents: dict[str, bytes] = {}
+        """By file name."""
+        self._documents: dict[str, list[Document]] = {}
+        self._empty: dict[str, Document] = {}
+
+    def name(self, path: str) -> str:
+        """What reports call a file. It is also a path from the working directory."""
+        real = os.path.realpath(path)
+        return os.path.relpath(real) if self._relative_names else real
+
+    def read(self, path: str) -> bytes:
+        name = self.name(path)
+        if name not in self.contents:
+            data = b""
+            with suppress(InputError):
+                data = read_file(path) if os.path.isfile(path) else b""
+            self.contents[name] = data
+        return self.contents[name]
+
+    def documents(self, path: str) -> list[Document]:
+        if path not in self._documents:
+            real = os.path.realpath(path)
+            if real not in self._documents:
+                found = scan(self.read(real), self.name(real))
+                documents = [each for each in found if isinstance(each, Document)]
+                self._documents.setdefault(real, documents)
+            self._documents[path] = self._documents[real]
+        return self._documents[path]
+
+    def first_document(self, path: str) -> Document:
+        """For a kustomization or a values file, which may hold nothing yet."""
+        if documents := self.documents(path):
+            return documents[0]
+        name = self.name(path)
+        if name not in self._empty:
+            try:
+                document = first_document(self.read(path), name)
+            except InputError:
+                document = first_document(b"", name)
+            self._empty.setdefault(name, document)  # Another thread may have been quicker.
+        return self._empty[name]
