@@ -26,8 +26,17 @@ def selection(page, name="Manifest"):
 
 def fill(page, manifest, outcome, policy=""):
     """Paste into both boxes, and wait for this outcome."""
-    paste = "(a, text) => { a.value = text; a.dispatchEvent(new Event('input', {bubbles: true})) }"
-    box(page, "Policy").evaluate(paste, policy)
+    # In one step: given a pause between the two, the page would check the half-filled form.
+    paste = """(_, pastes) => {
+        for (const [area, text] of pastes) {
+            area.value = text;
+            area.dispatchEvent(new Event('input', {bubbles: true}));
+        }
+    }"""
+    pastes = [
+        [box(page, "Policy").element_handle(), policy],
+        [box(page).element_handle(), manifest],
+    ]
     box(page).focus()
-    box(page).evaluate(paste, manifest)
+    box(page).evaluate(paste, pastes)
     expect(status(page)).to_have_text(outcome)

@@ -1,10 +1,11 @@
 """In a real browser: the outcome always belongs to the form, and the work is never lost."""
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Route, expect
 
 from tests.check.running import BARE, GOOD, UNEQUAL, check
 from tests.dryrun.page import box, button, fill, status
+from tests.support.apiserver import eventually
 
 ALLOWED, DENIED = "Allowed: 1 workload", "Denied: 1 of 1 workload"
 DRY_RUN = "**/dry-run*"
@@ -12,6 +13,12 @@ DRY_RUN = "**/dry-run*"
 
 def clipboard(page):
     return page.evaluate("navigator.clipboard.readText()")
+
+
+def intercept_next(page, handle):
+    """Unlike `times=1`, it leaves interception on, so that no request races with its removal."""
+    handlers = iter([handle])
+    page.route(DRY_RUN, lambda route: next(handlers, Route.continue_)(route))
 
 
 def test_while_the_server_hangs_it_is_checking_and_then_gives_up(page):
@@ -41,7 +48,7 @@ def test_while_the_server_hangs_it_is_checking_and_then_gives_up(page):
 )
 def test_a_failure_replaces_the_outcome_and_can_be_retried(page, response):
     fill(page, GOOD, ALLOWED)
-    page.route(DRY_RUN, lambda r: r.fulfill(**response) if response else r.abort(), times=1)
+    intercept_next(page, lambda route: route.fulfill(**response) if response else route.abort())
 
     fill(page, UNEQUAL, "Could not check")
     expect(page.locator("article")).to_have_count(0)
@@ -52,7 +59,7 @@ def test_a_failure_replaces_the_outcome_and_can_be_retried(page, response):
 
 def test_a_request_for_older_text_is_cancelled(page):
     held = []
-    page.route(DRY_RUN, lambda route: held.append(route), times=1)
+    intercept_next(page, held.append)
     with page.expect_request(DRY_RUN):
         fill(page, GOOD, "Checking…")
 
@@ -123,7 +130,8 @@ def test_the_fix_can_be_copied_downloaded_used_and_undone(page):
     page.get_by_role("button", name="Copy", exact=True).click()
     with page.expect_download() as download:
         button(page, "Download").click()
-    assert clipboard(page) == download.value.path().read_text() == fixed
+    assert download.value.path().read_text() == fixed
+    eventually(lambda: clipboard(page) == fixed)
 
     button(page, "Use in the editor").click()
     expect(status(page)).to_have_text(ALLOWED)
