@@ -4,24 +4,19 @@ import os
 import random
 from collections import Counter
 
-import jsonpatch
 import pytest
 
 from tests.support.apiserver import eventually, free_ports
-from tests.support.generated import AMOUNTS, STANDARD, random_pod, random_policy
+from tests.support.generated import random_pod, random_policy
 from tests.support.objects import container, decision, pod, policy
 from tests.support.registration import CONFIGURATIONS
-from webhook.kube.edit import json_patch
+from tests.support.skipping import completed, nearly_complete, needs_webhook
 from webhook.kube.namespace import Namespace
 from webhook.policy.skip.condition import SkipCondition
 from webhook.replica import routing
 
 POLICIES = int(os.environ.get("SKIP_POLICIES", "100"))
 PODS_EACH = 30
-ODD_AMOUNTS = [
-    *("0", "Mi", "m", "1n", "512m", "512", "100", "500M", "1e3", "1e1001", "1Ki", "-1", "8Ei"),
-    *("1073741824", "1048576Ki", "1024Mi", "1.0Gi", "1073741825", "1000m", "1001m", "0.1Gi"),
-]
 
 
 def guard(api, governing, name):
@@ -48,27 +43,6 @@ def is_skipped(api, namespace, written):
     return "failed calling webhook" not in response.text
 
 
-def completed(written, governing, namespace):
-    edits = decision(written, governing, namespace=namespace).edits
-    return jsonpatch.apply_patch(written, json_patch(edits))
-
-
-def nearly_complete(rng, governing, namespace, pod_level):
-    """As the policy's own patch leaves it, but often with one value changed or missing."""
-    for _ in range(10):
-        written = completed(random_pod(rng, pod_level=pod_level), governing, namespace)
-        if decision(written, governing, namespace=namespace).allowed:
-            break
-    chosen = rng.choice(written["spec"]["containers"] + written["spec"]["initContainers"])
-    resource = rng.choice(STANDARD)
-    for side in rng.choice([[], [], ["requests"], ["limits"], ["requests", "limits"]]):
-        values = chosen.setdefault("resources", {}).setdefault(side, {})
-        values[resource] = rng.choice(rng.choice([ODD_AMOUNTS, AMOUNTS[resource]]))
-        if rng.random() < 0.2:
-            del values[resource]
-    return written
-
-
 def test_only_pods_that_need_nothing_are_skipped(api, minor):
     counts = Counter()
     for seed in range(POLICIES):
@@ -79,7 +53,7 @@ def test_only_pods_that_need_nothing_are_skipped(api, minor):
         for _ in range(PODS_EACH):
             written = nearly_complete(rng, governing, namespace, pod_level=minor >= 34)
             decided = decision(written, governing, namespace=namespace)
-            needs_us = bool(decided.violations or decided.changes or decided.unenforced_changes)
+            needs_us = needs_webhook(decided)
 
             skipped = is_skipped(api, namespace.name, written)
 
