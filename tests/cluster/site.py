@@ -16,6 +16,9 @@ from tests.support.served import PLIMSOLL
 from tests.support.traffic import CONFIGURATIONS, MERGE, ca_bundle, decision_for, metric
 from webhook.replica import routing
 
+# Even for plain HTTP, httpx would otherwise load every public CA on each call.
+_TRUST_NOBODY = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
 
 class ReplicaProcess:
     """One replica."""
@@ -39,7 +42,8 @@ class ReplicaProcess:
             )
 
     def get(self, path):
-        return httpx.get(f"http://127.0.0.1:{self.ops_port}{path}", trust_env=False, timeout=30)
+        url = f"http://127.0.0.1:{self.ops_port}{path}"
+        return httpx.get(url, verify=_TRUST_NOBODY, trust_env=False, timeout=30)
 
     @property
     def ready(self):

@@ -9,6 +9,7 @@ namespaces stay Terminating. Register webhooks by `clientConfig.url`.
 """
 
 import json
+import os
 import random
 import secrets
 import socket
@@ -21,21 +22,26 @@ from itertools import cycle, islice
 
 import httpx
 
-from tests.support.programs import require
+from tests.support.programs import require_all
 from webhook.replica import x509
 
-HOW = (
-    "install etcd, kubernetes-server and kubernetes-client from conda-forge, for example with "
-    "`micromamba create -p .tools -c conda-forge etcd kubernetes-server kubernetes-client`, "
-    "and put .tools/bin on PATH"
-)
+HOW = "conda-forge has it as kubernetes-server"
+PROGRAMS = {
+    "etcd": "conda-forge has it",
+    "kube-apiserver": HOW,
+    "kubectl": "conda-forge has it as kubernetes-client",
+}
 USERS = {"admin": "system:masters", "developer": "developers", "node": "system:nodes"}
 """Contexts of the kubeconfig. `developer` may do nothing until a test binds a role to it."""
 
 
 # Below the range that the kernel hands out, where any outgoing connection could take a port
 # between our choosing it and its server binding it.
-_PORTS = cycle(random.sample(range(20_000, 32_000), 12_000))
+# For the same reason, no two of pytest's workers draw the same port.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+_OWN_PORTS = range(20_000 + _WORKER, 32_000, _WORKERS)
+_PORTS = cycle(random.sample(_OWN_PORTS, len(_OWN_PORTS)))
 
 
 def free_ports(count):
@@ -51,16 +57,18 @@ def _is_free(port):
 
 def eventually(probe, timeout=60, interval=0.05):
     """Poll until `probe` gives something true, and return that. A failed assertion is retried."""
-    deadline = time.monotonic() + timeout
+    start = time.monotonic()
     while True:
-        late = time.monotonic() > deadline
+        waited = time.monotonic() - start
+        late = waited > timeout
         try:
             result = probe()
             assert result, f"still {result!r} after {timeout} s"
         except AssertionError:
             if late:
                 raise
-            time.sleep(interval)
+            # A long wait must not take the CPU from what it waits for.
+            time.sleep(max(interval, min(waited / 20, 0.5)))
         else:
             return result
 
@@ -82,8 +90,7 @@ class ApiServer:
     """An empty cluster. `flags` go to kube-apiserver; `http` is an httpx client of `admin`."""
 
     def __init__(self, directory, flags=()):
-        for program in ("etcd", "kube-apiserver", "kubectl"):
-            require(program, HOW)
+        require_all(PROGRAMS)
         directory.mkdir(parents=True, exist_ok=True)
         self.directory = directory
         self.flags = list(flags)
@@ -215,6 +222,9 @@ class ApiServer:
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
+            # A lone member still waits for an election, which takes up to a second by default.
+            "--heartbeat-interval=20",
+            "--election-timeout=100",
         )
 
     def _launch(self, program, *arguments):
@@ -222,6 +232,7 @@ class ApiServer:
             self._processes[program] = subprocess.Popen(
                 [program, *arguments],
                 cwd=self.directory,
+                env=os.environ | {"GOGC": "400"},  # Less collecting: a fifth less CPU to start.
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

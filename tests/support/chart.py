@@ -32,5 +32,5 @@ def template(values=None, *arguments, namespace="plimsoll", check=True):
 
 def render(values=None, *arguments, **options):
     """The chart's objects, by `Kind/name`."""
-    documents = yaml.safe_load_all(template(values, *arguments, **options).stdout)
+    documents = yaml.load_all(template(values, *arguments, **options).stdout, yaml.CSafeLoader)
     return {f"{each['kind']}/{each['metadata']['name']}": each for each in documents if each}

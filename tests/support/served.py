@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
-from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.apiserver import eventually
 from tests.support.objects import policy, policy_document
+from tests.support.traffic import metric
 from webhook.replica import x509
 
 PLIMSOLL = Path(sys.executable).with_name("plimsoll")
@@ -79,11 +79,7 @@ class Served:
 
     def metric(self, name, **labels):
         """The sum of the samples that have these labels."""
-        families = text_string_to_metric_families(self.http.get(f"{self.urls['ops']}/metrics").text)
-        samples = [sample for family in families for sample in family.samples]
-        return sum(
-            s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
-        )
+        return metric(self.http.get(f"{self.urls['ops']}/metrics").text, name, **labels)
 
     def logged(self, message):
         *lines, _unfinished = (self.directory / "log").read_text().split("\n")

@@ -84,9 +84,10 @@ def ca_bundle(cluster, kind="validating"):
 
 def metric(text, name, **labels):
     """The sum of the samples with this name and these labels."""
+    relevant = "\n".join(line for line in text.splitlines() if name in line)  # Parsing is slow.
     return sum(
         sample.value
-        for family in text_string_to_metric_families(text)
+        for family in text_string_to_metric_families(relevant)
         for sample in family.samples
         if sample.name == name and labels.items() <= sample.labels.items()
     )

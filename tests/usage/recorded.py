@@ -1,7 +1,6 @@
 """A real Prometheus, loaded with what cAdvisor and kube-state-metrics would have given it."""
 
 import json
-import socket
 import subprocess
 import time
 from collections import defaultdict
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 
 import urllib3
 
+from tests.support.apiserver import free_ports
 from tests.support.programs import require
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -68,9 +68,7 @@ class Recording:
 @contextmanager
 def prometheus(directory, *flags, scheme="http", prefix="", config=None):
     """Serves a saved recording, and gives its URL."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = f"127.0.0.1:{free_ports(1)[0]}"
     url = f"{scheme}://{address}{prefix}"
     (directory / "config.yaml").write_text(json.dumps(config or {}))
     command = [
