@@ -12,11 +12,13 @@ from tests.support.apiserver import eventually, run
 from tests.support.programs import require
 from tests.support.traffic import Traffic, decision_for
 from webhook.replica import x509
-from webhook.replica.certificates import ServingCertificate, find_problem, renewed
-from webhook.replica.rotation import (
+from webhook.replica.certificates import (
     OVERLAP_SECONDS,
     PROPAGATION_SECONDS,
     CertificateRotation,
+    ServingCertificate,
+    find_problem,
+    renewed,
 )
 
 HOST = "plimsoll.plimsoll.svc"

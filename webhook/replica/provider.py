@@ -21,12 +21,11 @@ from webhook.kube.secret import Secret
 from webhook.policy.load import CONFIG_MAP, LAST_GOOD_CONFIG_MAP
 from webhook.policy.policy import Policy
 from webhook.replica.baseline import BaselineReconciler
-from webhook.replica.canary import send_canary
 from webhook.replica.certificates import CertificateReconciler
-from webhook.replica.desired import DesiredRouting
 from webhook.replica.live_policy import LastGoodPolicyReconciler, PolicyReconciler
 from webhook.replica.namespaces import NamespaceCache
-from webhook.replica.registration import RegistrationReconciler
+from webhook.replica.registration import DesiredRouting, RegistrationReconciler
+from webhook.replica.selftest import send_canary
 from webhook.replica.writer import ObjectWriter
 from webhook.replica.x509 import KeyPair
 

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Mapping
 from functools import cached_property
 
-from webhook.cluster.client import APPLY, Client
+from webhook.cluster.client import APPLY, JSON, Client
 from webhook.cluster.health import Fault
 from webhook.cluster.objects import NAME, Json, collection
 from webhook.kube.meta import KubeObject
@@ -52,7 +52,7 @@ class ObjectWriter:
 
     def replace(self, path: str, body: Json) -> None:
         """Write a whole object, if it is still at the version that `body` names."""
-        self._write("PUT", path, body, "application/json", NAME)
+        self._write("PUT", path, body, JSON, NAME)
 
     def _write(self, method: str, path: str, body: Json, content_type: str, manager: str) -> None:
         # An API server honours a deleted account's token for some seconds. After a quick
