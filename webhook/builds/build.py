@@ -2,9 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any
 
 from msgspec import Struct
 
@@ -19,16 +19,6 @@ from webhook.text import FieldPath, dotted, quoted
 
 Relocate = Callable[[str], str]
 """Turns the path of a source file into that of its copy."""
-
-
-class Origins(Protocol):
-    """Traces the fields of one rendering back to its source files."""
-
-    def locate(self, found: Object, field: FieldPath) -> Position:
-        """The line that set a field, or else the nearest one to where it would be set."""
-
-    def prepare(self) -> None:
-        """Run any program that `locate` needs, so that several builds can do so in parallel."""
 
 
 class Build(ABC):
@@ -52,9 +42,6 @@ class Build(ABC):
     def render(self, relocate: Relocate = str) -> "Rendering":
         """Raises InputError, with the program's message and a remedy."""
 
-    @abstractmethod
-    def origins(self, rendering: "Rendering") -> Origins: ...
-
     def try_render(self, relocate: Relocate = str) -> "Rendering | InputError":
         try:
             return self.render(relocate)
@@ -62,8 +49,8 @@ class Build(ABC):
             return type(error)(error.cause, self.name)
 
 
-class Rendering:
-    """What a build's program printed."""
+class Rendering(ABC):
+    """What a build's program printed, with the source of each field."""
 
     def __init__(self, build: Build, output: bytes) -> None:
         self.build = build
@@ -84,12 +71,12 @@ class Rendering:
     def objects(self) -> dict[SourceLocation, Object]:
         return {each.place: each for each in self.contents if isinstance(each, Object)}
 
-    @cached_property
-    def origins(self) -> Origins:
-        return self.build.origins(self)
-
+    @abstractmethod
     def locate(self, place: SourceLocation, field: FieldPath) -> Position:
-        return self.origins.locate(self.objects[place], field)
+        """The line that set a field, or else the nearest one to where it would be set."""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Run any program that `locate` needs, so that several builds can do so in parallel."""
 
 
 class FieldChange(Struct, eq=False):
@@ -108,15 +95,6 @@ class SourcePlan(Struct):
     changes: list[FieldChange] = []
     """What `edits` should do to the rendered objects."""
     unfixed: list[InputError] = []
-
-    @classmethod
-    def joined(cls, plans: Iterable[Self]) -> Self:
-        whole = cls()
-        for plan in plans:
-            whole.edits += plan.edits
-            whole.changes += plan.changes
-            whole.unfixed += plan.unfixed
-        return whole
 
 
 def changes_in(

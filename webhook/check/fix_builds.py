@@ -48,9 +48,10 @@ class BuildFixer:
             rendering = self._renderings[place.document.name]
             changes[rendering] += changes_in(rendering, place, object_edits)
         charts = [each for each in changes if isinstance(each.build, Chart)]
-        plan = SourcePlan.joined(
-            in_parallel(lambda each: plan_chart_edits(each, changes[each]), charts)
-        )
+        plan = SourcePlan()
+        list(in_parallel(lambda each: each.prepare(), charts))
+        for chart in charts:
+            plan_chart_edits(plan, chart, changes[chart])
         groups, unfixed = self._prove(plan), plan.unfixed
         if in_overlays := [c for each in changes if each not in charts for c in changes[each]]:
             plan, overlay_groups = self._fix_overlays(in_overlays)

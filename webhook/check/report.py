@@ -62,7 +62,7 @@ class CheckReport(Struct):
             for each in self.results
             if each.workload.build and (each.decision.violations or each.decision.warnings)
         }
-        list(in_parallel(lambda rendering: rendering.origins.prepare(), with_findings))
+        list(in_parallel(lambda rendering: rendering.prepare(), with_findings))
 
 
 def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bool) -> CheckReport:

@@ -15,7 +15,7 @@ from webhook.builds.helm.markers import ChartKeys, RenderedField, find_keys
 from webhook.builds.helm.values import ChartValues
 from webhook.builds.sources import SourceFiles
 from webhook.errors import InputError
-from webhook.manifests.objects import Object, Position
+from webhook.manifests.objects import Object, Position, SourceLocation
 from webhook.manifests.reader import Document, as_utf8
 from webhook.text import FieldPath
 
@@ -54,7 +54,7 @@ class Chart(Build):
         if not shutil.which("helm"):
             raise InputError("helm is not on PATH; install it to render this chart")
         try:
-            return self._template(relocate)
+            return self.template(relocate)
         except InputError as error:
             if "missing in charts/" in error.cause:
                 remedy = f"run `helm dependency build {self.sources.name(self.folder)}`"
@@ -62,14 +62,7 @@ class Chart(Build):
                 remedy = "correct the chart, or give the values that it needs with --values"
             raise type(error)(f"{error.cause}; {remedy}") from error
 
-    def render_with(self, values: bytes, flags: Sequence[str]) -> Rendering:
-        """Render with one more values file, given as text, which overrides all others."""
-        return self._template(str, [*flags, "--values=-"], values)
-
-    def origins(self, rendering: Rendering) -> "ChartOrigins":
-        return ChartOrigins(rendering, self)
-
-    def _template(
+    def template(
         self, relocate: Relocate, flags: Sequence[str] = (), stdin: bytes = b""
     ) -> Rendering:
         # helm reads --values as CSV, so the quotes keep a comma in a path from splitting it.
@@ -80,22 +73,29 @@ class Chart(Build):
             *flags,
             *("--", self.release.name, relocate(self.folder)),
         ]
-        return Rendering(self, programs.run(command, stdin))
+        return RenderedChart(self, programs.run(command, stdin))
 
 
-class ChartOrigins:
-    def __init__(self, rendering: Rendering, chart: Chart) -> None:
-        self._rendering = rendering
-        self.values = chart.values
-        self._render_with = chart.render_with
+class RenderedChart(Rendering):
+    def __init__(self, chart: Chart, output: bytes) -> None:
+        super().__init__(chart, output)
+        self._chart = chart
         self._keys: ChartKeys | None = None
         self.failure: InputError | None = None
         """Why no key is known, if the chart could not be rendered with marker values."""
 
+    @property
+    def values(self) -> ChartValues:
+        return self._chart.values
+
+    def _render_with(self, values: bytes, flags: Sequence[str]) -> Rendering:
+        """Render with one more values file, given as text, which overrides all others."""
+        return self._chart.template(str, [*flags, "--values=-"], values)
+
     def prepare(self) -> None:
         if self._keys is None:
             try:
-                self._keys = find_keys(self._rendering, self.values, self._render_with)
+                self._keys = find_keys(self, self.values, self._render_with)
             except InputError as error:
                 self._keys, self.failure = ChartKeys(), error
 
@@ -104,7 +104,8 @@ class ChartOrigins:
         self.prepare()
         return self._keys or ChartKeys()
 
-    def locate(self, found: Object, field: FieldPath) -> Position:
+    def locate(self, place: SourceLocation, field: FieldPath) -> Position:
+        found = self.objects[place]
         in_values = self._in_values(found, field) if field else None
         return in_values or self.in_template(found, field)
 

@@ -1,12 +1,12 @@
 """Turns changes to a chart's rendered objects into edits to its values."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from webhook.builds.build import FieldChange, Rendering, SourcePlan, describe
 from webhook.builds.fields import field_at, is_amount, request_and_limit, same_amount
-from webhook.builds.helm.chart import ChartOrigins
+from webhook.builds.helm.chart import RenderedChart
 from webhook.builds.helm.markers import KeysByField, RenderedField, ValuesKey, resources_of
 from webhook.builds.helm.values import overrides
 from webhook.errors import InputError
@@ -17,7 +17,7 @@ from webhook.manifests.objects import SourceEdits, SourceLocation
 from webhook.text import FieldPath, dotted
 
 
-def plan_chart_edits(rendering: Rendering, changes: Sequence[FieldChange]) -> SourcePlan:
+def plan_chart_edits(plan: SourcePlan, rendering: Rendering, changes: list[FieldChange]) -> None:
     """Each change goes to the key that feeds its field.
 
     If that key is shared with a field that must not get the same value, the container moves to an
@@ -25,17 +25,17 @@ def plan_chart_edits(rendering: Rendering, changes: Sequence[FieldChange]) -> So
     """
     wanted = {RenderedField(change.found.place, change.field): change for change in changes}
     moved: set[RenderedField] = set()
-    unfixed = []
     while obstacles := (attempt := _Attempt(rendering, wanted, moved)).obstacles():
         if movable := {resources_of(at) for at in obstacles} - moved:
             moved |= movable
             continue
         for at, error in obstacles.items():
             if at in wanted:
-                unfixed.append(error)
+                plan.unfixed.append(error)
             for path in request_and_limit(at.path):
                 wanted.pop(RenderedField(at.place, path), None)
-    return SourcePlan(list(attempt.source_edits()), list(wanted.values()), unfixed)
+    plan.edits += attempt.source_edits()
+    plan.changes += wanted.values()
 
 
 class _Attempt:
@@ -50,12 +50,12 @@ class _Attempt:
         changes: dict[RenderedField, FieldChange],
         moved: set[RenderedField],
     ) -> None:
-        assert isinstance(rendering.origins, ChartOrigins)
-        self._origins = rendering.origins
+        assert isinstance(rendering, RenderedChart)
+        self._rendering = rendering
         self._objects = rendering.objects
-        self._values = self._origins.values
+        self._values = self._rendering.values
         self._changes = changes
-        keys = self._origins.keys
+        keys = self._rendering.keys
         changed = set(map(resources_of, changes))
         self._keys = keys.now | {
             at: key for at, key in keys.once_filled.items() if resources_of(at) in moved & changed
@@ -91,20 +91,20 @@ class _Attempt:
             return self._no_key_error(at)
         for own, key in self._writes(at).items():
             if cause := self._why_not_written(own, key):
-                position = self._origins.locate(self._objects[own.place], own.path)
+                position = self._rendering.locate(own.place, own.path)
                 return InputError(f"{dotted(key.path)} {cause}", position.file, position.line)
         return None
 
     def _no_key_error(self, at: RenderedField) -> InputError:
         if at.path[-3] == "resources" and resources_of(at) not in map(resources_of, self._keys):
             at = resources_of(at)
-        if failure := self._origins.failure:
+        if failure := self._rendering.failure:
             cause = (
                 f"the key for {self._describe(at)} could not be found with marker values: {failure}"
             )
         else:
             cause = f"the template hard-codes or omits {self._describe(at)}; no values key sets it"
-        position = self._origins.in_template(self._objects[at.place], at.path)
+        position = self._rendering.in_template(self._objects[at.place], at.path)
         return InputError(cause, position.file, position.line)
 
     def _why_not_written(self, at: RenderedField, key: ValuesKey) -> str | None:

@@ -15,7 +15,7 @@ from msgspec import Struct
 from webhook.builds.build import Build, FieldChange, Rendering, SourcePlan, describe
 from webhook.builds.fields import field_at, list_at, request_and_limit, text_at
 from webhook.builds.kustomize.layers import KustomizeLayer, Snippet
-from webhook.builds.kustomize.overlay import OverlayOrigins
+from webhook.builds.kustomize.overlay import RenderedOverlay
 from webhook.errors import InputError
 from webhook.kube.edit import Edit, json_patch, json_pointer
 from webhook.kube.workloads import BUILT_IN
@@ -86,7 +86,7 @@ class _Sharing:
         self._users: dict[Snippet, list[tuple[Object, list[KustomizeLayer]]]] = defaultdict(list)
         for rendering in renderings:
             for found in rendering.objects.values():
-                layers = _origins(rendering).layers(found)
+                layers = _overlay(rendering).layers(found)
                 for snippet in {layer.snippet for layer in layers}:
                     self._users[snippet].append((found, layers))
 
@@ -124,7 +124,7 @@ class _Sharing:
 
 def _candidates(change: FieldChange, may_edit: Callable[[str], bool]) -> list[_Candidate]:
     found, field = change.found, change.field
-    layers = _origins(change.rendering).layers(found)
+    layers = _overlay(change.rendering).layers(found)
     # The request stays beside its limit, so that the layers below remain valid by themselves.
     start = _last_to_set(found, layers, request_and_limit(field))
     sites = [each for each in _sites(found, layers, field) if each.layer_index >= start]
@@ -190,17 +190,17 @@ def _add_patch(
     plan: SourcePlan, changes: list[FieldChange], may_edit: Callable[[str], bool], *, as_json: bool
 ) -> None:
     rendering, found = changes[0].rendering, changes[0].found
-    origins = _origins(rendering)
-    document = origins.kustomization.document
+    overlay = _overlay(rendering)
+    document = overlay.kustomization.document
     if not may_edit(document.name):
-        position = origins.locate(found, changes[0].field)
+        position = overlay.locate(found.place, changes[0].field)
         cause = (
             f"{describe(found)} needs a patch in {rendering.build.name}, which is outside the "
             "paths given; name that folder too"
         )
         plan.unfixed.append(InputError(cause, position.file, position.line))
         return
-    target = {"kind": found.kind, "name": origins.name_when_patched(found)}
+    target = {"kind": found.kind, "name": overlay.name_when_patched(found)}
     namespaces = {
         text_at(other.value, "metadata", "namespace")
         for other in rendering.objects.values()
@@ -213,9 +213,9 @@ def _add_patch(
     plan.changes += changes
 
 
-def _origins(rendering: Rendering) -> OverlayOrigins:
-    assert isinstance(rendering.origins, OverlayOrigins)
-    return rendering.origins
+def _overlay(rendering: Rendering) -> RenderedOverlay:
+    assert isinstance(rendering, RenderedOverlay)
+    return rendering
 
 
 def _patches_entry(

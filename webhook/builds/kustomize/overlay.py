@@ -43,16 +43,15 @@ class Overlay(Build):
         else:
             raise InputError("neither kustomize nor kubectl is on PATH; install one to build it")
         try:
-            return Rendering(self, programs.run([*command, relocate(self.kustomization.folder)]))
+            return RenderedOverlay(
+                self, programs.run([*command, relocate(self.kustomization.folder)])
+            )
         except InputError as error:
             if any(words in error.cause for words in _NEEDS_A_FLAG):
                 remedy = "build it with the flags that it needs, and pipe it to `plimsoll check -`"
             else:
                 remedy = f"make `{' '.join(command)} {self.name}` work first"
             raise type(error)(f"{error.cause}; {remedy}") from error
-
-    def origins(self, rendering: Rendering) -> "OverlayOrigins":
-        return OverlayOrigins(self.kustomization)
 
 
 class _SourceObject(Struct):
@@ -67,13 +66,11 @@ class _SourceObject(Struct):
     """Each patch that may apply to it, with the names and namespaces that it had by then."""
 
 
-class OverlayOrigins:
-    def __init__(self, kustomization: Kustomization) -> None:
-        self.kustomization = kustomization
+class RenderedOverlay(Rendering):
+    def __init__(self, overlay: Overlay, output: bytes) -> None:
+        super().__init__(overlay, output)
+        self.kustomization = overlay.kustomization
         self._layers: dict[SourceLocation, list[KustomizeLayer]] = {}
-
-    def prepare(self) -> None:
-        """An overlay's origins are found without running a program."""
 
     def layers(self, found: Object) -> list[KustomizeLayer]:
         """The base and the patches of an object, in the order in which they apply."""
@@ -85,7 +82,8 @@ class OverlayOrigins:
                     layers += layers_of_patch(patch.snippet)
         return self._layers[found.place]
 
-    def locate(self, found: Object, field: FieldPath) -> Position:
+    def locate(self, place: SourceLocation, field: FieldPath) -> Position:
+        found = self.objects[place]
         value = field_at(found.value, field)
         layers = self.layers(found)
         by_index = {
