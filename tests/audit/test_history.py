@@ -24,6 +24,7 @@ def url(tmp_path_factory):
         r.container(f"{name}-0", 100, 4 * DAY)
         r.container(f"{name}-old", memory, 5 * DAY, 4 * DAY)
         r.owner(f"Pod/{name}-old", f"ReplicaSet/{name}-abc", 5 * DAY, 4 * DAY)
+        r.owner(f"ReplicaSet/{name}-abc", f"Deployment/{name}", 5 * DAY, 4 * DAY)
     old = {"namespace": "shop", "pod": "killed-old", "container": "app"}
     reason = "kube_pod_container_status_last_terminated_reason"
     r.series(reason, 1, 5 * DAY, 4 * DAY, reason="OOMKilled", **old)
@@ -32,6 +33,7 @@ def url(tmp_path_factory):
     for name, memory in (("large-job", 300), ("small-job", 100)):
         r.container(f"{name}-1-x", memory, DAY, DAY - HOUR)
         r.owner(f"Pod/{name}-1-x", f"Job/{name}-1", DAY, DAY - HOUR)
+        r.owner(f"Job/{name}-1", f"CronJob/{name}", DAY, DAY - HOUR)
     with prometheus(r.save(tmp_path_factory.mktemp("recording"))) as url:
         yield url
 

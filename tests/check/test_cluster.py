@@ -69,8 +69,8 @@ def test_a_team_needs_only_its_own_rights(api):
     (result,) = report["results"]
     assert (result["namespace"], result["containers"][0]["limits"]["memory"]) == (name, "1Gi")
     notes = "\n".join(report["notes"])
-    assert "not checked: Plimsoll's policy and baseline" in notes
-    assert "not checked: the ResourceQuotas" in notes
+    assert "permission was refused: resourcequotas; " in notes
+    assert "the live policy and baseline" in notes
     fixed = check("-", "--fix", "--strict", *cluster(api, "developer"), input=BARE).stdout
     assert "512Mi" not in fixed
 
@@ -78,8 +78,13 @@ def test_a_team_needs_only_its_own_rights(api):
 def test_a_running_workload_is_not_counted_twice(api):
     name = api.make_namespace()
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-5d9c", "uid": "1"}
+    labels = {"pod-template-hash": "5d9c"}
     running = pod(container(memory="512Mi/512Mi"))
-    running["metadata"] = {"name": "web-5d9c-x", "ownerReferences": [owner]}
+    running["metadata"] = {
+        "name": "web-5d9c-x",
+        "labels": labels,
+        "ownerReferences": [owner | {"controller": True}],
+    }
     hard = {"requests.memory": "1Gi"}
     for each in (running, quota(hard)):
         api.kubectl("-n", name, "create", "-f-", input=each)
@@ -89,9 +94,9 @@ def test_a_running_workload_is_not_counted_twice(api):
     def output(workload):
         return check("-", *cluster(api), "-n", name, input=json.dumps(workload)).stdout
 
-    assert "cannot hold" not in output(deployment("web", 2))
-    assert "cannot hold 3 pods" in output(deployment("web", 3))
-    assert "other pods take 512Mi" in output(deployment("other", 2))
+    assert "ResourceQuota" not in output(deployment("web", 1))
+    assert "takes 1536Mi (2 pods and 1 more pod in a rollout);" in output(deployment("web", 2))
+    assert "beside 512Mi for other workloads" in output(deployment("other", 1))
 
 
 def test_a_context_needs_cluster():

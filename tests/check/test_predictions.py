@@ -84,8 +84,11 @@ def test_the_workloads_of_a_namespace_add_up_against_its_quota():
     report = json_report([deployment(replicas=3), job, quota({"requests.memory": "2Gi"})])
 
     first, second = ([w for w in each["warnings"] if "Quota" in w] for each in report["results"])
-    assert (report["allowed"], first) == (True, [])
-    assert "requests.memory would be 1Gi, and other pods take 1536Mi" in second[0]
+    assert report["allowed"]
+    assert "takes 2Gi (3 pods and 1 more pod in a rollout), beside 1Gi for other" in first[0]
+    assert (
+        "takes 1Gi (2 pods), beside 1536Mi for other workloads; raise the quota to 3Gi" in second[0]
+    )
 
 
 def test_overhead_is_counted_or_named_as_not_counted(write):

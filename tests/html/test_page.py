@@ -21,7 +21,6 @@ from tests.capacity.clusters import (
 )
 from tests.html.clusters import example, kubelets, page_of, reading
 from tests.support.objects import container, policy_document
-from webhook.cluster.client import ApiError
 from webhook.cluster.inventory.saved import SavedInventory
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--<script>$script'\"&amp;"
@@ -159,10 +158,10 @@ def test_a_workload_that_cannot_be_read_says_why(show):
 
 
 def test_nothing_is_recommended_if_the_autoscalers_may_not_be_read(show, monkeypatch):
-    def refuse(*_):
-        raise ApiError("forbidden", 403)
+    def refuse(inventory, _):
+        inventory.refused.add("horizontalpodautoscalers.autoscaling")
 
-    monkeypatch.setattr("webhook.recommend.recommender.read_autoscalers", refuse)
+    monkeypatch.setattr("webhook.workloads.auditor.read_autoscalers", refuse)
     page = show(page_of(*example()))
 
     expect(page.locator("#notes")).to_contain_text("may not list HorizontalPodAutoscalers")

@@ -4,17 +4,19 @@ import random
 
 import jsonpatch
 import pytest
+from msgspec.json import encode
 
 from tests.support.generated import random_pod
 from tests.support.objects import decision, in_context, limit_range, namespace_with, policy
 from webhook.kube.edit import json_patch
+from webhook.kube.meta import OwnerReference
+from webhook.kube.owners import WorkloadRef
 from webhook.kube.resources import CPU, MEMORY, STORAGE
-from webhook.kube.workloads import POD
-from webhook.recommend.autoscalers import Autoscalers
 from webhook.recommend.recommendation import recommend_for
-from webhook.recommend.workload import MeasuredWorkload
 from webhook.usage.model import DAY, WorkloadUsage
+from webhook.workloads.workload import Workload
 
+REF = WorkloadRef("shop", "Pod", "app", "")
 POLICIES = [
     None,
     "extends: guaranteed",
@@ -45,9 +47,9 @@ def test_sizes_pass_cover_the_need_and_then_stay(spec, history):
         written, namespace = random_pod(choose), choose.choice(NAMESPACES)
         pod, context = in_context(written, governing, namespace=namespace)
         usage = random_usage(choose, pod, history)
-        workload = MeasuredWorkload("shop", "Pod", "app", pod, POD, 1, usage, Autoscalers(), {})
+        workload = Workload(REF, OwnerReference(), usage=usage, packed_pod=encode(pod))
 
-        result = recommend_for(pod, context, workload)
+        result = recommend_for(pod, context, workload, {})
 
         for change in result.changes:
             assert (change.resource, change.side, change.was) != (CPU, "limit", None)
@@ -62,6 +64,7 @@ def test_sizes_pass_cover_the_need_and_then_stay(spec, history):
             used = usage.container(container.name)
             for resource, measured in ((MEMORY, used.memory), (STORAGE, used.storage)):
                 assert (container.limits.get(resource) or measured.need) >= measured.need, written
-        workload.pod, context = in_context(fixed, governing, namespace=namespace)
-        assert recommend_for(workload.pod, context, workload).changes == [], written
+        pod, context = in_context(fixed, governing, namespace=namespace)
+        workload.packed_pod = encode(pod)
+        assert recommend_for(pod, context, workload, {}).changes == [], written
     assert passed > 10

@@ -11,14 +11,19 @@ from tests.capacity.clusters import running
 from tests.support.objects import container
 from tests.usage.measured import MI, api_server, oom_killed, stats, workload
 from webhook.cluster.client import Client
+from webhook.kube.owners import WorkloadRef
 from webhook.kube.quantity import Quantity
 from webhook.kube.stored_pod import StoredPod
 from webhook.reports.progress import Progress
 from webhook.usage import kubelets as kubelets_module
-from webhook.usage.collector import UsageCollector
+from webhook.usage.collector import UsageCollector, usage_sources
+from webhook.usage.kills import kills_of
 from webhook.usage.model import DAY, Measurement, WorkloadUsage
 from webhook.usage.options import UsageOptions
+from webhook.usage.readings import ReadRequest
+from webhook.usage.sizes import undo_patch_keeping_sizes
 
+API = WorkloadRef("shop", "Deployment", "api", "apps")
 METRICS = "/apis/metrics.k8s.io/v1beta1"
 
 
@@ -27,11 +32,12 @@ def collect(tmp_path):
     def collect(objects, kubelets, paths=None, namespace=None, /, **options):
         usage = WorkloadUsage()
         with api_server(tmp_path, [], kubelets, paths) as kubeconfig:
-            collector = UsageCollector(Client(kubeconfig), UsageOptions(**options), Progress)
-            collector.read_current(kubelets, namespace)
-        for each in objects:
-            if each["kind"] == "Pod":
-                collector.add_pod(msgspec.json.decode(json.dumps(each), type=StoredPod), usage)
+            sources = usage_sources(Client(kubeconfig), UsageOptions(**options))
+            collector = UsageCollector(sources, ReadRequest(namespace, kubelets, Progress, {}.get))
+            collector.read_current()
+        for each in (each for each in objects if each["kind"] == "Pod"):
+            pod = msgspec.json.decode(json.dumps(each), type=StoredPod)
+            collector.add_pod(pod, API, usage, list(kills_of(pod, undo_patch_keeping_sizes(pod))))
         return usage, collector
 
     return collect

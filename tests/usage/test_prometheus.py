@@ -17,13 +17,15 @@ WEEK = 7 * DAY
 LARGE = container(cpu="2/", memory="4Gi/4Gi")
 PEAKS = {
     "api": 702, "rolled": 900, "doubled": 300, "restarted": 600, "new": 100, "gapped": 100,
-    "reused": 800, "killed": 400, "nightly": 500, "starting": 100,
+    "reused": 800, "killed": 400, "nightly": 500, "starting": 100, "survivor": 400,
 }  # fmt: skip
 CLUSTER = [
     *(each for name in PEAKS if name != "nightly" for each in workload(name, LARGE)),
     *workload("nightly", LARGE, kind="CronJob", nodes=()),
     *workload("unknown", LARGE),
 ]
+REASON = "kube_pod_container_status_last_terminated_reason"
+LIMITS = "kube_pod_container_resource_limits"
 SECRET = "s3cr3t-t0ken"
 
 
@@ -34,6 +36,13 @@ def saved(tmp_path_factory):
     r.container("api-0", 5000, WEEK, cores=3, container="")
     r.container("api-0", 5000, WEEK, cores=3, container="POD")
     r.owner("Pod/api-0", "Deployment/api", WEEK)
+
+    r.container("survivor-0", 100, 4 * DAY)
+    r.container("survivor-old", 400, 5 * DAY, 4 * DAY)
+    r.owner("Pod/survivor-old", "Deployment/survivor", 5 * DAY, 4 * DAY)
+    old = {"namespace": "shop", "pod": "survivor-old", "container": "app"}
+    r.series(REASON, 1, 5 * DAY, 4 * DAY, reason="OOMKilled", **old)
+    r.series(LIMITS, 512 * MI, 5 * DAY, 4 * DAY, resource="memory", **old)
 
     r.container("rolled-old", 900, WEEK, 2 * DAY)
     r.owner("Pod/rolled-old", "ReplicaSet/unrelated-name", WEEK, 2 * DAY)
@@ -59,15 +68,17 @@ def saved(tmp_path_factory):
     r.container("killed-0", 100, 4 * DAY)
     r.container("killed-old", 400, 5 * DAY, 4 * DAY)
     r.owner("Pod/killed-old", "ReplicaSet/killed-abc", 5 * DAY, 4 * DAY)
+    r.owner("ReplicaSet/killed-abc", "Deployment/killed", 5 * DAY, 4 * DAY)
     old = {"namespace": "shop", "pod": "killed-old", "container": "app"}
-    reason = "kube_pod_container_status_last_terminated_reason"
-    r.series(reason, 1, 5 * DAY, 4 * DAY, reason="OOMKilled", **old)
-    limits = "kube_pod_container_resource_limits"
-    r.series(limits, 4096 * MI, 5 * DAY, 4 * DAY, resource="memory", **old)
+    r.series(REASON, 1, 5 * DAY, 4 * DAY, reason="OOMKilled", **old)
+    r.series(LIMITS, 4096 * MI, 5 * DAY, 4 * DAY, resource="memory", **old)
 
     r.container("nightly-1-x", 500, DAY, DAY - HOUR)
     r.owner("Pod/nightly-1-x", "Job/run", DAY, DAY - HOUR)
     r.owner("Job/run", "CronJob/nightly", DAY, DAY - HOUR)
+
+    r.container("nightly-restore-x", 3000, DAY, DAY - HOUR)
+    r.owner("Pod/nightly-restore-x", "Job/nightly-restore", DAY, DAY - HOUR)
 
     r.container("starting-0", 100, 4 * DAY)
     r.container("starting-old", 100, 5 * DAY, 5 * DAY - HOUR, cores=3)
@@ -112,12 +123,26 @@ def test_no_recommended_limit_is_below_a_recorded_peak(results):
         pytest.param("gapped", "2 days of history", "2", "4Gi", id="gap-is-not-history"),
         pytest.param("reused", "one reading", "2", "4Gi", id="reused-name"),
         pytest.param("killed", "5 days of history, killed at 4Gi", "100m", "5Gi", id="past-kill"),
+        pytest.param(
+            "survivor",
+            "5 days of history, killed at 512Mi",
+            "100m",
+            "4Gi",
+            id="never-lowered-after-a-kill",
+        ),
         pytest.param("unknown", "no reading", "2", "4Gi", id="not-recorded"),
     ],
 )
 def test_sizes_follow_from_what_was_recorded(results, name, basis, cpu, memory):
     assert results[name]["containers"][0]["basis"] == basis
     assert sizes(results[name]) == {"cpu": f"{cpu}/", "memory": f"{memory}/{memory}"}
+
+
+def test_a_job_is_not_credited_to_the_cron_job_that_its_name_resembles(url):
+    report = json.loads(recommend(url).stdout)
+    (nightly,) = (each for each in report["workloads"] if each["name"] == "nightly")
+    assert nightly["containers"][0]["peak"] == {"memory": "500Mi"}
+    assert "the peaks of 1 past pod whose owner was not recorded" in str(report["notes"])
 
 
 def test_history_can_be_shortened(url):

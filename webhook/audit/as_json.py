@@ -6,15 +6,13 @@ from msgspec import Raw
 from msgspec.json import encode
 
 from webhook.engine.findings import Change
-from webhook.kube.quantity import Quantity
-from webhook.reports.amounts import Json, exact
+from webhook.reports.amounts import Json, exact, spelled
 from webhook.reports.outage import JsonOutage
+from webhook.usage.need import Need
+from webhook.usage.sizes import Size
 from webhook.workloads.impact import RequestsImpact
 from webhook.workloads.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
-from webhook.workloads.results import OUTCOMES, WorkloadResult, WorkloadViolation
-from webhook.workloads.risk import RISK_TYPES, Risk
-from webhook.workloads.sizes import Size
-from webhook.workloads.use import Use, sizes_and_use
+from webhook.workloads.workload import OUTCOMES, RISK_TYPES, Risk, Workload, WorkloadViolation
 
 
 def render(report: AuditReport) -> Json:
@@ -33,7 +31,7 @@ def render(report: AuditReport) -> Json:
         "risks": {kind: risks[kind] for kind in RISK_TYPES},
         "usageSources": report.usage_sources,
         # Encoded one by one, since as dicts they would take several times the memory.
-        "workloads": [_encoded(_workload(result)) for result in report.results],
+        "workloads": [_encoded(_workload(workload)) for workload in report.workloads],
         "namespaces": [_namespace(group, options) for group in report.namespaces],
         "excludedNamespaces": report.excluded,
         "skippedPods": report.skipped,
@@ -54,32 +52,32 @@ def _encoded(value: Json) -> Raw:
     return Raw(bytes(memoryview(encode(value))))
 
 
-def reference(result: WorkloadResult) -> Json:
+def reference(workload: Workload) -> Json:
     return {
-        "apiVersion": result.workload.api_version,
-        "kind": result.workload.kind,
-        "namespace": result.namespace,
-        "name": result.workload.name,
+        "apiVersion": workload.owner.api_version,
+        "kind": workload.ref.kind,
+        "namespace": workload.ref.namespace,
+        "name": workload.ref.name,
     }
 
 
-def _workload(result: WorkloadResult) -> Json:
+def _workload(workload: Workload) -> Json:
     return {
-        **reference(result),
-        "pods": result.pods,
-        "outcome": result.outcome,
-        "liveOutcome": result.live_outcome,
-        "change": result.difference,
-        "violations": [_violation(found) for found in result.violations],
-        "patches": [_change(change) for change in result.changes],
-        "heldBack": [_change(change) for change in result.unenforced_changes],
-        "error": result.error,
-        "duringOutage": JsonOutage.of(result.outage),
-        "risks": [_risk(risk) for risk in result.risks],
+        **reference(workload),
+        "pods": workload.pods,
+        "outcome": workload.outcome,
+        "liveOutcome": workload.live_outcome,
+        "change": workload.difference,
+        "violations": [_violation(found) for found in workload.violations],
+        "patches": [_change(change) for change in workload.changes],
+        "heldBack": [_change(change) for change in workload.unenforced_changes],
+        "error": workload.error,
+        "duringOutage": JsonOutage.of(workload.outage),
+        "risks": [_risk(risk) for risk in workload.risks],
         "sizes": [
-            _size(size, use)
-            for size, use in sizes_and_use(result)
-            if size.request or size.limit or use.peak
+            _size(size, need)
+            for size, need in workload.sizes_and_needs
+            if size.request or size.limit or need.peak
         ],
     }
 
@@ -90,29 +88,25 @@ def _risk(risk: Risk) -> Json:
         "container": risk.container,
         "resource": risk.resource,
         "message": risk.message,
-        "limit": _text(risk.limit),
-        "peak": _text(risk.peak),
-        "need": _text(risk.need),
+        "limit": spelled(risk.limit),
+        "peak": spelled(risk.peak),
+        "need": spelled(risk.need),
         "new": risk.is_new,
     }
 
 
-def _size(size: Size, use: Use) -> Json:
+def _size(size: Size, need: Need) -> Json:
     return {
         "scope": size.scope,
         "name": size.name or None,
         "resource": size.resource,
-        "request": _text(size.request),
-        "limit": _text(size.limit),
+        "request": spelled(size.request),
+        "limit": spelled(size.limit),
         "limitFromPlimsoll": size.is_ours,
-        "peak": _text(use.peak),
-        "need": _text(use.need),
-        "basis": use.basis,
+        "peak": spelled(need.peak),
+        "need": spelled(need.amount),
+        "basis": need.basis,
     }
-
-
-def _text(amount: Quantity | None) -> str | None:
-    return None if amount is None else str(amount)
 
 
 def _violation(found: WorkloadViolation) -> Json:
@@ -130,7 +124,7 @@ def _violation(found: WorkloadViolation) -> Json:
 
 
 def _change(change: Change) -> Json:
-    was, value = _text(change.was), _text(change.value)
+    was, value = spelled(change.was), spelled(change.value)
     return {"name": change.name, "field": change.field, "was": was, "value": value}
 
 
@@ -138,7 +132,7 @@ def _namespace(group: NamespaceResult, options: AuditOptions) -> Json:
     namespace = group.namespace
     return {
         "name": namespace.name,
-        "workloads": len(group.results),
+        "workloads": len(group.workloads),
         "baseline": namespace.in_baseline,
         "ready": group.ready,
         "state": group.state,

@@ -11,7 +11,7 @@ from webhook.engine.annotation import format_changes
 from webhook.reports.amounts import Json
 from webhook.text import counted, truncated
 from webhook.workloads.report import AuditReport, NamespaceResult
-from webhook.workloads.results import WorkloadResult
+from webhook.workloads.workload import Workload
 
 MAX_RESULTS = 1000
 MAX_BYTES = 768 << 10
@@ -70,9 +70,9 @@ def _parts(entries: Iterator[Json], now: int) -> Iterator[list[Json]]:
 
 
 def _entries(group: NamespaceResult, now: int) -> Iterator[Json]:
-    for result in group.results:
-        for rule, status, message in _results(result):
-            yield _entry(rule, status, message, now) | {"resources": [_resource(result)]}
+    for workload in group.workloads:
+        for rule, status, message in _results(workload):
+            yield _entry(rule, status, message, now) | {"resources": [_resource(workload)]}
 
 
 def _entry(rule: str, status: str, message: str, now: int) -> Json:
@@ -87,20 +87,20 @@ def _entry(rule: str, status: str, message: str, now: int) -> Json:
     }
 
 
-def _results(result: WorkloadResult) -> Iterator[tuple[str, str, str]]:
-    violations = [found.violation for found in result.violations]
+def _results(workload: Workload) -> Iterator[tuple[str, str, str]]:
+    violations = [found.violation for found in workload.violations]
     for each in violations:
         yield each.rule, "fail" if each.effect == "deny" else "warn", each.message
-    for kind, group in groupby(result.risks, key=lambda risk: risk.type):
+    for kind, group in groupby(workload.risks, key=lambda risk: risk.type):
         risks = list(group)
         yield kind, "fail" if risks[0].fails else "warn", "\n".join(risk.message for risk in risks)
-    if result.error:
-        yield "all", "error", result.error
-    elif not (violations or result.is_at_risk):
-        patch = format_changes(result.changes)
+    if workload.error:
+        yield "all", "error", workload.error
+    elif not (violations or workload.is_at_risk):
+        patch = format_changes(workload.changes)
         yield "all", "pass", f"passes once patched: {patch}" if patch else "passes"
 
 
-def _resource(result: WorkloadResult) -> Json:
-    uid = {"uid": result.workload.uid} if result.workload.uid else {}
-    return reference(result) | uid
+def _resource(workload: Workload) -> Json:
+    uid = {"uid": workload.owner.uid} if workload.owner.uid else {}
+    return reference(workload) | uid

@@ -11,13 +11,11 @@ from webhook.kube.resources import STORAGE
 from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, load_bar, notes, share_bar, table, wrapped
 from webhook.text import counted, printable
+from webhook.usage.sizes import POD_STORAGE
 from webhook.workloads.impact import RequestsImpact
-from webhook.workloads.limit_risks import beside_use, running_limits
 from webhook.workloads.report import AuditReport, NamespaceResult, NamespaceState
-from webhook.workloads.results import AuditOutcome, WorkloadResult
-from webhook.workloads.risk import Risk
-from webhook.workloads.sizes import POD_STORAGE
-from webhook.workloads.use import sizes_and_use
+from webhook.workloads.risks import beside_use, running_limits
+from webhook.workloads.workload import AuditOutcome, Risk, Workload
 
 _COLOURS: dict[AuditOutcome, str] = {
     "denied": "red",
@@ -53,22 +51,22 @@ def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[s
     """With a candidate, only those that it changes something for, and those that still fail."""
     always_listed = ["denied", "unjudged"] + ([] if compares else ["warned", "patched"])
     rows: list[Sequence[str] | str] = []
-    for result in group.results:
-        outcome, difference = result.outcome, result.difference
-        risks = [risk for risk in result.risks if not compares or risk.fails or risk.is_new]
+    for workload in group.workloads:
+        outcome, difference = workload.outcome, workload.difference
+        risks = [risk for risk in workload.risks if not compares or risk.fails or risk.is_new]
         if not (difference or risks or outcome in always_listed):
             continue
         word = difference or ("still denied" if compares and outcome == "denied" else outcome)
-        name = printable(f"{result.workload.kind}/{result.workload.name}")
-        patch = "" if outcome == "denied" or compares else _patch(result)
-        rows.append([f"  {_coloured(outcome, word)}", name, counted(result.pods, "pod"), patch])
-        differences = wording.differences(result) if difference and outcome != "denied" else ()
-        for _, line in wording.violations(result):
+        name = printable(f"{workload.ref.kind}/{workload.ref.name}")
+        patch = "" if outcome == "denied" or compares else _patch(workload)
+        rows.append([f"  {_coloured(outcome, word)}", name, counted(workload.pods, "pod"), patch])
+        differences = wording.differences(workload) if difference and outcome != "denied" else ()
+        for _, line in wording.violations(workload):
             rows += wrapped(printable(line), width, "    ")
         for risk in risks:
             lines = wrapped(printable(_risk(risk)), width, "    ")
             rows += [click.style(line, fg="red" if risk.fails else "yellow") for line in lines]
-        for line in (*_limits_beside_use(result, risks), *differences):
+        for line in (*_limits_beside_use(workload, risks), *differences):
             rows += wrapped(printable(line), width, "    ")
     if rows:
         namespace = group.namespace
@@ -81,10 +79,10 @@ def _coloured(outcome: AuditOutcome, text: str) -> str:
     return click.style(text, fg=_COLOURS[outcome])
 
 
-def _patch(result: WorkloadResult) -> str:
-    changes = result.changes or result.unenforced_changes
+def _patch(workload: Workload) -> str:
+    changes = workload.changes or workload.unenforced_changes
     resources = sorted_resources({change.resource or "emptyDir" for change in changes})
-    verb = "sets" if result.changes else "if enforced, sets"
+    verb = "sets" if workload.changes else "if enforced, sets"
     return f"{verb} {', '.join(map(label, resources))}" if changes else ""
 
 
@@ -93,18 +91,18 @@ def _risk(risk: Risk) -> str:
     return f"{prefix}{risk.message} [{risk.type}]"
 
 
-def _limits_beside_use(result: WorkloadResult, risks: list[Risk]) -> Iterator[str]:
+def _limits_beside_use(workload: Workload, risks: list[Risk]) -> Iterator[str]:
     """Our limits that no risk has shown. The pod's total matters only with more than one part."""
     shown = {
         (r.container, r.resource) for r in risks if r.type not in ("quota", "running-unenforced")
     }
-    sizes, running = sizes_and_use(result), running_limits(result)
+    sizes, running = workload.sizes_and_needs, running_limits(workload)
     has_parts = sum(size.resource == STORAGE and size.scope != "pod" for size, _ in sizes) > 1
-    for size, use in sizes:
+    for size, need in sizes:
         container = size.name if size.scope == "container" else None
-        is_redundant = size.key == POD_STORAGE and not (has_parts and use.peak)
+        is_redundant = size.key == POD_STORAGE and not (has_parts and need.peak)
         if size.is_ours and not is_redundant and (container, size.resource) not in shown:
-            yield beside_use(size, use, is_in_force=running.get(size.key) == {size.limit})
+            yield beside_use(size, need, is_in_force=running.get(size.key) == {size.limit})
 
 
 def _namespaces(report: AuditReport, width: int) -> Iterator[str]:
@@ -119,11 +117,11 @@ def _namespaces(report: AuditReport, width: int) -> Iterator[str]:
     ]
     rows = []
     for group in report.namespaces:
-        if group.results or group.namespace.in_baseline:
-            counts = Counter(result.outcome for result in group.results)
+        if group.workloads or group.namespace.in_baseline:
+            counts = Counter(workload.outcome for workload in group.workloads)
             numbers = [f"{counts[outcome]:,}" for outcome in shown]
-            numbers.append(f"{sum(result.is_at_risk for result in group.results):,}")
-            bar = share_bar(counts["denied"], counts["warned"], len(group.results))
+            numbers.append(f"{sum(workload.is_at_risk for workload in group.workloads):,}")
+            bar = share_bar(counts["denied"], counts["warned"], len(group.workloads))
             rows.append([printable(group.namespace.name), *numbers, bar, _readiness(group)])
     if rows:
         yield from table(columns, rows, width)
@@ -147,7 +145,7 @@ def _baseline(report: AuditReport, width: int) -> Iterator[str]:
                 yield from (f"  # {line}" for line in wrapped(wording.to_check(group), width - 4))
             yield f"  {printable(report.options.enforce_command(group.namespace.name))}"
     is_unmeasured = any(
-        group.state == "unknown" and any(r.risks for r in group.results) for group in waiting
+        group.state == "unknown" and any(r.risks for r in group.workloads) for group in waiting
     )
     if is_unmeasured and not report.options.usage.prometheus:
         yield from wrapped(

@@ -8,24 +8,23 @@ from webhook.engine.annotation import format_changes
 from webhook.reports.outage import outage_lines
 from webhook.text import counted, listed, printable
 from webhook.workloads.report import AuditReport, ExceptionResult, NamespaceResult
-from webhook.workloads.results import OUTCOMES, AuditOutcome, WorkloadResult
-from webhook.workloads.risk import RISK_TYPES
+from webhook.workloads.workload import OUTCOMES, RISK_TYPES, AuditOutcome, Workload
 
 _MAX_NAMED = 5
 _BASELINE_NOTE = "Once it is installed, these namespaces get only warnings until you label each."
 
 
-def violations(result: WorkloadResult) -> Iterator[tuple[AuditOutcome, str]]:
+def violations(workload: Workload) -> Iterator[tuple[AuditOutcome, str]]:
     """Each with its effect. What an exception covers is known, so only its rules are named."""
-    if result.error:
-        yield "unjudged", result.error
+    if workload.error:
+        yield "unjudged", workload.error
     excepted: dict[str, set[str]] = {}
-    for found in result.violations:
+    for found in workload.violations:
         violation = found.violation
         effect: AuditOutcome = "denied" if violation.effect == "deny" else "warned"
         if violation.exception:
             excepted.setdefault(violation.reason, set()).add(violation.rule)
-        elif result.template and not found.in_template:
+        elif workload.template and not found.in_template:
             yield effect, f"in {counted(found.pods, 'pod')}, not the template: {violation}"
         else:
             yield effect, str(violation)
@@ -33,15 +32,15 @@ def violations(result: WorkloadResult) -> Iterator[tuple[AuditOutcome, str]]:
         yield "warned", f"{reason}: {listed(sorted(rules))}"
 
 
-def differences(result: WorkloadResult) -> Iterator[str]:
-    for sign, changes in zip("+-", result.patch_differences, strict=True):
+def differences(workload: Workload) -> Iterator[str]:
+    for sign, changes in zip("+-", workload.patch_differences, strict=True):
         if changes:
             yield f"{sign} {format_changes(changes)}"
 
 
 def to_check(group: NamespaceResult) -> str:
     """What would tell whether a namespace in the state `unknown` is ready."""
-    names = [f"{r.workload.kind}/{r.workload.name}" for r in group.results if r.risks]
+    names = [f"{r.ref.kind}/{r.ref.name}" for r in group.workloads if r.risks]
     if len(names) > _MAX_NAMED:
         names[_MAX_NAMED:] = [f"{len(names) - _MAX_NAMED:,} more"]
     checks = []
@@ -49,6 +48,8 @@ def to_check(group: NamespaceResult) -> str:
         checks.append(f"that the peak use of {listed(names)} is below each limit marked unmeasured")
     if group.overfills_nodes:
         checks.append("that other nodes can take its pods, which would overfill those they are on")
+    if group.unreadable:
+        checks.append(f"{listed(group.unreadable[:_MAX_NAMED])}, which could not be read")
     if group.unread:
         checks.append(f"what you may not read: {', '.join(group.unread)}")
     return printable(f"Check {', and '.join(checks)}.")
@@ -74,7 +75,7 @@ def scope(report: AuditReport) -> Iterator[str]:
     sources = listed(report.usage_sources)
     yield f"Use was read from {sources}." if sources else "No use was read."
     yield from outage_lines(
-        (f"{each.namespace}/{each.workload.name}", each.outage) for each in report.results
+        (f"{each.ref.namespace}/{each.ref.name}", each.outage) for each in report.workloads
     )
 
     if not (report.live_digest or report.from_files or LIVE_POLICY in report.refused):
@@ -82,7 +83,7 @@ def scope(report: AuditReport) -> Iterator[str]:
 
 
 def summary(report: AuditReport) -> Iterator[str]:
-    counts, pods = report.outcomes, sum(result.pods for result in report.results)
+    counts, pods = report.outcomes, sum(workload.pods for workload in report.workloads)
     only = report.options.namespace
     where = f"namespace {only}" if only else counted(len(report.namespaces), "namespace")
     audited = f"{counted(counts.total(), 'workload')} with {counted(pods, 'pod')} in {where}"
@@ -92,9 +93,9 @@ def summary(report: AuditReport) -> Iterator[str]:
         found = listed([f"{risks[kind]:,} {kind}" for kind in RISK_TYPES if risks[kind]])
         yield f"Workloads with risks: {found}."
     if report.live_impact is not None:
-        changes = Counter[str](filter(None, (result.difference for result in report.results)))
+        changes = Counter[str](filter(None, (workload.difference for workload in report.workloads)))
         changes.update(
-            "newly at risk" for r in report.results if any(k.is_new and k.fails for k in r.risks)
+            "newly at risk" for r in report.workloads if any(k.is_new and k.fails for k in r.risks)
         )
         changed = listed([f"{number:,} {what}" for what, number in changes.most_common()])
         yield f"Against the live policy: {changed or 'no change'}."

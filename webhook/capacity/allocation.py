@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct, field
 
 from webhook.capacity.pod_allocation import PODS, PodAllocation, pod_allocation
-from webhook.errors import InputError
+from webhook.errors import InputError, TooLargeError
 from webhook.kube.node import Node, NodeStatus, Taint
 from webhook.kube.resources import STANDARD
 from webhook.kube.stored_pod import StoredPod, read_amounts
@@ -57,6 +57,8 @@ class ClusterAllocation:
         self.unlisted = NodeAllocation("")
         """The pods on nodes that are not among these."""
         self.unscheduled = 0
+        self.uncounted: dict[str, tuple[str, str]] = {}
+        """By node, a pod with an amount that Kubernetes takes and we do not, and that cause."""
         self._cache: dict[object, PodAllocation] = {}
 
     def add_pod(self, pod: StoredPod) -> PodAllocation | None:
@@ -66,7 +68,14 @@ class ClusterAllocation:
         if not pod.spec.node_name:
             self.unscheduled += 1
             return None
-        allocation = pod_allocation(pod, self._cache)
+        try:
+            allocation = pod_allocation(pod, self._cache)
+        except InputError as error:
+            name = f"Pod {quoted(f'{pod.namespace}/{pod.name}')}"
+            if not isinstance(error, TooLargeError):
+                raise InputError(f"{name}: {error}") from error
+            self.uncounted[pod.spec.node_name] = name, error.cause
+            return None
         self.nodes.get(pod.spec.node_name, self.unlisted).add_pod(allocation)
         return allocation
 
@@ -88,7 +97,11 @@ class ClusterAllocation:
             (self.unscheduled, "waiting for a node"),
             (self.unlisted.pods if self.nodes else 0, "on nodes that are not listed"),
         )
-        return [f"not counted on any node: {counted(n, 'pod')} {why}" for n, why in left_out if n]
+        notes = [f"not counted on any node: {counted(n, 'pod')} {why}" for n, why in left_out if n]
+        return notes + [
+            f"the totals of node {quoted(node)} are too low, as they leave out {pod}: {cause}"
+            for node, (pod, cause) in self.uncounted.items()
+        ]
 
 
 def sorted_resources(resources: Iterable[str]) -> list[str]:

@@ -6,11 +6,11 @@ import msgspec
 from msgspec import Struct
 
 from webhook.capacity.resize import reserved, sizes_in_effect
-from webhook.errors import InputError
+from webhook.errors import InputError, TooLargeError
 from webhook.kube.defaulting import apply_defaults
 from webhook.kube.pod_resources import PodResources, read_resources, resources_key
 from webhook.kube.qos import Qos, qos_class
-from webhook.kube.quantity import Quantity
+from webhook.kube.quantity import Quantity, QuantityRangeError
 from webhook.kube.resources import COMPUTE, CPU, STORAGE
 from webhook.kube.stored_pod import PodStatus, StoredPod
 from webhook.kube.totals import containers_total, effective_totals, without_limit
@@ -47,10 +47,7 @@ def pod_allocation(pod: StoredPod, cache: dict[object, PodAllocation]) -> PodAll
     if key not in cache:
         if len(cache) >= _MAX_CACHED:
             cache.clear()
-        try:
-            cache[key] = _calculate(read_resources(pod), status)
-        except InputError as error:
-            raise InputError(f"Pod {quoted(f'{pod.namespace}/{pod.name}')}: {error}") from error
+        cache[key] = _calculate(read_resources(pod), status)
     return cache[key]
 
 
@@ -65,7 +62,8 @@ def scheduled_requests(pod: PodResources) -> Totals:
 def _calculate(pod: PodResources, status: PodStatus) -> PodAllocation:
     for container in pod.all_requirements():
         for (resource, side), error in container.invalid.items():
-            raise InputError(f"its {quoted(resource)} {side} {error}")
+            kind = TooLargeError if isinstance(error, QuantityRangeError) else InputError
+            raise kind(f"its {quoted(resource)} {side} {error}")
     apply_defaults(pod)
     sizes = sizes_in_effect(pod, status)
     largest = reserved(sizes, status)

@@ -87,4 +87,4 @@ def node_report(inventory: Inventory, name: str, namespace: str | None) -> NodeR
         score = oom_score(pod, allocation, node.capacity[MEMORY])
         risks = {each: eviction_risk(pod, allocation, each) for each in EVICTION_RESOURCES}
         pods.append(NodePod(pod.namespace, pod.name, allocation, cpu, score, risks))
-    return NodeReport(node, pods, namespace, inventory.notes)
+    return NodeReport(node, pods, namespace, inventory.notes + cluster.notes)

@@ -13,14 +13,15 @@ from webhook.admission.operations import PodReview, route
 from webhook.admission.review import read_review
 from webhook.check import settings, typos
 from webhook.check.other_kinds import unchecked_note
-from webhook.check.replicas import replicas_of
 from webhook.check.settings import NamespaceSettings
 from webhook.check.typos import MAX_ERRORS_PER_OBJECT
 from webhook.errors import InputError
 from webhook.kube.decoding import value_at
 from webhook.kube.meta import ObjectMeta
 from webhook.kube.namespace import INVALID_NAME, Namespace, is_namespace_name
+from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod import Pod
+from webhook.kube.quota_fit import Replicas
 from webhook.kube.workloads import WorkloadKind
 from webhook.manifests.objects import (
     Locator,
@@ -56,10 +57,14 @@ class WorkloadManifest(Struct, gc=False):
     """The object that was evaluated: in a file, or in what a build printed. Edits start here."""
     review: PodReview | None = None
     """The request, if the object came in an AdmissionReview."""
-    replicas: int = 1
+    replicas: Replicas = Replicas()
     build: str | None = None
     """The overlay or chart that it was rendered from."""
     locate: Locator = locate_in_place
+
+    @property
+    def ref(self) -> WorkloadRef:
+        return WorkloadRef(self.namespace, self.kind.kind, self.name, self.kind.group)
 
     @property
     def file(self) -> str:
@@ -216,7 +221,9 @@ class Inputs:
             errors = typos.in_workload(found.value, kind, pod)
             if pod and not errors:
                 namespace = (review and review.request.namespace) or namespace
-                replicas = replicas_of(found.value, kind, metadata)
+                # The pods of an owned object are counted with its owner.
+                is_owned = any(owner.controller for owner in metadata.owner_references or ())
+                replicas = Replicas(0) if is_owned else Replicas.of(found.value, kind)
                 workload = WorkloadManifest(
                     kind, namespace, name, pod, found.place, review, replicas, *origin
                 )

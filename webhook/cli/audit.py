@@ -3,7 +3,7 @@
 import sys
 import time
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,10 +12,6 @@ from webhook.cli.continuous import check_flags, continuous_options, run_continuo
 from webhook.cli.inventory import kubectl_flags, open_inventory, source_options
 from webhook.cli.usage import no_kubelets_option, prometheus_options
 from webhook.usage.options import PrometheusOptions, UsageOptions
-
-if TYPE_CHECKING:
-    from webhook.cluster.inventory.base import Inventory
-    from webhook.workloads.report import AuditOptions, AuditReport
 
 
 @click.command("audit", short_help="Say what a policy would do to a cluster.")
@@ -51,36 +47,21 @@ def command(
     check_flags(continuous)
     usage = UsageOptions(not no_kubelets, prometheus)
     flags = kubectl_flags(kubeconfig, context)
-    audit_options = AuditOptions(today(), policy, namespace, flags, usage)
+    audit_options = AuditOptions(today(), policy, namespace, flags, usage, format_ == "html")
     if continuous:
         run_continuously(kubeconfig, context, audit_options, **continuous_flags)
         return
-    inventory = open_inventory(saved, kubeconfig, context)
-    if format_ == "html":
-        sys.exit(_print_page(inventory, audit_options).exit_code)
-    report = audit(inventory, audit_options)
+    report = audit(open_inventory(saved, kubeconfig, context), audit_options)
     if format_ == "text":
         output.print_text(as_text.render(report, output.width()))
     elif format_ == "json":
         output.print_json(as_json.render(report))
+    elif format_ == "html":
+        from webhook.audit.page import page
+        from webhook.recommend.report import recommend
+
+        for piece in page.render(report, recommend(report), datetime.now(UTC)):
+            click.echo(piece, nl=False)
     else:
         output.print_json(as_policy_report.render(report, int(time.time())))
     sys.exit(report.exit_code)
-
-
-def _print_page(inventory: "Inventory", audit_options: "AuditOptions") -> "AuditReport":
-    from webhook.audit.page import page
-    from webhook.cluster.client import ApiError
-    from webhook.recommend.recommender import Recommender
-    from webhook.workloads.auditor import audit
-
-    try:
-        recommender = Recommender(inventory, audit_options)
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        recommender = None
-    report = audit(inventory, audit_options, recommender.observe if recommender else None)
-    for piece in page.render(report, recommender, datetime.now(UTC)):
-        click.echo(piece, nl=False)
-    return report

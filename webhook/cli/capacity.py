@@ -82,7 +82,6 @@ def _fit(
     from webhook.capacity.report import FitReport, read_nodes
     from webhook.check.report import check_workloads
     from webhook.cluster.installation import SWITCHED_OFF
-    from webhook.kube.namespace import Namespace
     from webhook.policy.load import load_policy
 
     cluster = read_nodes(inventory, node, None)
@@ -99,9 +98,7 @@ def _fit(
     inputs = files.load(policy, namespace)
     live = inventory.namespaces(installation, policy)
     unknown = sorted({each.namespace for each in inputs.workloads} - live.keys())
-    overheads = inventory.runtime_overheads() if unknown else {}
-    live |= {name: Namespace.named(name, runtime_overheads=overheads) for name in unknown}
-    checked = check_workloads(inputs, live, strict=False)
+    checked = check_workloads(inputs, live | {name: live[name] for name in unknown}, strict=False)
     if checked.errors:
         raise InputError("\n".join(map(str, checked.errors)))
     if not checked.results:

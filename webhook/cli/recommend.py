@@ -57,16 +57,20 @@ def command(
         raise click.UsageError("a PATH of - goes with one of --diff and --fix, and not --from -")
 
     from webhook.engine.clock import today
+    from webhook.errors import ClusterError
     from webhook.manifests.reader import STDIN
     from webhook.recommend.files import fix_files
     from webhook.recommend.formats import as_json, as_text
     from webhook.recommend.report import recommend
+    from webhook.workloads.auditor import audit
     from webhook.workloads.report import AuditOptions
 
     files = open_files(paths, values, release) if paths else None
     inventory = open_inventory(saved, kubeconfig, context)
     usage = UsageOptions(not no_kubelets, prometheus)
-    report = recommend(inventory, AuditOptions(today(), policy, namespace, usage=usage))
+    audit_options = AuditOptions(today(), policy, namespace, usage=usage, for_sizing=True)
+    if (report := recommend(audit(inventory, audit_options))) is None:
+        raise ClusterError("permission refused: sizing needs to list horizontalpodautoscalers")
     fixed = fix_files(report, files, namespace or "default", write=fix) if files else None
     if fixed and diff:
         output.print_diff("".join(file.diff() for file in fixed.edited))

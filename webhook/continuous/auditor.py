@@ -19,19 +19,19 @@ from webhook.audit.page import page
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.health import ComponentHealth, Fault
 from webhook.cluster.inventory.live import LiveInventory
-from webhook.continuous.api.events import read_events, write_event
-from webhook.continuous.api.pods import OwnerFinder, PodWatch
-from webhook.continuous.api.policy_reports import sync_reports
 from webhook.continuous.events import events_for
 from webhook.continuous.kills import recent_kills
 from webhook.continuous.metrics import AuditMetrics
+from webhook.continuous.pods import OwnerFinder, PodWatch
+from webhook.continuous.policy_reports import sync_reports
 from webhook.continuous.recorder import MIN_WRITE_INTERVAL, EventRecorder
+from webhook.continuous.stored_events import read_events, write_event
 from webhook.engine.clock import today
 from webhook.errors import InputError, PlimsollError
 from webhook.kube.decoding import DECODE_ERRORS
-from webhook.recommend.recommender import Recommender
+from webhook.recommend.report import recommend
 from webhook.reports.progress import Progress
-from webhook.usage.prometheus import PrometheusError
+from webhook.usage.prometheus.client import PrometheusError
 from webhook.workloads.auditor import audit
 from webhook.workloads.report import AuditOptions, AuditReport
 
@@ -59,10 +59,7 @@ class ContinuousAuditor:
 
     def run(self, stop: threading.Event) -> None:
         """No failure ends it: each is reported, and what failed is tried again."""
-        # Without the Events of an earlier process, their kills would be counted again.
-        while not self._load_events():
-            if stop.wait(_FIRST_RETRY_SECONDS):
-                return
+        self._load_events()
         _start(PodWatch(self._client, self._add_pod).run, stop)
         _start(self._write_events, stop)
         wait = retry = 0
@@ -77,13 +74,14 @@ class ContinuousAuditor:
         """Returns whether it succeeded."""
         started = time.monotonic()
         with self._reporting("pass"):
-            report, recommender = self._audit()
+            report = self._audit()
             now = int(time.time())
             # Events stay refreshed through a few slow or failed passes.
             holds_for = 3 * self._interval + 600
             omitted = self._recorder.set_current(events_for(report), now, holds_for)
             with self._reporting("page"):
-                self.gzipped_page = _gzipped(page.render(report, recommender, datetime.now(UTC)))
+                chunks = page.render(report, recommend(report), datetime.now(UTC))
+                self.gzipped_page = _gzipped(chunks)
             with self._reporting("reports"):
                 sync_reports(self._client, partial(policy_reports, report, now))
             seconds = round(time.monotonic() - started)
@@ -93,33 +91,28 @@ class ContinuousAuditor:
             log.info("audited", extra={"seconds": seconds, **found, "notes": notes})
         return not self._health["pass"].failing
 
-    def _audit(self) -> tuple[AuditReport, Recommender]:
+    def _audit(self) -> AuditReport:
         """If Prometheus cannot be read, audits again with only the current readings."""
-        options = replace(self._options, today=today())
+        options = replace(self._options, today=today(), for_sizing=True)
         try:
-            audited = self._audit_with(options)
+            report = audit(LiveInventory(self._client, Progress), options)
         except PrometheusError as error:
             note = f"no history was read: {error}"
         else:
             self._health["prometheus"].recover()
-            return audited
+            return report
         with self._reporting("prometheus"):
             raise Fault("failed", note)
         gc.collect()
-        usage = replace(options.usage, prometheus=None)
-        report, recommender = self._audit_with(replace(options, usage=usage))
+        options = replace(options, usage=replace(options.usage, prometheus=None))
+        report = audit(LiveInventory(self._client, Progress), options)
         report.usage_notes.append(note)
-        return report, recommender
+        return report
 
-    def _audit_with(self, options: AuditOptions) -> tuple[AuditReport, Recommender]:
-        inventory = LiveInventory(self._client, Progress)
-        recommender = Recommender(inventory, options)
-        return audit(inventory, options, recommender.observe), recommender
-
-    def _load_events(self) -> bool:
+    def _load_events(self) -> None:
+        """Without the Events of an earlier process, their kills would be counted again."""
         with self._reporting("events"):
-            self._recorder = EventRecorder(read_events(self._client))
-        return not self._health["events"].failing
+            self._recorder.restore(list(read_events(self._client)))
 
     def _add_pod(self, raw: Raw) -> None:
         try:
@@ -135,6 +128,8 @@ class ContinuousAuditor:
                 log.warning(kill.message, extra={"reason": kill.reason, **names})
 
     def _write_events(self, stop: threading.Event) -> None:
+        while self._health["events"].failing and not stop.wait(_FIRST_RETRY_SECONDS):
+            self._load_events()
         while not stop.wait(1):
             if not self._recorder.has_unwritten:
                 self._health["events"].recover()

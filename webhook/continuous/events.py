@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from webhook.continuous.api.events import Event
+from webhook.continuous.stored_events import Event
 from webhook.text import quoted, truncated
 from webhook.workloads.report import AuditReport, ExceptionResult, NamespaceResult
-from webhook.workloads.results import WorkloadResult
-from webhook.workloads.risk import RiskType
+from webhook.workloads.workload import RiskType, Workload
 
 KILLED = "KilledAtPlimsollLimit"
 REFUSED = "WouldBeRefused"
@@ -29,16 +28,16 @@ def events_for(report: AuditReport) -> Iterator[Event]:
     for group in report.namespaces:
         refuses = is_enforced(report, group) and not report.switched_off
         # An Event needs a UID. A workload created during this pass has none until the next.
-        for result in (each for each in group.results if each.workload.uid):
+        for workload in (each for each in group.workloads if each.owner.uid):
             messages = {
-                KILLED: _risks(result, "killed"),
-                REFUSED: _refusals(result) if refuses else (),
-                UNENFORCED: _risks(result, "running-unenforced"),
-                EXPIRING: _expiries(result, expiring),
+                KILLED: _risks(workload, "killed"),
+                REFUSED: _refusals(workload) if refuses else (),
+                UNENFORCED: _risks(workload, "running-unenforced"),
+                EXPIRING: _expiries(workload, expiring),
             }
             for reason, parts in messages.items():
                 if message := truncated(". ".join(parts), MAX_MESSAGE_LENGTH):
-                    yield Event(result.namespace, result.workload, reason, message)
+                    yield Event(workload.ref.namespace, workload.owner, reason, message)
 
 
 def is_enforced(report: AuditReport, group: NamespaceResult) -> bool:
@@ -49,23 +48,23 @@ def exception_name(each: ExceptionResult) -> str:
     return each.exception.name or f"exceptions[{each.index}]"
 
 
-def _risks(result: WorkloadResult, kind: RiskType) -> Iterator[str]:
-    return (risk.message for risk in result.risks if risk.type == kind)
+def _risks(workload: Workload, kind: RiskType) -> Iterator[str]:
+    return (risk.message for risk in workload.risks if risk.type == kind)
 
 
-def _refusals(result: WorkloadResult) -> Iterator[str]:
-    for found in result.violations:
+def _refusals(workload: Workload) -> Iterator[str]:
+    for found in workload.violations:
         if found.violation.effect == "deny":
             yield f"a replacement pod would be refused: {found.violation}"
-    yield from _risks(result, "quota")
+    yield from _risks(workload, "quota")
 
 
-def _expiries(result: WorkloadResult, expiring: list[ExceptionResult]) -> Iterator[str]:
+def _expiries(workload: Workload, expiring: list[ExceptionResult]) -> Iterator[str]:
     """An exception may match a whole namespace. Only the workloads that need it are told."""
-    for each in (each for each in expiring if each.index in result.exceptions):
-        violations = (found.violation for found in result.violations)
+    for each in (each for each in expiring if each.index in workload.exceptions):
+        violations = (found.violation for found in workload.violations)
         excepted = [str(v) for v in violations if v.exception == each.exception]
-        if excepted or result.unenforced_changes:
+        if excepted or workload.unenforced_changes:
             consequence = excepted[0] if excepted else "new pods get the policy's defaults"
             yield (
                 f"the exception {quoted(exception_name(each))} ends after {each.exception.expires} "

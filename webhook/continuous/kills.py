@@ -7,11 +7,12 @@ from hashlib import sha256
 import msgspec
 from msgspec import Raw, Struct
 
-from webhook.continuous.api.events import seconds_of
+from webhook.kube.meta import seconds_of
 from webhook.kube.stored_pod import StoredPod
 from webhook.usage.kills import kills_of
 from webhook.usage.model import MINUTE, Kill, WorkloadUsage
-from webhook.workloads.limit_risks import killed_risk
+from webhook.usage.sizes import undo_patch_keeping_sizes
+from webhook.workloads.risks import killed_risk
 
 RECENT_SECONDS = 45 * MINUTE
 """Older kills are ignored: the Event that says whether they were counted may have expired."""
@@ -27,31 +28,21 @@ class RecentKill(Struct, frozen=True):
     message: str
 
 
-class _Condition(Struct, rename="camel"):
-    last_transition_time: str | None = None
-
-
-class _Status(Struct):
-    conditions: list[_Condition] | None = None
-
-
-class _PodConditions(Struct):
-    status: _Status
-
-
 def recent_kills(raw: Raw, now: int) -> Iterator[tuple[StoredPod, RecentKill]]:
     """A pod is decoded only if its JSON mentions a kill, which few do."""
     if not _MENTIONS_A_KILL.search(memoryview(raw)):
         return
     pod = msgspec.json.decode(raw, type=StoredPod)
-    for kill in kills_of(pod):
+    for kill in kills_of(pod, undo_patch_keeping_sizes(pod)):
         if not kill.limit_is_ours:
             continue
         usage = WorkloadUsage()
         usage.add_kill(kill)
         message = killed_risk(kill, usage).message
         if kill.reason == "Evicted":
-            times = {"evicted": _latest_transition(raw) or now}
+            # An eviction has no time of its own, but it is the last thing to happen to a pod.
+            changes = (seconds_of(c.last_transition_time) for c in pod.status.conditions or ())
+            times = {"evicted": max(changes, default=0) or now}
         else:
             times = {f"{kill.name}/{time}": time for time in _oom_times(pod, kill)}
         for which, time in times.items():
@@ -66,9 +57,3 @@ def _oom_times(pod: StoredPod, kill: Kill) -> Iterator[int]:
         for state in (status.last_state, status.state) if status.name == kill.name else ():
             if state and state.terminated and state.terminated.reason == "OOMKilled":
                 yield seconds_of(state.terminated.finished_at)
-
-
-def _latest_transition(raw: Raw) -> int:
-    """An eviction has no time of its own, but it is the last thing to happen to a pod."""
-    conditions = msgspec.json.decode(raw, type=_PodConditions).status.conditions or ()
-    return max((seconds_of(each.last_transition_time) for each in conditions), default=0)

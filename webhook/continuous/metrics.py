@@ -18,6 +18,8 @@ MAX_NAMESPACES = 500
 OTHER = "_other"
 """Stands for all further namespaces. No namespace can have this name."""
 
+_MAX_AMOUNT = 10**300
+"""A request of 1e400 is legal, and is more than a float holds."""
 _KILL_REASONS = ("OOMKilled", "Evicted")
 _GAUGES = {
     "plimsoll_audit_namespaces": ("Namespaces by readiness.", "namespace", "state", "enforced"),
@@ -110,7 +112,7 @@ class AuditMetrics(Collector):
             # Amounts are counted in thousandths.
             unit = 1000 if name.endswith("reservations") else 1
             for values, amount in samples[name].items():
-                family.add_metric(values, amount / unit)
+                family.add_metric(values, min(amount, _MAX_AMOUNT) / unit)
             families.append(family)
         return families
 
@@ -127,10 +129,10 @@ def _add_namespace(
     enforced = str(is_enforced(report, group)).lower()
     samples["plimsoll_audit_namespaces"][label, group.state, enforced] += 1
     reservations = samples["plimsoll_audit_reservations"]
-    for result in group.results:
-        samples["plimsoll_audit_workloads"][label, result.outcome] += 1
-        samples["plimsoll_audit_risks"].update({(label, risk.type) for risk in result.risks})
-        for decisions, pods in result.running:
+    for workload in group.workloads:
+        samples["plimsoll_audit_workloads"][label, workload.outcome] += 1
+        samples["plimsoll_audit_risks"].update({(label, risk.type) for risk in workload.risks})
+        for decisions, pods in workload.running:
             for resource in STANDARD:
                 reservations[label, resource] += decisions.audited.requests.get(resource, 0) * pods
 

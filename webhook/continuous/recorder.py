@@ -7,9 +7,9 @@ from threading import Lock
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.continuous.api.events import Event
 from webhook.continuous.events import KILLED, REASONS
 from webhook.continuous.kills import RECENT_SECONDS, RecentKill
+from webhook.continuous.stored_events import Event
 from webhook.kube.meta import OwnerReference
 from webhook.usage.model import HOUR, MINUTE
 
@@ -41,8 +41,14 @@ class EventRecorder:
     """Threads may share it. Times are in seconds since 1970."""
 
     def __init__(self, stored: Iterable[Event]) -> None:
-        self._series = {e.name: _Series(deepcopy(e)) for e in stored if e.reason in REASONS}
+        self._series: dict[str, _Series] = {}
         self._lock = Lock()
+        self.restore(stored)
+
+    def restore(self, stored: Iterable[Event]) -> None:
+        with self._lock:
+            for event in (each for each in stored if each.reason in REASONS):
+                self._series.setdefault(event.name, _Series(deepcopy(event)))
 
     def add_kill(self, namespace: str, workload: OwnerReference, kill: RecentKill) -> bool:
         """Returns whether it is new: not counted by this process, nor by an earlier one."""

@@ -3,6 +3,7 @@ validated, so every field may be absent or null.
 """
 
 from collections.abc import Mapping
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -72,3 +73,11 @@ class KubeObject(Struct, rename="camel", kw_only=True, gc=False):
     @property
     def controller(self) -> OwnerReference | None:
         return next((each for each in self.meta.owner_references or () if each.controller), None)
+
+
+def seconds_of(timestamp: str | None) -> int:
+    """Since 1970. It is 0 if the timestamp is absent, or is not a time."""
+    try:
+        return int(datetime.fromisoformat(timestamp or "").timestamp())
+    except (ValueError, OverflowError):
+        return 0

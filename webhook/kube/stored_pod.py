@@ -15,10 +15,11 @@ from webhook.kube.resources import CPU, read_amount
 from webhook.text import quoted
 
 
-class Condition(Struct, gc=False):
+class Condition(Struct, rename="camel", gc=False):
     type: str | None = None
     status: str | None = None
     reason: str | None = None
+    last_transition_time: str | None = None
 
 
 class Terminated(Struct, rename="camel", gc=False):

@@ -26,7 +26,7 @@ def highest(first: Quantity, *others: Quantity | None) -> Quantity:
     return max([first, *(each for each in others if each is not None)])
 
 
-class Bounds(Struct):
+class Range(Struct):
     minimum: Quantity | None
     maximum: Quantity | None
 
@@ -37,7 +37,7 @@ class Bounds(Struct):
         return self.maximum if is_capped and self.maximum else amount
 
 
-def bounds_of(simulated: SimulatedPod, index: int, resource: str, side: Side) -> Bounds:
+def bounds_of(simulated: SimulatedPod, index: int, resource: str, side: Side) -> Range:
     """Where request and limit must be equal, each is held to the bounds of both."""
     constraints = simulated.constraints[index].get(resource, UNCONSTRAINED)
     sides = (
@@ -46,7 +46,7 @@ def bounds_of(simulated: SimulatedPod, index: int, resource: str, side: Side) ->
     ranges = [each.container for each in simulated.limit_ranges]
     minima = [each.min for each in sides] + [each.min.get(resource) for each in ranges]
     maxima = [each.max for each in sides] + [each.max.get(resource) for each in ranges]
-    return Bounds(max(filter(None, minima), default=None), min(filter(None, maxima), default=None))
+    return Range(max(filter(None, minima), default=None), min(filter(None, maxima), default=None))
 
 
 def least_request(simulated: SimulatedPod, index: int, resource: str, limit: Quantity) -> int:

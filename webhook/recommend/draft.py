@@ -31,8 +31,9 @@ class Draft:
     def simulate(self) -> SimulatedPod:
         return simulate_admission(self.pod, self._context)
 
-    def decide(self) -> Decision:
-        return decide(self.pod, replace(self._context, resources_key=resources_key(self.pod)))
+    def decide(self, context: Context | None = None) -> Decision:
+        key = resources_key(self.pod)
+        return decide(self.pod, replace(context or self._context, resources_key=key))
 
     def corrections(self) -> list[Change]:
         """What would make it pass, of the changes that raise a value or lift a limit."""

@@ -1,4 +1,4 @@
-"""Writes the sizes into manifests, matching each workload by kind, namespace and name."""
+"""Writes the sizes into manifests, matching each workload by its identity."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,19 +10,18 @@ from webhook.check.files import ManifestFiles
 from webhook.check.fix import fix_and_check
 from webhook.check.report import CheckReport
 from webhook.errors import InputError
+from webhook.kube.owners import WorkloadRef
 from webhook.manifests.objects import SourceEdits
 from webhook.recommend.recommendation import Recommendation, recommend_for
 from webhook.recommend.report import RecommendReport
-from webhook.recommend.workload import workload_name
 from webhook.text import listed
-from webhook.usage.model import WorkloadKey
 
 
 class FixReport(Struct):
     results: list[tuple[str, Recommendation]]
     """For each workload that was matched, with its file, overlay or chart."""
-    not_in_cluster: list[tuple[str, WorkloadKey]]
-    not_in_files: list[WorkloadKey]
+    not_in_cluster: list[tuple[str, WorkloadRef]]
+    not_in_files: list[WorkloadRef]
     """Those that have a change to make."""
     edited: list[EditedFile]
     checked: CheckReport
@@ -41,27 +40,29 @@ def fix_files(
     report: RecommendReport, files: ManifestFiles, default_namespace: str, *, write: bool
 ) -> FixReport:
     """Each template is sized again as its file has it, since that may differ from the cluster's."""
-    measured = {each.workload.key: each.workload for each in report.results}
+    measured = {each.workload.ref: each.workload for each in report.results}
     results: list[tuple[str, Recommendation]] = []
-    not_in_cluster: list[tuple[str, WorkloadKey]] = []
-    ambiguous: list[tuple[WorkloadKey, list[str]]] = []
+    not_in_cluster: list[tuple[str, WorkloadRef]] = []
+    ambiguous: list[tuple[WorkloadRef, list[str]]] = []
 
     def plan(checked: CheckReport) -> Iterator[SourceEdits]:
-        by_key = defaultdict(list)
+        by_ref = defaultdict(list)
         for result in checked.results:
             if not (written := result.workload).review:
-                by_key[written.namespace, written.kind.kind, written.name].append(result)
-        for key, matches in by_key.items():
+                by_ref[written.ref].append(result)
+        for ref, matches in by_ref.items():
             places = [each.workload.build or each.workload.file for each in matches]
-            if key not in measured:
-                not_in_cluster.extend((place, key) for place in places)
+            if ref not in measured:
+                not_in_cluster.extend((place, ref) for place in places)
             elif len(set(places)) > 1:
                 # They are for different clusters, and this one's use may starve another's pods.
-                ambiguous.append((key, sorted(set(places))))
+                ambiguous.append((ref, sorted(set(places))))
             else:
                 for place, match in zip(places, matches, strict=True):
                     written = match.workload
-                    sized = recommend_for(written.pod, match.decision.context, measured[key])
+                    sized = recommend_for(
+                        written.pod, match.decision.context, measured[ref], report.largest_node
+                    )
                     results.append((place, sized))
                     if edits := [edit.under(written.kind.template_path) for edit in sized.edits]:
                         yield written.source, edits
@@ -70,11 +71,11 @@ def fix_files(
     checked, edited = fix_and_check(
         files, inputs, report.namespaces, plan, strict=False, write=write
     )
-    for key, places in ambiguous:
-        cause = f"{workload_name(key)} is in {listed(places)}; give only this cluster's PATH"
+    for ref, places in ambiguous:
+        cause = f"{ref} is in {listed(places)}; give only this cluster's PATH"
         checked.unfixed.append(InputError(cause))
-    matched = {sized.workload.key for _, sized in results} | {key for key, _ in ambiguous}
-    changed = [each.workload.key for each in report.results if each.changes]
-    not_in_files = [key for key in changed if key not in matched]
+    matched = {sized.workload.ref for _, sized in results} | {ref for ref, _ in ambiguous}
+    changed = [each.workload.ref for each in report.results if each.changes]
+    not_in_files = [ref for ref in changed if ref not in matched]
     lacks_room = bool(matched & report.without_room)
     return FixReport(results, not_in_cluster, not_in_files, edited, checked, lacks_room)

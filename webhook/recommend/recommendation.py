@@ -1,10 +1,11 @@
 """The sizes for one pod template, once the engine has shown that they pass the policy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from webhook.capacity.pod_allocation import Totals, scheduled_requests
 from webhook.engine.context import Context
 from webhook.engine.decision import Decision
 from webhook.engine.edits import edits_for
@@ -12,23 +13,24 @@ from webhook.engine.findings import POD_LEVEL, Change, Violation
 from webhook.kube.edit import Edit
 from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import PodResources, ResourceRequirements
-from webhook.kube.resources import CPU, STANDARD
+from webhook.kube.resources import CPU, MEMORY, STANDARD, STORAGE
 from webhook.kube.totals import effective_total
 from webhook.recommend.draft import Draft
-from webhook.recommend.notes import sizing_notes
 from webhook.recommend.sizer import Sizer
-from webhook.recommend.workload import MeasuredWorkload
 from webhook.text import quoted
+from webhook.workloads.decisions import QuotaUse, quota_use
+from webhook.workloads.workload import Workload
 
 
 class Recommendation(Struct):
-    workload: MeasuredWorkload
+    workload: Workload
     written: PodResources
     changes: list[Change]
-    pod: Pod
-    """With the changes."""
-    admitted: PodResources
-    """What that pod gets where the policy is enforced."""
+    requests: Totals
+    """Of one pod with these changes, where the policy is enforced."""
+    limits_storage: bool
+    quota: QuotaUse | None = None
+    """What that pod takes of its quotas. None if there are none, or nothing changes."""
     notes: list[str] = []
     """What is left alone, and why."""
     problems: list[str] = []
@@ -56,35 +58,44 @@ class Recommendation(Struct):
         return after
 
 
-def recommend_for(pod: Pod, context: Context, workload: MeasuredWorkload) -> Recommendation:
+def recommend_for(
+    pod: Pod, context: Context, workload: Workload, largest_node: Mapping[str, int]
+) -> Recommendation:
     """`pod` is the workload's template in the cluster, or in a file."""
-    context = _as_enforced(context)
-    untouched = Draft(pod, context)
+    enforced = _as_enforced(context)
+    untouched = Draft(pod, enforced)
     before = untouched.decide()
-    unchanged = Recommendation(workload, untouched.written, [], pod, before.pod)
+    unchanged = _recommendation(workload, untouched, before)
     if vpa := workload.autoscalers.vertical:
         unchanged.notes = [f"left alone, since VerticalPodAutoscaler {quoted(vpa)} manages it"]
         unchanged.problems = [*map(str, before.denials)]
         return unchanged
 
     for may_lower in (True, False):
-        draft = Draft(pod, context)
+        draft = Draft(pod, enforced)
         sizer = Sizer(draft, pod, workload, may_lower)
         sizer.run()
         after = _corrected(draft, workload)
         obstacles = [str(v) for v in after.denials if _is_ours(v, before, draft.changes)]
-        obstacles += _too_large_for_nodes(before.pod, after.pod, workload)
+        obstacles += _too_large_for_nodes(before.pod, after.pod, largest_node)
         if not obstacles:
-            notes = [*sizer.notes, *sizing_notes(draft, after, workload)]
-            problems = [*sizer.problems, *map(str, after.denials)]
-            return Recommendation(
-                workload, draft.written, draft.changes, draft.pod, after.pod, notes, problems
-            )
+            sized = _recommendation(workload, draft, after)
+            sized.notes = [*sizer.notes, *_notes(draft, after, workload)]
+            sized.problems = [*sizer.problems, *map(str, after.denials)]
+            if context.quotas and sized.changes:
+                sized.quota = quota_use(draft.decide(context))
+            return sized
     unchanged.notes = sizer.notes
     unchanged.problems = sizer.problems + [
         f"nothing is recommended, since with the sizes that it needs: {each}" for each in obstacles
     ]
     return unchanged
+
+
+def _recommendation(workload: Workload, draft: Draft, decision: Decision) -> Recommendation:
+    requests = scheduled_requests(decision.pod)
+    limits_storage = any(STORAGE in each.limits for each in decision.pod.containers)
+    return Recommendation(workload, draft.written, draft.changes, requests, limits_storage)
 
 
 def _as_enforced(context: Context) -> Context:
@@ -96,7 +107,7 @@ def _as_enforced(context: Context) -> Context:
     return replace(context, policies=policies, baseline=None, quotas=())
 
 
-def _corrected(draft: Draft, workload: MeasuredWorkload) -> Decision:
+def _corrected(draft: Draft, workload: Workload) -> Decision:
     """Correct what else is denied, such as an unequal request that there is no reading for."""
     decision = draft.decide()
     if decision.allowed:
@@ -124,10 +135,51 @@ def _is_ours(denial: Violation, before: Decision, changes: list[Change]) -> bool
 
 
 def _too_large_for_nodes(
-    before: PodResources, after: PodResources, workload: MeasuredWorkload
+    before: PodResources, after: PodResources, largest_node: Mapping[str, int]
 ) -> Iterator[str]:
     for resource in STANDARD:
         old, new = (effective_total(each, resource, "request") for each in (before, after))
-        largest = workload.largest_node.get(resource)
+        largest = largest_node.get(resource)
         if new and largest and new > max(largest, old or 0):
             yield f"a pod would request {new} of {resource}, which is more than any node has"
+
+
+def _notes(draft: Draft, decision: Decision, workload: Workload) -> Iterator[str]:
+    """What a reader must still check or do."""
+    usage, containers = workload.usage, draft.written.containers
+    for index, (written, admitted) in enumerate(
+        zip(containers, decision.pod.containers, strict=True)
+    ):
+        memory = usage.container(written.name).memory
+        is_sized = workload.has_dependable_need(written) or any(
+            change.index == index and change.resource == MEMORY for change in draft.changes
+        )
+        limit = admitted.limits.get(MEMORY)
+        if decision.context.policies[index].is_exempt:
+            yield f"{written.subject}: left alone, since the policy does not apply to it"
+        elif limit and MEMORY not in written.limits and not is_sized:
+            yield (
+                f"{written.subject}: too little was measured, so its memory limit will be "
+                f"{limit}; check that this is enough"
+            )
+        if memory.killed_at:
+            yield (
+                f"{written.subject}: it was OOMKilled at {memory.killed_at}, where its readings "
+                "stop, so it may need more; measure again once it runs"
+            )
+    if workload.ref.kind == "StatefulSet" and any(
+        kill.reason == "OOMKilled" for kill in usage.kills
+    ):
+        yield "a StatefulSet may not replace a pod that keeps crashing; delete it after you apply"
+    for change in decision.changes:
+        if (change.resource, change.side, change.was) == (CPU, "limit", None):
+            yield (
+                f"{change.subject}: the policy needs a cpu limit, and the webhook will set "
+                f"{change.value}; write one with room for bursts, as none is ever recommended"
+            )
+    for name in sorted(usage.containers.keys() - {each.name for each in containers}):
+        if need := usage.containers[name].memory.need:
+            yield (
+                f"container {quoted(name)} is not in the template, so it is injected or was "
+                f"removed; it needs {need} of memory"
+            )

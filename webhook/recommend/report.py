@@ -5,21 +5,17 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from webhook.capacity.pod_allocation import scheduled_requests
-from webhook.cluster.inventory.base import OTHER_PODS, Inventory
+from webhook.cluster.inventory.base import OTHER_PODS, resource_name
+from webhook.engine.context import Context
 from webhook.kube.namespace import Namespace
-from webhook.kube.resources import STANDARD, STORAGE
+from webhook.kube.owners import WorkloadRef
+from webhook.kube.resources import STANDARD
 from webhook.policy.policy import Policy
-from webhook.recommend.quotas import quota_risks_after
-from webhook.recommend.recommendation import Recommendation
-from webhook.recommend.recommender import Recommender, key_of
-from webhook.recommend.workload import workload_name
+from webhook.recommend.recommendation import Recommendation, recommend_for
 from webhook.text import counted
-from webhook.usage.model import WorkloadKey
-from webhook.workloads.auditor import audit
-from webhook.workloads.decider import AuditedNamespace, Decider
-from webhook.workloads.report import AuditOptions, AuditReport
-from webhook.workloads.results import WorkloadResult
+from webhook.workloads.autoscalers import HPA
+from webhook.workloads.quota_risks import quota_risks
+from webhook.workloads.report import AuditReport, NamespaceResult
 
 
 class Reservation(Struct):
@@ -37,6 +33,8 @@ class Reservation(Struct):
 class RecommendReport(Struct):
     policy: Policy
     sources: list[str]
+    has_history: bool
+    largest_node: Counter[str]
     namespaces: dict[str, Namespace] = {}
     """As they are once labelled to be enforced."""
     results: list[Recommendation] = []
@@ -44,7 +42,7 @@ class RecommendReport(Struct):
     notes: list[str] = []
     errors: list[str] = []
     """The workloads that could not be read."""
-    without_room: set[WorkloadKey] = set()
+    without_room: set[WorkloadRef] = set()
     """Those whose sizes a quota or the nodes cannot hold, so that a rollout may lose pods."""
 
     @property
@@ -54,51 +52,57 @@ class RecommendReport(Struct):
         return 1 if self.without_room or any(each.problems for each in self.results) else 0
 
 
-def recommend(inventory: Inventory, options: AuditOptions) -> RecommendReport:
-    recommender = Recommender(inventory, options)
-    audited = audit(inventory, options, recommender.observe)
-    quotas = inventory.quotas(options.namespace)
-    decider = Decider(audited.policy, None, options.today)
-    report = RecommendReport(audited.policy, audited.usage_sources)
-    added: Counter[str] = Counter()
-    for each in audited.namespaces:
-        namespace = AuditedNamespace(each.namespace, quotas.get(each.namespace.name, ()))
-        report.namespaces[each.namespace.name] = namespace.labelled
-        results = sorted(each.results, key=key_of)
-        sized = [
-            (r, recommender.recommend(audited.policy, namespace.labelled, r))
-            for r in results
-            if not r.error
-        ]
-        report.results += [recommendation for _, recommendation in sized]
-        report.errors += [f"{workload_name(key_of(r))}: {r.error}" for r in results if r.error]
-        if namespace.with_quotas.quotas:
-            for recommendation, risk in quota_risks_after(sized, namespace, decider):
-                key = recommendation.workload.key
-                report.notes.append(f"before you roll out {workload_name(key)}: {risk.message}")
-                if recommendation.raises(risk.resource):
-                    report.without_room.add(key)
-        for result, recommendation in sized:
-            added.update(_added_requests(recommendation, result))
+def recommend(audited: AuditReport) -> RecommendReport | None:
+    """From a pass `for_sizing`, as if each namespace were labelled to be enforced.
 
-    report.totals += _totals(audited, added)
+    None if the HorizontalPodAutoscalers were not read: any request might be one that scales.
+    """
+    if resource_name(HPA) in audited.refused:
+        return None
+    report = RecommendReport(
+        audited.policy, audited.usage_sources, audited.has_history, audited.largest_node
+    )
+    for group in audited.namespaces:
+        _add_namespace(report, audited, group)
+    report.totals += _totals(audited, report.results)
     _check_node_room(report)
-    if inventory.from_files and not recommender.autoscalers:
+    if audited.from_files and not audited.has_autoscalers:
         report.notes.append("the input holds no autoscalers; if the cluster has any, save them too")
-    if unmeasured := sum(map(_has_unmeasured_storage, report.results)):
+    limited = (each.workload.usage.storage for each in report.results if each.limits_storage)
+    if unmeasured := sum(not storage.is_complete for storage in limited):
         report.notes.append(
             f"the storage of {counted(unmeasured, 'workload')} was not fully measured, so its "
             "limits may be too low; only the kubelets of running pods report it"
         )
-    report.notes += [*audited.usage_notes, *inventory.notes]
+    report.notes += [*audited.usage_notes, *audited.inventory_notes]
     return report
+
+
+def _add_namespace(report: RecommendReport, audited: AuditReport, group: NamespaceResult) -> None:
+    report.namespaces[group.namespace.name] = group.states.labelled
+    sized: list[Recommendation] = []
+    for workload in sorted(group.workloads, key=lambda each: each.ref):
+        if workload.error:
+            report.errors.append(f"{workload.ref}: {workload.error}")
+            continue
+        pod, namespace, today = workload.pod, group.states.with_quotas, audited.options.today
+        context = Context.of(pod, workload.pod_kind, audited.policy, namespace, today)
+        sized.append(recommend_for(pod, context, workload, audited.largest_node))
+    report.results += sized
+    resized = {each.workload.ref: each.quota for each in sized if each.quota}
+    risks = quota_risks([each.workload for each in sized], resized)
+    for recommendation, own in zip(sized, risks, strict=True):
+        ref = recommendation.workload.ref
+        report.notes += [f"before you roll out {ref}: {risk.message}" for risk in own]
+        if any(recommendation.raises(risk.resource) for risk in own):
+            report.without_room.add(ref)
 
 
 def _check_node_room(report: RecommendReport) -> None:
     for total in report.totals:
         if total.allocatable is None or total.recommended <= max(total.allocatable, total.now):
             continue
-        if raised := {each.workload.key for each in report.results if each.raises(total.resource)}:
+        if raised := {each.workload.ref for each in report.results if each.raises(total.resource)}:
             report.without_room |= raised
             report.notes.append(
                 f"with these sizes, pods would request more {total.resource} than the nodes have, "
@@ -106,21 +110,11 @@ def _check_node_room(report: RecommendReport) -> None:
             )
 
 
-def _has_unmeasured_storage(result: Recommendation) -> bool:
-    is_limited = any(STORAGE in each.limits for each in result.admitted.containers)
-    return is_limited and not result.workload.usage.storage.is_complete
-
-
-def _added_requests(recommendation: Recommendation, result: WorkloadResult) -> dict[str, int]:
-    """By all of its pods, beyond what the audit counted for them."""
-    if not (recommendation.changes and result.decisions):
-        return {}
-    audited = result.decisions[0].audited.requests
-    after, pods = scheduled_requests(recommendation.admitted), recommendation.workload.pods
-    return {each: pods * (after.get(each, 0) - audited.get(each, 0)) for each in STANDARD}
-
-
-def _totals(audited: AuditReport, added: Counter[str]) -> Iterator[Reservation]:
+def _totals(audited: AuditReport, results: list[Recommendation]) -> Iterator[Reservation]:
+    added: Counter[str] = Counter()  # Beyond what the audit counted for the same pods.
+    for sized in (each for each in results if each.changes):
+        before, pods = sized.workload.decisions[0].audited.requests, sized.workload.scheduled_pods
+        added.update({r: pods * (sized.requests.get(r, 0) - before.get(r, 0)) for r in STANDARD})
     is_whole = audited.nodes and OTHER_PODS not in audited.refused
     for each in audited.impact:
         if each.resource in STANDARD:

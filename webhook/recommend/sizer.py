@@ -11,16 +11,16 @@ from webhook.kube.quantity import ZERO, Quantity
 from webhook.kube.resources import CPU, MEMORY, SIDES, STORAGE, Side
 from webhook.kube.totals import containers_total
 from webhook.policy.effective import UNCONSTRAINED
-from webhook.recommend.amounts import Bounds, bounds_of, highest, least_request
+from webhook.recommend.amounts import Range, bounds_of, highest, least_request
 from webhook.recommend.draft import Draft
-from webhook.recommend.workload import MeasuredWorkload
 from webhook.text import quoted
+from webhook.workloads.workload import Workload
 
 
 class Sizer:
     """Writes into the draft. With `may_lower` off, it lowers nothing whatever the history."""
 
-    def __init__(self, draft: Draft, pod: Pod, workload: MeasuredWorkload, may_lower: bool) -> None:
+    def __init__(self, draft: Draft, pod: Pod, workload: Workload, may_lower: bool) -> None:
         self._draft = draft
         self._workload = workload
         self._usage = workload.usage
@@ -104,7 +104,12 @@ class Sizer:
         needs = measured.need, self._usage.files_in_memory(container.name).need
         need = max(filter(None, needs), default=None)
         is_shared = self._is_shared(MEMORY)
-        if need is None or is_held or is_shared or not self._workload.is_dependable(container):
+        if (
+            need is None
+            or is_held
+            or is_shared
+            or not self._workload.has_dependable_need(container)
+        ):
             if need and limit and limit < need:
                 self._raise_memory_limit(index, container, need, is_held)
             return
@@ -173,7 +178,7 @@ class Sizer:
 
     def _size_volumes(self) -> None:
         policy = self._admitted.context.policies[POD_LEVEL]
-        bounds = Bounds(policy.size_limit.min, policy.size_limit.max)
+        bounds = Range(policy.size_limit.min, policy.size_limit.max)
         for volume in self._admitted.pod.empty_dirs if not policy.is_exempt else ():
             measured, size = self._usage.volume(volume.written.name), volume.size_limit
             is_missing = not size and policy.size_limit.presence == "required"

@@ -47,6 +47,10 @@ def exact(resource: str, milli: int) -> str:
     return decimal if milli % 1000 else str(milli // 1000)
 
 
+def spelled(amount: Quantity | None) -> str | None:
+    return None if amount is None else str(amount)
+
+
 def quantities(amounts: Mapping[str, int]) -> dict[str, str]:
     return {resource: exact(resource, milli) for resource, milli in amounts.items()}
 

@@ -2,18 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 from urllib.parse import quote
 
 from msgspec import Struct
 
 from webhook.cluster.client import ApiError, Client
-from webhook.cluster.inventory.base import StartProgress
 from webhook.errors import ClusterError
 from webhook.text import counted, quoted
-from webhook.usage.readings import ContainerReading, PodReading, Readings, is_just_after, pod_key
+from webhook.usage.readings import ContainerReading, Deliver, PodReading, ReadRequest
 
 MAX_CONCURRENT = 32
 MAX_SECONDS_PER_NODE = 10.0
@@ -66,35 +65,37 @@ class _Summary(Struct, gc=False):
     pods: list[_Pod] | None = None
 
 
-class KubeletReader:
-    def __init__(self, client: Client, namespace: str | None, into: Readings) -> None:
+class Kubelets:
+    name = "kubelets"
+    has_history = False
+
+    def __init__(self, client: Client) -> None:
         self._client = client
-        self._namespace = namespace
-        self._readings = into
-        self.nodes_read = 0
+        self._has_succeeded = False
         self._failures: defaultdict[str, list[str]] = defaultdict(list)
         """The nodes that were not read, by cause."""
+        self.notes: list[str] = []
 
-    def read(self, nodes: Collection[str], progress: StartProgress) -> None:
-        deadline = time.monotonic() + MAX_SECONDS
+    def read(self, request: ReadRequest, deliver: Deliver) -> bool:
+        read_node = partial(self._read_node, deliver, time.monotonic() + MAX_SECONDS)
         pool = ThreadPoolExecutor(MAX_CONCURRENT)
         try:
-            with progress("Reading kubelets") as bar:
-                bar.total = len(nodes)
-                for _ in pool.map(lambda node: self._read_node(node, deadline), nodes):
+            with request.progress("Reading kubelets") as bar:
+                bar.total = len(request.nodes)
+                for _ in pool.map(read_node, request.nodes):
                     bar.advance()
         finally:
             pool.shutdown(cancel_futures=True)
-
-    @property
-    def notes(self) -> Iterator[str]:
         for cause, nodes in sorted(self._failures.items()):
             which = quoted(min(nodes)) + (" and others" if len(nodes) > 1 else "")
-            yield f"no use was read from {counted(len(nodes), 'node')} ({which}): {cause}"
+            self.notes.append(
+                f"no use was read from {counted(len(nodes), 'node')} ({which}): {cause}"
+            )
+        return bool(request.nodes) and not self._failures
 
-    def _read_node(self, node: str, deadline: float) -> None:
-        """Stores its readings at once, so that none pile up behind a slow node."""
-        if not self.nodes_read and len(self._failures.get(_REFUSED, ())) >= MAX_REFUSALS:
+    def _read_node(self, deliver: Deliver, deadline: float, node: str) -> None:
+        """Delivers its readings at once, so that none pile up behind a slow node."""
+        if not self._has_succeeded and len(self._failures.get(_REFUSED, ())) >= MAX_REFUSALS:
             self._failures[_REFUSED].append(node)
             return
         if (seconds_left := deadline - time.monotonic()) <= 0:
@@ -110,10 +111,8 @@ class KubeletReader:
         if pods is None:
             self._failures["the kubelet's summary was empty"].append(node)
             return
-        self.nodes_read += 1
-        for each in pods:
-            if self._namespace in (None, each.pod.namespace):
-                self._readings.add(pod_key(each.pod.namespace, each.pod.name), _reading(each))
+        self._has_succeeded = True
+        deliver([*map(_reading, pods)])
 
 
 def _cause(error: ClusterError) -> str:
@@ -128,7 +127,7 @@ def _cause(error: ClusterError) -> str:
 
 
 def _reading(pod: _Pod) -> PodReading:
-    reading = PodReading(storage=pod.storage.used_bytes)
+    reading = PodReading(pod.pod.namespace, pod.pod.name, storage=pod.storage.used_bytes)
     for each in pod.containers or ():
         nanocores, layer = each.cpu.usage_nano_cores, each.rootfs.used_bytes
         reading.containers[each.name] = ContainerReading(
@@ -136,13 +135,12 @@ def _reading(pod: _Pod) -> PodReading:
             # A container that is stopped, or not yet measured, is listed with a working set of 0.
             each.memory.working_set_bytes or None,
             None if layer is None else layer + (each.logs.used_bytes or 0),
-            is_just_after(each.start_time, each.memory.time),
+            started=each.start_time.timestamp() if each.start_time else None,
+            time=each.memory.time.timestamp() if each.memory.time else None,
         )
     for volume in pod.volume or ():
         # Nearly every pod has this projected volume, and it is never an emptyDir.
         if volume.used_bytes is not None and not volume.name.startswith("kube-api-access-"):
-            reading.volumes[volume.name] = volume.used_bytes
-            # A kubelet repeats a volume's first measurement for a minute or two.
-            if any(is_just_after(each.start_time, volume.time) for each in pod.containers or ()):
-                reading.early_volumes.add(volume.name)
+            time = volume.time.timestamp() if volume.time else None
+            reading.volumes[volume.name] = volume.used_bytes, time
     return reading

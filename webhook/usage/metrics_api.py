@@ -1,15 +1,17 @@
 """The CPU and memory that `metrics.k8s.io` serves, which is what `kubectl top` shows."""
 
+from contextlib import suppress
 from datetime import datetime
 from urllib.parse import quote
 
 from msgspec import Raw, Struct
 
-from webhook.cluster.client import Client
+from webhook.cluster.client import ApiError, Client
+from webhook.errors import PlimsollError
 from webhook.kube.decoding import decode_object
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.kube.resources import CPU, MEMORY
-from webhook.usage.readings import ContainerReading, PodReading, Readings, pod_key
+from webhook.usage.readings import ContainerReading, Deliver, PodReading, ReadRequest
 
 _ROOT = "/apis/metrics.k8s.io/v1beta1"
 
@@ -30,24 +32,35 @@ class _PodMetrics(Struct, gc=False):
     containers: list[_Container] | None = None
 
 
-def read_metrics(client: Client, namespace: str | None, into: Readings) -> int:
-    """Returns how many pods it read."""
-    scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
-    count = 0
-    # metrics-server sends everything as one page, so its items are decoded one at a time.
-    for page in client.pages(f"{_ROOT}{scope}/pods", Raw):
-        for raw in page.items or ():
-            pod = decode_object(raw, _PodMetrics, "PodMetrics")
-            containers = {each.name: _reading(each.usage) for each in pod.containers or ()}
-            reading = PodReading(containers, metrics_time=pod.timestamp)
-            into.add(pod_key(pod.metadata.namespace, pod.metadata.name), reading)
-            count += 1
-    return count
+class MetricsApi:
+    name = "metrics.k8s.io"
+    has_history = False
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self.notes: list[str] = []
+
+    def read(self, request: ReadRequest, deliver: Deliver) -> bool:
+        scope = f"/namespaces/{quote(request.namespace, safe='')}" if request.namespace else ""
+        try:
+            # metrics-server sends everything as one page, so its items are decoded one at a time.
+            for page in self._client.pages(f"{_ROOT}{scope}/pods", Raw):
+                for raw in page.items or ():
+                    deliver([_reading(decode_object(raw, _PodMetrics, "PodMetrics"))])
+        except PlimsollError as error:
+            is_absent = isinstance(error, ApiError) and error.status == 404
+            cause = "this cluster does not serve it" if is_absent else error
+            self.notes.append(f"no use was read from {self.name}: {cause}")
+        return not self.notes
 
 
-def _reading(usage: dict[str, str]) -> ContainerReading:
-    try:
-        millicores = int(Quantity.parse(usage[CPU])) if CPU in usage else None
-        return ContainerReading(millicores, Quantity.parse(usage.get(MEMORY)) // 1000 or None)
-    except QuantityError:
-        return ContainerReading()
+def _reading(pod: _PodMetrics) -> PodReading:
+    reading = PodReading(pod.metadata.namespace, pod.metadata.name)
+    for each in pod.containers or ():
+        with suppress(QuantityError):
+            reading.containers[each.name] = ContainerReading(
+                int(Quantity.parse(each.usage[CPU])) if CPU in each.usage else None,
+                Quantity.parse(each.usage.get(MEMORY)) // 1000 or None,
+                time=pod.timestamp.timestamp() if pod.timestamp else None,
+            )
+    return reading

@@ -3,9 +3,11 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.kube.quantity import Quantity
 from webhook.text import counted
+from webhook.usage.sizes import Scope, SizeKey
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 MEBIBYTE = 1000 << 20
@@ -16,9 +18,6 @@ LONG_HISTORY = 3 * DAY
 LONG_HISTORY_PERCENT = 115
 SHORT_HISTORY_PERCENT = 200
 KILLED_PERCENT = 125
-
-WorkloadKey = tuple[str, str, str]
-"""Namespace, kind and name."""
 
 
 def round_up(amount: int, step: int = MEBIBYTE) -> Quantity:
@@ -111,7 +110,7 @@ class Kill(Struct, frozen=True, gc=False):
     """An OOM kill, or an eviction for passing a storage limit."""
 
     reason: Literal["OOMKilled", "Evicted"]
-    scope: Literal["container", "pod", "volume"]
+    scope: Scope
     """Whose limit it was."""
     name: str
     """Of the container or the volume. Empty for a whole pod's storage."""
@@ -120,7 +119,11 @@ class Kill(Struct, frozen=True, gc=False):
     """None if it had none, so that it was the node that ran out of memory."""
     pod: str
     limit_is_ours: bool = False
-    """Whether Plimsoll's patch set that limit, or a part of it."""
+    """As `Size.is_ours`."""
+
+    @property
+    def key(self) -> SizeKey:
+        return self.scope, "" if self.scope == "pod" else self.name, self.resource
 
 
 class WorkloadUsage(Struct, gc=False):
@@ -158,7 +161,7 @@ class WorkloadUsage(Struct, gc=False):
         return max(volumes, key=lambda each: each.need or 0, default=Measurement())
 
     def add_kill(self, kill: Kill) -> None:
-        if any(_same_limit(kill, each) for each in self.kills):
+        if any(replace(kill, pod=each.pod) == each for each in self.kills):
             return
         self.kills += (kill,)
         if kill.reason == "OOMKilled":
@@ -172,11 +175,6 @@ class WorkloadUsage(Struct, gc=False):
             measurement.unread_pods += 1
         else:
             measurement.killed_at = max(kill.limit, measurement.killed_at or kill.limit)
-
-
-def _same_limit(one: Kill, other: Kill) -> bool:
-    fields = ("reason", "scope", "name", "limit", "limit_is_ours")
-    return all(getattr(one, field) == getattr(other, field) for field in fields)
 
 
 def _duration(seconds: int) -> str:

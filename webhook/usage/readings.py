@@ -1,91 +1,62 @@
-"""One reading of each pod, held until the pod's workload is known."""
+"""What every source of use gives: readings of pods, each with its time."""
 
-from datetime import datetime
+from collections.abc import Callable, Collection, Mapping
+from typing import Protocol
 
-import msgspec
 from msgspec import Struct
 
-from webhook.usage.model import WorkloadUsage
-
-STARTING_SECONDS = 60
-"""For so long after its start, a container's use says little of what it will use."""
+from webhook.cluster.inventory.base import StartProgress
+from webhook.kube.meta import OwnerReference
+from webhook.kube.owners import FindController
 
 
 class ContainerReading(Struct, array_like=True, gc=False):
+    """Amounts of memory and storage are in bytes, and times in seconds since 1970.
+
+    In a history, the amounts are the peaks between the two times.
+    """
+
     millicores: int | None = None
     memory: int | None = None
-    """In bytes, like all the amounts of storage here."""
     storage: int | None = None
-    is_starting: bool = False
+    started: float | None = None
+    time: float | None = None
+    killed_at: int | None = None
+    """The memory limit at which a history saw it OOMKilled."""
 
 
 class PodReading(Struct, array_like=True, gc=False):
+    namespace: str
+    name: str
     containers: dict[str, ContainerReading] = {}
     storage: int | None = None
-    volumes: dict[str, int] = {}
-    early_volumes: set[str] = set()
-    """Those that were last measured while a container was starting."""
-    metrics_time: datetime | None = None
-    """When the metrics API read it. Unlike a kubelet, that API gives no start times."""
+    volumes: dict[str, tuple[int, float | None]] = {}
+    """The bytes in each, and when they were counted."""
+    time: float | None = None
+    """When a history was read, by its own clock."""
+    workloads: list[OwnerReference] = []
+    """Those that a history says had a pod of this name. It does not know their API groups."""
 
 
-class PresentPod(Struct, gc=False):
-    """What is kept of a pod until Prometheus has been read."""
-
-    usage: WorkloadUsage
-    unread: tuple[str, ...]
-    """Its containers whose memory no other source gave."""
-
-
-_encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(PodReading).decode
+class ReadRequest(Struct):
+    namespace: str | None
+    nodes: Collection[str]
+    progress: StartProgress
+    find_controller: FindController
+    namespace_sizes: Mapping[str, int] = {}
+    """How many pods and workloads each has. Only a history is given these."""
 
 
-def is_just_after(started: datetime | None, read: datetime | None) -> bool:
-    if started is None or read is None:
-        return False
-    return read.timestamp() - started.timestamp() < STARTING_SECONDS
+Deliver = Callable[[list[PodReading]], None]
+"""Any thread may call it. A history delivers each namespace in one call."""
 
 
-def pod_key(namespace: str, name: str) -> str:
-    return f"{namespace}/{name}"
+class UsageSource(Protocol):
+    name: str
+    has_history: bool
+    """It knows pods that are gone, and so is read once the workloads are known."""
+    notes: list[str]
+    """What it could not read, and why."""
 
-
-class Readings:
-    """Each is packed into bytes: as objects, a large cluster's would take five times the memory."""
-
-    def __init__(self) -> None:
-        self._packed: dict[str, bytes] = {}
-
-    def add(self, key: str, reading: PodReading) -> None:
-        """Where a container was read before, the higher amounts count."""
-        if key in self._packed:
-            reading = _merged(self.pop(key), reading)
-        # The encoder leaves spare room in what it returns.
-        self._packed[key] = bytes(memoryview(_encode(reading)))
-
-    def pop(self, key: str) -> PodReading:
-        """Empty for a pod that was not read."""
-        packed = self._packed.pop(key, None)
-        return _decode(packed) if packed else PodReading()
-
-
-def _merged(first: PodReading, second: PodReading) -> PodReading:
-    for name, new in second.containers.items():
-        old = first.containers.get(name, new)
-        first.containers[name] = ContainerReading(
-            _higher(old.millicores, new.millicores),
-            _higher(old.memory, new.memory),
-            _higher(old.storage, new.storage),
-            old.is_starting or new.is_starting,
-        )
-    for name, used in second.volumes.items():
-        first.volumes[name] = max(used, first.volumes.get(name, 0))
-    first.early_volumes |= second.early_volumes
-    first.metrics_time = second.metrics_time
-    first.storage = _higher(first.storage, second.storage)
-    return first
-
-
-def _higher(one: int | None, other: int | None) -> int | None:
-    return other if one is None else max(one, other or 0)
+    def read(self, request: ReadRequest, deliver: Deliver) -> bool:
+        """Returns whether it has left nothing for another source of its kind to add."""

@@ -1,1 +1,1 @@
-"""What a policy would do to the workloads that a cluster holds, and to its nodes."""
+"""One pass over a cluster, which gives every command the same record of each workload."""

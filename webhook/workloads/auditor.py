@@ -1,187 +1,222 @@
-"""One pass over a cluster's workloads and pods. Of each pod, only its decisions are kept."""
+"""The one pass over a cluster, which gives a record for each workload and keeps no pod."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from webhook.capacity.allocation import ClusterAllocation
 from webhook.cluster.installation import SWITCHED_OFF
 from webhook.cluster.inventory.base import OTHER_PODS, Inventory, require_known
-from webhook.engine.annotation import undo_patch
 from webhook.engine.outage import always_fails_open
 from webhook.errors import InputError
-from webhook.kube.controller import StoredWorkload
-from webhook.kube.namespace import Namespace
+from webhook.kube.controller import IntermediateController, StoredWorkload
+from webhook.kube.meta import OwnerReference
+from webhook.kube.owners import WorkloadRef, controller_of, reference_to, workload_of
 from webhook.kube.pod import Pod
-from webhook.kube.replicas import desired_pods, surge_pods
+from webhook.kube.quota_fit import Replicas
+from webhook.kube.resources import STANDARD
 from webhook.kube.stored_pod import StoredPod
 from webhook.kube.workloads import POD, WorkloadKind
 from webhook.policy.load import load_policy
-from webhook.usage.collector import UsageCollector
-from webhook.workloads.assess import assess, kill_notes
-from webhook.workloads.decider import AuditedNamespace, Decider
-from webhook.workloads.decisions import PodDecisions
+from webhook.usage.collector import UsageCollector, usage_sources
+from webhook.usage.kills import kills_of
+from webhook.usage.readings import ReadRequest
+from webhook.usage.sizes import StoredSizes
+from webhook.workloads.autoscalers import autoscalers_of, read_autoscalers
+from webhook.workloads.decisions import AuditedNamespace, Decider, PodDecisions
 from webhook.workloads.impact import PatchImpact
-from webhook.workloads.labels import mode_label_typos
-from webhook.workloads.owners import OwnerIndex
 from webhook.workloads.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
-from webhook.workloads.results import WorkloadResult
-from webhook.workloads.stored_sizes import StoredSizes
-
-Observer = Callable[[WorkloadResult, Pod, WorkloadKind], None]
-"""Is given each template, and each running pod as it was before our patch."""
+from webhook.workloads.risks import assess, kill_notes
+from webhook.workloads.workload import Workload
 
 
-def audit(
-    inventory: Inventory, options: AuditOptions, observe: Observer | None = None
-) -> AuditReport:
-    """Each call reads the inventory again, and keeps nothing for the next."""
-    return _Auditor(inventory, options, observe).run()
+def audit(inventory: Inventory, options: AuditOptions) -> AuditReport:
+    return _Auditor(inventory, options).run()
 
 
 class _Auditor:
-    def __init__(
-        self, inventory: Inventory, options: AuditOptions, observe: Observer | None
-    ) -> None:
-        self._observe = observe
+    def __init__(self, inventory: Inventory, options: AuditOptions) -> None:
         self._inventory = inventory
         self._options = options
+        self._only = only = [options.namespace] if options.namespace else []
         file_or_default = load_policy(options.policy_file)
-        installation = inventory.installation(options.namespace)
+        installation = inventory.installation(is_optional=bool(only))
         self._switched_off = bool(installation and installation.switched_off)
         self._live = installation.policy if installation else None
         self._policy = file_or_default if options.policy_file else self._live or file_or_default
         self._compared_with = self._live if options.policy_file else None
-        self._namespaces = inventory.namespaces(installation, self._policy, options.namespace)
+        self._namespaces = inventory.namespaces(installation, self._policy, only)
         require_known("namespace", options.namespace, self._namespaces)
-        self._quotas = inventory.quotas(options.namespace)
-        self._visited: dict[str, AuditedNamespace] = {}
-        self._cluster = ClusterAllocation(inventory.nodes(options.namespace))
+        self._quotas = inventory.quotas(only)
+        self._autoscalers = read_autoscalers(inventory, only) if options.for_sizing else {}
+        self._states: dict[str, AuditedNamespace] = {}
+        self._cluster = ClusterAllocation(inventory.nodes(is_optional=bool(only)))
         self._decider = Decider(self._policy, self._compared_with, options.today)
-        self._usage = UsageCollector(inventory.client, options.usage, inventory.progress)
+        self._workloads: dict[WorkloadRef, Workload] = {}
+        self._controllers: dict[WorkloadRef, OwnerReference] = {}
+        request = ReadRequest(
+            options.namespace, self._cluster.nodes, inventory.progress, self._controllers.get
+        )
+        self._usage = UsageCollector(usage_sources(inventory.client, options.usage), request)
         self._stored_sizes = StoredSizes()
-        self._killed: list[tuple[WorkloadResult, PodDecisions]] = []
-        self._owners = OwnerIndex()
+        self._killed: list[tuple[Workload, PodDecisions]] = []
         self._impact = PatchImpact(self._cluster)
         self._live_impact = PatchImpact(self._cluster)
         self._skipped: Counter[str] = Counter()
 
     def run(self) -> AuditReport:
-        only = self._options.namespace
-        workloads = self._inventory.workloads(self._policy, only)
-        in_scope = (each for each in workloads if self._visit(each.controller.namespace))
-        for result, workload in self._owners.templates(in_scope):
-            self._add_template(result, workload)
-        self._usage.read_current(self._cluster.nodes, only)
-        for pod in self._inventory.pods(only=only):
+        stored = self._inventory.workloads(self._policy.workloads.values(), self._only)
+        for workload, holder in self._templates(stored):
+            self._add_template(workload, holder)
+        self._usage.read_current()
+        for pod in self._inventory.pods(only=self._options.namespace):
             self._add_pod(pod)
-        if self._inventory.from_files and not self._visited:
+        if self._inventory.from_files and not self._states:
             raise InputError("nothing to audit: the input holds no pods or workloads")
-        for result, decisions in self._killed:
-            if not result.decisions:
-                result.set_template(decisions)
-        results = [each for each in self._owners.results.values() if each.decisions or each.error]
-        self._usage.read_history(
-            {(r.namespace, r.workload.kind, r.workload.name): r.usage for r in results}
-        )
-        return self._report(results)
+        for workload, decisions in self._killed:
+            if not workload.decisions:
+                workload.set_template(decisions)
+        workloads = [each for each in self._workloads.values() if each.decisions or each.error]
+        self._usage.read_history({each.ref: each.usage for each in workloads})
+        return self._report(workloads)
 
-    def _visit(self, name: str) -> bool:
-        """Prepare the namespace of a workload or pod, and return whether it is audited."""
-        if name not in self._visited:
-            # It may have been created since the namespaces were listed.
-            namespace = self._namespaces.setdefault(name, Namespace.named(name))
-            self._visited[name] = AuditedNamespace(namespace, self._quotas.get(name, ()))
-        return self._options.namespace in (None, name) and not self._namespaces[name].excluded
+    def _states_of(self, name: str) -> AuditedNamespace:
+        if name not in self._states:
+            self._states[name] = AuditedNamespace(
+                self._namespaces[name], self._quotas.get(name, ())
+            )
+        return self._states[name]
 
-    def _add_template(self, result: WorkloadResult, workload: StoredWorkload) -> None:
+    def _is_audited(self, name: str) -> bool:
+        is_excluded = self._states_of(name).stored.excluded
+        return self._options.namespace in (None, name) and not is_excluded
+
+    def _workload(self, namespace: str, owner: OwnerReference) -> Workload:
+        ref = WorkloadRef.of(namespace, owner)
+        if ref not in self._workloads:
+            self._workloads[ref] = Workload(ref, owner)
+            if self._autoscalers:
+                self._workloads[ref].autoscalers = autoscalers_of(ref, self._autoscalers)
+        return self._workloads[ref]
+
+    def _templates(
+        self, listed: Iterable[StoredWorkload]
+    ) -> Iterator[tuple[Workload, StoredWorkload]]:
+        """Each workload, with the object that holds its template.
+
+        For an owner of a kind that we cannot read, that object is its latest child.
+        """
+        latest: dict[WorkloadRef, tuple[tuple[bool, str], StoredWorkload]] = {}
+        for holder in (each for each in listed if self._is_audited(each.controller.namespace)):
+            stored = holder.controller
+            if not isinstance(stored, IntermediateController):
+                yield self._workload(stored.namespace, reference_to(holder)), holder
+                continue
+            ref, controller = controller_of(holder)
+            workload = self._workload(stored.namespace, controller)
+            self._controllers[ref], rank = (
+                workload.owner,
+                (stored.spec.replicas != 0, stored.created),
+            )
+            if stored.is_finished or workload.template:
+                continue
+            if workload.ref == ref:
+                yield workload, holder
+            elif workload.ref not in latest or rank > latest[workload.ref][0]:
+                # Without the copy, its whole page of the list would stay in memory.
+                latest[workload.ref] = rank, replace(holder, raw=holder.raw.copy())
+        yield from ((self._workloads[ref], holder) for ref, (_, holder) in latest.items())
+
+    def _add_template(self, workload: Workload, holder: StoredWorkload) -> None:
         try:
-            template = workload.kind.pod_in(workload.raw)
+            template = holder.kind.pod_in(holder.raw)
         except InputError as error:
-            result.error = error.cause
+            workload.error = error.cause
             return
-        if template and (decisions := self._decide(result, template, workload.kind)):
-            result.set_template(decisions)
-        if result.namespace in self._quotas:
-            value = msgspec.json.decode(workload.raw)
-            result.replicas = desired_pods(value, workload.kind)
-            result.surge = surge_pods(value, workload.kind, result.replicas or 0)
+        if template and (decisions := self._decide(workload, template, holder.kind)):
+            workload.set_template(decisions)
+        if workload.ref.namespace in self._quotas:
+            workload.replicas = Replicas.of(msgspec.json.decode(holder.raw), holder.kind)
 
     def _add_pod(self, pod: StoredPod) -> None:
         allocation = self._cluster.add_pod(pod)
-        if not self._visit(pod.namespace):
+        if not self._is_audited(pod.namespace):
             return
         if reason := _skip_reason(pod):
             self._skipped[reason] += 1
-            if not pod.is_mirror:
-                self._add_stopped_pod(pod)
+        if pod.is_mirror:
             return
-        result = self._owners.result_for(pod)
-        self._usage.add_pod(pod, result.usage)
-        current = self._stored_sizes.undo_patch(pod, allocation)
-        if (decisions := self._decide(result, pod, POD)) is None:
-            return
-        decisions.current = current
-        result.add_pod(decisions)
-        if allocation and (node := pod.spec.node_name):
-            before = allocation.spec_requests
-            self._impact.add(node, result.namespace, before, decisions.audited.requests)
-            if decisions.live:
-                self._live_impact.add(node, result.namespace, before, decisions.live.requests)
+        workload = self._workload(pod.namespace, workload_of(pod, self._controllers.get))
+        current = self._stored_sizes.undo_patch(pod, allocation.pod if allocation else None)
+        kills = list(kills_of(pod, current))
+        self._usage.add_pod(pod, workload.ref, workload.usage, kills)
+        if reason:
+            # A finished or terminating pod still tells whether its limits were enough.
+            if pod.is_finished and pod.created >= workload.finished_created:
+                workload.finished_created, workload.finished_with = pod.created, current
+            is_all_that_is_left = not workload.decisions and any(k.limit_is_ours for k in kills)
+            if is_all_that_is_left and (decisions := self._decide(workload, pod, POD)):
+                self._killed.append((workload, decisions))
+        elif decisions := self._decide(workload, pod, POD):
+            decisions.current = current
+            workload.add_pod(decisions)
+            if allocation and (node := pod.spec.node_name):
+                workload.scheduled_pods += 1
+                before = allocation.spec_requests
+                self._impact.add(node, pod.namespace, before, decisions.audited.requests)
+                if decisions.live:
+                    self._live_impact.add(node, pod.namespace, before, decisions.live.requests)
 
-    def _add_stopped_pod(self, pod: StoredPod) -> None:
-        """A finished or terminating pod still tells whether its limits were enough."""
-        result = self._owners.result_for(pod)
-        known_kills = len(result.usage.kills)
-        self._usage.add_pod(pod, result.usage)
-        if pod.is_finished and pod.created >= result.finished_created:
-            result.finished_created = pod.created
-            result.finished_with = self._stored_sizes.undo_patch(pod, None)
-        if not result.decisions and any(k.limit_is_ours for k in result.usage.kills[known_kills:]):
-            # If nothing else is left of its workload, the report shows this pod.
-            undo_patch(pod)
-            if decisions := self._decide(result, pod, POD):
-                self._killed.append((result, decisions))
-
-    def _decide(self, result: WorkloadResult, pod: Pod, kind: WorkloadKind) -> PodDecisions | None:
-        """Records on `result` the exceptions that match, and the error if there is no decision."""
-        if self._observe:
-            self._observe(result, pod, kind)
-        result.fails_open = always_fails_open(result.workload.kind, pod)
-        policy, namespace = self._policy, self._visited[result.namespace]
+    def _decide(self, workload: Workload, pod: Pod, kind: WorkloadKind) -> PodDecisions | None:
+        """Records the exceptions that match, and the error if there is no decision."""
+        if self._options.for_sizing and not workload.packed_pod:
+            workload.packed_pod, workload.pod_kind = msgspec.json.encode(pod), kind
+        workload.fails_open = always_fails_open(workload.ref.kind, pod)
+        policy, namespace = self._policy, self._states[workload.ref.namespace]
         for container, role in pod.all_containers() if policy.exceptions else ():
             _, exceptions = policy.matching(container, role, pod.labels, namespace.outside_baseline)
-            result.exceptions = result.exceptions.union(exceptions)
+            workload.exceptions = workload.exceptions.union(exceptions)
         try:
             return self._decider.decide(pod, kind, namespace)
         except InputError as error:
-            result.error = error.cause
+            workload.error = error.cause
             return None
 
-    def _namespace_results(self, results: list[WorkloadResult]) -> dict[str, NamespaceResult]:
-        only, unread = self._options.namespace, self._inventory.refused_for_admission
-        names = [only] if only else sorted(self._namespaces)
-        groups = {name: NamespaceResult(self._namespaces[name], [], unread) for name in names}
-        for result in results:
-            groups[result.namespace].results.append(result)
-        for name in self._impact.namespaces_that_overfill():
-            groups[name].overfills_nodes = True
+    def _namespace_results(self, workloads: list[Workload]) -> dict[str, NamespaceResult]:
+        refused, unreadable = self._inventory.refused_for_admission, self._inventory.unreadable
+        groups = {
+            name: NamespaceResult(self._states_of(name), [], refused, [*unreadable.get(name, ())])
+            for name in self._only or sorted(self._namespaces)
+        }
+        for workload in workloads:
+            groups[workload.ref.namespace].workloads.append(workload)
+        for node, resources in self._impact.nodes().items():
+            short = [each.resource for each in resources if each.is_overfull]
+            for name in self._impact.namespaces_adding_to(node, short):
+                groups[name].overfills_nodes = True
+        for node, (pod, _) in self._cluster.uncounted.items():
+            for name in self._impact.namespaces_adding_to(node, STANDARD):
+                groups[name].unreadable.append(pod)
         for group in groups.values():
             is_enforced = bool(self._live) and not group.namespace.in_baseline
-            assess(group.results, is_enforced=is_enforced, compares=bool(self._compared_with))
-            group.results.sort(key=lambda result: result.order)
+            assess(group.workloads, is_enforced=is_enforced, compares=bool(self._compared_with))
+            group.workloads.sort(key=lambda workload: workload.order)
         return groups
 
-    def _report(self, results: list[WorkloadResult]) -> AuditReport:
-        only, namespaces = self._options.namespace, self._namespace_results(results)
-        matches = Counter(index for result in results for index in result.exceptions)
+    def _report(self, workloads: list[Workload]) -> AuditReport:
+        namespaces = self._namespace_results(workloads)
+        matches = Counter(index for workload in workloads for index in workload.exceptions)
         audited = [each for each in namespaces.values() if not each.namespace.excluded]
         notes = [SWITCHED_OFF] if self._switched_off else []
-        notes += [note for each in audited for note in mode_label_typos(each.namespace)]
-        notes += kill_notes(results)
+        notes += [note for each in audited for note in each.label_typos]
+        notes += kill_notes(workloads)
         # Without every pod, a node's totals would be too low.
         has_nodes = OTHER_PODS not in self._inventory.refused
+        largest_node: Counter[str] = Counter()
+        for node in self._cluster.nodes.values():
+            largest_node |= node.allocatable
         return AuditReport(
             options=self._options,
             policy=self._policy,
@@ -195,15 +230,19 @@ class _Auditor:
             exceptions=[
                 ExceptionResult(index, exception, matches[index])
                 for index, exception in enumerate(self._policy.exceptions)
-                if matches[index] or not only  # It may match something in another namespace.
+                if matches[index] or not self._only  # It may match in another namespace.
             ],
             impact=self._impact.cluster(),
             live_impact=self._live_impact.cluster() if self._compared_with else None,
             nodes=len(self._cluster.nodes) if has_nodes else 0,
             node_impact=self._impact.nodes() if has_nodes else {},
             notes=notes + self._cluster.notes + self._inventory.notes,
+            inventory_notes=self._inventory.notes,
             usage_sources=self._usage.sources,
+            has_history=self._usage.has_history,
             usage_notes=self._usage.notes,
+            has_autoscalers=bool(self._autoscalers),
+            largest_node=largest_node,
         )
 
 

@@ -1,16 +1,28 @@
-"""What an audit keeps of the decisions on one pod or template."""
+"""The decisions that a pass makes on each pod and template, and what it keeps of them."""
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
+from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.capacity.pod_allocation import Totals, scheduled_requests
+from webhook.engine.cache import DecisionCache
+from webhook.engine.context import Context
 from webhook.engine.decision import Decision
 from webhook.engine.findings import Change, Violation
-from webhook.engine.outage import NamespaceOutage, Outage
+from webhook.engine.outage import NamespaceOutage, Outage, Outages
+from webhook.kube.namespace import MODE_LABEL, Namespace
+from webhook.kube.pod import Pod
 from webhook.kube.quota import ResourceQuota
-from webhook.workloads.sizes import Sizes, added_limits, sizes_of
+from webhook.kube.quota_fit import QuotaKey, quota_amounts
+from webhook.kube.workloads import WorkloadKind
+from webhook.policy.policy import Policy
+from webhook.usage.sizes import Sizes, added_limits, sizes_of
+
+T = TypeVar("T")
 
 
 class DecisionSummary(Struct, frozen=True, gc=False):
@@ -25,10 +37,6 @@ class DecisionSummary(Struct, frozen=True, gc=False):
     requests: Totals
     sizes: Sizes
     outage: Outage
-
-
-QuotaKey = tuple[ResourceQuota, str]
-"""A quota and one of its keys, such as `requests.memory`."""
 
 
 class QuotaUse(Struct, frozen=True, gc=False):
@@ -65,9 +73,8 @@ class PodDecisions(Struct, gc=False):
 
 
 def quota_use(decision: Decision) -> QuotaUse:
-    quotas = (each for each in decision.context.quotas if each.covers_qos(decision.pod))
-    amounts = {(q, key): int(n) for q in quotas for key, n in q.usage(decision.pod).items()}
-    return QuotaUse(Counter(amounts), [v for v in decision.violations if v.rule == "quota"])
+    refusals = [each for each in decision.violations if each.rule == "quota"]
+    return QuotaUse(quota_amounts(decision.context.quotas, decision.pod), refusals)
 
 
 def summarize(decision: Decision, outage: NamespaceOutage) -> DecisionSummary:
@@ -81,3 +88,96 @@ def summarize(decision: Decision, outage: NamespaceOutage) -> DecisionSummary:
         sizes_of(decision.pod, added_limits(decision.changes)),
         outage.of(decision),
     )
+
+
+class AuditedNamespace:
+    """A namespace in each of the states that its pods are evaluated in."""
+
+    def __init__(self, namespace: Namespace, quotas: Sequence[ResourceQuota]) -> None:
+        self.stored = namespace
+        self.outside_baseline = self.labelled = replace(namespace, baseline=False)
+        if namespace.in_baseline:
+            # The label does more than end the baseline: it also overrides warn and audit.
+            labels = {**namespace.labels, MODE_LABEL: "enforce"}
+            self.labelled = replace(self.outside_baseline, labels=labels)
+        # A quota refuses a pod after admission, so it must not change the outcome.
+        self.with_quotas = replace(self.labelled, quotas=tuple(quotas))
+        self.unpatched = replace(self.with_quotas, excluded=True)
+
+
+class Decider:
+    def __init__(self, policy: Policy, live: Policy | None, today: date) -> None:
+        """`live` is given only if `policy` is a candidate, to compare with it."""
+        self._policy = policy
+        self._live = live
+        self._today = today
+        self._outages = {each: Outages(each) for each in (policy, live) if each}
+        self._summaries = DecisionCache[DecisionSummary]()
+        self._quota_uses = DecisionCache[QuotaUse]()
+
+    def decide(self, pod: Pod, kind: WorkloadKind, namespace: AuditedNamespace) -> PodDecisions:
+        """Raises InputError for a pod that is past our limits."""
+        audited, forecast = self._under(self._policy, pod, kind, namespace)
+        decisions = PodDecisions(audited, forecast)
+        if self._live:
+            decisions.live, decisions.live_forecast = self._under(self._live, pod, kind, namespace)
+        if namespace.with_quotas.quotas:
+            context = Context.of(pod, kind, self._policy, namespace.unpatched, self._today)
+            decisions.unpatched_quota = self._quota_uses.get(pod, context, quota_use)
+        return decisions
+
+    def _under(
+        self, policy: Policy, pod: Pod, kind: WorkloadKind, namespace: AuditedNamespace
+    ) -> tuple[DecisionSummary, Forecast]:
+        def context(state: Namespace) -> Context:
+            return Context.of(pod, kind, policy, state, self._today)
+
+        outage = self._outages[policy].in_namespace(namespace.outside_baseline)
+        summary = self._summaries.get(pod, context(namespace.outside_baseline), summarize, outage)
+        labelled, quota = summary, None
+        is_waiting = namespace.labelled is not namespace.outside_baseline
+        if is_waiting and (not summary.enforced or policy.reads_namespace_labels):
+            labelled = self._summaries.get(pod, context(namespace.labelled), summarize, outage)
+        if namespace.with_quotas.quotas:
+            quota = self._quota_uses.get(pod, context(namespace.with_quotas), quota_use)
+        return summary, Forecast(labelled.allowed, labelled.sizes, quota)
+
+
+def compacted(decisions: PodDecisions, earlier: PodDecisions | None) -> PodDecisions:
+    """An equal value, built from the parts of `earlier` where it can be.
+
+    A template and its pods, under a candidate and the live policy, mostly get the same violations,
+    changes and sizes. A copy for each would double the memory that a large cluster takes.
+    """
+    earlier = earlier or decisions
+    audited = _summary(decisions.audited, earlier.audited)
+    forecast = _forecast(decisions.forecast, audited)
+    result = replace(decisions, audited=audited, forecast=forecast)
+    result.current = _shared(decisions.current, audited.sizes)
+    if decisions.live and decisions.live_forecast:
+        result.live = _summary(_summary(decisions.live, earlier.live or audited), audited)
+        result.live_forecast = _forecast(decisions.live_forecast, result.live)
+    return result
+
+
+def _summary(summary: DecisionSummary, known: DecisionSummary) -> DecisionSummary:
+    if summary == known:
+        return known
+    return replace(
+        summary,
+        violations=_shared(summary.violations, known.violations),
+        changes=_shared(summary.changes, known.changes),
+        requests=known.requests if summary.requests == known.requests else summary.requests,
+        sizes=_shared(summary.sizes, known.sizes),
+    )
+
+
+def _forecast(forecast: Forecast, known: DecisionSummary) -> Forecast:
+    return replace(forecast, sizes=_shared(forecast.sizes, known.sizes))
+
+
+def _shared(items: tuple[T, ...], known: tuple[T, ...]) -> tuple[T, ...]:
+    if items == known:
+        return known
+    pairs = zip(items, known, strict=False)
+    return (*(old if new == old else new for new, old in pairs), *items[len(known) :])

@@ -1,6 +1,7 @@
 """What the patches add to the nodes' requests, once every pod has been recreated."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -43,15 +44,9 @@ class PatchImpact:
             if growth > 0:
                 self._added_by[node, resource].append(namespace)
 
-    def namespaces_that_overfill(self) -> set[str]:
-        """Those with a pod that would request more of what its node would be short of."""
-        return {
-            namespace
-            for node in self._cluster.nodes
-            for each in self._node(node)
-            if each.is_overfull
-            for namespace in self._added_by[node, each.resource]
-        }
+    def namespaces_adding_to(self, node: str, resources: Iterable[str]) -> set[str]:
+        """Those with a pod that would request more of these on that node."""
+        return {name for each in resources for name in self._added_by.get((node, each), ())}
 
     def cluster(self) -> list[RequestsImpact]:
         total = self._cluster.total()

@@ -1,97 +1,62 @@
-"""Whether a namespace's ResourceQuotas hold all its workloads, once every pod has our patch.
+"""The risk `quota`: a ResourceQuota that cannot hold its workloads once they have our patch.
 
-A quota's own `status.used` is not needed, since the audit sees every pod that counts against it.
+A quota's own `status.used` is not needed, since the pass sees every pod that counts against it.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from webhook.kube.quantity import Quantity
+from webhook.kube.owners import WorkloadRef
 from webhook.kube.quota import counted_resource
-from webhook.text import counted, printable
-from webhook.workloads.decisions import QuotaKey
-from webhook.workloads.results import WorkloadResult
-from webhook.workloads.risk import Risk
+from webhook.kube.quota_fit import Demand, QuotaKey, Shortfall, shortfalls
+from webhook.workloads.decisions import QuotaUse
+from webhook.workloads.workload import Risk, Workload
 
 
-class _Demand(Struct):
-    """What one workload takes of its namespace's quotas."""
-
-    result: WorkloadResult
-    per_pod: Counter[QuotaKey]
-    patched: set[QuotaKey]
-    """Those of which our patch makes it take more."""
-    refusals: list[Risk]
-    replicas: int
-    extra: int
-    """The pods that it adds for a while: a rollout's surge, or a CronJob's next run."""
-
-
-def quota_risks(results: Sequence[WorkloadResult], *, live: bool) -> Iterator[list[Risk]]:
-    """Those of each of one namespace's workloads, which are taken to roll out one at a time."""
-    demands = [_demand(result, live=live) for result in results]
-    steady: Counter[QuotaKey] = Counter()
-    extra: Counter[QuotaKey] = Counter()
-    for demand in demands:
-        for key, amount in demand.per_pod.items():
-            steady[key] += amount * demand.replicas
-            extra[key] = max(extra[key], amount * demand.extra)
-    # A quota that is just as full without Plimsoll is not its risk.
-    patched = {key for each in demands if each.replicas or each.extra for key in each.patched}
-    for demand in demands:
-        if demand.refusals or not (demand.replicas or demand.extra):
-            yield demand.refusals
-            continue
-        yield [
-            _risk(demand, (quota, name), steady[quota, name], extra[quota, name])
-            for (quota, name), amount in demand.per_pod.items()
-            if (quota, name) in patched
-            and steady[quota, name] + amount * demand.extra > quota.hard[name]
-        ]
+def quota_risks(
+    workloads: Sequence[Workload], resized: Mapping[WorkloadRef, QuotaUse], *, live: bool = False
+) -> Iterator[list[Risk]]:
+    """Those of each of one namespace's workloads. `resized` replaces some of their templates."""
+    demands, refusals, patched = [], [], set[QuotaKey]()
+    for workload in workloads:
+        uses = _uses(workload, resized.get(workload.ref), live=live)
+        # Its largest pod counts for all, since a template lacks the injected containers.
+        largest: Counter[QuotaKey] = Counter()
+        for use, _ in uses:
+            largest |= use.amounts
+        demands.append(Demand.of(workload.ref.kind, workload.replicas, workload.pods, largest))
+        refusals.append(_refusals([use for use, _ in uses]))
+        if demands[-1].steady or demands[-1].extra:
+            patched.update(key for use, before in uses for key in use.amounts - before.amounts)
+    for refused, short in zip(refusals, shortfalls(demands, {}), strict=True):
+        # A quota that is just as full without Plimsoll is not its risk.
+        yield refused or [_risk(each) for each in short if each.key in patched]
 
 
-def _demand(result: WorkloadResult, *, live: bool) -> _Demand:
-    """Its largest pod counts for all, since a template lacks the injected containers."""
-    per_pod: Counter[QuotaKey] = Counter()
-    patched: set[QuotaKey] = set()
-    refusals = {}
-    for decisions in result.decisions:
-        use, unpatched = decisions.forecast_for(live=live).quota, decisions.unpatched_quota
-        if use is None or unpatched is None:
-            continue
-        per_pod |= use.amounts
-        patched |= (use.amounts - unpatched.amounts).keys()
-        for each in use.refusals:
-            message = f"{each.subject}: {each.problem}; {each.remedy}"
-            refusals[message] = Risk("quota", each.container, each.resource, message)
-    replicas = max(result.pods, 1) if result.replicas is None else result.replicas
-    extra = result.surge
-    if result.workload.kind == "CronJob":
-        replicas, extra = result.pods, 0 if result.pods else replicas
-    return _Demand(result, per_pod, patched, list(refusals.values()), replicas, extra)
+def _uses(
+    workload: Workload, resized: QuotaUse | None, *, live: bool
+) -> list[tuple[QuotaUse, QuotaUse]]:
+    """What its template and each of its pods take, with our patch and without."""
+    pairs = ((d.forecast_for(live=live).quota, d.unpatched_quota) for d in workload.decisions)
+    uses = [(use, unpatched) for use, unpatched in pairs if use and unpatched]
+    if not (resized and uses):
+        return uses
+    # Each pod grows as its template does, and keeps what its injected containers take.
+    growth = Counter(resized.amounts)
+    growth.subtract(uses[0][0].amounts)
+    pods = uses[1:] if workload.template else uses
+    grown = [(replace(use, amounts=use.amounts + growth), unpatched) for use, unpatched in pods]
+    return [(resized, uses[0][1]), *grown]
 
 
-def _risk(demand: _Demand, key: QuotaKey, steady: int, largest_extra: int) -> Risk:
-    quota, name = key
-    enough = steady + largest_extra
-    hard, per_pod = quota.hard[name], demand.per_pod[key]
+def _refusals(uses: list[QuotaUse]) -> list[Risk]:
+    found = {f"{v.subject}: {v.problem}; {v.remedy}": v for use in uses for v in use.refusals}
+    return [Risk("quota", v.container, v.resource, message) for message, v in found.items()]
 
-    def amount(milli: int) -> Quantity:
-        return Quantity.of(milli, hard.notation)
 
-    pods = [counted(demand.replicas, "pod")] if demand.replicas else []
-    if demand.extra:
-        why = "in a rollout" if demand.result.surge else "when it runs"
-        pods.append(f"{counted(demand.extra, 'more pod' if pods else 'pod')} {why}")
-    own = per_pod * (demand.replicas + demand.extra)
-    others = steady - per_pod * demand.replicas
-    beside = f", beside {amount(others)} for other workloads" if others else ""
-    message = (
-        f"ResourceQuota {printable(quota.name)} allows {hard} of {printable(name)}, but with the "
-        f"patch this takes {amount(own)} ({' and '.join(pods)}){beside}; raise the quota to "
-        f"{amount(enough)}, or write smaller values"
-    )
+def _risk(shortfall: Shortfall) -> Risk:
+    quota, name = shortfall.key
     resource, _ = counted_resource(name) or ("pods", None)
-    return Risk("quota", None, resource, message, limit=hard, need=amount(enough))
+    return Risk("quota", None, resource, shortfall.message, quota.hard[name], need=shortfall.enough)

@@ -8,40 +8,66 @@ from typing import Literal
 
 from msgspec import Struct
 
-from webhook.kube.namespace import Namespace, enforce_command
+from webhook.kube.namespace import MODE_LABEL, Namespace, enforce_command
 from webhook.policy.document import PolicyException
 from webhook.policy.policy import Policy
+from webhook.text import did_you_mean, quoted, typo_hint
 from webhook.usage.options import UsageOptions
+from webhook.workloads.decisions import AuditedNamespace
 from webhook.workloads.impact import RequestsImpact
-from webhook.workloads.results import AuditOutcome, WorkloadResult
-from webhook.workloads.risk import RiskType
+from webhook.workloads.workload import AuditOutcome, RiskType, Workload
 
 EXPIRING_DAYS = 30
+_MODES = ("enforce", "warn", "audit")
 
 NamespaceState = Literal["ready", "unknown", "not ready", "empty"]
 
 
 class NamespaceResult(Struct):
-    namespace: Namespace
-    results: list[WorkloadResult]
+    states: AuditedNamespace
+    workloads: list[Workload]
     """The worst comes first."""
     unread: list[str] = []
     """What its readiness depends on, and the caller may not read."""
+    unreadable: list[str] = []
+    """The objects that it depends on, and that are past our limits."""
     overfills_nodes: bool = False
     """Once patched, its pods would not fit on their nodes. Other nodes may or may not take them."""
 
     @property
+    def namespace(self) -> Namespace:
+        return self.states.stored
+
+    @property
     def state(self) -> NamespaceState:
         """Whether it is safe to label it to be enforced."""
-        if any(result.is_blocking for result in self.results):
+        if any(workload.is_blocking for workload in self.workloads):
             return "not ready"
-        if self.unread or self.overfills_nodes or any(result.risks for result in self.results):
+        is_in_doubt = self.unread or self.unreadable or self.overfills_nodes
+        if is_in_doubt or any(workload.risks for workload in self.workloads):
             return "unknown"
-        return "ready" if self.results else "empty"
+        return "ready" if self.workloads else "empty"
 
     @property
     def ready(self) -> bool:
         return self.state in ("ready", "empty")
+
+    @property
+    def label_typos(self) -> Iterator[str]:
+        """The labels that were meant to set the mode, and do nothing."""
+        namespace = self.namespace
+        for key, value in namespace.labels.items():
+            if key == MODE_LABEL:
+                hint = did_you_mean(value or "", _MODES) or "; use enforce or warn"
+                hint = "" if value in _MODES else hint
+            elif "plimsoll" in key.lower() and key.lower().endswith("mode"):
+                hint = f'; did you mean "{MODE_LABEL}"?'
+            else:
+                hint = typo_hint(key, (MODE_LABEL,))
+            if hint:
+                label = quoted(f"{key}={value or ''}")
+                where = f"namespace {quoted(namespace.name)}"
+                yield f"the label {label} on {where} has no effect{hint}"
 
 
 class ExceptionResult(Struct):
@@ -69,6 +95,8 @@ class AuditOptions(Struct, frozen=True):
     kubectl_flags: tuple[str, ...] = ()
     """They point kubectl to the audited cluster."""
     usage: UsageOptions = UsageOptions()
+    for_sizing: bool = False
+    """Also reads the autoscalers, and keeps each workload's template."""
 
     def enforce_command(self, namespace: str) -> str:
         return " ".join([enforce_command(namespace), *map(shlex.quote, self.kubectl_flags)])
@@ -97,14 +125,20 @@ class AuditReport(Struct, kw_only=True):
     nodes: int
     node_impact: dict[str, list[RequestsImpact]]
     notes: list[str]
+    inventory_notes: list[str]
+    """Those of `notes` that say what could not be read."""
     usage_sources: list[str]
     """Those that gave any reading."""
+    has_history: bool
     usage_notes: list[str]
     """What use could not be read, and why."""
+    has_autoscalers: bool
+    largest_node: Counter[str]
+    """The most of each resource that any node has allocatable."""
 
     @property
-    def results(self) -> Iterator[WorkloadResult]:
-        return (result for namespace in self.namespaces for result in namespace.results)
+    def workloads(self) -> Iterator[Workload]:
+        return (workload for namespace in self.namespaces for workload in namespace.workloads)
 
     @property
     def overfull(self) -> dict[str, list[RequestsImpact]]:
@@ -117,15 +151,17 @@ class AuditReport(Struct, kw_only=True):
 
     @property
     def outcomes(self) -> Counter[AuditOutcome]:
-        return Counter(result.outcome for result in self.results)
+        return Counter(workload.outcome for workload in self.workloads)
 
     @property
     def risks(self) -> Counter[RiskType]:
         """How many workloads have each type."""
-        return Counter(kind for result in self.results for kind in {r.type for r in result.risks})
+        return Counter(
+            kind for workload in self.workloads for kind in {r.type for r in workload.risks}
+        )
 
     @property
     def exit_code(self) -> int:
-        if any(result.error for result in self.results):
+        if any(workload.error for workload in self.workloads):
             return 2
-        return int(any(each.outcome == "denied" or each.is_at_risk for each in self.results))
+        return int(any(each.outcome == "denied" or each.is_at_risk for each in self.workloads))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from webhook.audit import wording
 from webhook.audit.page.workloads import DENIED_IF_ENFORCED, TAGS, tags_of
 from webhook.kube.resources import CPU, MEMORY
-from webhook.recommend.recommender import Recommender
+from webhook.recommend.report import RecommendReport
 from webhook.reports.amounts import Json, amount, label, percent
 from webhook.text import counted, printable
 from webhook.workloads.impact import RequestsImpact
@@ -17,15 +17,15 @@ _MAX_PERCENT = 999_999
 """A request of 1e400 is legal, and is more than a browser can calculate with."""
 
 
-def overview(report: AuditReport, recommender: Recommender | None, made: datetime) -> Json:
+def overview(report: AuditReport, sized: RecommendReport | None, made: datetime) -> Json:
     headline, tone = _headline(report)
     notes, scope = report.notes + report.usage_notes, [*wording.scope(report)]
-    if recommender is None:
+    if sized is None:
         notes.append("no sizes are recommended, as you may not list HorizontalPodAutoscalers")
-    elif report.from_files and not recommender.autoscalers:
+    elif report.from_files and not report.has_autoscalers:
         scope.append("The recommended sizes assume no autoscalers, since the input holds none.")
     summary = [*wording.summary(report)]
-    if "Prometheus" not in report.usage_sources:
+    if not report.has_history:
         summary.append("No history was read, so real peaks may be higher.")
         scope.append("Only history shows peaks, or lowers a size: give --prometheus URL.")
     states = [(each, each.state(report.options.today)) for each in report.exceptions]
@@ -69,26 +69,26 @@ def _headline(report: AuditReport) -> tuple[str, str]:
 
 
 def _namespace_order(group: NamespaceResult) -> tuple[int, int, int]:
-    blocking = sum(result.is_blocking for result in group.results)
-    return _WORST_FIRST.index(group.state), -blocking, -sum(bool(r.risks) for r in group.results)
+    blocking = sum(workload.is_blocking for workload in group.workloads)
+    return _WORST_FIRST.index(group.state), -blocking, -sum(bool(r.risks) for r in group.workloads)
 
 
 def _namespace(group: NamespaceResult, report: AuditReport) -> Json:
-    name, results = group.namespace.name, group.results
-    tags = Counter(tag for result in results for tag in tags_of(result))
+    name, workloads = group.namespace.name, group.workloads
+    tags = Counter(tag for workload in workloads for tag in tags_of(workload))
     problems = {
         **{tag: tags[tag] for tag in ("denied", "unjudged", DENIED_IF_ENFORCED)},
-        "at risk": sum(each.is_at_risk for each in results),
+        "at risk": sum(each.is_at_risk for each in workloads),
         "unmeasured": tags["unmeasured"],
     }
     found = ", ".join(f"{number:,} {what}" for what, number in problems.items() if number)
-    counts = counted(len(results), "workload")
+    counts = counted(len(workloads), "workload")
     step, detail = _next_step(group, is_installed=bool(report.live_digest))
     command = report.options.enforce_command(name) if group.namespace.in_baseline else ""
     return {
         "name": printable(name),
         "state": group.state,
-        "workloads": len(results),
+        "workloads": len(workloads),
         "counts": f"{counts}: {found}" if found else counts,
         "step": step,
         "detail": printable(detail),

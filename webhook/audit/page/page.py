@@ -11,7 +11,7 @@ import msgspec
 
 from webhook.audit.page.overview import overview
 from webhook.audit.page.workloads import workloads
-from webhook.recommend.recommender import Recommender
+from webhook.recommend.report import RecommendReport
 from webhook.workloads.report import AuditReport
 
 _STYLES = ("reports/styles/base.css", "audit/page/assets/audit.css")
@@ -21,10 +21,10 @@ _SCRIPTS = tuple(
 """They are joined into one module, so each may use what those before it define."""
 
 
-def render(report: AuditReport, recommender: Recommender | None, made: datetime) -> Iterator[bytes]:
+def render(report: AuditReport, sized: RecommendReport | None, made: datetime) -> Iterator[bytes]:
     """The page in pieces, so that it is never all in memory.
 
-    `recommender` must have observed the audit. It is None if the autoscalers could not be read.
+    `sized` is None if the autoscalers could not be read.
     """
     style, script = _read(*_STYLES), _read(*_SCRIPTS)
     policy = (
@@ -33,8 +33,8 @@ def render(report: AuditReport, recommender: Recommender | None, made: datetime)
     )
     before, after = map(Template, _read("audit/page/assets/page.html").split("$report"))
     yield before.substitute(policy=policy, style=style).encode()
-    yield _json(overview(report, recommender, made)).removesuffix(b"}") + b',"workloads":['
-    for index, workload in enumerate(workloads(report, recommender)):
+    yield _json(overview(report, sized, made)).removesuffix(b"}") + b',"workloads":['
+    for index, workload in enumerate(workloads(report, sized)):
         yield (b"," if index else b"") + _json(workload)
     yield b"]}" + after.substitute(script=script).encode()
 

@@ -1,1 +1,1 @@
-"""A whole cluster, live or saved, as `audit` and `capacity` read it."""
+"""A whole cluster, live or saved, as every command reads it."""

@@ -1,7 +1,8 @@
-"""What `audit` and `capacity` read of a cluster, whether it is live or saved in files."""
+"""What every command reads of a cluster, whether it is live or saved in files."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
@@ -10,6 +11,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
+from webhook.cluster.baseline import Baseline
 from webhook.cluster.installation import Installation
 from webhook.errors import InputError
 from webhook.kube.controller import StoredWorkload, is_intermediate
@@ -21,7 +23,7 @@ from webhook.kube.quota import ResourceQuota, read_quota
 from webhook.kube.stored_pod import StoredPod
 from webhook.kube.workloads import BUILT_IN, COMMON_CUSTOM, POD, WorkloadKind
 from webhook.policy.policy import Policy
-from webhook.text import did_you_mean, quoted
+from webhook.text import did_you_mean, quoted, truncated
 
 if TYPE_CHECKING:
     from webhook.cluster.client import Client
@@ -59,13 +61,14 @@ StartProgress = Callable[[str], AbstractContextManager[ProgressBar]]
 Listable = ApiResource | WorkloadKind
 Decode = Callable[[Raw], T]
 _decode_metadata = msgspec.json.Decoder(KubeObject).decode
+decode_pod = msgspec.json.Decoder(StoredPod).decode
 
 
 class Inventory(ABC):
     """Lists come one object at a time, so that memory does not grow with the cluster.
 
-    Methods that take `only` serve a caller who is interested in that one namespace, and may have
-    no rights outside it. What is refused is then added to `refused`, and is not an error.
+    Methods that take `only` serve a caller who is interested in those namespaces, and may have no
+    rights outside them. What is refused is then added to `refused`, and is not an error.
     """
 
     from_files = False
@@ -75,6 +78,8 @@ class Inventory(ABC):
         self.progress = progress
         self.refused: set[str] = set()
         """What the caller was not permitted to read, such as `resourcequotas`."""
+        self.unreadable: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        """By namespace, the objects that were left out, and why. One tenant's stops no other."""
 
     @abstractmethod
     def list_objects(
@@ -83,93 +88,117 @@ class Inventory(ABC):
         """`namespace` and `node` only save work: objects from elsewhere may come as well."""
 
     @abstractmethod
-    def installation(self, only: str | None = None) -> Installation | None: ...
+    def installation(self, *, is_optional: bool = False) -> Installation | None:
+        """Also one that the emergency switch has turned off."""
 
     def _tolerate_refusal(self, what: str, *, when: bool = True) -> AbstractContextManager[None]:
         """Ends the block if permission is refused, and adds `what` to `refused`."""
         return nullcontext()
 
+    def _leave_out(self, kind: Listable, raw: Raw, error: Exception) -> None:
+        stored = _decode_metadata(raw)
+        name = f"{kind.kind} {quoted(f'{stored.namespace}/{stored.name}')}"
+        self.unreadable[stored.namespace][name] = truncated(str(error), 300)
+
     @property
     def notes(self) -> list[str]:
         """Reasons to doubt that this is the whole cluster."""
-        if not self.refused:
-            return []
-        return [f"not read, as permission was refused: {'; '.join(sorted(self.refused))}"]
+        refused = "; ".join(sorted(self.refused))
+        notes = [f"not read, as permission was refused: {refused}"] if refused else []
+        for left_out in self.unreadable.values():
+            (name, cause), *others = left_out.items()
+            more = f" and {len(others):,} more in its namespace" if others else ""
+            notes.append(f"not checked: {name}{more}: {cause}")
+        return notes
 
     @property
     def refused_for_admission(self) -> list[str]:
         """Those of `refused` without which it is not known how a namespace's pods will fare."""
         kinds: list[Listable] = [LIMIT_RANGE, QUOTA]
         kinds += [each for each in BUILT_IN if each.kind != "PodTemplate"]
-        return sorted(self.refused & {LIVE_POLICY, NAMESPACE_LABELS, *map(_resource_name, kinds)})
+        return sorted(self.refused & {LIVE_POLICY, NAMESPACE_LABELS, *map(resource_name, kinds)})
 
-    def list_if_permitted(
-        self, kind: Listable, decode: Decode[T], namespace: str | None = None
+    def list_in(
+        self, only: Sequence[str], kind: Listable, decode: Decode[T], *, is_optional: bool = True
     ) -> Iterator[T]:
-        with self._tolerate_refusal(_resource_name(kind)):
-            yield from self.list_objects(kind, decode, namespace or "")
+        for namespace in only or [""]:
+            with self._tolerate_refusal(resource_name(kind), when=is_optional or bool(only)):
+                yield from self.list_objects(kind, decode, namespace)
 
-    def nodes(self, only: str | None = None) -> Iterator[Node]:
-        with self._tolerate_refusal(NODE.resource, when=bool(only)):
-            yield from self.list_objects(NODE, msgspec.json.Decoder(Node).decode)
+    def nodes(self, *, is_optional: bool = False) -> Iterator[Node]:
+        return self.list_in((), NODE, msgspec.json.Decoder(Node).decode, is_optional=is_optional)
 
     def pods(self, node: str = "", only: str | None = None) -> Iterator[StoredPod]:
         """Those of every namespace if that is permitted, since they all count on their nodes."""
-        decode = msgspec.json.Decoder(StoredPod).decode
         with self._tolerate_refusal(OTHER_PODS, when=bool(only)):
-            yield from self.list_objects(POD, decode, node=node)
+            yield from self.list_objects(POD, decode_pod, node=node)
             return
-        yield from self.list_objects(POD, decode, only or "", node)
+        yield from self.list_objects(POD, decode_pod, only or "", node)
 
-    def workloads(self, policy: Policy, only: str | None) -> Iterator[StoredWorkload]:
-        """Those of every kind that the policy covers, with the intermediate kinds last."""
-        for kind in sorted(policy.workloads.values(), key=is_intermediate):
-            if kind == POD:
-                continue
+    def workloads(
+        self, kinds: Iterable[WorkloadKind], only: Sequence[str]
+    ) -> Iterator[StoredWorkload]:
+        """The intermediate kinds come last, and pods not at all."""
+        for kind in sorted((each for each in kinds if each != POD), key=is_intermediate):
             # Every policy covers the common custom kinds, whether or not its author uses them.
-            is_optional = bool(only) or kind in COMMON_CUSTOM
-            with self._tolerate_refusal(_resource_name(kind), when=is_optional):
-                yield from self.list_objects(kind, partial(StoredWorkload.read, kind), only or "")
+            read = partial(StoredWorkload.read, kind)
+            yield from self.list_in(only, kind, read, is_optional=kind in COMMON_CUSTOM)
 
     def runtime_classes(self) -> dict[str, RuntimeClass]:
-        classes = self.list_if_permitted(RUNTIME_CLASS, msgspec.json.Decoder(RuntimeClass).decode)
+        classes = self.list_in((), RUNTIME_CLASS, msgspec.json.Decoder(RuntimeClass).decode)
         return {each.name: each for each in classes}
 
-    def runtime_overheads(self) -> Overheads:
-        return {name: each.pod_overhead for name, each in self.runtime_classes().items()}
-
     def device_classes(self) -> list[DeviceClass]:
-        return list(self.list_if_permitted(DEVICE_CLASS, msgspec.json.Decoder(DeviceClass).decode))
+        return list(self.list_in((), DEVICE_CLASS, msgspec.json.Decoder(DeviceClass).decode))
 
-    def quotas(self, only: str | None = None) -> dict[str, list[ResourceQuota]]:
+    def quotas(self, only: Sequence[str]) -> dict[str, list[ResourceQuota]]:
         """By namespace."""
-        return _by_namespace(self.list_if_permitted(QUOTA, _in_namespace(read_quota), only))
+        return self._by_namespace(only, QUOTA, read_quota, is_optional=True)
 
     def namespace_objects(
-        self, only: str | None = None, *, needs_labels: bool = False
+        self, only: Sequence[str] = (), *, needs_labels: bool = False
     ) -> list[KubeObject]:
         return list(self.list_objects(NAMESPACE, _decode_metadata))
 
     def namespaces(
-        self, installation: Installation | None, policy: Policy, only: str | None = None
-    ) -> dict[str, Namespace]:
+        self, installation: Installation | None, policy: Policy, only: Sequence[str] = ()
+    ) -> "Namespaces":
         """As the webhooks see them: with LimitRanges and RuntimeClass overheads, but no quotas."""
-        ranges: dict[str, list[LimitRange]] = {}
-        with self._tolerate_refusal(LIMIT_RANGE.resource, when=bool(only)):
-            decode = _in_namespace(read_limit_range)
-            ranges = _by_namespace(self.list_objects(LIMIT_RANGE, decode, only or ""))
-        overheads = self.runtime_overheads()
+        ranges = self._by_namespace(only, LIMIT_RANGE, read_limit_range, is_optional=False)
+        overheads = {name: each.pod_overhead for name, each in self.runtime_classes().items()}
         needs_labels = policy.reads_namespace_labels or bool(installation)
-        found = {}
+        found = Namespaces(installation or Installation(policy, Baseline(), frozenset()), overheads)
         for each in self.namespace_objects(only, needs_labels=needs_labels):
-            own = ranges.get(each.name, ())
-            namespace = (
-                installation.namespace(each, own)
-                if installation
-                else Namespace.named(each.name, each.labels, own)
-            )
-            found[each.name] = replace(namespace, runtime_overheads=overheads)
+            found.add(each, ranges.get(each.name, ()))
         return found
+
+    def _by_namespace(
+        self, only: Sequence[str], kind: Listable, read: Callable[[Raw], T], *, is_optional: bool
+    ) -> dict[str, list[T]]:
+        def decode(raw: Raw) -> tuple[str, T]:
+            return _decode_metadata(raw).namespace, read(raw)
+
+        grouped: dict[str, list[T]] = {}
+        for namespace, each in self.list_in(only, kind, decode, is_optional=is_optional):
+            grouped.setdefault(namespace, []).append(each)
+        return grouped
+
+
+class Namespaces(dict[str, Namespace]):
+    """By name. One that was not listed is taken to be new, and is added when it is asked for."""
+
+    def __init__(self, installation: Installation, overheads: Overheads) -> None:
+        self._installation = installation
+        self._overheads = overheads
+
+    def add(self, stored: KubeObject, limit_ranges: Iterable[LimitRange]) -> None:
+        namespace = self._installation.namespace(stored, limit_ranges)
+        self[stored.name] = replace(namespace, runtime_overheads=self._overheads)
+
+    def __missing__(self, name: str) -> Namespace:
+        is_excluded = name in self._installation.excluded
+        self[name] = Namespace.named(name, excluded=is_excluded, runtime_overheads=self._overheads)
+        return self[name]
 
 
 def require_known(kind: str, name: str | None, known: Collection[str]) -> None:
@@ -178,26 +207,6 @@ def require_known(kind: str, name: str | None, known: Collection[str]) -> None:
         raise InputError(f"there is no {kind} {quoted(name)}{did_you_mean(name, known)}")
 
 
-def _resource_name(kind: Listable) -> str:
+def resource_name(kind: Listable) -> str:
     """As RBAC's messages and kubectl spell it: `rollouts.argoproj.io`."""
     return f"{kind.resource}.{kind.group}".rstrip(".")
-
-
-def _in_namespace(read: Callable[[object], T]) -> Decode[tuple[str, T]]:
-    """Decodes an object with `read`, and pairs it with its namespace."""
-
-    def decode(raw: Raw) -> tuple[str, T]:
-        namespace = _decode_metadata(raw).namespace
-        try:
-            return namespace, read(msgspec.json.decode(raw))
-        except InputError as error:
-            raise InputError(f"in namespace {quoted(namespace)}, {error}") from error
-
-    return decode
-
-
-def _by_namespace(pairs: Iterator[tuple[str, T]]) -> dict[str, list[T]]:
-    grouped: dict[str, list[T]] = {}
-    for namespace, each in pairs:
-        grouped.setdefault(namespace, []).append(each)
-    return grouped

@@ -1,6 +1,6 @@
 """A live cluster's objects, a page at a time. It only ever gets and lists."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
@@ -23,7 +23,7 @@ from webhook.cluster.inventory.base import (
     T,
 )
 from webhook.cluster.objects import NAMESPACES
-from webhook.errors import ClusterError
+from webhook.errors import InputError
 from webhook.kube.decoding import DECODE_ERRORS
 from webhook.kube.meta import KubeObject, ObjectMeta
 
@@ -52,8 +52,8 @@ class LiveInventory(Inventory):
         super().__init__(progress)
         self.client: Client = client
 
-    def installation(self, only: str | None = None) -> Installation | None:
-        with self._tolerate_refusal(LIVE_POLICY, when=bool(only)):
+    def installation(self, *, is_optional: bool = False) -> Installation | None:
+        with self._tolerate_refusal(LIVE_POLICY, when=is_optional):
             if installation := read_installation(self.client):
                 return installation
             with self._tolerate_refusal(_SWITCH):
@@ -61,22 +61,22 @@ class LiveInventory(Inventory):
         return None
 
     def namespace_objects(
-        self, only: str | None = None, *, needs_labels: bool = False
+        self, only: Sequence[str] = (), *, needs_labels: bool = False
     ) -> list[KubeObject]:
         try:
             return super().namespace_objects()
         except ApiError as error:
             if error.status != 403 or not only:
                 raise
+        return list(filter(None, map(self._namespace, only)))
+
+    def _namespace(self, name: str) -> KubeObject | None:
         with self._tolerate_refusal(NAMESPACE_LABELS):
-            if stored := self.client.find(f"{NAMESPACES}/{quote(only, safe='')}", KubeObject):
-                return [stored]
-            return []
-        return [KubeObject(metadata=ObjectMeta(only))]
+            return self.client.find(f"{NAMESPACES}/{quote(name, safe='')}", KubeObject)
+        return KubeObject(metadata=ObjectMeta(name))
 
     @contextmanager
     def _tolerate_refusal(self, what: str, *, when: bool = True) -> Iterator[None]:
-        self.refused.discard(what)
         try:
             yield
         except ApiError as error:
@@ -96,10 +96,11 @@ class LiveInventory(Inventory):
                 items, remaining = page.items or [], page.metadata.remaining_item_count
                 if bar.total is None and remaining is not None:
                     bar.total = len(items) + remaining
-                try:
-                    yield from map(decode, items)
-                except DECODE_ERRORS as error:
-                    raise ClusterError(f"cannot read the {kind.resource}: {error}") from error
+                for raw in items:
+                    try:
+                        yield decode(raw)
+                    except (InputError, *DECODE_ERRORS) as error:
+                        self._leave_out(kind, raw, error)
                 bar.advance(len(items))
 
     def _root(self, kind: Listable) -> str | None:

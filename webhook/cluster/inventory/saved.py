@@ -52,11 +52,12 @@ class SavedInventory(Inventory):
     def notes(self) -> list[str]:
         namespaces = {namespace for namespace, _ in self._kinds[POD.group, POD.kind]}
         if len(namespaces) > 1:
-            return []
+            return super().notes
         contents = (
             f"only the pods of namespace {quoted(min(namespaces))}" if namespaces else "no pods"
         )
-        return [f"the input holds {contents}; for whole totals, save pods with --all-namespaces"]
+        note = f"the input holds {contents}; for whole totals, save pods with --all-namespaces"
+        return [*super().notes, note]
 
     def find(self, path: str, into: type[T]) -> T | None:
         """The object that an API server would have at this path."""
@@ -65,7 +66,7 @@ class SavedInventory(Inventory):
         saved = objects.get((namespace if scope == "namespaces" else "", name))
         return _decode(saved, msgspec.json.Decoder(into).decode) if saved else None
 
-    def installation(self, only: str | None = None) -> Installation | None:
+    def installation(self, *, is_optional: bool = False) -> Installation | None:
         try:
             return read_installation(self) or read_switched_off_installation(self)
         except ClusterError as error:
@@ -80,11 +81,16 @@ class SavedInventory(Inventory):
         with self.progress(f"Reading {kind.resource}") as bar:
             bar.total = len(objects)
             for each in objects.values():
-                yield _decode(each, decode)
+                try:
+                    yield _decode(each, decode)
+                except InputError as error:
+                    if error.file:
+                        raise  # No API server would have stored it, so the file is damaged.
+                    self._leave_out(kind, each.raw, error)
                 bar.advance()
 
     def namespace_objects(
-        self, only: str | None = None, *, needs_labels: bool = False
+        self, only: Sequence[str] = (), *, needs_labels: bool = False
     ) -> list[KubeObject]:
         saved = super().namespace_objects()
         # An object of some other kind that names no namespace may well belong to none.
@@ -106,6 +112,6 @@ class SavedInventory(Inventory):
 def _decode(saved: Saved, decode: Decode[T]) -> T:
     try:
         return decode(saved.raw)
-    except (*DECODE_ERRORS, InputError) as error:
+    except DECODE_ERRORS as error:
         name = quoted(f"{saved.namespace or ''}/{saved.name}".lstrip("/"))
         raise InputError(f"{saved.kind} {name} cannot be read: {error}", saved.file) from error

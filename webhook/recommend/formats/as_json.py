@@ -1,5 +1,6 @@
 """Recommendations for scripts. docs/recommend.md describes the fields."""
 
+from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod_resources import ResourceRequirements
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, MEMORY, STORAGE
@@ -7,7 +8,6 @@ from webhook.recommend.files import FixReport
 from webhook.recommend.recommendation import Recommendation
 from webhook.recommend.report import RecommendReport, Reservation
 from webhook.reports.amounts import Json, exact
-from webhook.usage.model import WorkloadKey
 
 
 def render(report: RecommendReport, fix: FixReport | None = None) -> Json:
@@ -24,20 +24,19 @@ def render(report: RecommendReport, fix: FixReport | None = None) -> Json:
         rendered["errors"] = [*report.errors, *map(str, fix.checked.errors)]
         rendered["fixed"] = fix.checked.fixed
         rendered["unfixed"] = [*map(str, fix.checked.unfixed)]
-        rendered["notInCluster"] = [_name(key) | {"file": file} for file, key in fix.not_in_cluster]
-        rendered["notInFiles"] = [_name(key) for key in fix.not_in_files]
+        rendered["notInCluster"] = [_name(ref) | {"file": file} for file, ref in fix.not_in_cluster]
+        rendered["notInFiles"] = [_name(ref) for ref in fix.not_in_files]
     return rendered
 
 
-def _name(key: WorkloadKey) -> Json:
-    namespace, kind, name = key
-    return {"kind": kind, "namespace": namespace, "name": name}
+def _name(ref: WorkloadRef) -> Json:
+    return {"kind": ref.kind, "namespace": ref.namespace, "name": ref.name}
 
 
 def _workload(result: Recommendation) -> Json:
     workload, written = result.workload, result.written
-    rendered = _name(workload.key) | {
-        "pods": workload.pods,
+    rendered = _name(workload.ref) | {
+        "pods": workload.scheduled_pods,
         "containers": [_container(result, each) for each in written.containers],
         "peak": _amounts({STORAGE: workload.usage.storage.peak}),
         "notes": result.notes,

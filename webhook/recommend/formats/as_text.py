@@ -10,7 +10,6 @@ from webhook.kube.resources import CPU, MEMORY, STORAGE
 from webhook.recommend.files import FixReport
 from webhook.recommend.recommendation import Recommendation
 from webhook.recommend.report import RecommendReport, Reservation
-from webhook.recommend.workload import workload_name
 from webhook.reports import tables
 from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, table, wrapped
@@ -52,7 +51,7 @@ def render(report: RecommendReport, width: int, fix: FixReport | None = None) ->
 
 def _workload(result: Recommendation, width: int) -> Iterator[Row]:
     workload, usage = result.workload, result.workload.usage
-    yield f"{bold(workload_name(workload.key))}, {counted(workload.pods, 'pod')}"
+    yield f"{bold(str(workload.ref))}, {counted(workload.scheduled_pods, 'pod')}"
     for current in result.written.containers:
         used, name = usage.container(current.name), f"  {printable(current.name)}"
         yield _row(result, name, current, MEMORY, used.memory.peak, used.memory.basis)
@@ -106,13 +105,13 @@ def _total(total: Reservation) -> Row:
 
 def _unmatched(fix: FixReport) -> Iterator[str]:
     if fix.not_in_cluster:
-        names = (f"{workload_name(key)} ({file})" for file, key in fix.not_in_cluster)
+        names = (f"{ref} ({file})" for file, ref in fix.not_in_cluster)
         yield (
             f"in the files but not among the workloads that were read: {_some(names)}; "
             "an object that names no namespace is looked for in that of -n, or else in default"
         )
     if fix.not_in_files:
-        yield f"to be resized, but not in the files: {_some(map(workload_name, fix.not_in_files))}"
+        yield f"to be resized, but not in the files: {_some(map(str, fix.not_in_files))}"
 
 
 def _some(names: Iterable[str]) -> str:
@@ -130,7 +129,7 @@ def _summary(report: RecommendReport, results: list[Recommendation], fix: FixRep
         summary += f" Use was read from {listed(report.sources)}."
     else:
         summary += " No use was read."
-    if "Prometheus" not in report.sources:
+    if not report.has_history:
         summary += " Only history shows peaks, or lowers a value: give --prometheus URL."
     if fix and fix.checked.fixed:
         summary += f" Fixed {listed([*map(printable, fix.checked.fixed)])}."

@@ -1,14 +1,17 @@
 """What HorizontalPodAutoscalers and VerticalPodAutoscalers forbid us to change."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.cluster.inventory.base import ApiResource, Inventory
-from webhook.kube.meta import KubeObject
+from webhook.kube.meta import KubeObject, OwnerReference
+from webhook.kube.owners import WorkloadRef
 from webhook.kube.resources import CPU
-from webhook.usage.model import WorkloadKey
 
 HPA = ApiResource("autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers", False)
 VPA = ApiResource("autoscaling.k8s.io", "VerticalPodAutoscaler", "verticalpodautoscalers", False)
@@ -17,22 +20,18 @@ VPA = ApiResource("autoscaling.k8s.io", "VerticalPodAutoscaler", "verticalpodaut
 _V1_METRICS = "autoscaling.alpha.kubernetes.io/metrics"
 
 
-class Autoscalers(Struct):
+class Autoscalers(Struct, frozen=True):
     """Those of one workload."""
 
     vertical: str | None = None
     """The name of the VerticalPodAutoscaler that manages it."""
-    targets: dict[tuple[str, str | None], str] = {}
-    """The name of the HorizontalPodAutoscaler with a utilisation target for a resource, in one
-    container or, with None, in all."""
+    targets: tuple[tuple[str, str | None, str], ...] = ()
+    """Each utilisation target: its resource, its container or None for all, and the name of its
+    HorizontalPodAutoscaler."""
 
     def depending_on(self, resource: str, container: str) -> str | None:
-        return self.targets.get((resource, None)) or self.targets.get((resource, container))
-
-
-class _Reference(Struct, frozen=True):
-    kind: str = ""
-    name: str = ""
+        names = (hpa for r, c, hpa in self.targets if r == resource and c in (None, container))
+        return next(names, None)
 
 
 class _Target(Struct, rename="camel", frozen=True):
@@ -52,7 +51,7 @@ class _Metric(Struct, rename="camel"):
 
 
 class _HorizontalSpec(Struct, rename="camel"):
-    scale_target_ref: _Reference
+    scale_target_ref: OwnerReference
     metrics: list[_Metric] | None = None
     cpu_target: int | None = msgspec.field(name="targetCPUUtilizationPercentage", default=None)
 
@@ -66,7 +65,7 @@ class _UpdatePolicy(Struct, rename="camel"):
 
 
 class _VerticalSpec(Struct, rename="camel"):
-    target_ref: _Reference | None = None
+    target_ref: OwnerReference | None = None
     update_policy: _UpdatePolicy | None = None
 
 
@@ -74,24 +73,31 @@ class _Vertical(KubeObject, kw_only=True):
     spec: _VerticalSpec
 
 
-def read_autoscalers(inventory: Inventory, namespace: str | None) -> dict[WorkloadKey, Autoscalers]:
-    """It fails if the HPAs may not be listed: any request might then be one that scales."""
-    found: defaultdict[WorkloadKey, Autoscalers] = defaultdict(Autoscalers)
-    for hpa in inventory.list_objects(HPA, _decode_horizontal, namespace or ""):
-        target = hpa.spec.scale_target_ref
-        for key in _utilisation_targets(hpa):
-            found[hpa.namespace, target.kind, target.name].targets[key] = hpa.name
-    for vpa in inventory.list_if_permitted(VPA, msgspec.json.Decoder(_Vertical).decode, namespace):
+def read_autoscalers(inventory: Inventory, only: Sequence[str]) -> dict[WorkloadRef, Autoscalers]:
+    found: defaultdict[WorkloadRef, Autoscalers] = defaultdict(Autoscalers)
+    for hpa in inventory.list_in(only, HPA, _decode_horizontal):
+        ref = WorkloadRef.of(hpa.namespace, hpa.spec.scale_target_ref)
+        targets = tuple((*each, hpa.name) for each in _utilisation_targets(hpa))
+        found[ref] = replace(found[ref], targets=found[ref].targets + targets)
+    for vpa in inventory.list_in(only, VPA, msgspec.json.Decoder(_Vertical).decode):
         only_advises = vpa.spec.update_policy and vpa.spec.update_policy.update_mode == "Off"
-        if (managed := vpa.spec.target_ref) and not only_advises:
-            found[vpa.namespace, managed.kind, managed.name].vertical = vpa.name
+        if vpa.spec.target_ref and not only_advises:
+            ref = WorkloadRef.of(vpa.namespace, vpa.spec.target_ref)
+            found[ref] = replace(found[ref], vertical=vpa.name)
     return dict(found)
+
+
+def autoscalers_of(ref: WorkloadRef, found: dict[WorkloadRef, Autoscalers]) -> Autoscalers:
+    """A target need not name its API group, and may name one that the kind has left."""
+    candidates = (found.get(ref._replace(group=group)) for group in (ref.group, "", "extensions"))
+    return next(filter(None, candidates), Autoscalers())
 
 
 def _decode_horizontal(raw: msgspec.Raw) -> _Horizontal:
     hpa = msgspec.json.decode(raw, type=_Horizontal)
-    if annotation := hpa.annotations.get(_V1_METRICS):
-        hpa.spec.metrics = hpa.spec.metrics or msgspec.json.decode(annotation, type=list[_Metric])
+    if (annotation := hpa.annotations.get(_V1_METRICS)) and not hpa.spec.metrics:
+        with suppress(msgspec.DecodeError):  # Kubernetes ignores it too.
+            hpa.spec.metrics = msgspec.json.decode(annotation, type=list[_Metric])
     return hpa
 
 

@@ -3,17 +3,15 @@
 import json
 import math
 import re
-from collections.abc import Iterator
 from string import Template, ascii_lowercase, digits
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.usage.model import HOUR, MINUTE
-from webhook.usage.prometheus import Prometheus, QueryTooLargeError, Sample
+from webhook.usage.history import STEP
+from webhook.usage.model import HOUR
+from webhook.usage.prometheus.client import Prometheus, QueryTooLargeError, Sample
 
-STEP = 5 * MINUTE
-"""As long as Prometheus looks back for a sample, so that no pod falls between two steps."""
 MIN_WINDOW = HOUR
 
 # cAdvisor lists the pod's own cgroup with no container name, and the pause container with none or
@@ -40,15 +38,26 @@ MEMORY_LIMITS = (
 )
 
 
-def owners_query(metric: str, name_label: str) -> str:
-    scope = "$pods" if name_label == "pod" else "$namespaces"
-    return (
-        f"group by (namespace, {name_label}, owner_kind, owner_name) "
-        f'(last_over_time({metric}{{owner_is_controller!="false",{scope}}}[$window]))'
+def _owners(kind: str, label: str) -> tuple[str, str]:
+    matchers = f'owner_is_controller!="false",{"$pods" if kind == "Pod" else "$namespaces"}'
+    return label, (
+        f"group by (namespace, {label}, owner_kind, owner_name) "
+        f"(last_over_time(kube_{kind.lower()}_owner{{{matchers}}}[$window]))"
     )
 
 
-class Scope(Struct, frozen=True):
+OWNERS = {
+    kind: _owners(kind, "job_name" if kind == "Job" else kind.lower())
+    for kind in ("Pod", "ReplicaSet", "Job", "ReplicationController")
+}
+"""For each kind, the label that holds the object's name, and the query for its owners."""
+ALL = (
+    *(CPU_PERCENTILE, MEMORY_PEAK, RECORDED_STEPS, LAST_RECORDED, LAYER_PEAK, OOM_KILLS),
+    *(query for _, query in OWNERS.values()),
+)
+
+
+class QueryRange(Struct, frozen=True):
     """The series and the time that a query covers."""
 
     labels: tuple[tuple[str, str], ...]
@@ -66,7 +75,7 @@ class Scope(Struct, frozen=True):
             namespaces=",".join(matchers), pods=",".join(matchers + pods), window=f"{self.window}s"
         )
 
-    def halves(self, query: str) -> tuple["Scope", ...]:
+    def halves(self, query: str) -> tuple["QueryRange", ...]:
         """By namespace, then by pod, and by time last: only that makes a percentile less exact."""
         if middle := len(self.namespaces) // 2:
             parts = self.namespaces[:middle], self.namespaces[middle:]
@@ -82,15 +91,15 @@ class Scope(Struct, frozen=True):
         return replace(self, window=later), earlier
 
 
-def run_query(prometheus: Prometheus, query: str, scope: Scope) -> Iterator[Sample]:
+def run_query(prometheus: Prometheus, query: str, covered: QueryRange) -> list[Sample]:
     """If it had to be split by time, a series comes once for each part."""
     try:
-        samples = prometheus.query(scope.fill(query), scope.end)
+        samples = prometheus.query(covered.fill(query), covered.end)
     except QueryTooLargeError:
-        if not (halves := scope.halves(query)):
+        if not (halves := covered.halves(query)):
             raise
         samples = [sample for half in halves for sample in run_query(prometheus, query, half)]
-    return (sample for sample in samples if math.isfinite(sample.amount))
+    return [sample for sample in samples if math.isfinite(sample.amount)]
 
 
 def escape(name: str) -> str:

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.objects import NAME, collection
-from webhook.continuous.api.writes import AUDIT, MANAGED_BY, apply
-from webhook.kube.meta import KubeObject, OwnerReference
+from webhook.continuous.writes import AUDIT, MANAGED_BY, apply
+from webhook.kube.meta import KubeObject, OwnerReference, seconds_of
 
 _WRITTEN = "plimsoll.dev/written"
 _KILLS = "plimsoll.dev/kills"
@@ -32,7 +32,7 @@ class Event(Struct, gc=False):
 
     @property
     def name(self) -> str:
-        identity = f"{self.namespace}/{self.workload.uid}/{self.reason}"
+        identity = f"{self.namespace}/{self.workload.uid or self.workload.name}/{self.reason}"
         return f"{NAME}-{sha256(identity.encode()).hexdigest()[:20]}"
 
 
@@ -92,14 +92,6 @@ def write_event(client: Client, event: Event) -> ApiError | None:
         "lastTimestamp": _timestamp(event.last_seen),
     }
     return apply(client, f"{collection(event.namespace, 'events')}/{event.name}", body)
-
-
-def seconds_of(timestamp: str | None) -> int:
-    """0 if it is absent, or is not a time."""
-    try:
-        return int(datetime.fromisoformat(timestamp or "").timestamp())
-    except (ValueError, OverflowError):
-        return 0
 
 
 def _timestamp(seconds: int) -> str:

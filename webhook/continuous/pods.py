@@ -1,9 +1,9 @@
 """A watch of every pod that keeps none of them, and the workload that a pod belongs to."""
 
+import re
 import time
 from collections.abc import Callable
-from functools import lru_cache
-from urllib.parse import quote
+from functools import lru_cache, partial
 
 import msgspec
 from msgspec import Raw
@@ -11,11 +11,11 @@ from msgspec import Raw
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.objects import collection
 from webhook.cluster.watch import Watch, WatchEvent
-from webhook.kube.controller import is_intermediate
+from webhook.kube.controller import StoredWorkload
 from webhook.kube.meta import KubeObject, OwnerReference
-from webhook.kube.workloads import BUILT_IN, group_of
+from webhook.kube.owners import INTERMEDIATE, WorkloadRef, controller_of, workload_of
 
-_INTERMEDIATE = {(each.group, each.kind): each for each in BUILT_IN if is_intermediate(each)}
+_OBJECT_NAME = re.compile(r"[a-z0-9][-.a-z0-9]{0,252}")
 _TIMEOUT = 10.0
 _RELIST_SECONDS = 1800
 """In case a watch has silently stopped delivering, as it can after etcd is restored."""
@@ -65,26 +65,20 @@ class PodWatch(Watch[Raw]):
 
 
 class OwnerFinder:
-    """Gives the Deployment and not its ReplicaSet, the CronJob and not its Job."""
+    """Asks the API server for the ReplicaSets and Jobs that pods name."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
         self._controller_of = lru_cache(maxsize=1024)(self._read_controller)
 
     def workload_of(self, pod: KubeObject) -> OwnerReference:
-        owner = pod.controller or OwnerReference("v1", "Pod", pod.name, pod.uid)
-        if kind := _INTERMEDIATE.get((group_of(owner.api_version), owner.kind)):
-            siblings = collection(pod.namespace, kind.resource, kind.group)
-            path = f"{siblings}/{quote(owner.name, safe='')}"
-            return self._controller_of(path, owner.uid) or owner
-        return owner
+        # The UID keeps the cache from answering for an earlier object of that name.
+        return workload_of(pod, partial(self._controller_of, pod.controller and pod.controller.uid))
 
-    def _read_controller(self, path: str, uid: str) -> OwnerReference | None:
-        try:
-            stored = self._client.get(path, KubeObject, timeout=_TIMEOUT)
-        except ApiError as error:
-            # It is gone, or the pod names an impossible owner. Neither may hold up the watch.
-            if error.status in (400, 404):
-                return None
-            raise
-        return stored.controller if stored.uid == uid else None
+    def _read_controller(self, _uid: str | None, ref: WorkloadRef) -> OwnerReference | None:
+        if not _OBJECT_NAME.fullmatch(ref.name):
+            return None  # A pod may name any owner, such as "..", which would change the path.
+        kind = INTERMEDIATE[ref.group, ref.kind]
+        path = f"{collection(ref.namespace, kind.resource, kind.group)}/{ref.name}"
+        stored = self._client.find(path, Raw, timeout=_TIMEOUT)
+        return controller_of(StoredWorkload.read(kind, stored))[1] if stored else None

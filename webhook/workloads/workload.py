@@ -1,24 +1,64 @@
-"""One workload's result, which combines the decisions on its template and on its pods."""
+"""The record of one workload: the decisions on its template and pods, its use and its risks."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
+import msgspec
 from msgspec import Struct, field
 
 from webhook.engine.findings import Change, Violation
 from webhook.engine.outage import Outage
 from webhook.kube.meta import OwnerReference
+from webhook.kube.owners import WorkloadRef
+from webhook.kube.pod import Pod
+from webhook.kube.pod_resources import ResourceRequirements
+from webhook.kube.quantity import Quantity
+from webhook.kube.quota_fit import Replicas
+from webhook.kube.workloads import POD, WorkloadKind
 from webhook.usage.model import WorkloadUsage
-from webhook.workloads.decisions import DecisionSummary, PodDecisions
-from webhook.workloads.risk import RISK_TYPES, Risk
-from webhook.workloads.sharing import compacted
-from webhook.workloads.sizes import Sizes
+from webhook.usage.need import Need, need_of
+from webhook.usage.sizes import POD_STORAGE, Size, SizeKey, Sizes
+from webhook.workloads.autoscalers import Autoscalers
+from webhook.workloads.decisions import DecisionSummary, Forecast, PodDecisions, compacted
+
+RiskType = Literal["killed", "limit-below-use", "quota", "running-unenforced", "unmeasured"]
+RISK_TYPES: tuple[RiskType, ...] = get_args(RiskType)
+"""The worst comes first."""
+
+
+class Risk(Struct, gc=False):
+    type: RiskType
+    container: str | None
+    """None if it concerns the whole pod, a volume or a quota."""
+    resource: str | None
+    message: str
+    limit: Quantity | None = None
+    """For a quota, what it allows."""
+    peak: Quantity | None = None
+    need: Quantity | None = None
+    """For a quota, what it would have to allow."""
+    is_new: bool = False
+    """A candidate policy brings it, and the live one does not."""
+
+    @property
+    def fails(self) -> bool:
+        """Whether it makes the audit exit with 1."""
+        return self.type != "unmeasured"
+
+    @property
+    def order(self) -> tuple[int, int]:
+        """Sorts the worst first: by type, then by how far the need is above the limit."""
+        percent = self.need * 100 // self.limit if self.need and self.limit else 0
+        return RISK_TYPES.index(self.type), -percent
+
 
 AuditOutcome = Literal["denied", "unjudged", "warned", "patched", "clean"]
 OUTCOMES: tuple[AuditOutcome, ...] = get_args(AuditOutcome)
 PolicyDifference = Literal[
     "newly denied", "no longer denied", "newly patched", "patched differently", "no longer patched"
 ]
+
+_SCOPES = ("container", "volume", "pod")
 
 
 class WorkloadViolation(Struct, gc=False):
@@ -28,9 +68,10 @@ class WorkloadViolation(Struct, gc=False):
     """How many of the running pods have it."""
 
 
-class WorkloadResult(Struct, gc=False):
-    namespace: str
-    workload: OwnerReference
+class Workload(Struct, gc=False):
+    ref: WorkloadRef
+    owner: OwnerReference
+    """The object itself, as an Event or a report refers to it."""
     template: PodDecisions | None = None
     running: list[tuple[PodDecisions, int]] = []
     """With the number of consecutive pods that got these decisions."""
@@ -43,9 +84,14 @@ class WorkloadResult(Struct, gc=False):
     """The sizes of its newest finished pod."""
     finished_created: str = ""
     """When that pod was created."""
-    replicas: int | None = None
-    surge: int = 0
-    """These two are read only where there is a quota."""
+    replicas: Replicas = Replicas()
+    """It is read only where there is a quota."""
+    scheduled_pods: int = 0
+    autoscalers: Autoscalers = Autoscalers()
+    packed_pod: bytes = b""
+    """Its template or else one of its pods, as JSON, which takes a fifth of the memory."""
+    pod_kind: WorkloadKind = POD
+    """Of the object that the pod came in. These three are set only by a pass `for_sizing`."""
     fails_open: bool = False
     risks: Sequence[Risk] = ()
     """The worst comes first."""
@@ -59,6 +105,17 @@ class WorkloadResult(Struct, gc=False):
             self.running[-1] = earlier, count + 1
         else:
             self.running.append((compacted(decisions, earlier), 1))
+
+    @property
+    def pod(self) -> Pod:
+        return msgspec.json.decode(self.packed_pod, type=Pod)
+
+    def has_dependable_need(self, container: ResourceRequirements) -> bool:
+        """If not, its need for memory may raise a limit, but may not replace even a default."""
+        memory = self.usage.container(container.name).memory
+        # What runs to completion is easily read before its peak.
+        completes = container.role == "init" or self.ref.kind in ("Job", "CronJob", "ScaledJob")
+        return memory.is_complete and (memory.has_long_history or not completes)
 
     @property
     def pods(self) -> int:
@@ -120,13 +177,7 @@ class WorkloadResult(Struct, gc=False):
         """Sorts the worst first: what is denied or unjudged, then by risk, then by outcome."""
         outcome = OUTCOMES.index(self.outcome)
         risk = self.risks[0].order if self.is_at_risk else (len(RISK_TYPES), 0)
-        return (
-            min(outcome, OUTCOMES.index("warned")),
-            risk,
-            outcome,
-            self.workload.kind,
-            self.workload.name,
-        )
+        return (min(outcome, OUTCOMES.index("warned")), risk, outcome, self.ref.kind, self.ref.name)
 
     @property
     def violations(self) -> list[WorkloadViolation]:
@@ -147,6 +198,21 @@ class WorkloadResult(Struct, gc=False):
         return list(_distinct(each.unenforced_changes for each in self._audited()).values())
 
     @property
+    def sizes_and_needs(self) -> list[tuple[Size, Need]]:
+        """Containers come first, and the whole pod last."""
+        sizes = sorted(self.next_sizes(live=False).values(), key=lambda s: _SCOPES.index(s.scope))
+        return [(size, need_of(self.usage, size.key)) for size in sizes]
+
+    def next_sizes(self, *, live: bool) -> dict[SizeKey, Size]:
+        """Where its template and pods differ, the lowest limit that is ours, or the template's."""
+        sizes = _tightest(each.forecast_for(live=live) for each in self.decisions)
+        # A template lacks the injected containers, whose limits add to the pod's total.
+        of_pods = _tightest(each.forecast_for(live=live) for each, _ in self.running)
+        if (total := of_pods.get(POD_STORAGE)) and total.is_ours:
+            sizes[POD_STORAGE] = total
+        return sizes
+
+    @property
     def decisions(self) -> list[PodDecisions]:
         """On the template first, then on the pods."""
         running = [decisions for decisions, _ in self.running]
@@ -157,6 +223,16 @@ class WorkloadResult(Struct, gc=False):
 
     def _live(self) -> list[DecisionSummary]:
         return [each.live for each in self.decisions if each.live]
+
+
+def _tightest(forecasts: Iterable[Forecast]) -> dict[SizeKey, Size]:
+    sizes: dict[SizeKey, Size] = {}
+    for forecast in forecasts:
+        for size in forecast.sizes:
+            known = sizes.setdefault(size.key, size)
+            if size.is_ours and (not known.is_ours or (size.limit or 0) < (known.limit or 0)):
+                sizes[size.key] = size
+    return sizes
 
 
 def _outcome(decisions: list[DecisionSummary]) -> AuditOutcome:

@@ -9,7 +9,7 @@ import msgspec
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.health import Fault
 from webhook.cluster.objects import NAME, Json
-from webhook.continuous.api.writes import AUDIT, MANAGED_BY, apply, delete
+from webhook.continuous.writes import AUDIT, MANAGED_BY, apply, delete
 from webhook.kube.meta import KubeObject
 
 _RBAC = "rbac.authorization.k8s.io/v1"

@@ -5,8 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from webhook.engine.annotation import PATCHED, undo_patch
 from webhook.engine.findings import Change
-from webhook.kube.pod_resources import PodResources
+from webhook.kube.pod import Pod
+from webhook.kube.pod_resources import PodResources, read_resources
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import COMPUTE, STANDARD, STORAGE
 from webhook.kube.totals import effective_total
@@ -79,3 +81,37 @@ def sizes_of(pod: PodResources, ours: Collection[SizeKey] = ()) -> Sizes:
     limit = effective_total(pod, STORAGE, "limit") or None
     request = effective_total(pod, STORAGE, "request")
     return (*sizes, Size(*POD_STORAGE, request, limit, is_ours and limit is not None))
+
+
+def undo_patch_keeping_sizes(pod: Pod, stored: PodResources | None = None) -> Sizes:
+    """Take our patch off a stored pod, and return the sizes that it had.
+
+    `stored` is its resources, if they have been read already.
+    """
+    stored = stored or read_resources(pod)
+    if not pod.annotations.get(PATCHED):
+        return sizes_of(stored)
+    undo_patch(pod)
+    return sizes_of(stored, _limits(stored) - _limits(read_resources(pod)))
+
+
+class StoredSizes:
+    """The same, remembering the latest pod's, since replicas are listed one after another."""
+
+    def __init__(self) -> None:
+        self._latest: tuple[PodResources | None, str | None, Sizes] = None, None, ()
+
+    def undo_patch(self, pod: Pod, stored: PodResources | None) -> Sizes:
+        annotation = pod.annotations.get(PATCHED)
+        if stored and stored is self._latest[0] and annotation == self._latest[1]:
+            undo_patch(pod)
+        else:
+            self._latest = stored, annotation, undo_patch_keeping_sizes(pod, stored)
+        return self._latest[2]
+
+
+def _limits(pod: PodResources) -> set[SizeKey]:
+    keys: set[SizeKey] = {("container", c.name, r) for c in pod.containers for r in c.limits}
+    keys |= {("volume", v.written.name, STORAGE) for v in pod.empty_dirs if v.size_limit}
+    keys |= {("pod", "", r) for r in (pod.pod_level.limits if pod.pod_level else ())}
+    return keys

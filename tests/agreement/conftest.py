@@ -1,0 +1,1 @@
+from tests.continuous.conftest import start_audit  # noqa: F401

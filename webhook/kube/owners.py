@@ -1,0 +1,63 @@
+"""Which workload a pod belongs to: the Deployment, not its ReplicaSet; the CronJob, not its Job."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+from webhook.kube.controller import StoredWorkload, is_intermediate
+from webhook.kube.meta import KubeObject, OwnerReference
+from webhook.kube.workloads import BUILT_IN, group_of
+from webhook.text import printable
+
+INTERMEDIATE = {(each.group, each.kind): each for each in BUILT_IN if is_intermediate(each)}
+
+
+class WorkloadRef(NamedTuple):
+    """A workload's identity, in a cluster and in files. It outlasts the object's UID."""
+
+    namespace: str
+    kind: str
+    name: str
+    group: str
+
+    @classmethod
+    def of(cls, namespace: str, owner: OwnerReference) -> Self:
+        return cls(namespace, owner.kind, owner.name, group_of(owner.api_version))
+
+    def __str__(self) -> str:
+        return printable(f"{self.kind} {self.namespace}/{self.name}")
+
+
+FindController = Callable[[WorkloadRef], OwnerReference | None]
+"""The controller of a ReplicaSet or a Job, or itself if it has none. None if it is not known."""
+
+
+def reference_to(workload: StoredWorkload) -> OwnerReference:
+    stored, kind = workload.controller, workload.kind
+    version = stored.api_version or f"{kind.group}/v1".lstrip("/")
+    return OwnerReference(version, kind.kind, stored.name, stored.uid)
+
+
+def controller_of(child: StoredWorkload) -> tuple[WorkloadRef, OwnerReference]:
+    """A ReplicaSet or a Job, and what a `FindController` says of it."""
+    itself = reference_to(child)
+    return WorkloadRef.of(child.controller.namespace, itself), child.controller.controller or itself
+
+
+def workload_of(pod: KubeObject, find_controller: FindController) -> OwnerReference:
+    """A name alone never decides: the Job `backup-restore` may have nothing to do with `backup`."""
+    owner = pod.controller or OwnerReference("v1", "Pod", pod.name, pod.uid)
+    if workload := workload_above(pod.namespace, owner, find_controller):
+        return workload
+    # Only a Deployment gives this label, and names its ReplicaSet after itself and that hash.
+    suffix = f"-{pod.labels.get('pod-template-hash')}"
+    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+        return OwnerReference("apps/v1", "Deployment", owner.name.removesuffix(suffix))
+    return owner
+
+
+def workload_above(
+    namespace: str, owner: OwnerReference, find_controller: FindController
+) -> OwnerReference | None:
+    """For a pod of which only the owner is known. None if that does not tell."""
+    ref = WorkloadRef.of(namespace, owner)
+    return find_controller(ref) if (ref.group, ref.kind) in INTERMEDIATE else owner

@@ -1,0 +1,1 @@
+"""History from Prometheus, or from a server with its API."""

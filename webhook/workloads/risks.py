@@ -1,0 +1,166 @@
+"""Gives each workload its risks, once all its pods and their use are known."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from math import inf
+
+from webhook.kube.quantity import Quantity
+from webhook.kube.resources import STORAGE
+from webhook.text import counted, printable
+from webhook.usage.model import Kill, WorkloadUsage
+from webhook.usage.need import Need, need_of
+from webhook.usage.sizes import POD_STORAGE, Size, SizeKey, subject_of
+from webhook.workloads.quota_risks import quota_risks
+from webhook.workloads.workload import Risk, RiskType, Workload
+
+_RECOMMEND = "size it with `plimsoll recommend`"
+_AUDIT_LATER = "audit again once it has run for a few minutes, or write its limit"
+_CHECK_BY_HAND = "check that it stays below that, then write its limit"
+
+Limits = dict[SizeKey, set[float]]
+"""Those that some pods have. No limit is `inf`."""
+
+
+def assess(workloads: Sequence[Workload], *, is_enforced: bool, compares: bool) -> None:
+    """Of one namespace. `compares` says that a candidate is audited beside the live policy."""
+    for workload, risks in zip(workloads, _risks(workloads, is_enforced, live=False), strict=True):
+        workload.risks = sorted(risks, key=lambda each: each.order)
+    if not compares:
+        return
+    for workload, live in zip(workloads, _risks(workloads, is_enforced, live=True), strict=True):
+        known = {(each.type, each.container, each.resource) for each in live}
+        for risk in workload.risks:
+            risk.is_new = (risk.type, risk.container, risk.resource) not in known
+
+
+def kill_notes(workloads: Sequence[Workload]) -> Iterator[str]:
+    """A size from `recommend` may still be too low, and the audit must not stay silent then."""
+    if killed := [each for each in workloads if is_killed_at_own_limit(each)]:
+        first = min(f"{each.ref.namespace}/{each.ref.name}" for each in killed)
+        which = printable(first) + (" and others" if len(killed) > 1 else "")
+        yield (
+            f"OOMKilled or evicted at a limit that Plimsoll did not set: "
+            f"{counted(len(killed), 'workload')} ({which}); see `plimsoll recommend`"
+        )
+
+
+def _risks(workloads: Sequence[Workload], is_enforced: bool, *, live: bool) -> list[list[Risk]]:
+    of_quotas = quota_risks(workloads, {}, live=live)
+    return [
+        limit_risks(workload, live=live, is_enforced=is_enforced) + quota
+        for workload, quota in zip(workloads, of_quotas, strict=True)
+    ]
+
+
+def limit_risks(workload: Workload, *, live: bool, is_enforced: bool) -> list[Risk]:
+    """`is_enforced` says that Plimsoll is installed, and the namespace is not in the baseline."""
+    sizes, running = workload.next_sizes(live=live), running_limits(workload)
+    ran_under = _limits(workload.finished_with) | running
+    by_key = dict(_killed(workload.usage, sizes, running))
+    current = (size for decisions, _ in workload.running for size in decisions.current)
+    for size in dict.fromkeys(each for each in (*sizes.values(), *current) if each.is_ours):
+        need = need_of(workload.usage, size.key)
+        if risk := _against_use(size, need, sizes.get(size.key), ran_under):
+            known = by_key.get(size.key, risk)
+            by_key[size.key] = min(known, risk, key=lambda each: each.order)
+    # A container's storage is a part of the pod's, so the same risk is not given for both.
+    in_containers = {r.type for r in by_key.values() if r.container and r.resource == STORAGE}
+    if POD_STORAGE in by_key and by_key[POD_STORAGE].type in in_containers:
+        del by_key[POD_STORAGE]
+    return [*by_key.values(), *(_running_unenforced(workload) if is_enforced else ())]
+
+
+def running_limits(workload: Workload) -> Limits:
+    return _limits(size for decisions, _ in workload.running for size in decisions.current)
+
+
+def beside_use(size: Size, need: Need, *, is_in_force: bool) -> str:
+    """`container "db": memory uses 702Mi, would get 512Mi`."""
+    used = "has no reading" if need.peak is None else f"uses {need.peak}"
+    gets = "was given" if is_in_force else "would get"
+    return f"{subject_of(size.key)}: {size.resource} {used}, {gets} {size.limit}"
+
+
+def killed_risk(kill: Kill, usage: WorkloadUsage) -> Risk:
+    """For a kill at a limit that is ours."""
+    key = kill.key
+    need = need_of(usage, key)
+    what = "OOMKilled" if kill.reason == "OOMKilled" else "evicted"
+    message = (
+        f"{subject_of(key)}: {what} in pod {printable(kill.pod)} at the {kill.resource} limit of "
+        f"{kill.limit} that Plimsoll set; it needs at least {need.amount}; {_RECOMMEND}"
+    )
+    return _risk("killed", key, message, kill.limit, need)
+
+
+def is_killed_at_own_limit(workload: Workload) -> bool:
+    """At a limit from its author or a LimitRange, which it still has. That is no risk of ours."""
+    if not workload.usage.kills:
+        return False
+    sizes = workload.next_sizes(live=False)
+    for kill in workload.usage.kills:
+        size = sizes.get(kill.key)
+        if size and not size.is_ours and kill.limit and _limit(size) <= kill.limit:
+            return True
+    return False
+
+
+def _killed(
+    usage: WorkloadUsage, sizes: dict[SizeKey, Size], running: Limits
+) -> Iterator[tuple[SizeKey, Risk]]:
+    for kill in sorted(usage.kills, key=lambda each: each.limit or 0):
+        key = kill.key
+        # An evicted pod stays in the cluster long after its workload has been given more.
+        lowest_limit = min([_limit(sizes.get(key)), *running.get(key, ())])
+        if kill.limit_is_ours and kill.limit and lowest_limit <= kill.limit:
+            yield key, killed_risk(kill, usage)
+
+
+def _against_use(size: Size, need: Need, next_size: Size | None, ran_under: Limits) -> Risk | None:
+    """`size` is `next_size`, or else one that only the running pods have."""
+    limits, is_next = ran_under.get(size.key, {inf}), size == next_size
+    if need.amount is not None and need.amount > _limit(size):
+        both = beside_use(size, need, is_in_force=not is_next or limits == {size.limit})
+        remedy = "recreate its pods" if _limit(next_size) >= need.amount else _RECOMMEND
+        message = f"{both}; it needs {need.amount} ({need.basis}); {remedy}"
+        return _risk("limit-below-use", size.key, message, size.limit, need)
+    is_new = is_next and max(limits) > _limit(size)
+    if is_new and not need.is_complete:
+        both = beside_use(size, need, is_in_force=False)
+        partly = f" ({need.basis})" if need.peak is not None else ""
+        remedy = _AUDIT_LATER if need.only_at_start else _CHECK_BY_HAND
+        message = f"{both}{partly}; {remedy}"
+        return _risk("unmeasured", size.key, message, size.limit, need)
+    return None
+
+
+def _running_unenforced(workload: Workload) -> Iterator[Risk]:
+    lacking: Counter[Size] = Counter()
+    for decisions, pods in workload.running:
+        limited = {each.key for each in decisions.current if each.limit}
+        for size in decisions.forecast_for(live=True).sizes:
+            if size.is_ours and size.key not in limited and size.key != POD_STORAGE:
+                lacking[size] += pods
+    for size, pods in lacking.items():
+        message = (
+            f"{subject_of(size.key)}: no {size.resource} limit in {counted(pods, 'pod')}, where "
+            f"a new pod gets {size.limit}; fix whatever else is listed, then restart it"
+        )
+        yield _risk("running-unenforced", size.key, message, size.limit, Need())
+
+
+def _limits(sizes: Iterable[Size]) -> Limits:
+    limits: Limits = {}
+    for size in sizes:
+        limits.setdefault(size.key, set()).add(_limit(size))
+    return limits
+
+
+def _limit(size: Size | None) -> float:
+    return size.limit if size and size.limit else inf
+
+
+def _risk(kind: RiskType, key: SizeKey, message: str, limit: Quantity | None, need: Need) -> Risk:
+    scope, name, resource = key
+    container = name if scope == "container" else None
+    return Risk(kind, container, resource, message, limit, need.peak, need.amount)
