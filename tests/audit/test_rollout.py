@@ -29,7 +29,6 @@ from tests.support.objects import (
 from webhook.audit import as_json
 from webhook.cluster.inventory.saved import SavedInventory
 from webhook.engine.clock import today
-from webhook.reports.progress import Progress
 from webhook.workloads.auditor import audit
 from webhook.workloads.report import AuditOptions
 
@@ -189,7 +188,7 @@ def test_a_running_pod_of_twenty_containers_is_patched_differently(preview):
 def test_an_audit_can_be_repeated_and_keeps_nothing(tmp_path):
     saved = written(tmp_path, as_list(shop(node(), *(running(name) for name in "abc"))))
     candidate = written(tmp_path, policy_document({"mode": "warn"}), "candidate.json")
-    inventory = SavedInventory([str(saved)], Progress)
+    inventory = SavedInventory([str(saved)])
 
     first, other, again = (
         as_json.render(audit(inventory, AuditOptions(today(), policy_file)))

@@ -117,11 +117,12 @@ def test_the_scheduler_places_what_was_predicted(api, scheduler, shop, tmp_path,
     assert_scheduled(api, shop, replica, predicted)
 
 
-def test_a_list_comes_whole_in_pages_or_not_at_all(api, shop):
+def test_a_list_comes_whole_in_pages_or_not_at_all(api, shop, monkeypatch):
     for number in range(501):
         create(api, shop, running(f"p{number}", on="plain")).raise_for_status()
     bar = Mock(total=None)
-    inventory = LiveInventory(Client(str(api.kubeconfig)), lambda _: nullcontext(bar))
+    monkeypatch.setattr("webhook.cluster.inventory.live.Progress", lambda _: nullcontext(bar))
+    inventory = LiveInventory(Client(str(api.kubeconfig)))
     assert len({each.name for each in inventory.pods()}) == bar.total == 501
 
     pods = inventory.pods()

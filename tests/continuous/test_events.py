@@ -8,10 +8,9 @@ import pytest
 from tests.capacity.clusters import running
 from tests.continuous.pods import PATCHED, ago, evicted, oom_killed
 from tests.support.objects import container
-from webhook.continuous.events import KILLED, UNENFORCED
+from webhook.continuous.events import KILLED, UNENFORCED, Event
 from webhook.continuous.kills import RecentKill, recent_kills
 from webhook.continuous.recorder import MAX_EVENTS_PER_PASS, MAX_RECENT_KILLS, EventRecorder
-from webhook.continuous.stored_events import Event
 from webhook.kube.meta import OwnerReference
 
 START = 1_800_000_000

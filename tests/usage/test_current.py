@@ -14,7 +14,6 @@ from webhook.cluster.client import Client
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.quantity import Quantity
 from webhook.kube.stored_pod import StoredPod
-from webhook.reports.progress import Progress
 from webhook.usage import kubelets as kubelets_module
 from webhook.usage.collector import UsageCollector, usage_sources
 from webhook.usage.kills import kills_of
@@ -33,7 +32,7 @@ def collect(tmp_path):
         usage = WorkloadUsage()
         with api_server(tmp_path, [], kubelets, paths) as kubeconfig:
             sources = usage_sources(Client(kubeconfig), UsageOptions(**options))
-            collector = UsageCollector(sources, ReadRequest(namespace, kubelets, Progress, {}.get))
+            collector = UsageCollector(sources, ReadRequest(namespace, kubelets, {}.get))
             collector.read_current()
         for each in (each for each in objects if each["kind"] == "Pod"):
             pod = msgspec.json.decode(json.dumps(each), type=StoredPod)

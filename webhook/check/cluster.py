@@ -18,7 +18,6 @@ from webhook.kube.quota import ResourceQuota
 from webhook.kube.quota_fit import QuotaKey, quota_amounts
 from webhook.kube.workloads import POD
 from webhook.policy.load import load_policy
-from webhook.reports.progress import Progress
 
 
 class ClusterSettings:
@@ -27,7 +26,7 @@ class ClusterSettings:
     def __init__(self, kubeconfig: str | None, context: str | None, policy: str | None) -> None:
         """`policy` is a file that replaces the cluster's policy."""
         self.policy = load_policy(policy)
-        self._inventory = LiveInventory(Client(kubeconfig, context), Progress)
+        self._inventory = LiveInventory(Client(kubeconfig, context))
         self.default_namespace = self._inventory.client.namespace
         self._installation = found = self._inventory.installation(is_optional=True)
         self._notes = [SWITCHED_OFF] if found and found.switched_off else []

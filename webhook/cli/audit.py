@@ -1,4 +1,4 @@
-"""`plimsoll audit`: what a policy would do to all that a cluster runs."""
+"""`plimsoll audit`: what a policy would do to all that a cluster runs, once or continuously."""
 
 import sys
 import time
@@ -6,33 +6,74 @@ from datetime import UTC, datetime
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from webhook.cli import options, output
-from webhook.cli.continuous import check_flags, continuous_options, run_continuously
 from webhook.cli.inventory import kubectl_flags, open_inventory, source_options
-from webhook.cli.usage import no_kubelets_option, prometheus_options
-from webhook.usage.options import PrometheusOptions, UsageOptions
+from webhook.cli.options import together
+from webhook.cli.usage import usage_options
+from webhook.usage.options import UsageOptions
+
+_PORT = click.IntRange(0, 65535)
+_continuous_options = together(
+    click.option(
+        "--continuous",
+        is_flag=True,
+        help="Keep auditing, and write Events, PolicyReports and metrics. The chart runs this.",
+    ),
+    click.option(
+        "--interval",
+        type=click.IntRange(1, 86400),
+        metavar="SECONDS",
+        default=600,
+        show_default=True,
+        help="With --continuous, the wait between passes.",
+    ),
+    click.option(
+        "--host", default="127.0.0.1", show_default=True, help="For --ops-port; '' is all."
+    ),
+    click.option(
+        "--ops-port", type=_PORT, default=9090, show_default=True, help="/healthz and /metrics."
+    ),
+    click.option(
+        "--page-port",
+        type=_PORT,
+        default=8080,
+        show_default=True,
+        help="The latest report as a page, always on 127.0.0.1.",
+    ),
+)
+_ONLY_CONTINUOUS = ("interval", "host", "ops_port", "page_port")
+_ONLY_ONCE = ("policy", "namespace", "saved", "format_")
+
+
+def _check_flags(is_continuous: bool) -> None:
+    context = click.get_current_context()
+    forbidden = _ONLY_ONCE if is_continuous else _ONLY_CONTINUOUS
+    for each in (each for each in context.command.params if each.name in forbidden):
+        if context.get_parameter_source(each.name or "") is ParameterSource.COMMANDLINE:
+            relation = "does not go with" if is_continuous else "needs"
+            raise click.UsageError(f"{each.opts[-1]} {relation} --continuous")
 
 
 @click.command("audit", short_help="Say what a policy would do to a cluster.")
 @options.policy("A candidate, to compare with the live policy.")
 @click.option("-n", "--namespace", metavar="NAME", help="Audit only this namespace.")
 @source_options
-@prometheus_options
-@no_kubelets_option
+@usage_options
 @options.output_format("policy-report", "html")
-@continuous_options
+@_continuous_options
 def command(
     policy: str | None,
     namespace: str | None,
     saved: tuple[str, ...],
     kubeconfig: str | None,
     context: str | None,
-    prometheus: PrometheusOptions | None,
-    no_kubelets: bool,
+    usage: UsageOptions,
     format_: str,
     continuous: bool,
-    **continuous_flags: Any,
+    interval: int,
+    **ports: Any,
 ) -> None:
     """Say which workloads would be denied, patched or put at risk, and if the nodes have room.
 
@@ -44,12 +85,15 @@ def command(
     from webhook.workloads.auditor import audit
     from webhook.workloads.report import AuditOptions
 
-    check_flags(continuous)
-    usage = UsageOptions(not no_kubelets, prometheus)
+    _check_flags(continuous)
     flags = kubectl_flags(kubeconfig, context)
     audit_options = AuditOptions(today(), policy, namespace, flags, usage, format_ == "html")
     if continuous:
-        run_continuously(kubeconfig, context, audit_options, **continuous_flags)
+        from webhook.cluster.client import Client
+        from webhook.continuous.auditor import ContinuousAuditor
+        from webhook.continuous.run import serve
+
+        serve(ContinuousAuditor(Client(kubeconfig, context), audit_options, interval), **ports)
         return
     report = audit(open_inventory(saved, kubeconfig, context), audit_options)
     if format_ == "text":

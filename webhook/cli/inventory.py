@@ -1,32 +1,29 @@
-"""Where `audit` and `capacity` read from: a cluster, or a saved copy of one."""
+"""Where commands read from: a cluster, or a saved copy of one."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from webhook.cli.options import FILE, Command
+from webhook.cli.options import FILE, together
 
 if TYPE_CHECKING:
     from webhook.cluster.inventory.base import Inventory
 
 
-def source_options(command: Command) -> Command:
-    """`saved`, `kubeconfig` and `context`, for `open_inventory`."""
-    for option in (
-        click.option("--context", metavar="NAME", help="The kubeconfig's context to use."),
-        click.option("--kubeconfig", type=FILE, metavar="FILE", help="As for kubectl."),
-        click.option(
-            "--from",
-            "saved",
-            type=FILE,
-            metavar="FILE",
-            multiple=True,
-            help="Read a saved `kubectl get -o json|yaml`, or -, not the cluster. May be repeated.",
-        ),
-    ):
-        command = option(command)
-    return command
+# `saved`, `kubeconfig` and `context`, for `open_inventory`.
+source_options = together(
+    click.option(
+        "--from",
+        "saved",
+        type=FILE,
+        metavar="FILE",
+        multiple=True,
+        help="Read a saved `kubectl get -o json|yaml`, or -, not the cluster. May be repeated.",
+    ),
+    click.option("--kubeconfig", type=FILE, metavar="FILE", help="As for kubectl."),
+    click.option("--context", metavar="NAME", help="The kubeconfig's context to use."),
+)
 
 
 def kubectl_flags(kubeconfig: str | None, context: str | None) -> tuple[str, ...]:
@@ -38,15 +35,13 @@ def kubectl_flags(kubeconfig: str | None, context: str | None) -> tuple[str, ...
 def open_inventory(
     saved: tuple[str, ...], kubeconfig: str | None, context: str | None
 ) -> "Inventory":
-    from webhook.reports.progress import Progress
-
     if not saved:
         from webhook.cluster.client import Client
         from webhook.cluster.inventory.live import LiveInventory
 
-        return LiveInventory(Client(kubeconfig, context), Progress)
+        return LiveInventory(Client(kubeconfig, context))
     if kubeconfig or context:
         raise click.UsageError("--from does not go with --kubeconfig or --context")
     from webhook.cluster.inventory.saved import SavedInventory
 
-    return SavedInventory(saved, Progress)
+    return SavedInventory(saved)

@@ -1,6 +1,7 @@
 """Options that several commands take."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, TypeVar
 
 import click
@@ -9,6 +10,11 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(readable=False)
 """Completed as a path, and opened by us, so that one bad file does not hide the others."""
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several options as one decorator."""
+    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
 
 
 def policy(

@@ -8,8 +8,8 @@ from webhook.cli import options, output
 from webhook.cli.inventory import open_inventory, source_options
 from webhook.cli.manifests import chart_options, open_files
 from webhook.cli.options import FILE
-from webhook.cli.usage import no_kubelets_option, prometheus_options
-from webhook.usage.options import PrometheusOptions, UsageOptions
+from webhook.cli.usage import usage_options
+from webhook.usage.options import UsageOptions
 
 
 @click.command("recommend", short_help="Recommend sizes from measured use, or write them.")
@@ -21,8 +21,7 @@ from webhook.usage.options import PrometheusOptions, UsageOptions
     help="Size only this namespace. It is also that of objects in PATH that name none.",
 )
 @options.policy("The policy to pass. Without it, the live one or the default preset.")
-@prometheus_options
-@no_kubelets_option
+@usage_options
 @source_options
 @chart_options
 @options.output_format()
@@ -32,8 +31,7 @@ def command(
     paths: tuple[str, ...],
     namespace: str | None,
     policy: str | None,
-    no_kubelets: bool,
-    prometheus: PrometheusOptions | None,
+    usage: UsageOptions,
     saved: tuple[str, ...],
     kubeconfig: str | None,
     context: str | None,
@@ -59,15 +57,14 @@ def command(
     from webhook.engine.clock import today
     from webhook.errors import ClusterError
     from webhook.manifests.reader import STDIN
+    from webhook.recommend import as_json, as_text
     from webhook.recommend.files import fix_files
-    from webhook.recommend.formats import as_json, as_text
     from webhook.recommend.report import recommend
     from webhook.workloads.auditor import audit
     from webhook.workloads.report import AuditOptions
 
     files = open_files(paths, values, release) if paths else None
     inventory = open_inventory(saved, kubeconfig, context)
-    usage = UsageOptions(not no_kubelets, prometheus)
     audit_options = AuditOptions(today(), policy, namespace, usage=usage, for_sizing=True)
     if (report := recommend(audit(inventory, audit_options))) is None:
         raise ClusterError("permission refused: sizing needs to list horizontalpodautoscalers")

@@ -7,18 +7,14 @@ from typing import Any
 
 import click
 
-from webhook.cli.options import FILE
-from webhook.usage.options import HEADER_VARIABLE, TOKEN_VARIABLE, PrometheusOptions
+from webhook.cli.options import FILE, together
+from webhook.usage.options import HEADER_VARIABLE, TOKEN_VARIABLE, PrometheusOptions, UsageOptions
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _URL = re.compile(r"https?://[^\s/?#@]+(/[^\s?#@]*)?")
 _LABEL = re.compile(r"""([a-zA-Z_]\w*)=(["']?)(.+)\2""", re.ASCII)
 
-no_kubelets_option = click.option(
-    "--no-kubelets", is_flag=True, help="Do not read use from kubelets (nodes/proxy)."
-)
-
-_OPTIONS = (
+_options = together(
     click.option("--prometheus", "url", metavar="URL", help="Read peaks from this Prometheus."),
     click.option("--history", metavar="TIME", help="How far back to read.  [default: 14d]"),
     click.option(
@@ -45,15 +41,24 @@ _OPTIONS = (
         multiple=True,
         help="Read only series with this label, such as cluster=prod. May be repeated.",
     ),
+    click.option(
+        "--no-kubelets", is_flag=True, help="Do not read use from kubelets (nodes/proxy)."
+    ),
 )
 
 
-def prometheus_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives the command one argument, `prometheus`, which is None without `--prometheus`."""
+def usage_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command one argument, `usage`."""
 
+    @_options
     @wraps(command)
-    def with_prometheus(
-        *, url: str | None, history: str | None, labels: tuple[str, ...], **others: Any
+    def with_usage(
+        *,
+        url: str | None,
+        history: str | None,
+        labels: tuple[str, ...],
+        no_kubelets: bool,
+        **others: Any,
     ) -> None:
         files = {name: others.pop(name) for name in ("token_file", "header_file", "ca_file")}
         if url is not None:
@@ -65,12 +70,9 @@ def prometheus_options(command: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError("--history and the --prometheus-* options need --prometheus")
         else:
             prometheus = None
-        command(prometheus=prometheus, **others)
+        command(usage=UsageOptions(not no_kubelets, prometheus), **others)
 
-    decorated: Callable[..., None] = with_prometheus
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return with_usage
 
 
 def _checked_url(url: str) -> str:

@@ -19,18 +19,16 @@ from webhook.audit.page import page
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.health import ComponentHealth, Fault
 from webhook.cluster.inventory.live import LiveInventory
-from webhook.continuous.events import events_for
+from webhook.continuous.events import events_for, read_events, write_event
 from webhook.continuous.kills import recent_kills
 from webhook.continuous.metrics import AuditMetrics
 from webhook.continuous.pods import OwnerFinder, PodWatch
 from webhook.continuous.policy_reports import sync_reports
 from webhook.continuous.recorder import MIN_WRITE_INTERVAL, EventRecorder
-from webhook.continuous.stored_events import read_events, write_event
 from webhook.engine.clock import today
 from webhook.errors import InputError, PlimsollError
 from webhook.kube.decoding import DECODE_ERRORS
 from webhook.recommend.report import recommend
-from webhook.reports.progress import Progress
 from webhook.usage.prometheus.client import PrometheusError
 from webhook.workloads.auditor import audit
 from webhook.workloads.report import AuditOptions, AuditReport
@@ -95,7 +93,7 @@ class ContinuousAuditor:
         """If Prometheus cannot be read, audits again with only the current readings."""
         options = replace(self._options, today=today(), for_sizing=True)
         try:
-            report = audit(LiveInventory(self._client, Progress), options)
+            report = audit(LiveInventory(self._client), options)
         except PrometheusError as error:
             note = f"no history was read: {error}"
         else:
@@ -105,7 +103,7 @@ class ContinuousAuditor:
             raise Fault("failed", note)
         gc.collect()
         options = replace(options, usage=replace(options.usage, prometheus=None))
-        report = audit(LiveInventory(self._client, Progress), options)
+        report = audit(LiveInventory(self._client), options)
         report.usage_notes.append(note)
         return report
 

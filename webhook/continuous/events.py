@@ -1,8 +1,18 @@
-"""Which Events the workloads of an audit report should have, and what each says."""
+"""Our Events: which ones the workloads of a pass should have, and how they are stored.
+
+Each has a fixed name, so that it is one series.
+"""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
+from hashlib import sha256
 
-from webhook.continuous.stored_events import Event
+from msgspec import Struct
+
+from webhook.cluster.client import ApiError, Client
+from webhook.cluster.objects import NAME, collection
+from webhook.continuous.writes import AUDIT, MANAGED_BY, apply
+from webhook.kube.meta import KubeObject, OwnerReference, seconds_of
 from webhook.text import quoted, truncated
 from webhook.workloads.report import AuditReport, ExceptionResult, NamespaceResult
 from webhook.workloads.workload import RiskType, Workload
@@ -16,6 +26,91 @@ REASONS = (KILLED, REFUSED, UNENFORCED, EXPIRING)
 
 EXPIRING_DAYS = 14
 MAX_MESSAGE_LENGTH = 1000
+_WRITTEN = "plimsoll.dev/written"
+_KILLS = "plimsoll.dev/kills"
+
+
+class Event(Struct, gc=False):
+    """Times are in seconds since 1970."""
+
+    namespace: str
+    workload: OwnerReference
+    reason: str
+    message: str
+    count: int = 0
+    first_seen: int = 0
+    last_seen: int = 0
+    written: int = 0
+    """A write that changed nothing would not extend the Event's life, so each one changes this."""
+    kills: dict[str, int] = {}
+    """The recent kills that `count` includes: an identifier of each, and its time."""
+
+    @property
+    def name(self) -> str:
+        identity = f"{self.namespace}/{self.workload.uid or self.workload.name}/{self.reason}"
+        return f"{NAME}-{sha256(identity.encode()).hexdigest()[:20]}"
+
+
+class _StoredEvent(KubeObject, gc=False):
+    involved_object: OwnerReference
+    reason: str = ""
+    message: str = ""
+    count: int = 0
+    first_timestamp: str | None = None
+    last_timestamp: str | None = None
+
+
+def read_events(client: Client) -> Iterator[Event]:
+    """The Events of an earlier process. Anyone can copy the label, so names are checked too."""
+    for page in client.pages("/api/v1/events", _StoredEvent, labelSelector=f"{MANAGED_BY}={NAME}"):
+        for stored in page.items or ():
+            pairs = (each.partition("@") for each in (stored.annotations.get(_KILLS) or "").split())
+            event = Event(
+                stored.namespace,
+                stored.involved_object,
+                stored.reason,
+                stored.message,
+                stored.count,
+                seconds_of(stored.first_timestamp),
+                seconds_of(stored.last_timestamp),
+                seconds_of(stored.annotations.get(_WRITTEN)),
+                {identifier: seconds_of(time) for identifier, _, time in pairs},
+            )
+            if event.name == stored.name:
+                yield event
+
+
+def write_event(client: Client, event: Event) -> ApiError | None:
+    """Creates it again if it has expired. Returns the error if it is refused."""
+    annotations = {_WRITTEN: _timestamp(event.written)}
+    if event.kills:
+        annotations[_KILLS] = " ".join(f"{key}@{_timestamp(at)}" for key, at in event.kills.items())
+    workload = event.workload
+    body = {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": event.name, "labels": {MANAGED_BY: NAME}, "annotations": annotations},
+        # `kubectl describe` finds an object's Events by all of these.
+        "involvedObject": {
+            "apiVersion": workload.api_version,
+            "kind": workload.kind,
+            "namespace": event.namespace,
+            "name": workload.name,
+            "uid": workload.uid,
+        },
+        "type": "Warning",
+        "reason": event.reason,
+        "message": event.message,
+        "source": {"component": AUDIT},
+        "count": max(event.count, 1),
+        "firstTimestamp": _timestamp(event.first_seen),
+        "lastTimestamp": _timestamp(event.last_seen),
+    }
+    return apply(client, f"{collection(event.namespace, 'events')}/{event.name}", body)
+
+
+def _timestamp(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def events_for(report: AuditReport) -> Iterator[Event]:

@@ -7,9 +7,8 @@ from threading import Lock
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.continuous.events import KILLED, REASONS
+from webhook.continuous.events import KILLED, REASONS, Event
 from webhook.continuous.kills import RECENT_SECONDS, RecentKill
-from webhook.continuous.stored_events import Event
 from webhook.kube.meta import OwnerReference
 from webhook.usage.model import HOUR, MINUTE
 

@@ -1,1 +1,1 @@
-"""Results as people and programs read them: text, JSON, SARIF and the rest."""
+"""What the commands' reports have in common: tables, amounts, progress and styles."""

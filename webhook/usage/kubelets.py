@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from webhook.cluster.client import ApiError, Client
 from webhook.errors import ClusterError
+from webhook.reports.progress import Progress
 from webhook.text import counted, quoted
 from webhook.usage.readings import ContainerReading, Deliver, PodReading, ReadRequest
 
@@ -80,8 +81,7 @@ class Kubelets:
         read_node = partial(self._read_node, deliver, time.monotonic() + MAX_SECONDS)
         pool = ThreadPoolExecutor(MAX_CONCURRENT)
         try:
-            with request.progress("Reading kubelets") as bar:
-                bar.total = len(request.nodes)
+            with Progress("Reading kubelets", len(request.nodes)) as bar:
                 for _ in pool.map(read_node, request.nodes):
                     bar.advance()
         finally:

@@ -5,7 +5,6 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from webhook.cluster.inventory.base import StartProgress
 from webhook.kube.meta import OwnerReference
 from webhook.kube.owners import FindController
 
@@ -41,7 +40,6 @@ class PodReading(Struct, array_like=True, gc=False):
 class ReadRequest(Struct):
     namespace: str | None
     nodes: Collection[str]
-    progress: StartProgress
     find_controller: FindController
     namespace_sizes: Mapping[str, int] = {}
     """How many pods and workloads each has. Only a history is given these."""

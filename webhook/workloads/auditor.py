@@ -56,9 +56,7 @@ class _Auditor:
         self._decider = Decider(self._policy, self._compared_with, options.today)
         self._workloads: dict[WorkloadRef, Workload] = {}
         self._controllers: dict[WorkloadRef, OwnerReference] = {}
-        request = ReadRequest(
-            options.namespace, self._cluster.nodes, inventory.progress, self._controllers.get
-        )
+        request = ReadRequest(options.namespace, self._cluster.nodes, self._controllers.get)
         self._usage = UsageCollector(usage_sources(inventory.client, options.usage), request)
         self._stored_sizes = StoredSizes()
         self._killed: list[tuple[Workload, PodDecisions]] = []

@@ -25,6 +25,14 @@ from webhook.usage.sizes import Sizes, added_limits, sizes_of
 T = TypeVar("T")
 
 
+class QuotaUse(Struct, frozen=True, gc=False):
+    """What one pod takes of its namespace's quotas."""
+
+    amounts: Counter[QuotaKey]
+    refusals: list[Violation]
+    """Why a quota would refuse it even if it were the only pod."""
+
+
 class DecisionSummary(Struct, frozen=True, gc=False):
     """The parts of a decision that an audit keeps. Whole ones would take too much memory."""
 
@@ -35,41 +43,25 @@ class DecisionSummary(Struct, frozen=True, gc=False):
     changes: tuple[Change, ...]
     unenforced_changes: Sequence[Change]
     requests: Totals
-    sizes: Sizes
     outage: Outage
-
-
-class QuotaUse(Struct, frozen=True, gc=False):
-    """What one pod takes of its namespace's quotas."""
-
-    amounts: Counter[QuotaKey]
-    refusals: list[Violation]
-    """Why a quota would refuse it even if it were the only pod."""
-
-
-class Forecast(Struct, frozen=True, gc=False):
-    """What a pod gets when it is next created, once its namespace has left the baseline."""
-
-    allowed: bool
+    allowed_if_labelled: bool
     sizes: Sizes
-    quota: QuotaUse | None
-    """None if the namespace has no quotas."""
+    quota: QuotaUse | None = None
+    """These two are what it gets once its namespace has left the baseline."""
 
 
 class PodDecisions(Struct, gc=False):
     """The decisions on one pod or template."""
 
     audited: DecisionSummary
-    forecast: Forecast
     live: DecisionSummary | None = None
-    live_forecast: Forecast | None = None
-    """These two are under the live policy, if a candidate is audited."""
+    """Under the live policy, if a candidate is audited."""
     unpatched_quota: QuotaUse | None = None
     current: Sizes = ()
     """What a running pod has now."""
 
-    def forecast_for(self, *, live: bool) -> Forecast:
-        return self.live_forecast if live and self.live_forecast else self.forecast
+    def under(self, *, live: bool) -> DecisionSummary:
+        return self.live if live and self.live else self.audited
 
 
 def quota_use(decision: Decision) -> QuotaUse:
@@ -77,7 +69,7 @@ def quota_use(decision: Decision) -> QuotaUse:
     return QuotaUse(quota_amounts(decision.context.quotas, decision.pod), refusals)
 
 
-def summarize(decision: Decision, outage: NamespaceOutage) -> DecisionSummary:
+def _summarize(decision: Decision, outage: NamespaceOutage) -> DecisionSummary:
     return DecisionSummary(
         decision.allowed,
         all(policy.mode == "enforce" for policy in decision.context.policies),
@@ -85,8 +77,9 @@ def summarize(decision: Decision, outage: NamespaceOutage) -> DecisionSummary:
         tuple(decision.changes),
         decision.unenforced_changes or (),
         scheduled_requests(decision.pod),
-        sizes_of(decision.pod, added_limits(decision.changes)),
         outage.of(decision),
+        decision.allowed,
+        sizes_of(decision.pod, added_limits(decision.changes)),
     )
 
 
@@ -117,10 +110,9 @@ class Decider:
 
     def decide(self, pod: Pod, kind: WorkloadKind, namespace: AuditedNamespace) -> PodDecisions:
         """Raises InputError for a pod that is past our limits."""
-        audited, forecast = self._under(self._policy, pod, kind, namespace)
-        decisions = PodDecisions(audited, forecast)
+        decisions = PodDecisions(self._under(self._policy, pod, kind, namespace))
         if self._live:
-            decisions.live, decisions.live_forecast = self._under(self._live, pod, kind, namespace)
+            decisions.live = self._under(self._live, pod, kind, namespace)
         if namespace.with_quotas.quotas:
             context = Context.of(pod, kind, self._policy, namespace.unpatched, self._today)
             decisions.unpatched_quota = self._quota_uses.get(pod, context, quota_use)
@@ -128,19 +120,20 @@ class Decider:
 
     def _under(
         self, policy: Policy, pod: Pod, kind: WorkloadKind, namespace: AuditedNamespace
-    ) -> tuple[DecisionSummary, Forecast]:
+    ) -> DecisionSummary:
         def context(state: Namespace) -> Context:
             return Context.of(pod, kind, policy, state, self._today)
 
         outage = self._outages[policy].in_namespace(namespace.outside_baseline)
-        summary = self._summaries.get(pod, context(namespace.outside_baseline), summarize, outage)
-        labelled, quota = summary, None
+        summary = self._summaries.get(pod, context(namespace.outside_baseline), _summarize, outage)
         is_waiting = namespace.labelled is not namespace.outside_baseline
         if is_waiting and (not summary.enforced or policy.reads_namespace_labels):
-            labelled = self._summaries.get(pod, context(namespace.labelled), summarize, outage)
+            labelled = self._summaries.get(pod, context(namespace.labelled), _summarize, outage)
+            summary = replace(summary, allowed_if_labelled=labelled.allowed, sizes=labelled.sizes)
         if namespace.with_quotas.quotas:
             quota = self._quota_uses.get(pod, context(namespace.with_quotas), quota_use)
-        return summary, Forecast(labelled.allowed, labelled.sizes, quota)
+            summary = replace(summary, quota=quota)
+        return summary
 
 
 def compacted(decisions: PodDecisions, earlier: PodDecisions | None) -> PodDecisions:
@@ -151,13 +144,9 @@ def compacted(decisions: PodDecisions, earlier: PodDecisions | None) -> PodDecis
     """
     earlier = earlier or decisions
     audited = _summary(decisions.audited, earlier.audited)
-    forecast = _forecast(decisions.forecast, audited)
-    result = replace(decisions, audited=audited, forecast=forecast)
-    result.current = _shared(decisions.current, audited.sizes)
-    if decisions.live and decisions.live_forecast:
-        result.live = _summary(_summary(decisions.live, earlier.live or audited), audited)
-        result.live_forecast = _forecast(decisions.live_forecast, result.live)
-    return result
+    live = decisions.live and _summary(_summary(decisions.live, earlier.live or audited), audited)
+    current = _shared(decisions.current, audited.sizes)
+    return replace(decisions, audited=audited, live=live, current=current)
 
 
 def _summary(summary: DecisionSummary, known: DecisionSummary) -> DecisionSummary:
@@ -170,10 +159,6 @@ def _summary(summary: DecisionSummary, known: DecisionSummary) -> DecisionSummar
         requests=known.requests if summary.requests == known.requests else summary.requests,
         sizes=_shared(summary.sizes, known.sizes),
     )
-
-
-def _forecast(forecast: Forecast, known: DecisionSummary) -> Forecast:
-    return replace(forecast, sizes=_shared(forecast.sizes, known.sizes))
 
 
 def _shared(items: tuple[T, ...], known: tuple[T, ...]) -> tuple[T, ...]:

@@ -39,7 +39,7 @@ def _uses(
     workload: Workload, resized: QuotaUse | None, *, live: bool
 ) -> list[tuple[QuotaUse, QuotaUse]]:
     """What its template and each of its pods take, with our patch and without."""
-    pairs = ((d.forecast_for(live=live).quota, d.unpatched_quota) for d in workload.decisions)
+    pairs = ((d.under(live=live).quota, d.unpatched_quota) for d in workload.decisions)
     uses = [(use, unpatched) for use, unpatched in pairs if use and unpatched]
     if not (resized and uses):
         return uses

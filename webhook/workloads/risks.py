@@ -138,7 +138,7 @@ def _running_unenforced(workload: Workload) -> Iterator[Risk]:
     lacking: Counter[Size] = Counter()
     for decisions, pods in workload.running:
         limited = {each.key for each in decisions.current if each.limit}
-        for size in decisions.forecast_for(live=True).sizes:
+        for size in decisions.under(live=True).sizes:
             if size.is_ours and size.key not in limited and size.key != POD_STORAGE:
                 lacking[size] += pods
     for size, pods in lacking.items():

@@ -19,7 +19,7 @@ from webhook.usage.model import WorkloadUsage
 from webhook.usage.need import Need, need_of
 from webhook.usage.sizes import POD_STORAGE, Size, SizeKey, Sizes
 from webhook.workloads.autoscalers import Autoscalers
-from webhook.workloads.decisions import DecisionSummary, Forecast, PodDecisions, compacted
+from webhook.workloads.decisions import DecisionSummary, PodDecisions, compacted
 
 RiskType = Literal["killed", "limit-below-use", "quota", "running-unenforced", "unmeasured"]
 RISK_TYPES: tuple[RiskType, ...] = get_args(RiskType)
@@ -164,7 +164,7 @@ class Workload(Struct, gc=False):
     @property
     def is_blocking(self) -> bool:
         """Whether it is known to keep its namespace from being ready."""
-        is_denied = not all(each.forecast.allowed for each in self.decisions)
+        is_denied = not all(each.audited.allowed_if_labelled for each in self.decisions)
         return bool(self.error) or is_denied or self.is_at_risk
 
     @property
@@ -205,9 +205,9 @@ class Workload(Struct, gc=False):
 
     def next_sizes(self, *, live: bool) -> dict[SizeKey, Size]:
         """Where its template and pods differ, the lowest limit that is ours, or the template's."""
-        sizes = _tightest(each.forecast_for(live=live) for each in self.decisions)
+        sizes = _tightest(each.under(live=live) for each in self.decisions)
         # A template lacks the injected containers, whose limits add to the pod's total.
-        of_pods = _tightest(each.forecast_for(live=live) for each, _ in self.running)
+        of_pods = _tightest(each.under(live=live) for each, _ in self.running)
         if (total := of_pods.get(POD_STORAGE)) and total.is_ours:
             sizes[POD_STORAGE] = total
         return sizes
@@ -225,10 +225,10 @@ class Workload(Struct, gc=False):
         return [each.live for each in self.decisions if each.live]
 
 
-def _tightest(forecasts: Iterable[Forecast]) -> dict[SizeKey, Size]:
+def _tightest(summaries: Iterable[DecisionSummary]) -> dict[SizeKey, Size]:
     sizes: dict[SizeKey, Size] = {}
-    for forecast in forecasts:
-        for size in forecast.sizes:
+    for summary in summaries:
+        for size in summary.sizes:
             known = sizes.setdefault(size.key, size)
             if size.is_ours and (not known.is_ours or (size.limit or 0) < (known.limit or 0)):
                 sizes[size.key] = size

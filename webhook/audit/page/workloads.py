@@ -76,7 +76,7 @@ def tags_of(workload: Workload) -> list[str]:
 
 def _is_denied_if_enforced(workload: Workload) -> bool:
     """The label that ends the baseline also overrides the modes `warn` and `audit`."""
-    is_allowed = all(each.forecast.allowed for each in workload.decisions)
+    is_allowed = all(each.audited.allowed_if_labelled for each in workload.decisions)
     return workload.outcome != "denied" and not is_allowed
 
 
@@ -130,7 +130,7 @@ def _advice(recommendation: Recommendation) -> Iterator[Message]:
     workload = recommendation.workload
     yield from (("problem", each) for each in recommendation.problems)
     yield from (("note", each) for each in recommendation.notes)
-    if recommendation.changes and any(each.forecast.quota for each in workload.decisions):
+    if recommendation.changes and any(each.audited.quota for each in workload.decisions):
         yield "note", "Its namespace has a quota; `plimsoll recommend` says if these sizes fit it."
     if not (recommendation.changes or recommendation.problems):
         containers = recommendation.written.containers

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Raw
@@ -50,14 +50,6 @@ NAMESPACE_LABELS = "the namespace's labels"
 OTHER_PODS = "the pods of other namespaces"
 
 
-class ProgressBar(Protocol):
-    total: int | None
-
-    def advance(self, steps: int = 1) -> None: ...
-
-
-StartProgress = Callable[[str], AbstractContextManager[ProgressBar]]
-"""Starts a progress bar with this label."""
 Listable = ApiResource | WorkloadKind
 Decode = Callable[[Raw], T]
 _decode_metadata = msgspec.json.Decoder(KubeObject).decode
@@ -74,8 +66,7 @@ class Inventory(ABC):
     from_files = False
     client: "Client | None" = None
 
-    def __init__(self, progress: StartProgress) -> None:
-        self.progress = progress
+    def __init__(self) -> None:
         self.refused: set[str] = set()
         """What the caller was not permitted to read, such as `resourcequotas`."""
         self.unreadable: defaultdict[str, dict[str, str]] = defaultdict(dict)

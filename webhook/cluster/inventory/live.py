@@ -19,13 +19,13 @@ from webhook.cluster.inventory.base import (
     Decode,
     Inventory,
     Listable,
-    StartProgress,
     T,
 )
 from webhook.cluster.objects import NAMESPACES
 from webhook.errors import InputError
 from webhook.kube.decoding import DECODE_ERRORS
 from webhook.kube.meta import KubeObject, ObjectMeta
+from webhook.reports.progress import Progress
 
 _SWITCH = "Plimsoll's ClusterRoleBinding or Deployment, which would show the emergency switch"
 
@@ -48,8 +48,8 @@ class _Resources(Struct):
 
 
 class LiveInventory(Inventory):
-    def __init__(self, client: Client, progress: StartProgress) -> None:
-        super().__init__(progress)
+    def __init__(self, client: Client) -> None:
+        super().__init__()
         self.client: Client = client
 
     def installation(self, *, is_optional: bool = False) -> Installation | None:
@@ -91,7 +91,7 @@ class LiveInventory(Inventory):
             return
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
         query: dict[str, Any] = {"fieldSelector": f"spec.nodeName={node}"} if node else {}
-        with self.progress(f"Reading {kind.resource}") as bar:
+        with Progress(f"Reading {kind.resource}") as bar:
             for page in self.client.pages(f"{root}{scope}/{kind.resource}", Raw, **query):
                 items, remaining = page.items or [], page.metadata.remaining_item_count
                 if bar.total is None and remaining is not None:

@@ -10,7 +10,7 @@ from webhook.cluster.installation import (
     read_installation,
     read_switched_off_installation,
 )
-from webhook.cluster.inventory.base import Decode, Inventory, Listable, StartProgress, T
+from webhook.cluster.inventory.base import Decode, Inventory, Listable, T
 from webhook.cluster.inventory.dump import Saved, read_dump
 from webhook.cluster.objects import NAME
 from webhook.errors import ClusterError, InputError
@@ -18,6 +18,7 @@ from webhook.kube.decoding import DECODE_ERRORS
 from webhook.kube.meta import KubeObject, ObjectMeta
 from webhook.kube.workloads import POD
 from webhook.manifests.reader import display_name
+from webhook.reports.progress import Progress
 from webhook.text import printable, quoted
 
 _WEBHOOKS = ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration")
@@ -34,12 +35,12 @@ _CLUSTER_WIDE = ("Node", "Namespace", "RuntimeClass", "DeviceClass", _WEBHOOKS[1
 class SavedInventory(Inventory):
     from_files = True
 
-    def __init__(self, paths: Sequence[str], progress: StartProgress) -> None:
-        super().__init__(progress)
+    def __init__(self, paths: Sequence[str]) -> None:
+        super().__init__()
         self._kinds: defaultdict[tuple[str, str], dict[tuple[str, str], Saved]] = defaultdict(dict)
         for path in paths:
             is_empty = True
-            with progress(f"Reading {printable(display_name(path))}") as bar:
+            with Progress(f"Reading {printable(display_name(path))}") as bar:
                 for each in read_dump(path, bar.advance):
                     namespace = "" if each.kind in _CLUSTER_WIDE else each.namespace or "default"
                     # An object that was saved twice is still one object.
@@ -78,8 +79,7 @@ class SavedInventory(Inventory):
         self, kind: Listable, decode: Decode[T], namespace: str = "", node: str = ""
     ) -> Iterator[T]:
         objects = self._kinds[kind.group, kind.kind]
-        with self.progress(f"Reading {kind.resource}") as bar:
-            bar.total = len(objects)
+        with Progress(f"Reading {kind.resource}", len(objects)) as bar:
             for each in objects.values():
                 try:
                     yield _decode(each, decode)

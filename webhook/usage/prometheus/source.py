@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from webhook.kube.meta import OwnerReference
 from webhook.kube.owners import INTERMEDIATE, FindController, WorkloadRef, workload_above
+from webhook.reports.progress import Progress
 from webhook.text import listed, quoted
 from webhook.usage.history import STEP
 from webhook.usage.options import PrometheusOptions
@@ -42,7 +43,7 @@ class PrometheusSource:
         with (
             closing(Prometheus(self._options)) as prometheus,
             ThreadPoolExecutor(MAX_CONCURRENT) as pool,
-            request.progress("Reading Prometheus") as bar,
+            Progress("Reading Prometheus") as bar,
         ):
             batches = list(_batches(request.namespace_sizes))
             bar.total = len(batches)
