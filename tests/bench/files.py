@@ -18,7 +18,7 @@ import httpx
 
 import webhook
 from tests.support.served import PLIMSOLL
-from webhook.server.dryrun.job import MAX_BODY_BYTES
+from webhook.server.dryrun.request import MAX_BODY_BYTES
 
 COUNT = 2000
 

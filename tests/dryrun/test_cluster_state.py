@@ -15,7 +15,7 @@ from webhook.errors import ClusterError
 from webhook.kube.namespace import MODE_LABEL, Namespace
 from webhook.server.dryrun import evaluator
 from webhook.server.dryrun.app import create_app
-from webhook.server.dryrun.job import Job
+from webhook.server.dryrun.request import Job
 
 
 class FakeProvider:

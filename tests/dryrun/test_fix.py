@@ -1,4 +1,4 @@
-"""`?fix`, and a body of many batches, give what `plimsoll check` gives."""
+"""`?fix`, and a large body, give what `plimsoll check` gives."""
 
 import json
 from textwrap import indent
@@ -7,7 +7,6 @@ import pytest
 import yaml
 
 from tests.check.running import BARE, GOOD, SHOP, UNEQUAL, check, json_report
-from webhook.server.dryrun.batches import BATCH_SIZE
 
 QUOTA = """\
 apiVersion: v1
@@ -16,7 +15,7 @@ metadata: {name: q}
 spec: {hard: {limits.memory: 550Gi}}
 """
 PADDED = UNEQUAL + f"# 🙂 {'-' * 250}\n"
-MANY = [PADDED.replace("api\n", f"api-{n}\n") for n in range(BATCH_SIZE + 100)]
+MANY = [PADDED.replace("api\n", f"api-{n}\n") for n in range(600)]
 ITEMS = "".join("- " + indent(each, "  ").lstrip() for each in [*MANY, QUOTA])
 LARGE = {
     "documents": "---\n".join([*MANY, QUOTA]),
@@ -46,7 +45,7 @@ def test_the_fix_is_that_of_check(dry_run, name, flags):
 
 
 @pytest.mark.parametrize("name", LARGE)
-def test_batches_change_nothing(dry_run, name):
+def test_a_large_body_gets_the_report_and_fix_of_check(dry_run, name):
     results = dry_run(LARGE[name]).json()["results"]
 
     assert results == json_report(LARGE[name])["results"]

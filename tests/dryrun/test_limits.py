@@ -16,7 +16,7 @@ from tests.bench.files import largest_body
 from tests.check.running import BARE, GOOD, UNEQUAL
 from tests.support.apiserver import eventually
 from tests.support.objects import pod, review
-from webhook.server.dryrun.job import (
+from webhook.server.dryrun.request import (
     MAX_BODY_BYTES,
     MAX_MEMORY_BYTES,
     MAX_SECONDS,

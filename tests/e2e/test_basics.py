@@ -11,7 +11,7 @@ import httpx
 
 from tests.support.apiserver import eventually
 from tests.support.traffic import UNEQUAL, default_memory, pod, resources_of, workload
-from webhook.server.dryrun.job import MAX_BODY_BYTES
+from webhook.server.dryrun.request import MAX_BODY_BYTES
 
 WRITE_10_MB_A_SECOND = "while dd if=/dev/zero bs=1M count=10 >>/tmp/fill; do sleep 1; done"
 TAKE_200_MB = "exec dd if=/dev/zero of=/dev/null bs=200M"

@@ -27,7 +27,12 @@ def fix_and_check(
 ) -> tuple[CheckReport, list[EditedFile]]:
     """With `write`, the edits are saved to disk and in `files`, and the report is of the result."""
     report = check_workloads(inputs, live, strict=strict)
-    groups, unfixed = _edit(files, inputs, live, plan(report), progress)
+    edits = list(plan(report))
+    checks_again = write and bool(edits)
+    if checks_again:
+        del report  # Its decisions take as much memory as the editing, or the second check.
+    groups, unfixed = _edit(files, inputs, live, edits, progress)
+    del edits
     fixed = []
     for group in groups if write else ():
         try:
@@ -38,8 +43,8 @@ def fix_and_check(
         fixed += [file.name for file in group]
         files.contents.update((e.name, e.after) for e in group if e.name in files.contents)
     if fixed:
-        del report  # Its decisions would double the memory that the second check needs.
         inputs = files.load(inputs.policy, inputs.default_namespace, progress)
+    if checks_again:
         report = check_workloads(inputs, live, strict=strict)
     edited = [file for group in groups for file in group]
     return replace(report, fix_requested=True, fixed=fixed, unfixed=unfixed), edited

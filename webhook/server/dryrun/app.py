@@ -17,8 +17,8 @@ from webhook.errors import InputError
 from webhook.kube.namespace import INVALID_NAME, is_namespace_name
 from webhook.server.body import BodyReader, RequestRejectedError
 from webhook.server.dryrun.evaluator import Evaluator
-from webhook.server.dryrun.job import MAX_BODY_BYTES, Job
-from webhook.server.dryrun.response import DryRunReport, render_errors
+from webhook.server.dryrun.request import MAX_BODY_BYTES, Job
+from webhook.server.dryrun.run import DryRunReport, refuse
 from webhook.server.provider import Provider
 from webhook.text import quoted
 
@@ -147,7 +147,7 @@ def _accepts_only_text(request: Request) -> bool:
 
 async def _reject(request: Request, error: RequestRejectedError) -> Response:
     job = Job(_accepts_only_text(request))
-    report = render_errors(job, InputError(str(error)))
+    _, report = refuse(job, InputError(str(error)))
     return Response(report, error.status, error.headers, job.media_type)
 
 

@@ -9,15 +9,12 @@ anything from the process that parses untrusted input:
     worker: the status and length of the response; then its bytes
 """
 
-import gzip
 import os
 import pickle
-import shutil
 import signal
 import sys
 import traceback
 from contextlib import suppress
-from io import BufferedWriter, BytesIO
 from typing import Any
 
 import msgspec
@@ -25,10 +22,8 @@ import msgspec
 from webhook.errors import InputError, TooLargeError
 from webhook.policy.load import PolicyError, default_policy, read_policy
 from webhook.policy.policy import Policy
-from webhook.server.dryrun.form import read_body
-from webhook.server.dryrun.job import MAX_MEMORY_BYTES, OVER_LIMIT, Job
-from webhook.server.dryrun.response import render_errors
-from webhook.server.dryrun.run import run
+from webhook.server.dryrun.request import MAX_MEMORY_BYTES, OVER_LIMIT, Job
+from webhook.server.dryrun.run import refuse, run
 
 
 def main() -> None:
@@ -54,42 +49,18 @@ def _limit_own_resources() -> None:
 
 def _respond(job: Job, body_length: int, policy: Policy) -> None:
     # Rendered in advance, because after a MemoryError there may be no memory to do it.
-    status, response, failure = 413, render_errors(job, TooLargeError(OVER_LIMIT)), None
+    (status, response), failure = refuse(job, TooLargeError(OVER_LIMIT)), None
     try:
-        _evaluate(job, body_length, policy)
-        return
+        status, response = run(job, sys.stdin.buffer.read(body_length), policy, _request_namespaces)
     except MemoryError:
         pass
     except InputError as error:
-        errors = list(error.problems) if isinstance(error, PolicyError) else [error]
-        status, response = _status(errors), render_errors(job, *errors)
+        errors = error.problems if isinstance(error, PolicyError) else [error]
+        status, response = refuse(job, *errors)
     except Exception:
         status, failure = 500, traceback.format_exc(limit=-20)[-8000:]
-        response = render_errors(
-            job, InputError("Plimsoll failed on this input; its log says where")
-        )
-    _send({"status": status, "length": len(response), "failure": failure})
-    sys.stdout.buffer.write(response)
-    sys.stdout.buffer.flush()
-
-
-def _evaluate(job: Job, body_length: int, policy: Policy) -> None:
-    """The response is held, compressed, until it is whole, since only then is its status known."""
-    body = read_body(sys.stdin.buffer.read(body_length), job.content_type)
-    compressed = BytesIO()
-    with BufferedWriter(gzip.GzipFile(fileobj=compressed, mode="wb", compresslevel=1)) as response:
-        errors = run(job, body, policy, _request_namespaces, response.writelines)
-        length = response.tell()
-    compressed.seek(0)
-    _send({"status": _status(errors), "length": length, "failure": None})
-    shutil.copyfileobj(gzip.GzipFile(fileobj=compressed, mode="rb"), sys.stdout.buffer)
-    sys.stdout.buffer.flush()
-
-
-def _status(errors: list[InputError]) -> int:
-    if any(isinstance(error, TooLargeError) for error in errors):
-        return 413
-    return 400 if errors else 200
+        _, response = refuse(job, InputError("Plimsoll failed on this input; its log says where"))
+    _send({"status": status, "length": len(response), "failure": failure}, response)
 
 
 def _request_namespaces(names: set[str]) -> Any:
@@ -97,8 +68,8 @@ def _request_namespaces(names: set[str]) -> Any:
     return pickle.load(sys.stdin.buffer)
 
 
-def _send(message: dict[str, Any]) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
+def _send(message: dict[str, Any], body: bytes = b"") -> None:
+    sys.stdout.buffer.writelines([msgspec.json.encode(message), b"\n", body])
     sys.stdout.buffer.flush()
 
 
