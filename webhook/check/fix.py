@@ -43,6 +43,7 @@ def fix_and_check(
         fixed += [file.name for file in group]
         files.contents.update((e.name, e.after) for e in group if e.name in files.contents)
     if fixed:
+        inputs.workloads.clear()  # They are out of date, and the new ones need the memory.
         inputs = files.load(inputs.policy, inputs.default_namespace, progress)
     if checks_again:
         report = check_workloads(inputs, live, strict=strict)

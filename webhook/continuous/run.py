@@ -15,9 +15,8 @@ from fastapi.responses import PlainTextResponse, Response, StreamingResponse
 from prometheus_client import REGISTRY
 
 from webhook.continuous.auditor import ContinuousAuditor
-from webhook.server import logs, ops
-from webhook.server.connections import BoundedServer
-from webhook.server.listeners import listen, uvicorn_config
+from webhook.server import logs
+from webhook.server.ports import open_ops_port, open_port
 
 log = logging.getLogger("plimsoll.audit")
 
@@ -30,14 +29,9 @@ def serve(auditor: ContinuousAuditor, host: str, ops_port: int, page_port: int) 
     logs.start()
     REGISTRY.register(auditor.metrics)
     # It is ready before its first pass, which an install or an upgrade should not wait for.
-    probes = BoundedServer(
-        uvicorn_config(ops.create_app(lambda: True)), listen(host, ops_port, "--ops-port")
-    )
+    probes = open_ops_port(host, ops_port, lambda: True)
     # The page names every team's workloads and asks for no login, so it is never on `host`.
-    pages = BoundedServer(
-        uvicorn_config(page_app(lambda: auditor.gzipped_page)),
-        listen(_LOOPBACK, page_port, "--page-port"),
-    )
+    pages = open_port(page_app(lambda: auditor.gzipped_page), _LOOPBACK, page_port, "--page-port")
 
     async def main() -> None:
         stop = threading.Event()

@@ -26,11 +26,15 @@ class RequestRejectedError(Exception):
 
 
 class BodyReader:
-    """Large bodies are read and handled one at a time, which bounds the memory they take."""
+    """Large bodies are read and handled one at a time, which bounds the memory they take.
 
-    def __init__(self, max_bytes: int, too_large_message: str) -> None:
+    One of at most `quick_bytes` is soon handled, so it may wait however many others do.
+    """
+
+    def __init__(self, max_bytes: int, too_large_message: str, quick_bytes: int = 0) -> None:
         self._max_bytes = max_bytes
         self._too_large_message = too_large_message
+        self._quick_bytes = quick_bytes
         self._large_body_lock = asyncio.Lock()
         self._waiting = 0
 
@@ -44,24 +48,27 @@ class BodyReader:
             try:
                 async with asyncio.timeout(MAX_BODY_SECONDS):
                     while more:
+                        if not has_lock and max(length, size) > LARGE_BODY_BYTES:
+                            await self._wait_for_turn(stack, length, receive)
+                            has_lock = True
+                            # Growing it bit by bit would leave copies of it all over the heap.
+                            body = body.ljust(length)
                         async with asyncio.timeout(MAX_SILENT_SECONDS if has_lock else None):
                             message = await receive()
                         chunk, more = message.get("body", b""), message.get("more_body", False)
                         body[size : size + len(chunk)] = chunk
                         size += len(chunk)
                         self._check_size(size)
-                        if not has_lock and size > LARGE_BODY_BYTES:
-                            await self._acquire_lock(stack)
-                            has_lock = True
-                            # Growing it bit by bit would leave copies of it all over the heap.
-                            body = body.ljust(length)
             except TimeoutError as error:
                 raise RequestRejectedError(408, "too-slow", "timed out reading the body") from error
             del body[size:]
             yield body
 
-    async def _acquire_lock(self, stack: AsyncExitStack) -> None:
-        if self._waiting >= MAX_LARGE_WAITING:
+    async def _wait_for_turn(self, stack: AsyncExitStack, length: int, receive: Receive) -> None:
+        if self._waiting >= MAX_LARGE_WAITING and not 0 < length <= self._quick_bytes:
+            # A connection that is closed with bytes unread is reset, which loses the response.
+            while (await receive()).get("more_body"):
+                pass
             raise RequestRejectedError(429, "too-many-large", "too many large bodies are waiting")
         self._waiting += 1
         try:

@@ -8,40 +8,26 @@ import asyncio
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
-from math import inf
 from time import monotonic
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from webhook.server import metrics
-from webhook.server.body import LARGE_BODY_BYTES, MAX_LARGE_WAITING
-from webhook.server.pacing import MAX_RESERVED_BYTES, RESERVATION_SECONDS, Pacer
 from webhook.server.parser import RequestParser
 
-MAX_CONNECTIONS = 768
-MAX_HEADER_BYTES = 64 << 10
-MAX_UNFINISHED_BYTES = 10 << 20
-"""The total of all partly received requests. TLS and HTTP keep several copies of each byte."""
-HANDSHAKE_SECONDS = 10
-# A connection's TLS buffers stay as large as its largest request, so few of those are kept alive.
-_LARGE_BUFFER_BYTES = 32 << 10
-_MAX_LARGE_BUFFERS = 64
+MAX_CONNECTIONS = 128
+"""This is what bounds memory: TLS and HTTP can buffer most of a MiB for each connection."""
+_MAX_HEADER_BYTES = 64 << 10
+_MAX_HEADERS = 100
 _MAX_PIPELINED = 4
-_PACED_ABOVE_BYTES = 16 << 10
-_LARGE_BODY_RESERVATION = MAX_RESERVED_BYTES // (MAX_LARGE_WAITING - 1)
-"""So that a burst of large bodies is paused before BodyReader has to reject any."""
-_MAX_NEW_HANDSHAKES = 48
-_NEW_HANDSHAKE_SECONDS = 0.25
+_HANDSHAKE_SECONDS = 10
+_CLOSE_SECONDS = 0.5
 _STALLED_SECONDS = 3
+_STALLED_SECONDS_IN_A_FLOOD = 0.25
+"""Once most new clients stall, waiting longer for each would leave the others in the backlog."""
 _ACCEPT_RETRY_SECONDS = 0.005
-
-
-class _Unfinished(NamedTuple):
-    received: int
-    since: float
 
 
 class BoundedServer(uvicorn.Server):
@@ -51,12 +37,11 @@ class BoundedServer(uvicorn.Server):
         super().__init__(config)
         self._connection = cast(type[BoundedConnection], config.http)
         self.listener = listener
-        self._handshakes: dict[asyncio.Task[None], float] = {}
-        """When each began, oldest first."""
-        self._unfinished: dict[Callable[[], object], _Unfinished] = {}
-        """Each unfinished request, oldest first. The key disconnects it."""
-        self._unfinished_bytes = 0
-        self.pacer = Pacer(cast(set[BoundedConnection], self.server_state.connections))
+        self._handshakes: set[asyncio.Task[None]] = set()
+        self.unfinished: dict[Callable[[], object], float] = {}
+        """When each unfinished handshake or request began, oldest first. The key disconnects it."""
+        self._stalled_surplus = 0
+        """How many more of the latest clients stalled than sent a whole request."""
 
     @property
     def url(self) -> str:
@@ -83,36 +68,28 @@ class BoundedServer(uvicorn.Server):
         await asyncio.wait([self._accepting])
         self.listener.close()
 
-    def mark_unfinished(self, disconnect: Callable[[], object], received: int) -> None:
-        received = min(received, LARGE_BODY_BYTES)  # BodyReader limits the rest.
-        before = self._unfinished.get(disconnect) or _Unfinished(0, monotonic())
-        self._unfinished_bytes += received - before.received
-        self._unfinished[disconnect] = _Unfinished(received, before.since)
-        while self._unfinished_bytes > MAX_UNFINISHED_BYTES:
-            self._evict(next(key for key, each in self._unfinished.items() if each.received))
-
-    def mark_finished(self, disconnect: Callable[[], object]) -> None:
-        if unfinished := self._unfinished.pop(disconnect, None):
-            self._unfinished_bytes -= unfinished.received
-
-    def _evict(self, disconnect: Callable[[], object]) -> None:
-        metrics.REJECTED.labels("stalled").inc()
-        self.mark_finished(disconnect)
-        disconnect()
+    def count_client(self, *, stalled: bool) -> None:
+        surplus = self._stalled_surplus + (1 if stalled else -1)
+        self._stalled_surplus = min(max(surplus, 0), MAX_CONNECTIONS // 2)
 
     async def _accept(self) -> None:
         while True:
-            await self._wait_for_room()
+            # A client in the listener's backlog costs nothing, so only a stalled one makes way.
+            while self._is_full and not self._stalled_client():
+                await asyncio.sleep(_ACCEPT_RETRY_SECONDS)
             try:
                 client, _ = await asyncio.get_running_loop().sock_accept(self.listener)
             except OSError:
                 await asyncio.sleep(0.05)  # Out of file descriptors, or reset while it queued.
                 continue
-            if self._is_full and self._unfinished:
-                self._evict(next(iter(self._unfinished)))
+            if self._is_full and (disconnect := self._stalled_client()):
+                metrics.REJECTED.labels("stalled").inc()
+                self.count_client(stalled=True)
+                del self.unfinished[disconnect]
+                disconnect()
             task = asyncio.create_task(self._handshake(client))
-            self._handshakes[task] = monotonic()
-            self.mark_unfinished(task.cancel, 0)
+            self._handshakes.add(task)
+            self.unfinished[task.cancel] = monotonic()
             task.add_done_callback(self._handshake_done)
             await asyncio.sleep(0)
 
@@ -120,25 +97,11 @@ class BoundedServer(uvicorn.Server):
     def _is_full(self) -> bool:
         return len(self._handshakes) + len(self.server_state.connections) >= MAX_CONNECTIONS
 
-    async def _wait_for_room(self) -> None:
-        """A client in the listener's backlog costs nothing, so only a stalled one makes way."""
-        while (
-            self.pacer.is_pausing
-            or self._has_many_new_handshakes()
-            or (self._is_full and not self._has_stalled_client())
-        ):
-            await asyncio.sleep(_ACCEPT_RETRY_SECONDS)
-
-    def _has_many_new_handshakes(self) -> bool:
-        """A handshake cannot be paused, and a whole review may arrive with the end of it."""
-        starts = islice(reversed(self._handshakes.values()), _MAX_NEW_HANDSHAKES, None)
-        return monotonic() - next(starts, -inf) < _NEW_HANDSHAKE_SECONDS
-
-    def _has_stalled_client(self) -> bool:
-        oldest = next(iter(self._unfinished.values()), None)
-        if oldest is None:
-            return False
-        return monotonic() - max(oldest.since, self.pacer.resumed_at) > _STALLED_SECONDS
+    def _stalled_client(self) -> Callable[[], object] | None:
+        is_flood = self._stalled_surplus > MAX_CONNECTIONS // 4
+        patience = _STALLED_SECONDS_IN_A_FLOOD if is_flood else _STALLED_SECONDS
+        oldest = next(iter(self.unfinished), None)
+        return oldest if oldest and monotonic() - self.unfinished[oldest] > patience else None
 
     async def _handshake(self, client: socket.socket) -> None:
         tls = self.config.ssl
@@ -147,14 +110,14 @@ class BoundedServer(uvicorn.Server):
                 lambda: self._connection(self),
                 client,
                 ssl=tls,
-                ssl_handshake_timeout=HANDSHAKE_SECONDS if tls else None,
+                ssl_handshake_timeout=_HANDSHAKE_SECONDS if tls else None,
                 # A connection keeps its buffers until the client has closed it too.
-                ssl_shutdown_timeout=RESERVATION_SECONDS if tls else None,
+                ssl_shutdown_timeout=_CLOSE_SECONDS if tls else None,
             )
 
     def _handshake_done(self, task: "asyncio.Task[None]") -> None:
-        del self._handshakes[task]
-        self.mark_finished(task.cancel)
+        self._handshakes.remove(task)
+        self.unfinished.pop(task.cancel, None)
 
 
 class BoundedConnection(HttpToolsProtocol):
@@ -166,17 +129,20 @@ class BoundedConnection(HttpToolsProtocol):
         """Bytes of the current request."""
         self.has_headers = False
         self._is_idle = False
+        self._is_new = True
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self._server.mark_unfinished(self._abort, 0)
+        self._server.unfinished[self._abort] = monotonic()
         self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
+        if self.scheme == "https":
+            # After `pause_reading`, the TLS layer goes on reading until it holds this much.
+            transport.set_read_buffer_limits(1)
         if len(self.connections) > MAX_CONNECTIONS // 2:
             self.retire(0)  # Turn off keep-alive, to leave room for new connections.
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._server.mark_finished(self._abort)
-        self._server.pacer.release(self)
+        self._server.unfinished.pop(self._abort, None)
         self._idle_timer.cancel()
         self._unset_keepalive_if_required()
         # Reference cycles would keep the buffers until the garbage collector ran.
@@ -187,26 +153,16 @@ class BoundedConnection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._received += len(data)
         self._is_idle = False
-        if self._received > _LARGE_BUFFER_BYTES and len(self.connections) > _MAX_LARGE_BUFFERS:
-            self.retire(0)
-        received = self._received
         super().data_received(data)
-        if len(self.pipeline) > _MAX_PIPELINED or (
-            self._received > MAX_HEADER_BYTES and not self.has_headers
+        if (
+            len(self.pipeline) > _MAX_PIPELINED
+            or len(self.headers or ()) > _MAX_HEADERS
+            or (self._received > _MAX_HEADER_BYTES and not self.has_headers)
         ):
             metrics.REJECTED.labels("headers-too-large").inc()
             self._abort()
         elif self._received:
-            self._server.mark_unfinished(self._abort, self._received)
-        if self._received or received > _PACED_ABOVE_BYTES:
-            self._reserve(received)
-
-    def set_paused(self, paused: bool) -> None:
-        # Others wait for a large body's turn to end, and BodyReader limits how many there are.
-        if self.transport.is_closing() or (paused and self._received > LARGE_BODY_BYTES):
-            return
-        # After `pause_reading`, the TLS layer would go on reading into its own buffer.
-        cast(Any, self.transport).set_read_buffer_limits(0 if paused else None)
+            self._server.unfinished.setdefault(self._abort, monotonic())
 
     def shutdown(self) -> None:
         if self._received:
@@ -224,17 +180,10 @@ class BoundedConnection(HttpToolsProtocol):
 
     def request_received(self) -> None:
         self._received, self.has_headers = 0, False
-        self._server.mark_finished(self._abort)
-
-    def _reserve(self, received: int) -> None:
-        """Until the request is whole or, if the connection will be closed, until that is done."""
-        if not self._received and monotonic() < self.deadline:
-            self._server.pacer.release(self)
-        elif self.has_headers or not self._received:
-            size = max(received, int(dict(self.headers).get(b"content-length", LARGE_BODY_BYTES)))
-            if size > _PACED_ABOVE_BYTES and self.scheme == "https":
-                is_large = size > LARGE_BODY_BYTES
-                self._server.pacer.reserve(self, _LARGE_BODY_RESERVATION if is_large else size)
+        self._server.unfinished.pop(self._abort, None)
+        if self._is_new:
+            self._is_new = False
+            self._server.count_client(stalled=False)
 
     def _close_if_idle(self) -> None:
         """uvicorn's own idle timer starts only after a response that uvicorn has sent."""
@@ -247,3 +196,7 @@ class BoundedConnection(HttpToolsProtocol):
     def _abort(self) -> None:
         self.connections.discard(self)
         self.transport.abort()
+        # Parsed, these are many times their size, and other connections are read before this ends.
+        self.pipeline.clear()
+        if self.headers:
+            self.headers.clear()

@@ -8,10 +8,9 @@ from threading import Event
 
 from prometheus_client import REGISTRY
 
-from webhook.server import logs, metrics, ops
-from webhook.server.connections import BoundedServer
+from webhook.server import logs, metrics
 from webhook.server.dryrun import app as dry_run
-from webhook.server.listeners import listen, uvicorn_config
+from webhook.server.ports import open_ops_port, open_port
 from webhook.server.provider import Provider
 from webhook.server.shortcut import ReviewConnection
 from webhook.server.tls import CertificateWatcher
@@ -38,23 +37,23 @@ def serve(provider: Provider, options: ServerOptions) -> None:
     logs.start()
     tls = CertificateWatcher(provider)
     REGISTRY.register(metrics.PolicyInfo(provider))
-    admission = BoundedServer(
-        uvicorn_config(
-            Webhooks(provider, options.max_review_mib << 20),
-            http=ReviewConnection,
-            lifespan="off",
-            ssl_context_factory=lambda *_: tls.context,
-            timeout_lame_duck=options.lame_duck,
-        ),
-        listen(options.host, options.port, "--port"),
+    admission = open_port(
+        Webhooks(provider, options.max_review_mib << 20),
+        options.host,
+        options.port,
+        "--port",
+        http=ReviewConnection,
+        lifespan="off",
+        ssl_context_factory=lambda *_: tls.context,
+        timeout_lame_duck=options.lame_duck,
     )
-    probes = BoundedServer(
-        uvicorn_config(ops.create_app(lambda: provider.ready and tls.loaded)),
-        listen(options.host, options.ops_port, "--ops-port"),
-    )
-    playground = BoundedServer(
-        uvicorn_config(dry_run.create_app(provider), headers=dry_run.RESPONSE_HEADERS),
-        listen(options.dry_run_host, options.dry_run_port, "--dry-run-port"),
+    probes = open_ops_port(options.host, options.ops_port, lambda: provider.ready and tls.loaded)
+    playground = open_port(
+        dry_run.create_app(provider),
+        options.dry_run_host,
+        options.dry_run_port,
+        "--dry-run-port",
+        headers=dry_run.RESPONSE_HEADERS,
     )
 
     async def main() -> None:

@@ -6,6 +6,7 @@ skip even ASGI: see `shortcut`. Both ways in end in `Webhooks._handle`.
 
 import asyncio
 import logging
+import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from time import perf_counter
@@ -28,6 +29,10 @@ from webhook.server.provider import Provider
 
 WEBHOOK_BY_PATH: dict[str, Webhook] = {"/mutate": "mutate", "/validate": "validate"}
 _ERROR_HEADERS = {405: {"allow": "POST"}, 408: {"connection": "close"}}
+_QUICK_BYTES = 1 << 20
+_ASCII_ONLY_ABOVE_BYTES = 4 << 20
+_TO_ASCII = bytes(range(128)).ljust(256, b"?")
+_ESCAPE_PAST_ASCII = re.compile(rb"\\u(?!00[0-7])(?=[0-9a-fA-F]{4})")
 log = logging.getLogger(__name__)
 
 
@@ -39,7 +44,8 @@ class _UncachedNamespaceError(PlimsollError):
 class Webhooks:
     def __init__(self, provider: Provider, max_bytes: int) -> None:
         self._provider = provider
-        self._bodies = BodyReader(max_bytes, f"a review may be at most {max_bytes >> 20} MiB")
+        too_large = f"a review may be at most {max_bytes >> 20} MiB"
+        self._bodies = BodyReader(max_bytes, too_large, _QUICK_BYTES)
         self._cache = DecisionCache[AdmissionResponse]()
         self._executor = ThreadPoolExecutor(1)
         """For reviews that may be slow, so that they do not block the event loop."""
@@ -73,6 +79,8 @@ class Webhooks:
 
     async def _respond_in_thread(self, webhook: Webhook, body: bytearray, started: float) -> bytes:
         loop = asyncio.get_running_loop()
+        if len(body) > _ASCII_ONLY_ABOVE_BYTES:
+            await loop.run_in_executor(self._executor, _replace_non_ascii, body)
         try:
             handle = partial(self._handle, webhook, read_review(body), started)
             return await loop.run_in_executor(self._executor, handle)
@@ -128,6 +136,17 @@ class Webhooks:
             ):
                 return enforced
             raise RequestRejectedError(503, "unknown-namespace", str(error)) from error
+
+
+def _replace_non_ascii(body: bytearray) -> None:
+    """One emoji makes Python hold a whole string at four bytes a character, and copy it to do so.
+
+    Names, labels and quantities are ASCII, so only free text is affected.
+    """
+    if not body.isascii():
+        body[:] = body.translate(_TO_ASCII)
+    for escape in _ESCAPE_PAST_ASCII.finditer(body):
+        body[escape.start() + 1] = ord("t")  # Now a tab and four digits.
 
 
 def _log(request: AdmissionRequest, review: PodReview | None, response: AdmissionResponse) -> None:

@@ -14,7 +14,13 @@ import msgspec
 from webhook.errors import ClusterError
 from webhook.policy.policy import Policy
 from webhook.server.body import RequestRejectedError
-from webhook.server.dryrun.request import MAX_SECONDS, MAX_SEND_SECONDS, MAX_WAITING, OVER_LIMIT, Job
+from webhook.server.dryrun.request import (
+    MAX_SECONDS,
+    MAX_SEND_SECONDS,
+    MAX_WAITING,
+    OVER_LIMIT,
+    Job,
+)
 from webhook.server.provider import Provider
 
 _IDLE_SECONDS = 120

@@ -1,5 +1,6 @@
 """One dry run: the report of `check` or `check --fix`, with the policy that was used."""
 
+import json
 from collections.abc import Callable, Mapping
 from io import BytesIO
 from typing import Any, Literal
@@ -108,11 +109,12 @@ def _as_json(report: CheckReport, policy: JsonPolicy | None, fixed: EditedFile |
     report.results.clear()
     if fixed:
         whole.fix = JsonFix(_encoded(decode(fixed.after)), _encoded(fixed.diff()))
-    return msgspec.json.encode(whole) + b"\n"
+    return msgspec.json.Encoder().encode_lines([whole])
 
 
 def _encoded(value: object) -> Any:
-    return msgspec.Raw(msgspec.json.encode(value))
+    # msgspec would first copy a string, into four bytes a character if it has an emoji.
+    return msgspec.Raw(json.dumps(value) if type(value) is str else msgspec.json.encode(value))
 
 
 def _read(files: ManifestFiles, sent: Policy | None, live: Policy, namespace: str) -> Inputs:
