@@ -3,10 +3,15 @@
 from msgspec import Struct
 
 from webhook.capacity.allocation import ClusterAllocation, NodeAllocation
-from webhook.capacity.contention import cpu_when_busy
-from webhook.capacity.eviction import EVICTION_RESOURCES, EvictionRisk, eviction_risk, oom_score
 from webhook.capacity.fit import FitResult
 from webhook.capacity.pod_allocation import PodAllocation
+from webhook.capacity.pressure import (
+    EVICTION_RESOURCES,
+    EvictionRisk,
+    cpu_when_busy,
+    eviction_risk,
+    oom_score,
+)
 from webhook.cluster.inventory.base import Inventory, require_known
 from webhook.errors import InputError
 from webhook.kube.resources import CPU, MEMORY

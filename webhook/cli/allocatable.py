@@ -27,11 +27,11 @@ def command(
 ) -> None:
     """Subtract the reservations and the hard eviction thresholds from a node's capacity."""
     from webhook.capacity.allocatable import allocatable
-    from webhook.capacity.formats.allocatable import render
+    from webhook.capacity.as_text import allocatable_table
     from webhook.reports.amounts import quantities
 
     steps = allocatable(capacity, kube_reserved, system_reserved, eviction_hard)
     if format_ == "json":
         output.print_json(quantities(steps.allocatable))
     else:
-        output.print_text(render(steps, output.width()))
+        output.print_text(allocatable_table(steps, output.width()))

@@ -47,7 +47,7 @@ def command(
 
     Exits with 0, with 1 if a workload of --fit would be refused, and with 2 if it could not read.
     """
-    from webhook.capacity.formats import as_json, as_text
+    from webhook.capacity import as_json, as_text
     from webhook.capacity.report import CapacityReport, FitReport, cluster_report, node_report
 
     for flag, given in {"--policy": policy, "--values": values, "--release": release}.items():

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from webhook.capacity.allocation import NodeAllocation
-from webhook.capacity.eviction import EVICTION_RESOURCES
 from webhook.capacity.fit import NEVER_CONSIDERED, FitResult
+from webhook.capacity.pressure import EVICTION_RESOURCES
 from webhook.capacity.report import CapacityReport, ClusterReport, FitReport, NodePod, NodeReport
 from webhook.kube.resources import CPU
 from webhook.reports.amounts import Json, exact, percent, quantities

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 import click
 
+from webhook.capacity.allocatable import AllocatableCalculation
 from webhook.capacity.allocation import NodeAllocation
-from webhook.capacity.eviction import EVICTION_RESOURCES, EvictionRisk
 from webhook.capacity.fit import NEVER_CONSIDERED, FitResult
 from webhook.capacity.pod_allocation import PODS
+from webhook.capacity.pressure import EVICTION_RESOURCES, EvictionRisk
 from webhook.capacity.report import CapacityReport, ClusterReport, FitReport, NodePod, NodeReport
 from webhook.kube.resources import CPU, MEMORY, STANDARD
 from webhook.reports.amounts import amount, exact, label, with_percent
@@ -37,6 +38,17 @@ def render(report: CapacityReport, width: int) -> Iterator[str]:
     if isinstance(report, NodeReport):
         return _node_report(report, width)
     return _fit_report(report, width)
+
+
+def allocatable_table(report: AllocatableCalculation, width: int) -> list[str]:
+    """The steps from a node's capacity to its allocatable, laid out as a subtraction."""
+    resources = list(report.capacity)
+    lines = {"  capacity": report.capacity}
+    lines |= {f"- {name}": amounts for name, amounts in report.deductions.items()}
+    rows = [[name, *(exact(r, each.get(r, 0)) for r in resources)] for name, each in lines.items()]
+    result = ["= allocatable", *(exact(r, report.allocatable[r]) for r in resources)]
+    columns = [Column(""), *(Column(printable(r), right=True) for r in resources)]
+    return table(columns, [*rows, list(map(bold, result))], width)
 
 
 def _cluster_report(report: ClusterReport, width: int) -> Iterator[str]:

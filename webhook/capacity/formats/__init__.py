@@ -1,1 +1,0 @@
-"""What `capacity` and `allocatable` print."""
