@@ -662,11 +662,11 @@ spec:
           resources:
             limits:
               ephemeral-storage: 100Mi
-              memory: 256Mi
+              memory: 512Mi
             requests:
               cpu: 100m
               ephemeral-storage: 100Mi
-              memory: 256Mi
+              memory: 512Mi
           args:
             - serve
             - --cluster-namespace=plimsoll

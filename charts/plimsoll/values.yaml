@@ -70,8 +70,8 @@ priorityClassName: ""
 # -- Each replica's resources. There is no CPU limit, since throttling would delay the creation
 # of every pod.
 resources:
-  requests: {cpu: 100m, memory: 256Mi, ephemeral-storage: 100Mi}
-  limits: {memory: 256Mi, ephemeral-storage: 100Mi}
+  requests: {cpu: 100m, memory: 512Mi, ephemeral-storage: 100Mi}
+  limits: {memory: 512Mi, ephemeral-storage: 100Mi}
 
 # -- Use the node's network, for clusters whose control plane cannot reach pod addresses. The
 # kubelet uses port 10250 there, so change `ports.admission` too.

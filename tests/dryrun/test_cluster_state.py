@@ -37,7 +37,7 @@ class StartingProvider:
 
 @contextmanager
 def posting_to(provider):
-    app = create_app(provider)
+    app = create_app(evaluator.Evaluator(provider))
     client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://plimsoll")
     with (
         start_blocking_portal() as portal,

@@ -15,7 +15,7 @@ import pytest
 from tests.bench.files import largest_body
 from tests.check.running import BARE, GOOD, UNEQUAL
 from tests.support.apiserver import eventually
-from tests.support.objects import pod, review
+from tests.support.objects import container, pod, review
 from webhook.server.dryrun.request import (
     MAX_BODY_BYTES,
     MAX_MEMORY_BYTES,
@@ -103,7 +103,7 @@ def test_a_large_job_ends_when_its_client_leaves(served, dry_run):
         pytest.param(lambda: b" " * (MAX_BODY_BYTES + 1), "at most 8 MiB", id="stated length"),
         pytest.param(lambda: iter([b" " * MAX_BODY_BYTES, b" "]), "at most 8 MiB", id="chunked"),
         pytest.param(lambda: '{"a": [' + "{}," * 2_700_000 + "1]}", "too much", id="memory"),
-        pytest.param(lambda: "a:\n" + "- {abc: d}\n" * 760_000, "too much", id="memory in C"),
+        pytest.param(lambda: "a:\n" + "- - a: b\n" * 900_000, "too much", id="memory in C"),
         pytest.param(
             lambda: "---\n".join([BARE] * (MAX_WORKLOADS + 1)), "15,000 workloads", id="workloads"
         ),
@@ -122,6 +122,18 @@ def test_refused_and_the_next_one_handled(dry_run, body, cause):
     assert response.status_code == 413
     assert cause in response.json()["errors"][0]["cause"]
     assert dry_run(GOOD).json()["allowed"]
+
+
+def test_a_huge_review_takes_the_workers_memory_and_the_job_starts_again(served, dry_run):
+    dry_run(GOOD)
+    [first] = workers(served)
+    with ThreadPoolExecutor(1) as pool:
+        asked = pool.submit(dry_run, "---\n".join(ordinary_deployments(500)))
+        [worker] = eventually(lambda: set(workers(served)) - {first})
+        os.kill(worker, signal.SIGSTOP)  # It would never finish.
+
+        assert served.send_review("mutate", review(pod(container(args=["x" * (5 << 20)]))))["patch"]
+        assert len(asked.result().json()["results"]) == 500
 
 
 def test_a_worker_that_dies_is_replaced(served, dry_run):

@@ -8,25 +8,33 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.support.apiserver import eventually
 from tests.support.burst import burst
 from tests.support.objects import container, pod, review
 from tests.support.served import Served
-from webhook.server.connections import MAX_CONNECTIONS, MAX_UNFINISHED_BYTES
+from webhook.server.connections import MAX_CONNECTIONS
+from webhook.server.dryrun.request import MAX_MEMORY_BYTES
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads /proc")
-# What is left of a replica's 256Mi beside an idle server and the dry run's worker at its busiest.
-MAX_GROWTH_MIB = 90
+IDLE_MIB, CONNECTIONS_MIB = 72, 85
+REVIEW_MIB, HUGE_REVIEW_MIB = 60, 320
+"""What one review may take: of up to 4 MiB, beside a dry run; and of any size, without one."""
 
 
 @pytest.fixture
-def served(tmp_path):
+def allowed_mib():
+    return 90
+
+
+@pytest.fixture
+def served(tmp_path, allowed_mib):
     with Served(tmp_path) as own:
         before = peak_mib(own)
         yield own
         assert own.send_review("mutate", review(pod()))["patch"]
-        assert peak_mib(own) - before < MAX_GROWTH_MIB
+        assert peak_mib(own) - before < allowed_mib
 
 
 def peak_mib(served):
@@ -51,6 +59,28 @@ def review_of(kib):
 
 def post(served, body):
     return served.http.post(f"{served.urls['webhooks']}/mutate", content=body)
+
+
+def test_the_charts_limit_holds_every_part_at_its_largest():
+    values = yaml.safe_load((Path(__file__).parents[2] / "charts/plimsoll/values.yaml").read_text())
+    limit = int(values["resources"]["limits"]["memory"].removesuffix("Mi"))
+
+    largest = max(HUGE_REVIEW_MIB, REVIEW_MIB + (MAX_MEMORY_BYTES >> 20))
+    assert limit >= IDLE_MIB + CONNECTIONS_MIB + largest
+
+
+@pytest.mark.parametrize("escaped", [False, True])
+@pytest.mark.parametrize(
+    ("mib", "allowed_mib"), [(4, REVIEW_MIB), (20, HUGE_REVIEW_MIB), (32, HUGE_REVIEW_MIB)]
+)
+def test_emoji_in_the_largest_annotations_fit_and_change_no_patch(served, mib, escaped):
+    def patch_with(text):
+        annotated = pod()
+        annotated["metadata"]["annotations"] = {"first": text, "second": text}
+        response = post(served, json.dumps(review(annotated), ensure_ascii=escaped))
+        return response.json()["response"]["patch"]
+
+    assert patch_with("x" * ((mib << 19) - 1000) + "🙂") == patch_with("x" * 200_000)
 
 
 def test_a_body_past_the_limit_is_refused_before_it_is_sent(served):
@@ -121,10 +151,9 @@ def test_stalled_clients_are_dropped_before_those_that_work(served, sent):
 
 def test_a_burst_of_sizeable_reviews_that_arrive_in_halves_loses_none(served):
     body = json.dumps(review(pod(container(args=["x" * 100_000])))).encode()
-    # As many as fit in the limit on partly received requests, however their second halves arrive.
-    count = MAX_UNFINISHED_BYTES // len(head(len(body)) + body)
     with ExitStack() as stack:
-        clients = [connect(served, stack, head(len(body)) + body[:50_000]) for _ in range(count)]
+        half = head(len(body)) + body[:50_000]
+        clients = [connect(served, stack, half) for _ in range(MAX_CONNECTIONS - 1)]
         for client in clients:
             client.sendall(body[50_000:])
 
@@ -133,8 +162,9 @@ def test_a_burst_of_sizeable_reviews_that_arrive_in_halves_loses_none(served):
 
 @pytest.mark.parametrize(
     ("count", "kib", "connect_first"),
-    [(400, 117, True), (700, 117, True), (700, 117, False), (700, 31, True), (700, 15, False)],
+    [(MAX_CONNECTIONS - 1, 117, True), (400, 117, False), (1500, 200, False), (200, 1000, False)],
 )
+@pytest.mark.parametrize("allowed_mib", [CONNECTIONS_MIB])
 def test_a_burst_waits_its_turn(served, count, kib, connect_first):
     statuses = burst(
         served.address, served.trust, review_of(kib), count, connect_first=connect_first
@@ -143,11 +173,10 @@ def test_a_burst_waits_its_turn(served, count, kib, connect_first):
     assert statuses == {"200": count}
 
 
-@pytest.mark.parametrize("kib", [129, 600])
-def test_a_burst_of_large_reviews_is_handled_or_told_to_retry(served, kib):
-    statuses = burst(served.address, served.trust, review_of(kib), 400)
+def test_a_burst_of_large_reviews_is_handled_or_told_to_retry(served):
+    statuses = burst(served.address, served.trust, review_of(1100), 200)
 
-    assert statuses["200"] + statuses["429"] == 400
+    assert statuses["200"] + statuses["429"] == 200
 
 
 @pytest.mark.parametrize("cut", [20, 200], ids=["in-the-headers", "in-the-body"])
@@ -165,6 +194,18 @@ def test_sigterm_waits_for_a_half_received_review_on_a_kept_connection(cut, tmp_
         kept.sendall(request[cut:])
 
         assert b" 200 " in kept.recv(10_000)
+
+
+@pytest.mark.parametrize(
+    "part", [b"a:\r\n", b"\r\nGET / HTTP/1.1\r\n"], ids=["headers", "requests"]
+)
+def test_hundreds_of_tiny_parts_are_cut_off(served, part):
+    with ExitStack() as stack:
+        connect(served, stack, b"GET / HTTP/1.1\r\n" + part * 500)
+
+        eventually(
+            lambda: served.metric("plimsoll_requests_turned_away_total", cause="headers-too-large")
+        )
 
 
 def test_endless_headers_are_cut_off(served):

@@ -17,16 +17,16 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from webhook.server import metrics
 from webhook.server.parser import RequestParser
 
-MAX_CONNECTIONS = 128
+MAX_CONNECTIONS = 112
 """This is what bounds memory: TLS and HTTP can buffer most of a MiB for each connection."""
 _MAX_HEADER_BYTES = 64 << 10
 _MAX_HEADERS = 100
 _MAX_PIPELINED = 4
-_HANDSHAKE_SECONDS = 10
+HANDSHAKE_SECONDS = 10
 _CLOSE_SECONDS = 0.5
 _STALLED_SECONDS = 3
-_STALLED_SECONDS_IN_A_FLOOD = 0.25
-"""Once most new clients stall, waiting longer for each would leave the others in the backlog."""
+_STALLED_SECONDS_IN_A_FLOOD = 0.5
+"""Once nearly all new clients stall, waiting longer would leave the others in the backlog."""
 _ACCEPT_RETRY_SECONDS = 0.005
 
 
@@ -41,7 +41,7 @@ class BoundedServer(uvicorn.Server):
         self.unfinished: dict[Callable[[], object], float] = {}
         """When each unfinished handshake or request began, oldest first. The key disconnects it."""
         self._stalled_surplus = 0
-        """How many more of the latest clients stalled than sent a whole request."""
+        """Rises with each new client that stalls, and falls faster with each that does not."""
 
     @property
     def url(self) -> str:
@@ -69,8 +69,8 @@ class BoundedServer(uvicorn.Server):
         self.listener.close()
 
     def count_client(self, *, stalled: bool) -> None:
-        surplus = self._stalled_surplus + (1 if stalled else -1)
-        self._stalled_surplus = min(max(surplus, 0), MAX_CONNECTIONS // 2)
+        surplus = self._stalled_surplus + (1 if stalled else -4)
+        self._stalled_surplus = min(max(surplus, 0), MAX_CONNECTIONS)
 
     async def _accept(self) -> None:
         while True:
@@ -98,7 +98,7 @@ class BoundedServer(uvicorn.Server):
         return len(self._handshakes) + len(self.server_state.connections) >= MAX_CONNECTIONS
 
     def _stalled_client(self) -> Callable[[], object] | None:
-        is_flood = self._stalled_surplus > MAX_CONNECTIONS // 4
+        is_flood = self._stalled_surplus > MAX_CONNECTIONS // 2
         patience = _STALLED_SECONDS_IN_A_FLOOD if is_flood else _STALLED_SECONDS
         oldest = next(iter(self.unfinished), None)
         return oldest if oldest and monotonic() - self.unfinished[oldest] > patience else None
@@ -110,7 +110,7 @@ class BoundedServer(uvicorn.Server):
                 lambda: self._connection(self),
                 client,
                 ssl=tls,
-                ssl_handshake_timeout=_HANDSHAKE_SECONDS if tls else None,
+                ssl_handshake_timeout=HANDSHAKE_SECONDS if tls else None,
                 # A connection keeps its buffers until the client has closed it too.
                 ssl_shutdown_timeout=_CLOSE_SECONDS if tls else None,
             )

@@ -1,6 +1,7 @@
 """Opening a port, and the probes and metrics that each of Plimsoll's pods serves on one."""
 
 import socket
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.types import ASGIApp
 
 from webhook.errors import InputError
-from webhook.server.connections import BoundedConnection, BoundedServer
+from webhook.server.connections import HANDSHAKE_SECONDS, BoundedConnection, BoundedServer
 
 _RECEIVE_BUFFER_BYTES = 64 << 10
 
@@ -45,6 +46,9 @@ def open_port(
         raise InputError(f"cannot listen on {host}:{port}: {cause}; see {flag}") from error
     # Left to grow, it lets the kernel, and then each read, hold megabytes for a connection.
     bound.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER_BYTES)
+    if sys.platform == "linux":
+        # A client that has sent nothing yet waits in the kernel, and takes no connection.
+        bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, HANDSHAKE_SECONDS)
     return BoundedServer(config, bound)
 
 

@@ -10,6 +10,7 @@ from prometheus_client import REGISTRY
 
 from webhook.server import logs, metrics
 from webhook.server.dryrun import app as dry_run
+from webhook.server.dryrun.evaluator import Evaluator
 from webhook.server.ports import open_ops_port, open_port
 from webhook.server.provider import Provider
 from webhook.server.shortcut import ReviewConnection
@@ -37,8 +38,9 @@ def serve(provider: Provider, options: ServerOptions) -> None:
     logs.start()
     tls = CertificateWatcher(provider)
     REGISTRY.register(metrics.PolicyInfo(provider))
+    evaluator = Evaluator(provider)
     admission = open_port(
-        Webhooks(provider, options.max_review_mib << 20),
+        Webhooks(provider, options.max_review_mib << 20, evaluator.suspended),
         options.host,
         options.port,
         "--port",
@@ -49,7 +51,7 @@ def serve(provider: Provider, options: ServerOptions) -> None:
     )
     probes = open_ops_port(options.host, options.ops_port, lambda: provider.ready and tls.loaded)
     playground = open_port(
-        dry_run.create_app(provider),
+        dry_run.create_app(evaluator),
         options.dry_run_host,
         options.dry_run_port,
         "--dry-run-port",

@@ -7,7 +7,9 @@ skip even ASGI: see `shortcut`. Both ways in end in `Webhooks._handle`.
 import asyncio
 import logging
 import re
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from time import perf_counter
 
@@ -30,7 +32,10 @@ from webhook.server.provider import Provider
 WEBHOOK_BY_PATH: dict[str, Webhook] = {"/mutate": "mutate", "/validate": "validate"}
 _ERROR_HEADERS = {405: {"allow": "POST"}, 408: {"connection": "close"}}
 _QUICK_BYTES = 1 << 20
-_ASCII_ONLY_ABOVE_BYTES = 4 << 20
+_MAKE_ROOM_ABOVE_BYTES = 4 << 20
+"""Deciding can take 14 times a review's size, which a replica has only without a dry run."""
+_ASCII_ONLY_ABOVE_BYTES = 20 << 20
+"""The largest pod that an API server takes makes a review of 17 MB."""
 _TO_ASCII = bytes(range(128)).ljust(256, b"?")
 _ESCAPE_PAST_ASCII = re.compile(rb"\\u(?!00[0-7])(?=[0-9a-fA-F]{4})")
 log = logging.getLogger(__name__)
@@ -42,8 +47,14 @@ class _UncachedNamespaceError(PlimsollError):
 
 
 class Webhooks:
-    def __init__(self, provider: Provider, max_bytes: int) -> None:
+    def __init__(
+        self,
+        provider: Provider,
+        max_bytes: int,
+        make_room: Callable[[], AbstractAsyncContextManager[None]] = nullcontext,
+    ) -> None:
         self._provider = provider
+        self._make_room = make_room
         too_large = f"a review may be at most {max_bytes >> 20} MiB"
         self._bodies = BodyReader(max_bytes, too_large, _QUICK_BYTES)
         self._cache = DecisionCache[AdmissionResponse]()
@@ -68,7 +79,10 @@ class Webhooks:
             if scope["method"] != "POST":
                 raise RequestRejectedError(405, "no-route", "POST an AdmissionReview")
             started = perf_counter()
-            async with self._bodies.read(scope, receive) as body:
+            async with (
+                self._bodies.read(scope, receive) as body,
+                self._make_room() if len(body) > _MAKE_ROOM_ABOVE_BYTES else nullcontext(),
+            ):
                 content = await self._respond_in_thread(webhook, body, started)
             response = Response(content, media_type="application/json")
         except RequestRejectedError as error:

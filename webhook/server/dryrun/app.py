@@ -19,7 +19,6 @@ from webhook.server.body import BodyReader, RequestRejectedError
 from webhook.server.dryrun.evaluator import Evaluator
 from webhook.server.dryrun.request import MAX_BODY_BYTES, Job
 from webhook.server.dryrun.run import DryRunReport, refuse
-from webhook.server.provider import Provider
 from webhook.text import quoted
 
 RESPONSE_HEADERS = [
@@ -77,9 +76,8 @@ _Flag = Annotated[bool, BeforeValidator(lambda value: True if value == "" else v
 """A bare `?strict` turns it on."""
 
 
-def create_app(provider: Provider) -> FastAPI:
+def create_app(evaluator: Evaluator) -> FastAPI:
     """Run it with the lifespan protocol on, which stops the worker."""
-    evaluator = Evaluator(provider)
     bodies = BodyReader(MAX_BODY_BYTES, _TOO_LARGE)
 
     @asynccontextmanager

@@ -47,6 +47,8 @@ class Evaluator:
         self._exceeded_limit = False
         """Whether the job exceeded a limit, which may have used up the worker's memory."""
         self._idle_timer: asyncio.TimerHandle | None = None
+        self._may_start = asyncio.Lock()
+        self._was_suspended = False
 
     @asynccontextmanager
     async def run(
@@ -70,7 +72,7 @@ class Evaluator:
                     _expire_on(disconnected if is_large else None, deadline)
                 )
                 try:
-                    response = await self._send(job, body)
+                    response = await self._evaluate(job, body)
                 finally:
                     watching.cancel()
                 deadline.reschedule(asyncio.get_running_loop().time() + MAX_SEND_SECONDS)
@@ -82,6 +84,16 @@ class Evaluator:
             raise RequestRejectedError(413, "too-much", OVER_LIMIT) from error
         finally:
             self._jobs -= 1
+
+    @asynccontextmanager
+    async def suspended(self) -> AsyncIterator[None]:
+        """Frees the worker's memory until the block ends. Its job then starts again."""
+        async with self._may_start:
+            if self._worker:
+                self._was_suspended = True
+                with suppress(ProcessLookupError):
+                    self._worker.kill()
+            yield
 
     async def close(self) -> None:
         if worker := self._kill():
@@ -102,15 +114,31 @@ class Evaluator:
             if self._unread_bytes != 0 or is_large or self._exceeded_limit:
                 await self.close()
 
-    async def _send(self, job: Job, body: bytearray) -> WorkerResponse:
-        policy = self._provider.policy
-        if self._worker is None or self._worker.returncode is not None:
-            command = (sys.executable, "-P", "-m", "webhook.server.dryrun.worker")
-            self._worker = await asyncio.create_subprocess_exec(
-                *command, stdin=PIPE, stdout=PIPE, limit=1 << 20, env=os.environ | _MALLOC_ENV
-            )
-            self._worker_policy = None
-        writer, reader = self._worker.stdin, self._worker.stdout
+    async def _evaluate(self, job: Job, body: bytearray) -> WorkerResponse:
+        while True:
+            policy, worker = self._provider.policy, await self._running_worker()
+            try:
+                return await self._send(worker, job, body, policy)
+            except (EOFError, ConnectionError, RuntimeError):  # As uvloop reports a closed pipe.
+                if not self._was_suspended:
+                    raise
+
+    async def _running_worker(self) -> Process:
+        async with self._may_start:
+            if self._was_suspended:
+                await self.close()
+            if self._worker is None or self._worker.returncode is not None:
+                command = (sys.executable, "-P", "-m", "webhook.server.dryrun.worker")
+                self._worker = await asyncio.create_subprocess_exec(
+                    *command, stdin=PIPE, stdout=PIPE, limit=1 << 20, env=os.environ | _MALLOC_ENV
+                )
+                self._worker_policy, self._was_suspended = None, False
+            return self._worker
+
+    async def _send(
+        self, worker: Process, job: Job, body: bytearray, policy: Policy
+    ) -> WorkerResponse:
+        writer, reader = worker.stdin, worker.stdout
         assert writer and reader
         document = None if policy is self._worker_policy else policy.document
         self._worker_policy = policy

@@ -21,7 +21,7 @@ MAX_WAITING = 32
 MAX_SECONDS = 120
 """The largest job needs about 15 s of CPU, and runs at the lowest priority."""
 MAX_SEND_SECONDS = 30
-MAX_MEMORY_BYTES = 224 << 20
+MAX_MEMORY_BYTES = 288 << 20
 OVER_LIMIT = "this is too much for one dry run; send it in parts, or use `plimsoll check`"
 
 NAME = "policy"
