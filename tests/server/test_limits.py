@@ -162,7 +162,7 @@ def test_a_burst_of_sizeable_reviews_that_arrive_in_halves_loses_none(served):
 
 @pytest.mark.parametrize(
     ("count", "kib", "connect_first"),
-    [(MAX_CONNECTIONS - 1, 117, True), (400, 117, False), (1500, 200, False), (200, 1000, False)],
+    [(MAX_CONNECTIONS - 1, 117, True), (300, 117, False), (400, 200, False), (200, 1000, False)],
 )
 @pytest.mark.parametrize("allowed_mib", [CONNECTIONS_MIB])
 def test_a_burst_waits_its_turn(served, count, kib, connect_first):

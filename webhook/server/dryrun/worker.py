@@ -52,7 +52,7 @@ def _respond(job: Job, body_length: int, policy: Policy) -> None:
     (status, response), failure = refuse(job, TooLargeError(OVER_LIMIT)), None
     try:
         status, response = run(job, sys.stdin.buffer.read(body_length), policy, _request_namespaces)
-    except MemoryError:
+    except (MemoryError, SystemError):  # Python raises the second if it has no room for a call.
         pass
     except InputError as error:
         errors = error.problems if isinstance(error, PolicyError) else [error]
