@@ -49,7 +49,7 @@ def test_a_large_body_gets_the_report_and_fix_of_check(dry_run, name):
     results = dry_run(LARGE[name]).json()["results"]
 
     assert results == json_report(LARGE[name])["results"]
-    assert "ResourceQuota q cannot hold" in results[-1]["warnings"][-1]
+    assert "ResourceQuota q allows 550Gi" in results[-1]["warnings"][-1]
     assert_fixed_as_check_does(dry_run, LARGE[name], ["--strict"])
 
 
