@@ -9,7 +9,6 @@ from tests.support.chart import render, template
 from tests.support.objects import policy_document
 from webhook.audit.as_policy_report import MAX_REPORTS
 from webhook.cli.audit import command
-from webhook.kube.quantity import Quantity
 from webhook.kube.workloads import BUILT_IN, COMMON_CUSTOM
 
 ENABLED = {"enabled": True}
@@ -28,13 +27,13 @@ def listable(values=None):
     return {(rule["apiGroups"][0], name) for rule in allowed for name in rule["resources"]}
 
 
-def test_the_default_install_is_three_pods_in_one_gibibyte():
+def test_the_default_install_is_three_pods_of_512_mebibytes():
     specs = [each["spec"] for each in render().values() if each["kind"] == "Deployment"]
     pods = [spec["template"]["spec"] for spec in specs for _ in range(spec["replicas"])]
     limits = [each["resources"]["limits"]["memory"] for pod in pods for each in pod["containers"]]
 
     assert len(pods) == 3
-    assert sum(map(Quantity.parse, limits)) <= Quantity.parse("1Gi")
+    assert limits == ["512Mi"] * 3
 
 
 def test_nothing_of_the_webhooks_selects_the_audit_pod():

@@ -32,6 +32,7 @@ def assert_fixed_as_check_does(dry_run, text, flags):
     fix = report.get("fix", {"manifest": text, "diff": ""})
 
     fixed = check("-", "--fix", "--format=json", *flags, input=text)
+    assert "fixed" not in report
     assert fix["manifest"] == fixed.stdout_bytes.decode()
     assert report["results"] == json.loads(fixed.stderr)["results"]
     diff = check("-", "--diff", *flags, input=text).stdout_bytes.decode()

@@ -70,6 +70,7 @@ def run(
     used = JsonPolicy("live" if policy is live_policy else "request", policy.preset, policy.digest)
     if job.fix:
         report, edited = fix_to_policy(files, inputs, live, strict=job.strict, write=True)
+        report.fixed = []  # No file was rewritten.
     else:
         report, edited = check_workloads(inputs, live, strict=job.strict), []
     del inputs
