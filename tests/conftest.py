@@ -40,7 +40,7 @@ def pytest_collection_modifyitems(items):
         return
     slow = [
         {item.path for item in items if fixture in item.fixturenames}
-        for fixture in ("site", "api", "browser", "served")
+        for fixture in ("site", "served", "api", "browser")
     ]
     items.sort(key=lambda item: [item.path not in paths for paths in slow])
 

@@ -13,7 +13,7 @@ from tests.cluster.relay import Relay
 from tests.support.apiserver import eventually, free_ports
 from tests.support.chart import render
 from tests.support.served import PLIMSOLL
-from tests.support.traffic import CONFIGURATIONS, MERGE, ca_bundle, decision_for, metric
+from tests.support.traffic import CONFIGURATIONS, MERGE, ca_bundle, decision_for, metric, try_pod
 from webhook.replica import routing
 
 # Even for plain HTTP, httpx would otherwise load every public CA on each call.
@@ -93,6 +93,8 @@ class LocalInstall:
         self.network.close()
         for path in CONFIGURATIONS.values():
             self.http.delete(path)
+        # The API server follows a moment later, and would refuse the next test's first pod.
+        eventually(lambda: "failed calling webhook" not in try_pod(self, "default").text)
 
     def apply(self, values=None, check=True):
         objects = render(values, "--skip-tests", namespace=self.namespace)

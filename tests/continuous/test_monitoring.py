@@ -89,7 +89,7 @@ def test_every_query_of_the_dashboard_has_a_result(site, start_audit, tmp_path):
         try_pod(site, site.shop)
 
         for query in queries:
-            eventually(lambda query=query: result_of(query), timeout=20)
+            eventually(lambda query=query: result_of(query))
         firing = 'count by (alertname) (ALERTS{alertstate="firing"})'
         eventually(
             lambda: (

@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.check.running import GOOD
 from tests.support.served import Served
 
 expect.set_options(timeout=30_000)
@@ -19,8 +20,10 @@ def dry_run(served):
 
 
 @pytest.fixture
-def page(browser, served):
+def page(browser, served, dry_run):
     """The first example, shown. The page must raise nothing and fetch nothing from elsewhere."""
+    # The page gives up after 10 s, which a busy machine could spend on starting the dry run.
+    dry_run(GOOD).raise_for_status()
     context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
     page, faults, fetched = context.new_page(), [], []
     page.on("pageerror", lambda error: faults.append(error))

@@ -32,6 +32,14 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def no_python_path():
+    """It could lead back to the checkout."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONPATH", raising=False)
+        yield
+
+
 @pytest.fixture(scope="module", params=[wheel, git_url])
 def plimsoll(request, tmp_path_factory):
     """The command, in a new environment that borrows only our dependencies: nothing is fetched."""

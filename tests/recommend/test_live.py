@@ -26,7 +26,7 @@ def test_a_team_fixes_a_killed_workload_and_the_api_server_takes_the_result(tmp_
         ):
             api.kubectl("-n", "shop", *command)
         team = "--kubeconfig", api.kubeconfig, "--context=developer", "-n", "shop"
-        eventually(lambda: plimsoll("recommend", *team).exit_code == 0, timeout=10)
+        eventually(lambda: plimsoll("recommend", *team).exit_code == 0)
 
         result = by_name(plimsoll("recommend", *team, "--format=json", "--fix", file))["api"]
 
