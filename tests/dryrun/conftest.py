@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 
@@ -9,7 +12,9 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    with Served(tmp_path_factory.mktemp("served")) as server:
+    paths = [str(Path(__file__).with_name("usual_priority")), os.environ.get("PYTHONPATH")]
+    prefix = "env", f"PYTHONPATH={os.pathsep.join(filter(None, paths))}"
+    with Served(tmp_path_factory.mktemp("served"), prefix=prefix) as server:
         yield server
 
 

@@ -16,6 +16,7 @@ from tests.bench.files import largest_body
 from tests.check.running import BARE, GOOD, UNEQUAL
 from tests.support.apiserver import eventually
 from tests.support.objects import container, pod, review
+from tests.support.served import Served
 from webhook.server.dryrun.request import (
     MAX_BODY_BYTES,
     MAX_MEMORY_BYTES,
@@ -75,13 +76,14 @@ def test_what_is_within_the_limits_fits_the_capped_worker(served, dry_run, body,
     eventually(lambda: not workers(served))  # So it leaves nothing for the next request to carry.
 
 
-def test_the_worker_has_the_lowest_priority_and_a_cap_on_memory(served, dry_run):
-    dry_run(GOOD)
+def test_the_worker_has_the_lowest_priority_and_a_cap_on_memory(tmp_path):
+    with Served(tmp_path) as served:
+        served.http.post(f"{served.urls['dry_run']}/dry-run", content=GOOD)
 
-    [worker] = workers(served)
-    limits = Path(f"/proc/{worker}/limits").read_text()
-    assert os.getpriority(os.PRIO_PROCESS, worker) == 19
-    assert limits.split("Max data size")[1].split()[0] == str(MAX_MEMORY_BYTES)
+        [worker] = workers(served)
+        limits = Path(f"/proc/{worker}/limits").read_text()
+        assert os.getpriority(os.PRIO_PROCESS, worker) == 19
+        assert limits.split("Max data size")[1].split()[0] == str(MAX_MEMORY_BYTES)
 
 
 def test_a_large_job_ends_when_its_client_leaves(served, dry_run):
