@@ -12,6 +12,7 @@ from webhook.admission.response import (
     allow_with_warning,
     deny,
     mutating_response,
+    new_pod_response,
     validating_response,
 )
 from webhook.admission.review import AdmissionRequest
@@ -62,6 +63,8 @@ class PodReview(Struct, gc=False):
             return self.respond_to_error(str(error), namespace)
         if self.webhook == "mutate":
             return cache.get(pod, context, mutating_response, ExistingAnnotations.of(pod))
+        if context.is_final and self.request.operation == "CREATE":
+            return cache.get(pod, context, new_pod_response)
         response = cache.get(pod, context, validating_response)
         if response.outcome == "denied" and self._may_keep_violations():
             return validating_response(self.decide(pod, namespace, today))

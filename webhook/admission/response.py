@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from webhook.engine.annotation import PATCHED, TRUNCATED, annotation_text, format_changes
 from webhook.engine.decision import Decision
+from webhook.engine.findings import PodWarning
+from webhook.engine.messages import lost_patch
 from webhook.kube.edit import Edit, json_patch
 from webhook.kube.pod import Pod
 
@@ -98,12 +100,25 @@ def validating_response(decision: Decision) -> AdmissionResponse:
     return AdmissionResponse("warned" if warnings else "audited", fields.encode(), rules, summary)
 
 
+def new_pod_response(decision: Decision) -> AdmissionResponse:
+    """The mutating webhook fails open, so the validating one refuses a pod that it missed."""
+    if not decision.lost_changes:
+        return validating_response(decision)
+    cause = lost_patch(decision.lost_changes)
+    message = cause if decision.allowed else f"{cause}. As it is: {decision.denial_message}"
+    rules = tuple(dict.fromkeys([(v.rule, v.effect) for v in decision.denials]))
+    fields = _Fields(False, _forbidden(message))
+    return AdmissionResponse("denied", fields.encode(), rules, message[:_MAX_SUMMARY_LENGTH])
+
+
 def mutating_response(decision: Decision, annotations: ExistingAnnotations) -> AdmissionResponse:
     """Apply the decision's changes, and record them in an annotation."""
     if not decision.allowed:
         return validating_response(decision)
+    advice = [PodWarning.of(each) for each in decision.advice if each.effect == "warn"]
     if not decision.changes:
-        return ALLOWED
+        fields = _Fields(True, warnings=_fit_warnings(advice))
+        return AdmissionResponse("allowed", fields.encode())
     edits = decision.edits
     summary = format_changes(decision.changes)
     # The record must not be what makes the pod invalid.
@@ -113,8 +128,8 @@ def mutating_response(decision: Decision, annotations: ExistingAnnotations) -> A
         for key in reversed(path[annotations.parents + 1 :]):
             value = {key: value}
         edits.append(Edit(path[: annotations.parents + 1], value))
-    operations, warnings = _encode(json_patch(edits)), _fit_warnings(decision.patch_warnings)
-    fields = _Fields(True, None, operations, "JSONPatch", warnings)
+    warnings = _fit_warnings(advice + decision.patch_warnings)
+    fields = _Fields(True, None, _encode(json_patch(edits)), "JSONPatch", warnings)
     return AdmissionResponse("patched", fields.encode(), (), summary[:_MAX_SUMMARY_LENGTH])
 
 

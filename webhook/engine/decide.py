@@ -10,7 +10,7 @@ from webhook.engine.decision import Decision
 from webhook.engine.evaluate import api_server_errors, evaluate_rules
 from webhook.engine.findings import Change, Violation
 from webhook.engine.modes import apply_modes
-from webhook.engine.simulate import simulate_admission
+from webhook.engine.simulate import lost_changes, simulate_admission
 from webhook.kube.pod import Pod
 
 
@@ -40,4 +40,5 @@ def decide(pod: Pod, context: Context) -> Decision:
         [each for each in violations if each.severity == "advice"],
         changes,
         unenforced_changes,
+        lost_changes(pod, simulated, violations) if context.is_final else (),
     )

@@ -1,5 +1,7 @@
 """What the engine decides of one pod."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from webhook.engine import messages
@@ -25,6 +27,8 @@ class Decision(Struct, frozen=True):
     """What our patch does."""
     unenforced_changes: list[Change]
     """What it would also do if every mode were `enforce`."""
+    lost_changes: Sequence[Change] = ()
+    """What it should already have done to a pod that has reached the validating webhook."""
 
     @property
     def denials(self) -> list[Violation]:

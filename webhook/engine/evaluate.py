@@ -1,7 +1,7 @@
 """Step 2: run the rules. They know nothing of modes and exceptions."""
 
 from webhook.engine.findings import Violation
-from webhook.engine.rules import POLICY_RULES, VALIDITY_RULES, quota
+from webhook.engine.rules import ADVISING_RULES, POLICY_RULES, VALIDITY_RULES, quota
 from webhook.engine.rules.rule import RuleInput
 from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.pod import Pod
@@ -14,6 +14,10 @@ def evaluate_rules(simulated: SimulatedPod) -> list[Violation]:
     # A later mutator may yet correct the rest, so it is left to the validator if that is reached.
     if found or simulated.context.webhook != "mutate":
         found += [violation for rule in POLICY_RULES for violation in rule.check(rule_input)]
+    else:
+        # A pod that satisfies the skip condition never reaches the validator, to hear of these.
+        rest = (violation for rule in ADVISING_RULES for violation in rule.check(rule_input))
+        found += [violation for violation in rest if violation.severity == "advice"]
     return found
 
 

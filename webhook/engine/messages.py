@@ -29,6 +29,15 @@ def denial(violations: Sequence[Violation], template_path: FieldPath) -> str:
     return "\n- ".join([f"{counted(len(violations), 'violation')} of the resource policy:", *lines])
 
 
+def lost_patch(changes: Sequence[Change]) -> str:
+    first = changes[0]
+    return (
+        f"Plimsoll's patching call was lost, so {first.subject} lacks the {first.label} that it "
+        "would have got; retry. If this lasts, the webhook configuration zzzz-plimsoll is "
+        "missing, or a later webhook changes the pod"
+    )
+
+
 def baseline_warning(namespace: str) -> PodWarning:
     command = enforce_command(printable(namespace))
     text = f"this namespace is in the baseline, which only warns; to enforce: {command}"

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from webhook.engine.constraints import adjust_constraints
 from webhook.engine.context import Context
-from webhook.engine.defaults import add_defaults, add_size_limits
+from webhook.engine.defaults import add_defaults, add_size_limits, lacks_a_default
 from webhook.engine.edits import edits_for
-from webhook.engine.findings import POD_LEVEL, Change
+from webhook.engine.findings import POD_LEVEL, Change, Violation
 from webhook.engine.fixes import raise_values, remove_limits
 from webhook.engine.modes import patch_options
 from webhook.engine.pod_level import update_sums
@@ -55,6 +55,13 @@ def simulate_admission(
         apply_defaults(simulated.pod)
         adjust_constraints(simulated)
     return simulated
+
+
+def lost_changes(pod: Pod, final: SimulatedPod, violations: list[Violation]) -> list[Change]:
+    """What the mutating webhook would still do to a pod that is past it."""
+    if not (violations or lacks_a_default(final)):
+        return []
+    return list(simulate_admission(pod, replace(final.context, webhook="mutate")).changes.values())
 
 
 def plan_fixes(pod: Pod, context: Context, *, with_defaults: bool = True) -> FixPlan:

@@ -34,4 +34,7 @@ POLICY_RULES = (
     quota.RULE,
 )
 
+ADVISING_RULES = (empty_dir.RULE, heap.RULE)
+"""Those that may warn of a pod that satisfies the skip condition."""
+
 RULES = (*VALIDITY_RULES, *POLICY_RULES)
