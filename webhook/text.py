@@ -57,6 +57,11 @@ def listed(words: Sequence[str], joiner: str = "and") -> str:
     return f"{', '.join(words[:-1])} {joiner} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
+def some_of(words: Sequence[str], most: int) -> str:
+    """`a, b and 3 more`."""
+    return listed([*words[:most], f"{len(words) - most:,} more"] if len(words) > most else words)
+
+
 def counted(number: int, noun: str) -> str:
     """`1 pod`, `2,000 pods`."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

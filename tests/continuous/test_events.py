@@ -32,6 +32,12 @@ def unenforced(message="no limit", workload=WEB):
     return Event("shop", workload, UNENFORCED, message)
 
 
+def restored(events):
+    recorder = EventRecorder()
+    recorder.restore(events)
+    return recorder
+
+
 def writes(recorder, seconds, each_pass=None, start=START):
     """Over that long, with a pass every ten minutes."""
     written = []
@@ -61,8 +67,8 @@ def test_a_kill_keeps_its_identity_while_its_pod_changes():
 
 
 def test_what_still_holds_is_one_series_refreshed_before_it_expires_across_restarts():
-    first = writes(EventRecorder(()), 2000, lambda: [unenforced()])
-    later = writes(EventRecorder(first[-1:]), 4000, lambda: [unenforced()], START + 2000)
+    first = writes(EventRecorder(), 2000, lambda: [unenforced()])
+    later = writes(restored(first[-1:]), 4000, lambda: [unenforced()], START + 2000)
 
     series = [(each.count, each.written - START) for each in first + later]
     assert series == [(1, 0), (2, 1800), (3, 3600), (4, 5400)]
@@ -71,7 +77,7 @@ def test_what_still_holds_is_one_series_refreshed_before_it_expires_across_resta
 
 @pytest.mark.parametrize("later_passes", [list, None], ids=["resolved", "passes-fail"])
 def test_what_is_not_known_to_hold_is_left_to_expire(later_passes):
-    recorder = EventRecorder(())
+    recorder = EventRecorder()
     writes(recorder, 2000, lambda: [unenforced()])
     writes(recorder, 2000, later_passes, START + 2000)
 
@@ -79,7 +85,7 @@ def test_what_is_not_known_to_hold_is_left_to_expire(later_passes):
 
 
 def test_refreshing_a_kill_does_not_make_it_look_like_another():
-    recorder = EventRecorder(())
+    recorder = EventRecorder()
     recorder.add_kill("shop", WEB, kill(1))
 
     written = writes(recorder, 4000, lambda: [Event("shop", WEB, KILLED, "from a pass")])
@@ -88,7 +94,7 @@ def test_refreshing_a_kill_does_not_make_it_look_like_another():
 
 
 def test_a_storm_of_kills_makes_few_writes_of_a_bounded_size():
-    recorder, written = EventRecorder(()), []
+    recorder, written = EventRecorder(), []
     for number in range(1200):
         assert recorder.add_kill("shop", WEB, kill(number, START + number // 20))
         written += recorder.take_due(START + number // 20, 20)
@@ -96,12 +102,12 @@ def test_a_storm_of_kills_makes_few_writes_of_a_bounded_size():
 
     assert (len(written), written[-1].count) == (5, 1200)
     assert len(written[-1].kills) == MAX_RECENT_KILLS
-    restarted = EventRecorder(written[-1:])
+    restarted = restored(written[-1:])
     assert not any(restarted.add_kill("shop", WEB, kill(n, START + n // 20)) for n in range(1200))
 
 
 def test_a_pass_writes_a_bounded_number_and_a_kill_goes_first():
-    recorder = EventRecorder(())
+    recorder = EventRecorder()
     many = [unenforced(workload=OwnerReference(uid=str(n))) for n in range(MAX_EVENTS_PER_PASS + 7)]
 
     assert recorder.set_current(many, START, 2400) == 7
@@ -111,7 +117,7 @@ def test_a_pass_writes_a_bounded_number_and_a_kill_goes_first():
 
 
 def test_a_failed_write_is_repeated_as_it_was():
-    recorder = EventRecorder(())
+    recorder = EventRecorder()
     (failed,) = writes(recorder, 1, lambda: [unenforced()])
     recorder.retry(failed, START + 30)
 
@@ -119,7 +125,7 @@ def test_a_failed_write_is_repeated_as_it_was():
 
 
 def test_a_write_that_is_always_refused_is_given_up_once_it_is_out_of_date():
-    recorder = EventRecorder(())
+    recorder = EventRecorder()
     recorder.add_kill("shop", WEB, kill(1))
     recorder.set_current([unenforced()], START, 2400)
 

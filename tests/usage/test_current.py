@@ -18,9 +18,8 @@ from webhook.usage import kubelets as kubelets_module
 from webhook.usage.collector import UsageCollector, usage_sources
 from webhook.usage.kills import kills_of
 from webhook.usage.model import DAY, Measurement, WorkloadUsage
-from webhook.usage.options import UsageOptions
-from webhook.usage.readings import ReadRequest
 from webhook.usage.sizes import undo_patch_keeping_sizes
+from webhook.usage.sources import ReadRequest, UsageOptions
 
 API = WorkloadRef("shop", "Deployment", "api", "apps")
 METRICS = "/apis/metrics.k8s.io/v1beta1"

@@ -8,7 +8,7 @@ from msgspec.json import encode
 from webhook.engine.findings import Change
 from webhook.reports.amounts import Json, exact, spelled
 from webhook.reports.outage import JsonOutage
-from webhook.usage.need import Need
+from webhook.usage.model import Need
 from webhook.usage.sizes import Size
 from webhook.workloads.impact import RequestsImpact
 from webhook.workloads.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
@@ -43,7 +43,7 @@ def render(report: AuditReport) -> Json:
             {"name": name, "resources": _impact(short)} for name, short in report.overfull.items()
         ],
         "notRead": sorted(report.refused),
-        "notes": report.notes + report.usage_notes,
+        "notes": report.notes,
     }
 
 
@@ -134,7 +134,7 @@ def _namespace(group: NamespaceResult, options: AuditOptions) -> Json:
         "name": namespace.name,
         "workloads": len(group.workloads),
         "baseline": namespace.in_baseline,
-        "ready": group.ready,
+        "ready": group.state in ("ready", "empty"),
         "state": group.state,
         "command": options.enforce_command(namespace.name) if namespace.in_baseline else None,
     }

@@ -40,7 +40,7 @@ def render(report: AuditReport, width: int) -> Iterator[str]:
     for part in (_namespaces, _baseline, _exceptions, _impact, _overfull):
         if lines := list(part(report, width)):
             yield from (*lines, "")
-    yield from notes(report.notes + report.usage_notes, width)
+    yield from notes(report.notes, width)
     for line in wording.scope(report):
         yield from wrapped(printable(line), width)
     for line in wording.summary(report):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from webhook.cluster.inventory.base import LIVE_POLICY
 from webhook.engine.annotation import format_changes
 from webhook.reports.outage import outage_lines
-from webhook.text import counted, listed, printable
+from webhook.text import counted, listed, printable, some_of
 from webhook.workloads.report import AuditReport, ExceptionResult, NamespaceResult
 from webhook.workloads.workload import OUTCOMES, RISK_TYPES, AuditOutcome, Workload
 
@@ -40,12 +40,10 @@ def differences(workload: Workload) -> Iterator[str]:
 
 def to_check(group: NamespaceResult) -> str:
     """What would tell whether a namespace in the state `unknown` is ready."""
-    names = [f"{r.ref.kind}/{r.ref.name}" for r in group.workloads if r.risks]
-    if len(names) > _MAX_NAMED:
-        names[_MAX_NAMED:] = [f"{len(names) - _MAX_NAMED:,} more"]
+    names = some_of([f"{r.ref.kind}/{r.ref.name}" for r in group.workloads if r.risks], _MAX_NAMED)
     checks = []
     if names:
-        checks.append(f"that the peak use of {listed(names)} is below each limit marked unmeasured")
+        checks.append(f"that the peak use of {names} is below each limit marked unmeasured")
     if group.overfills_nodes:
         checks.append("that other nodes can take its pods, which would overfill those they are on")
     if group.unreadable:

@@ -12,7 +12,7 @@ from webhook.cli import options, output
 from webhook.cli.inventory import kubectl_flags, open_inventory, source_options
 from webhook.cli.options import together
 from webhook.cli.usage import usage_options
-from webhook.usage.options import UsageOptions
+from webhook.usage.sources import UsageOptions
 
 _PORT = click.IntRange(0, 65535)
 _continuous_options = together(

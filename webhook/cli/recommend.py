@@ -9,7 +9,7 @@ from webhook.cli.inventory import open_inventory, source_options
 from webhook.cli.manifests import chart_options, open_files
 from webhook.cli.options import FILE
 from webhook.cli.usage import usage_options
-from webhook.usage.options import UsageOptions
+from webhook.usage.sources import UsageOptions
 
 
 @click.command("recommend", short_help="Recommend sizes from measured use, or write them.")

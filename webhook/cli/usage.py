@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from webhook.cli.options import FILE, together
-from webhook.usage.options import HEADER_VARIABLE, TOKEN_VARIABLE, PrometheusOptions, UsageOptions
+from webhook.usage.sources import HEADER_VARIABLE, TOKEN_VARIABLE, PrometheusOptions, UsageOptions
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _URL = re.compile(r"https?://[^\s/?#@]+(/[^\s?#@]*)?")

@@ -47,7 +47,7 @@ class ContinuousAuditor:
         self._options = options
         self._interval = interval
         self._owners = OwnerFinder(client)
-        self._recorder = EventRecorder(())
+        self._recorder = EventRecorder()
         self._health = {
             part: ComponentHealth(f"audit-{part}")
             for part in ("pass", "prometheus", "events", "reports", "page")
@@ -85,8 +85,7 @@ class ContinuousAuditor:
             seconds = round(time.monotonic() - started)
             self.metrics.set_pass(report, int(time.time()), seconds, omitted)
             found = {"workloads": report.outcomes, "risks": report.risks}
-            notes = report.notes + report.usage_notes
-            log.info("audited", extra={"seconds": seconds, **found, "notes": notes})
+            log.info("audited", extra={"seconds": seconds, **found, "notes": report.notes})
         return not self._health["pass"].failing
 
     def _audit(self) -> AuditReport:
@@ -104,7 +103,7 @@ class ContinuousAuditor:
         gc.collect()
         options = replace(options, usage=replace(options.usage, prometheus=None))
         report = audit(LiveInventory(self._client), options)
-        report.usage_notes.append(note)
+        report.notes.append(note)
         return report
 
     def _load_events(self) -> None:

@@ -14,7 +14,7 @@ from webhook.cluster.objects import NAME, collection
 from webhook.continuous.writes import AUDIT, MANAGED_BY, apply
 from webhook.kube.meta import KubeObject, OwnerReference, seconds_of
 from webhook.text import quoted, truncated
-from webhook.workloads.report import AuditReport, ExceptionResult, NamespaceResult
+from webhook.workloads.report import AuditReport, ExceptionResult
 from webhook.workloads.workload import RiskType, Workload
 
 KILLED = "KilledAtPlimsollLimit"
@@ -121,7 +121,7 @@ def events_for(report: AuditReport) -> Iterator[Event]:
         if each.exception.expires and 0 <= (each.exception.expires - today).days <= EXPIRING_DAYS
     ]
     for group in report.namespaces:
-        refuses = is_enforced(report, group) and not report.switched_off
+        refuses = group.is_enforced and not report.switched_off
         # An Event needs a UID. A workload created during this pass has none until the next.
         for workload in (each for each in group.workloads if each.owner.uid):
             messages = {
@@ -133,10 +133,6 @@ def events_for(report: AuditReport) -> Iterator[Event]:
             for reason, parts in messages.items():
                 if message := truncated(". ".join(parts), MAX_MESSAGE_LENGTH):
                     yield Event(workload.ref.namespace, workload.owner, reason, message)
-
-
-def is_enforced(report: AuditReport, group: NamespaceResult) -> bool:
-    return report.live_digest is not None and not group.namespace.in_baseline
 
 
 def exception_name(each: ExceptionResult) -> str:

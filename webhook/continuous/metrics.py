@@ -8,7 +8,7 @@ from threading import Lock
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from webhook.continuous.events import exception_name, is_enforced
+from webhook.continuous.events import exception_name
 from webhook.continuous.kills import RecentKill
 from webhook.kube.resources import STANDARD
 from webhook.usage.model import DAY, HOUR
@@ -70,10 +70,10 @@ class AuditMetrics(Collector):
 
     def set_pass(self, report: AuditReport, now: int, duration: int, events_omitted: int) -> None:
         samples: _Samples = defaultdict(Counter)
-        worst_first = sorted(report.namespaces, key=lambda group: _order(report, group))
+        worst_first = sorted(report.namespaces, key=_order)
         for rank, group in enumerate(worst_first):
             label = group.namespace.name if rank < MAX_NAMESPACES else OTHER
-            _add_namespace(samples, report, group, label)
+            _add_namespace(samples, group, label)
         _add_cluster(samples, report)
         samples["plimsoll_audit_events_omitted"][()] = events_omitted
         self._gauges = self._gauge_families(samples, last_success=now, duration=duration)
@@ -117,16 +117,14 @@ class AuditMetrics(Collector):
         return families
 
 
-def _order(report: AuditReport, group: NamespaceResult) -> tuple[bool, bool, str]:
+def _order(group: NamespaceResult) -> tuple[bool, bool, str]:
     """Not ready first, the enforced ones leading. Then by name, to keep the order stable."""
     is_not_ready = group.state == "not ready"
-    return not (is_not_ready and is_enforced(report, group)), not is_not_ready, group.namespace.name
+    return not (is_not_ready and group.is_enforced), not is_not_ready, group.namespace.name
 
 
-def _add_namespace(
-    samples: _Samples, report: AuditReport, group: NamespaceResult, label: str
-) -> None:
-    enforced = str(is_enforced(report, group)).lower()
+def _add_namespace(samples: _Samples, group: NamespaceResult, label: str) -> None:
+    enforced = str(group.is_enforced).lower()
     samples["plimsoll_audit_namespaces"][label, group.state, enforced] += 1
     reservations = samples["plimsoll_audit_reservations"]
     for workload in group.workloads:

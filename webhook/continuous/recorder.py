@@ -39,10 +39,9 @@ class _Series(Struct, gc=False):
 class EventRecorder:
     """Threads may share it. Times are in seconds since 1970."""
 
-    def __init__(self, stored: Iterable[Event]) -> None:
+    def __init__(self) -> None:
         self._series: dict[str, _Series] = {}
         self._lock = Lock()
-        self.restore(stored)
 
     def restore(self, stored: Iterable[Event]) -> None:
         with self._lock:

@@ -16,7 +16,7 @@ def render(report: RecommendReport, fix: FixReport | None = None) -> Json:
         if fix
         else [_workload(each) for each in report.results],
         "totals": {each.resource: _total(each) for each in report.totals},
-        "usageSources": report.sources,
+        "usageSources": report.audited.usage_sources,
         "notes": report.notes,
         "errors": report.errors,
     }

@@ -1,6 +1,6 @@
 """Recommendations for people: each container's sizes, then what the cluster would reserve."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import click
 
@@ -13,7 +13,7 @@ from webhook.recommend.report import RecommendReport, Reservation
 from webhook.reports import tables
 from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, table, wrapped
-from webhook.text import counted, listed, printable
+from webhook.text import counted, listed, printable, some_of
 
 MAX_NAMED = 20
 """Of the workloads that could not be matched. The JSON has them all."""
@@ -105,19 +105,14 @@ def _total(total: Reservation) -> Row:
 
 def _unmatched(fix: FixReport) -> Iterator[str]:
     if fix.not_in_cluster:
-        names = (f"{ref} ({file})" for file, ref in fix.not_in_cluster)
+        names = some_of([f"{ref} ({file})" for file, ref in fix.not_in_cluster], MAX_NAMED)
         yield (
-            f"in the files but not among the workloads that were read: {_some(names)}; "
+            f"in the files but not among the workloads that were read: {names}; "
             "an object that names no namespace is looked for in that of -n, or else in default"
         )
     if fix.not_in_files:
-        yield f"to be resized, but not in the files: {_some(map(str, fix.not_in_files))}"
-
-
-def _some(names: Iterable[str]) -> str:
-    every = list(names)
-    rest = len(every) - MAX_NAMED
-    return listed([*every[:MAX_NAMED], f"{rest:,} more"] if rest > 0 else every)
+        names = some_of([*map(str, fix.not_in_files)], MAX_NAMED)
+        yield f"to be resized, but not in the files: {names}"
 
 
 def _summary(report: RecommendReport, results: list[Recommendation], fix: FixReport | None) -> str:
@@ -125,11 +120,9 @@ def _summary(report: RecommendReport, results: list[Recommendation], fix: FixRep
     blocked = sum(1 for each in results if each.problems)
     summary = f"{changed:,} of {counted(len(results), 'workload')} to resize"
     summary += f", {blocked:,} with problems." if blocked else "."
-    if report.sources:
-        summary += f" Use was read from {listed(report.sources)}."
-    else:
-        summary += " No use was read."
-    if not report.has_history:
+    sources = listed(report.audited.usage_sources)
+    summary += f" Use was read from {sources}." if sources else " No use was read."
+    if not report.audited.has_history:
         summary += " Only history shows peaks, or lowers a value: give --prometheus URL."
     if fix and fix.checked.fixed:
         summary += f" Fixed {listed([*map(printable, fix.checked.fixed)])}."

@@ -40,6 +40,7 @@ def fix_files(
     report: RecommendReport, files: ManifestFiles, default_namespace: str, *, write: bool
 ) -> FixReport:
     """Each template is sized again as its file has it, since that may differ from the cluster's."""
+    audited = report.audited
     measured = {each.workload.ref: each.workload for each in report.results}
     results: list[tuple[str, Recommendation]] = []
     not_in_cluster: list[tuple[str, WorkloadRef]] = []
@@ -61,16 +62,15 @@ def fix_files(
                 for place, match in zip(places, matches, strict=True):
                     written = match.workload
                     sized = recommend_for(
-                        written.pod, match.decision.context, measured[ref], report.largest_node
+                        written.pod, match.decision.context, measured[ref], audited.largest_node
                     )
                     results.append((place, sized))
                     if edits := [edit.under(written.kind.template_path) for edit in sized.edits]:
                         yield written.source, edits
 
-    inputs = files.load(report.policy, default_namespace)
-    checked, edited = fix_and_check(
-        files, inputs, report.namespaces, plan, strict=False, write=write
-    )
+    inputs = files.load(audited.policy, default_namespace)
+    labelled = {group.namespace.name: group.states.labelled for group in audited.namespaces}
+    checked, edited = fix_and_check(files, inputs, labelled, plan, strict=False, write=write)
     for ref, places in ambiguous:
         cause = f"{ref} is in {listed(places)}; give only this cluster's PATH"
         checked.unfixed.append(InputError(cause))

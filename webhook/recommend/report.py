@@ -5,12 +5,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from webhook.cluster.inventory.base import OTHER_PODS, resource_name
+from webhook.cluster.inventory.base import resource_name
 from webhook.engine.context import Context
-from webhook.kube.namespace import Namespace
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.resources import STANDARD
-from webhook.policy.policy import Policy
 from webhook.recommend.recommendation import Recommendation, recommend_for
 from webhook.text import counted
 from webhook.workloads.autoscalers import HPA
@@ -31,12 +29,7 @@ class Reservation(Struct):
 
 
 class RecommendReport(Struct):
-    policy: Policy
-    sources: list[str]
-    has_history: bool
-    largest_node: Counter[str]
-    namespaces: dict[str, Namespace] = {}
-    """As they are once labelled to be enforced."""
+    audited: AuditReport
     results: list[Recommendation] = []
     totals: list[Reservation] = []
     notes: list[str] = []
@@ -59,9 +52,7 @@ def recommend(audited: AuditReport) -> RecommendReport | None:
     """
     if resource_name(HPA) in audited.refused:
         return None
-    report = RecommendReport(
-        audited.policy, audited.usage_sources, audited.has_history, audited.largest_node
-    )
+    report = RecommendReport(audited)
     for group in audited.namespaces:
         _add_namespace(report, audited, group)
     report.totals += _totals(audited, report.results)
@@ -74,12 +65,11 @@ def recommend(audited: AuditReport) -> RecommendReport | None:
             f"the storage of {counted(unmeasured, 'workload')} was not fully measured, so its "
             "limits may be too low; only the kubelets of running pods report it"
         )
-    report.notes += [*audited.usage_notes, *audited.inventory_notes]
+    report.notes += audited.unread_notes
     return report
 
 
 def _add_namespace(report: RecommendReport, audited: AuditReport, group: NamespaceResult) -> None:
-    report.namespaces[group.namespace.name] = group.states.labelled
     sized: list[Recommendation] = []
     for workload in sorted(group.workloads, key=lambda each: each.ref):
         if workload.error:
@@ -91,8 +81,8 @@ def _add_namespace(report: RecommendReport, audited: AuditReport, group: Namespa
     report.results += sized
     resized = {each.workload.ref: each.quota for each in sized if each.quota}
     risks = quota_risks([each.workload for each in sized], resized)
-    for recommendation, own in zip(sized, risks, strict=True):
-        ref = recommendation.workload.ref
+    for recommendation, (workload, own) in zip(sized, risks, strict=True):
+        ref = workload.ref
         report.notes += [f"before you roll out {ref}: {risk.message}" for risk in own]
         if any(recommendation.raises(risk.resource) for risk in own):
             report.without_room.add(ref)
@@ -115,9 +105,8 @@ def _totals(audited: AuditReport, results: list[Recommendation]) -> Iterator[Res
     for sized in (each for each in results if each.changes):
         before, pods = sized.workload.decisions[0].audited.requests, sized.workload.scheduled_pods
         added.update({r: pods * (sized.requests.get(r, 0) - before.get(r, 0)) for r in STANDARD})
-    is_whole = audited.nodes and OTHER_PODS not in audited.refused
     for each in audited.impact:
         if each.resource in STANDARD:
-            allocatable = each.allocatable if is_whole else None
+            allocatable = each.allocatable if audited.nodes else None
             recommended = max(each.after + added[each.resource], 0)
             yield Reservation(each.resource, allocatable, each.requested, each.after, recommended)

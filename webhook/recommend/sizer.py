@@ -14,6 +14,7 @@ from webhook.policy.effective import UNCONSTRAINED
 from webhook.recommend.amounts import Range, bounds_of, highest, least_request
 from webhook.recommend.draft import Draft
 from webhook.text import quoted
+from webhook.usage.model import need_of
 from webhook.workloads.workload import Workload
 
 
@@ -101,8 +102,7 @@ class Sizer:
         measured = self._usage.container(container.name).memory
         request, limit = container.requests.get(MEMORY), container.limits.get(MEMORY) or None
         is_held = self._is_held(container, MEMORY)
-        needs = measured.need, self._usage.files_in_memory(container.name).need
-        need = max(filter(None, needs), default=None)
+        need = need_of(self._usage, ("container", container.name, MEMORY)).amount or None
         is_shared = self._is_shared(MEMORY)
         if (
             need is None

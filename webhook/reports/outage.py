@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from webhook.engine.outage import REMEDIES, Outage
-from webhook.text import counted, listed, printable
+from webhook.text import counted, printable, some_of
 
 _MAX_NAMED = 3
 
@@ -32,5 +32,4 @@ def outage_lines(workloads: Iterable[tuple[str, Outage]]) -> Iterator[str]:
         allowed = counted(total, "allowed workload")
         yield f"While Plimsoll is down, {starting:,} of {allowed} could start pods."
     for outage, own in names.items():
-        more = [f"{len(own) - _MAX_NAMED:,} more"] if len(own) > _MAX_NAMED else []
-        yield printable(f"For {listed(own[:_MAX_NAMED] + more)} to start, {REMEDIES[outage]}.")
+        yield printable(f"For {some_of(own, _MAX_NAMED)} to start, {REMEDIES[outage]}.")

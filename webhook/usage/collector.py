@@ -15,9 +15,14 @@ from webhook.usage.history import History, PresentPod
 from webhook.usage.kubelets import Kubelets
 from webhook.usage.metrics_api import MetricsApi
 from webhook.usage.model import Kill, WorkloadUsage
-from webhook.usage.options import UsageOptions
 from webhook.usage.prometheus.source import PrometheusSource
-from webhook.usage.readings import ContainerReading, PodReading, ReadRequest, UsageSource
+from webhook.usage.sources import (
+    ContainerReading,
+    PodReading,
+    ReadRequest,
+    UsageOptions,
+    UsageSource,
+)
 
 STARTING_SECONDS = 60
 """For so long after its start, a container's use says little of what it will use."""

@@ -9,7 +9,7 @@ from webhook.kube.quantity import Quantity
 from webhook.kube.resources import MEMORY
 from webhook.text import counted
 from webhook.usage.model import MINUTE, Kill, WorkloadUsage
-from webhook.usage.readings import ContainerReading, PodReading
+from webhook.usage.sources import ContainerReading, PodReading
 
 STEP = 5 * MINUTE
 """The resolution of a history. Prometheus looks back this long, so no pod falls between steps."""

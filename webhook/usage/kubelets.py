@@ -13,7 +13,7 @@ from webhook.cluster.client import ApiError, Client
 from webhook.errors import ClusterError
 from webhook.reports.progress import Progress
 from webhook.text import counted, quoted
-from webhook.usage.readings import ContainerReading, Deliver, PodReading, ReadRequest
+from webhook.usage.sources import ContainerReading, Deliver, PodName, PodReading, ReadRequest
 
 MAX_CONCURRENT = 32
 MAX_SECONDS_PER_NODE = 10.0
@@ -26,6 +26,8 @@ _REFUSED = "reading a kubelet needs `get` on nodes/proxy"
 
 
 class _Stats(Struct, rename="camel", frozen=True, gc=False):
+    name: str = ""
+    """Only a volume's have one."""
     time: datetime | None = None
     usage_nano_cores: int | None = None
     working_set_bytes: int | None = None
@@ -44,21 +46,10 @@ class _Container(Struct, rename="camel", gc=False):
     logs: _Stats = _NO_STATS
 
 
-class _Volume(Struct, rename="camel", gc=False):
-    name: str = ""
-    time: datetime | None = None
-    used_bytes: int | None = None
-
-
-class _PodReference(Struct, gc=False):
-    name: str
-    namespace: str
-
-
 class _Pod(Struct, rename={"pod": "podRef", "storage": "ephemeral-storage"}, gc=False):
-    pod: _PodReference
+    pod: PodName
     containers: list[_Container] | None = None
-    volume: list[_Volume] | None = None
+    volume: list[_Stats] | None = None
     storage: _Stats = _NO_STATS
 
 

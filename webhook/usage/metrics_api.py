@@ -11,14 +11,9 @@ from webhook.errors import PlimsollError
 from webhook.kube.decoding import decode_object
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.kube.resources import CPU, MEMORY
-from webhook.usage.readings import ContainerReading, Deliver, PodReading, ReadRequest
+from webhook.usage.sources import ContainerReading, Deliver, PodName, PodReading, ReadRequest
 
 _ROOT = "/apis/metrics.k8s.io/v1beta1"
-
-
-class _Name(Struct, gc=False):
-    name: str
-    namespace: str
 
 
 class _Container(Struct, gc=False):
@@ -27,7 +22,7 @@ class _Container(Struct, gc=False):
 
 
 class _PodMetrics(Struct, gc=False):
-    metadata: _Name
+    metadata: PodName
     timestamp: datetime | None = None
     containers: list[_Container] | None = None
 

@@ -2,12 +2,13 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from webhook.kube.quantity import Quantity
-from webhook.text import counted
-from webhook.usage.sizes import Scope, SizeKey
+from webhook.kube.resources import CPU, STORAGE
+from webhook.text import counted, quoted
+from webhook.usage.sizes import POD_STORAGE, Scope, SizeKey
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 MEBIBYTE = 1000 << 20
@@ -129,8 +130,9 @@ class Kill(Struct, frozen=True, gc=False):
 class WorkloadUsage(Struct, gc=False):
     containers: dict[str, ContainerUsage] = {}
     """Injected containers too."""
-    pod_storage: Measurement | None = None
-    volumes: dict[str, Measurement] | None = None
+    storage: Measurement = field(default_factory=Measurement)
+    """Layers, logs and emptyDirs on disk. The containers' limits together cap it."""
+    volumes: dict[str, Measurement] = {}
     kills: tuple[Kill, ...] = ()
     """One for each limit, however many pods met it."""
 
@@ -139,26 +141,9 @@ class WorkloadUsage(Struct, gc=False):
             self.containers[name] = ContainerUsage(Measurement(), Measurement())
         return self.containers[name]
 
-    @property
-    def storage(self) -> Measurement:
-        """Layers, logs and emptyDirs on disk. The containers' limits together cap it."""
-        if self.pod_storage is None:
-            self.pod_storage = Measurement()
-        return self.pod_storage
-
     def volume(self, name: str) -> Measurement:
         """One emptyDir, which its sizeLimit caps."""
-        if self.volumes is None:
-            self.volumes = {}
         return self.volumes.setdefault(name, Measurement())
-
-    def files_in_memory(self, container: str) -> Measurement:
-        """The fullest emptyDir in memory that it mounts, which its memory limit must hold too.
-
-        Files that an earlier container wrote are in no working set, but count for the pod.
-        """
-        volumes = map(self.volume, self.container(container).memory_volumes)
-        return max(volumes, key=lambda each: each.need or 0, default=Measurement())
 
     def add_kill(self, kill: Kill) -> None:
         if any(replace(kill, pod=each.pod) == each for each in self.kills):
@@ -183,3 +168,66 @@ def _duration(seconds: int) -> str:
     if seconds >= 2 * HOUR:
         return counted(seconds // HOUR, "hour")
     return counted(seconds // MINUTE, "minute")
+
+
+class Need(Struct, frozen=True, gc=False):
+    peak: Quantity | None = None
+    """For CPU, the 95th percentile."""
+    amount: Quantity | None = None
+    is_complete: bool = False
+    """If not, the real need may be higher."""
+    basis: str = "no reading"
+    only_at_start: bool = False
+
+
+def need_of(usage: WorkloadUsage, key: SizeKey) -> Need:
+    scope, name, resource = key
+    if key == POD_STORAGE:
+        return _measured(usage.storage)
+    if scope == "volume":
+        return _measured(usage.volume(name))
+    if scope == "pod":
+        return _total(
+            {each: need_of(usage, ("container", each, resource)) for each in usage.containers}
+        )
+    if (container := usage.containers.get(name)) is None:
+        return Need()
+    if resource == STORAGE:
+        return _measured(container.storage)
+    need = _measured(container.memory)
+    if resource == CPU:
+        return replace(need, peak=cpu, amount=cpu) if (cpu := container.cpu) is not None else Need()
+    # Its limit must also hold the fullest emptyDir in memory that it mounts. Files that an earlier
+    # container wrote are in no working set, but count for the pod.
+    volumes = map(usage.volume, container.memory_volumes)
+    files = max(volumes, key=lambda each: each.need or 0, default=Measurement())
+    if (files.need or 0) > (need.amount or 0):
+        return replace(need, amount=files.need, basis=f"{files.peak} in an emptyDir in memory")
+    return need
+
+
+def _measured(measurement: Measurement) -> Need:
+    return Need(
+        measurement.peak,
+        measurement.need,
+        measurement.is_complete,
+        measurement.basis,
+        measurement.only_at_start,
+    )
+
+
+def _total(by_container: dict[str, Need]) -> Need:
+    """Of the containers that share a pod-level limit."""
+    parts = by_container.values()
+    peaks = [each.peak for each in parts if each.peak is not None]
+    needs = [each.amount for each in parts if each.amount is not None]
+    total = replace(next(iter(parts), Need()), peak=_sum(peaks), amount=_sum(needs))
+    for name, need in by_container.items():
+        if not need.is_complete:
+            basis = f"container {quoted(name)}: {need.basis}"
+            return replace(need, peak=total.peak, amount=total.amount, basis=basis)
+    return total
+
+
+def _sum(amounts: list[Quantity]) -> Quantity | None:
+    return Quantity.of(sum(amounts), amounts[0].notation) if amounts else None

@@ -22,8 +22,8 @@ from webhook.kube.workloads import POD, WorkloadKind
 from webhook.policy.load import load_policy
 from webhook.usage.collector import UsageCollector, usage_sources
 from webhook.usage.kills import kills_of
-from webhook.usage.readings import ReadRequest
 from webhook.usage.sizes import StoredSizes
+from webhook.usage.sources import ReadRequest
 from webhook.workloads.autoscalers import autoscalers_of, read_autoscalers
 from webhook.workloads.decisions import AuditedNamespace, Decider, PodDecisions
 from webhook.workloads.impact import PatchImpact
@@ -114,10 +114,8 @@ class _Auditor:
                 continue
             ref, controller = controller_of(holder)
             workload = self._workload(stored.namespace, controller)
-            self._controllers[ref], rank = (
-                workload.owner,
-                (stored.spec.replicas != 0, stored.created),
-            )
+            self._controllers[ref] = workload.owner
+            rank = stored.spec.replicas != 0, stored.created
             if stored.is_finished or workload.template:
                 continue
             if workload.ref == ref:
@@ -184,10 +182,11 @@ class _Auditor:
 
     def _namespace_results(self, workloads: list[Workload]) -> dict[str, NamespaceResult]:
         refused, unreadable = self._inventory.refused_for_admission, self._inventory.unreadable
-        groups = {
-            name: NamespaceResult(self._states_of(name), [], refused, [*unreadable.get(name, ())])
-            for name in self._only or sorted(self._namespaces)
-        }
+        groups = {}
+        for name in self._only or sorted(self._namespaces):
+            states, left_out = self._states_of(name), [*unreadable.get(name, ())]
+            is_enforced = bool(self._live) and not states.stored.in_baseline
+            groups[name] = NamespaceResult(states, [], is_enforced, refused, left_out)
         for workload in workloads:
             groups[workload.ref.namespace].workloads.append(workload)
         for node, resources in self._impact.nodes().items():
@@ -198,8 +197,7 @@ class _Auditor:
             for name in self._impact.namespaces_adding_to(node, STANDARD):
                 groups[name].unreadable.append(pod)
         for group in groups.values():
-            is_enforced = bool(self._live) and not group.namespace.in_baseline
-            assess(group.workloads, is_enforced=is_enforced, compares=bool(self._compared_with))
+            assess(group, compares=bool(self._compared_with))
             group.workloads.sort(key=lambda workload: workload.order)
         return groups
 
@@ -234,11 +232,10 @@ class _Auditor:
             live_impact=self._live_impact.cluster() if self._compared_with else None,
             nodes=len(self._cluster.nodes) if has_nodes else 0,
             node_impact=self._impact.nodes() if has_nodes else {},
-            notes=notes + self._cluster.notes + self._inventory.notes,
-            inventory_notes=self._inventory.notes,
+            notes=notes + self._cluster.notes + self._inventory.notes + self._usage.notes,
+            unread_notes=self._usage.notes + self._inventory.notes,
             usage_sources=self._usage.sources,
             has_history=self._usage.has_history,
-            usage_notes=self._usage.notes,
             has_autoscalers=bool(self._autoscalers),
             largest_node=largest_node,
         )

@@ -17,7 +17,7 @@ from webhook.workloads.workload import Risk, Workload
 
 def quota_risks(
     workloads: Sequence[Workload], resized: Mapping[WorkloadRef, QuotaUse], *, live: bool = False
-) -> Iterator[list[Risk]]:
+) -> Iterator[tuple[Workload, list[Risk]]]:
     """Those of each of one namespace's workloads. `resized` replaces some of their templates."""
     demands, refusals, patched = [], [], set[QuotaKey]()
     for workload in workloads:
@@ -30,9 +30,9 @@ def quota_risks(
         refusals.append(_refusals([use for use, _ in uses]))
         if demands[-1].steady or demands[-1].extra:
             patched.update(key for use, before in uses for key in use.amounts - before.amounts)
-    for refused, short in zip(refusals, shortfalls(demands, {}), strict=True):
+    for workload, refused, short in zip(workloads, refusals, shortfalls(demands, {}), strict=True):
         # A quota that is just as full without Plimsoll is not its risk.
-        yield refused or [_risk(each) for each in short if each.key in patched]
+        yield workload, refused or [_risk(each) for each in short if each.key in patched]
 
 
 def _uses(

@@ -12,7 +12,7 @@ from webhook.kube.namespace import MODE_LABEL, Namespace, enforce_command
 from webhook.policy.document import PolicyException
 from webhook.policy.policy import Policy
 from webhook.text import did_you_mean, quoted, typo_hint
-from webhook.usage.options import UsageOptions
+from webhook.usage.sources import UsageOptions
 from webhook.workloads.decisions import AuditedNamespace
 from webhook.workloads.impact import RequestsImpact
 from webhook.workloads.workload import AuditOutcome, RiskType, Workload
@@ -27,6 +27,8 @@ class NamespaceResult(Struct):
     states: AuditedNamespace
     workloads: list[Workload]
     """The worst comes first."""
+    is_enforced: bool
+    """Plimsoll is installed, and it is not in the baseline."""
     unread: list[str] = []
     """What its readiness depends on, and the caller may not read."""
     unreadable: list[str] = []
@@ -47,10 +49,6 @@ class NamespaceResult(Struct):
         if is_in_doubt or any(workload.risks for workload in self.workloads):
             return "unknown"
         return "ready" if self.workloads else "empty"
-
-    @property
-    def ready(self) -> bool:
-        return self.state in ("ready", "empty")
 
     @property
     def label_typos(self) -> Iterator[str]:
@@ -125,13 +123,11 @@ class AuditReport(Struct, kw_only=True):
     nodes: int
     node_impact: dict[str, list[RequestsImpact]]
     notes: list[str]
-    inventory_notes: list[str]
+    unread_notes: list[str]
     """Those of `notes` that say what could not be read."""
     usage_sources: list[str]
     """Those that gave any reading."""
     has_history: bool
-    usage_notes: list[str]
-    """What use could not be read, and why."""
     has_autoscalers: bool
     largest_node: Counter[str]
     """The most of each resource that any node has allocatable."""

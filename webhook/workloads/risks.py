@@ -7,10 +7,10 @@ from math import inf
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import STORAGE
 from webhook.text import counted, printable
-from webhook.usage.model import Kill, WorkloadUsage
-from webhook.usage.need import Need, need_of
+from webhook.usage.model import Kill, Need, WorkloadUsage, need_of
 from webhook.usage.sizes import POD_STORAGE, Size, SizeKey, subject_of
 from webhook.workloads.quota_risks import quota_risks
+from webhook.workloads.report import NamespaceResult
 from webhook.workloads.workload import Risk, RiskType, Workload
 
 _RECOMMEND = "size it with `plimsoll recommend`"
@@ -21,13 +21,13 @@ Limits = dict[SizeKey, set[float]]
 """Those that some pods have. No limit is `inf`."""
 
 
-def assess(workloads: Sequence[Workload], *, is_enforced: bool, compares: bool) -> None:
-    """Of one namespace. `compares` says that a candidate is audited beside the live policy."""
-    for workload, risks in zip(workloads, _risks(workloads, is_enforced, live=False), strict=True):
+def assess(group: NamespaceResult, *, compares: bool) -> None:
+    """`compares` says that a candidate is audited beside the live policy."""
+    for workload, risks in _risks(group, live=False):
         workload.risks = sorted(risks, key=lambda each: each.order)
     if not compares:
         return
-    for workload, live in zip(workloads, _risks(workloads, is_enforced, live=True), strict=True):
+    for workload, live in _risks(group, live=True):
         known = {(each.type, each.container, each.resource) for each in live}
         for risk in workload.risks:
             risk.is_new = (risk.type, risk.container, risk.resource) not in known
@@ -35,7 +35,7 @@ def assess(workloads: Sequence[Workload], *, is_enforced: bool, compares: bool) 
 
 def kill_notes(workloads: Sequence[Workload]) -> Iterator[str]:
     """A size from `recommend` may still be too low, and the audit must not stay silent then."""
-    if killed := [each for each in workloads if is_killed_at_own_limit(each)]:
+    if killed := [each for each in workloads if _is_killed_at_own_limit(each)]:
         first = min(f"{each.ref.namespace}/{each.ref.name}" for each in killed)
         which = printable(first) + (" and others" if len(killed) > 1 else "")
         yield (
@@ -44,16 +44,13 @@ def kill_notes(workloads: Sequence[Workload]) -> Iterator[str]:
         )
 
 
-def _risks(workloads: Sequence[Workload], is_enforced: bool, *, live: bool) -> list[list[Risk]]:
-    of_quotas = quota_risks(workloads, {}, live=live)
-    return [
-        limit_risks(workload, live=live, is_enforced=is_enforced) + quota
-        for workload, quota in zip(workloads, of_quotas, strict=True)
-    ]
+def _risks(group: NamespaceResult, *, live: bool) -> Iterator[tuple[Workload, list[Risk]]]:
+    for workload, of_quotas in quota_risks(group.workloads, {}, live=live):
+        unenforced = _running_unenforced(workload) if group.is_enforced else ()
+        yield workload, [*_limit_risks(workload, live=live), *unenforced, *of_quotas]
 
 
-def limit_risks(workload: Workload, *, live: bool, is_enforced: bool) -> list[Risk]:
-    """`is_enforced` says that Plimsoll is installed, and the namespace is not in the baseline."""
+def _limit_risks(workload: Workload, *, live: bool) -> Iterable[Risk]:
     sizes, running = workload.next_sizes(live=live), running_limits(workload)
     ran_under = _limits(workload.finished_with) | running
     by_key = dict(_killed(workload.usage, sizes, running))
@@ -67,7 +64,7 @@ def limit_risks(workload: Workload, *, live: bool, is_enforced: bool) -> list[Ri
     in_containers = {r.type for r in by_key.values() if r.container and r.resource == STORAGE}
     if POD_STORAGE in by_key and by_key[POD_STORAGE].type in in_containers:
         del by_key[POD_STORAGE]
-    return [*by_key.values(), *(_running_unenforced(workload) if is_enforced else ())]
+    return by_key.values()
 
 
 def running_limits(workload: Workload) -> Limits:
@@ -93,7 +90,7 @@ def killed_risk(kill: Kill, usage: WorkloadUsage) -> Risk:
     return _risk("killed", key, message, kill.limit, need)
 
 
-def is_killed_at_own_limit(workload: Workload) -> bool:
+def _is_killed_at_own_limit(workload: Workload) -> bool:
     """At a limit from its author or a LimitRange, which it still has. That is no risk of ours."""
     if not workload.usage.kills:
         return False

@@ -15,8 +15,7 @@ from webhook.kube.pod_resources import ResourceRequirements
 from webhook.kube.quantity import Quantity
 from webhook.kube.quota_fit import Replicas
 from webhook.kube.workloads import POD, WorkloadKind
-from webhook.usage.model import WorkloadUsage
-from webhook.usage.need import Need, need_of
+from webhook.usage.model import Need, WorkloadUsage, need_of
 from webhook.usage.sizes import POD_STORAGE, Size, SizeKey, Sizes
 from webhook.workloads.autoscalers import Autoscalers
 from webhook.workloads.decisions import DecisionSummary, PodDecisions, compacted

@@ -19,7 +19,7 @@ _MAX_PERCENT = 999_999
 
 def overview(report: AuditReport, sized: RecommendReport | None, made: datetime) -> Json:
     headline, tone = _headline(report)
-    notes, scope = report.notes + report.usage_notes, [*wording.scope(report)]
+    notes, scope = [*report.notes], [*wording.scope(report)]
     if sized is None:
         notes.append("no sizes are recommended, as you may not list HorizontalPodAutoscalers")
     elif report.from_files and not report.has_autoscalers:

@@ -10,7 +10,7 @@ from webhook.recommend.recommendation import Recommendation
 from webhook.recommend.report import RecommendReport
 from webhook.reports.amounts import Json, label, spelled
 from webhook.text import printable
-from webhook.usage.need import Need
+from webhook.usage.model import Need
 from webhook.usage.sizes import Size, subject_of
 from webhook.workloads.report import AuditReport
 from webhook.workloads.workload import OUTCOMES, RISK_TYPES, PolicyDifference, Workload

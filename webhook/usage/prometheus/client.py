@@ -14,7 +14,7 @@ from webhook.cluster.kubeconfig import Cluster
 from webhook.cluster.transport import make_pool
 from webhook.errors import ClusterError, PlimsollError
 from webhook.manifests.reader import decode
-from webhook.usage.options import HEADER_VARIABLE, TOKEN_VARIABLE, PrometheusOptions
+from webhook.usage.sources import HEADER_VARIABLE, TOKEN_VARIABLE, PrometheusOptions
 
 TIMEOUT = urllib3.Timeout(connect=5, read=150)
 """Longer than Prometheus' own limit of two minutes, so that its error is the one that is shown."""

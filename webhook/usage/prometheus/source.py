@@ -13,11 +13,16 @@ from webhook.kube.owners import INTERMEDIATE, FindController, WorkloadRef, workl
 from webhook.reports.progress import Progress
 from webhook.text import listed, quoted
 from webhook.usage.history import STEP
-from webhook.usage.options import PrometheusOptions
 from webhook.usage.prometheus import queries
 from webhook.usage.prometheus.client import Prometheus, PrometheusError, Sample
 from webhook.usage.prometheus.queries import OWNERS, QueryRange, run_query
-from webhook.usage.readings import ContainerReading, Deliver, PodReading, ReadRequest
+from webhook.usage.sources import (
+    ContainerReading,
+    Deliver,
+    PodReading,
+    PrometheusOptions,
+    ReadRequest,
+)
 
 MAX_CONCURRENT = 4
 MAX_BATCH_SIZE = 2000
