@@ -160,17 +160,22 @@ def test_a_template_change_is_denied_if_its_pods_would_be(change):
     new = deployment(UNEVEN)
     new["spec"]["template"] |= change
 
-    assert not ask("validate", review(new, deployment(UNEVEN)))["allowed"]
+    assert not ask("validate", review(new, deployment(UNEVEN)), "patch: defaults")["allowed"]
+    assert ask("validate", review(new, deployment(UNEVEN)))["allowed"]
 
 
-def test_an_update_that_leaves_the_template_alone_only_warns():
+@pytest.mark.parametrize(
+    ("spec", "reason"),
+    [("patch: defaults", "new pods will be refused: "), ("{}", "its pods will be repaired: ")],
+)
+def test_an_update_that_leaves_the_template_alone_only_warns(spec, reason):
     new = deployment(UNEVEN)
     new["spec"]["replicas"] = 5
 
-    response = ask("validate", review(new, deployment(UNEVEN)))
+    response = ask("validate", review(new, deployment(UNEVEN)), spec)
 
     assert response["allowed"]
-    assert response["warnings"][0].startswith("new pods will be refused: ")
+    assert response["warnings"][0].startswith(reason)
 
 
 def test_leaving_an_exception_by_relabelling_the_template_is_newly_broken():

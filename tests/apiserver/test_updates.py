@@ -60,7 +60,10 @@ def test_a_debug_container_is_allowed(old):
     assert old("get", "pod/app", "-o", "jsonpath={..ephemeralContainers[0].name}").stdout == "shell"
 
 
-def test_an_old_deployment_accepts_a_new_image_only_with_the_fix(old):
+def test_an_old_deployment_gets_a_new_image_only_if_fixed_or_repaired(old, plimsoll):
+    warned = old("set", "image", "deployment/app", "app=app:3").stderr
+    assert "Warning: its pods will be repaired: " in warned
+    plimsoll.use({"patch": "defaults"})
     refused = old("set", "image", "deployment/app", "app=app:2", check=False).stderr
     fixed = {"containers": [container(memory="2G/2G", image="app:2")]}
     change = {"spec": {"template": {"spec": fixed}}}
@@ -69,9 +72,9 @@ def test_an_old_deployment_accepts_a_new_image_only_with_the_fix(old):
     assert old("patch", "deployment/app", "-p", json.dumps(change)).returncode == 0
 
 
-def test_a_restart_is_denied_once_its_exception_has_expired(kubectl, plimsoll):
+def test_a_restart_beyond_repair_is_denied_once_its_exception_has_expired(kubectl, plimsoll):
     exception = {"rules": ["request-equals-limit"], "match": {"containers": ["app"]}}
-    stateful_set = deployment(pod(container(memory="1G/2G"))) | {"kind": "StatefulSet"}
+    stateful_set = deployment(pod(container(memory="1G/6G"))) | {"kind": "StatefulSet"}
     stateful_set["metadata"]["finalizers"] = ["example.com/hold"]
     plimsoll.use({"exceptions": [exception | {"expires": "2999-01-01"}]})
     kubectl("create", "-f", "-", input=stateful_set)

@@ -15,7 +15,7 @@ def test_each_namespace_gets_a_report_with_a_result_for_each_violation():
         [
             namespace("idle"),
             running(
-                "db-0", container(memory="1G/2G", storage="/1G"), meta=owned_by("StatefulSet", "db")
+                "db-0", container(memory="1G/6G", storage="/1G"), meta=owned_by("StatefulSet", "db")
             ),
             running("bare"),
         ]

@@ -12,7 +12,8 @@ from tests.capacity.clusters import (
 from tests.support.objects import container, deployment, limit_range, pod
 
 GOOD = container(cpu="100m/", memory="1G/1G", storage="1G/1G")
-BAD = container(cpu="100m/", memory="1G/2G", storage="1G/1G")
+BAD = container(cpu="100m/", memory="1G/6G", storage="1G/1G")
+"""Its request is too far below its limit to be repaired."""
 
 
 def workload(kind, name, *containers, version="apps/v1", replicas=1, status=None, **meta):
@@ -83,8 +84,8 @@ def test_what_only_the_running_pods_have_is_marked():
 
 def test_a_violation_in_both_template_and_pods_is_reported_once():
     objects = [
-        workload("StatefulSet", "db", container(memory="1024Mi/2Gi")),
-        running("db-0", container(memory="1Gi/2Gi"), meta=owned_by("StatefulSet", "db")),
+        workload("StatefulSet", "db", container(memory="1024Mi/6Gi")),
+        running("db-0", container(memory="1Gi/6Gi"), meta=owned_by("StatefulSet", "db")),
     ]
     (violation,) = report(objects, "audit")["workloads"][0]["violations"]
     assert (violation["inTemplate"], violation["pods"]) == (True, 1)
@@ -138,7 +139,7 @@ def test_what_admission_never_sees_is_counted_but_not_audited():
 
 
 def test_limit_ranges_count():
-    bounds = limit_range({"default": {"memory": "2G"}, "defaultRequest": {"memory": "1G"}})
+    bounds = limit_range({"default": {"memory": "6G"}, "defaultRequest": {"memory": "1G"}})
     found = outcomes(within("shop", bounds), workload("Deployment", "api", container()))
     assert found == {"Deployment/api": ("denied", 0)}
 

@@ -189,7 +189,7 @@ def test_limit_ranges_are_followed_and_an_unreadable_one_harms_nobody(site):
 
     limit_range("absurd", max={"cpu": "1e2001"}).raise_for_status()
     eventually(lambda: "ignoring a LimitRange" in replica.log)
-    limit_range("unequal", default=UNEQUAL["limits"], defaultRequest=UNEQUAL["requests"])
+    limit_range("unequal", default={"memory": "5Gi"}, defaultRequest=UNEQUAL["requests"])
     eventually(lambda: not template_is_allowed())
     site.api.kubectl("delete", "limitranges", "--all", "-n", site.shop)
     assert eventually(template_is_allowed)

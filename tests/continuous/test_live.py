@@ -7,7 +7,7 @@ import httpx
 from tests.continuous.crds import OPEN_REPORTS, POLICY_REPORTS
 from tests.continuous.pods import ago, evicted, oom_killed
 from tests.support.apiserver import eventually
-from tests.support.traffic import MERGE, UNEQUAL, pod, workload
+from tests.support.traffic import BEYOND_REPAIR, MERGE, pod, workload
 from webhook.engine.clock import today
 
 KILLS = "plimsoll_audit_kills_total"
@@ -88,7 +88,7 @@ def test_workloads_are_told_what_awaits_them(site, start_audit):
     enforced, waiting, excepted = (site.api.make_namespace() for _ in range(3))
     for namespace in (enforced, waiting, excepted):
         deployment_with_pod(site, namespace, "bare")
-        deployment_with_pod(site, namespace, "unequal", UNEQUAL)
+        deployment_with_pod(site, namespace, "unequal", BEYOND_REPAIR)
     last_day = today() + timedelta(14)
     exception = {"name": "legacy", "rules": ["request-equals-limit"], "expires": str(last_day)}
     site.install({"policy": {"exceptions": [exception | {"match": {"namespaces": [excepted]}}]}})

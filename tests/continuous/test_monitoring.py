@@ -15,7 +15,7 @@ from tests.support.apiserver import eventually, run
 from tests.support.chart import render
 from tests.support.objects import container
 from tests.support.programs import require
-from tests.support.traffic import UNEQUAL, metric, try_pod
+from tests.support.traffic import BEYOND_REPAIR, metric, try_pod
 from tests.usage.recorded import prometheus
 from webhook.cli.inventory import open_inventory
 from webhook.continuous.kills import RecentKill
@@ -63,7 +63,7 @@ def test_every_query_of_the_dashboard_has_a_result(site, start_audit, tmp_path):
     dashboard = json.loads(objects["ConfigMap/plimsoll-dashboard"]["data"]["plimsoll.json"])
     queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
     exception = {"match": {"namespaces": ["old"]}, "expires": str(today() + timedelta(3))}
-    deployment_with_pod(site, site.api.make_namespace("old"), "unequal", UNEQUAL)
+    deployment_with_pod(site, site.api.make_namespace("old"), "unequal", BEYOND_REPAIR)
     replica = site.install({"policy": {"exceptions": [exception]}})
     site.http.post("/api/v1/nodes", json=node()).raise_for_status()
     web = deployment_with_pod(site, site.shop, "web")

@@ -145,7 +145,7 @@ def test_if_one_container_goes_without_a_storage_limit_so_do_all(exemption):
 def test_a_limit_range_beats_our_defaults_and_is_named():
     bounds = limit_range("{default: {memory: 1Gi}, defaultRequest: {memory: 256Mi}}", name="team")
 
-    (violation,) = decision(pod(), namespace=namespace_with(bounds)).violations
+    (violation,) = decision(pod(), "patch: defaults", namespace=namespace_with(bounds)).violations
 
     assert violation.problem == (
         "memory request 256Mi differs from its limit 1Gi (request and limit from LimitRange team)"
@@ -158,7 +158,7 @@ def test_a_live_pod_names_the_limit_range_in_the_same_words():
     note = "LimitRanger plugin set: memory limit for container app"
     live["metadata"]["annotations"] = {"kubernetes.io/limit-ranger": note}
 
-    predicted = decision(pod(container(memory="256Mi/")), namespace=namespace)
+    predicted = decision(pod(container(memory="256Mi/")), "patch: defaults", namespace=namespace)
 
     assert (
         decision(live, namespace=namespace, webhook="validate").denial_message

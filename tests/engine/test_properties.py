@@ -72,8 +72,9 @@ def test_patching_twice_changes_nothing(trials):
 
 
 def test_defaults_change_no_value_that_the_author_wrote(trials):
-    for written, governing, _, decided in trials:
-        if all(settings.patch != "fix" for settings in decided.context.policies):
+    for written, governing, namespace, decided in trials:
+        correcting = ("fix", "controllers") if namespace.limit_ranges else ("fix",)
+        if all(settings.patch not in correcting for settings in decided.context.policies):
             operations = jsonpatch.make_patch(written, patch(written, decided))
 
             assert {operation["op"] for operation in operations} <= {"add"}, (

@@ -29,7 +29,7 @@ EXCEPTION = {
 }
 _WORKLOADS = (
     # Namespace, name, pods, cpu and memory as written, then millicores, Mi and Mi of storage used.
-    ("shop", "api", 3, "500m/", "1Gi/2Gi", (340, 830, 96)),
+    ("shop", "api", 3, "500m/", "1Gi/6Gi", (340, 830, 96)),
     ("shop", "search", 2, None, None, (180, 702, 310)),
     ("shop", "cart", 3, "250m/", "512Mi/512Mi", (90, 188, 42)),
     ("shop", "storefront", 4, "200m/1", None, (130, 141, 18)),

@@ -104,9 +104,7 @@ def random_layer(rng, modes):
     chances = dict.fromkeys(STANDARD, 0.4) | {GPU: 0.05, PAGES: 0.05}
     return (
         {"containers": {r: fields(r) for r, chance in chances.items() if rng.random() < chance}}
-        | some(
-            rng, 0.4, patch=lambda: rng.choice(["controllers", "defaults", "fix", "none"])
-        )
+        | some(rng, 0.4, patch=lambda: rng.choice(["controllers", "defaults", "fix", "none"]))
         | some(rng, 0.15, mode=lambda: rng.choice(modes), pod=total)
         | some(rng, 0.15, emptyDir=lambda: {"sizeLimit": random_bounds(rng, STORAGE, 0.5)})
         | some(rng, 0.05, qos=lambda: rng.sample(["Guaranteed", "Burstable", "BestEffort"], 2))

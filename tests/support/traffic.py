@@ -13,6 +13,7 @@ from webhook.cluster.objects import LAST_MUTATING, MUTATING, VALIDATING
 
 IMAGE = os.environ.get("BUSYBOX_IMAGE", "busybox:1.37")
 UNEQUAL = {"requests": {"memory": "32Mi"}, "limits": {"memory": "64Mi"}}
+BEYOND_REPAIR = {"requests": {"memory": "32Mi"}, "limits": {"memory": "5Gi"}}
 """Resources that the default policy refuses."""
 MERGE = {"Content-Type": "application/merge-patch+json"}
 CONFIGURATIONS = {"validating": VALIDATING, "mutating": MUTATING, "last-mutating": LAST_MUTATING}

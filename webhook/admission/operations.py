@@ -1,8 +1,10 @@
 """The table of operations: which requests are evaluated, and how."""
 
+from collections.abc import Callable
 from datetime import date
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.admission.policy_config_map import review_policy_config_map
 from webhook.admission.response import (
@@ -18,9 +20,12 @@ from webhook.admission.response import (
 from webhook.admission.review import AdmissionRequest
 from webhook.engine.cache import DecisionCache
 from webhook.engine.context import Context, Webhook
-from webhook.engine.decide import decide
+from webhook.engine.decide import decide, decide_repaired
 from webhook.engine.decision import Decision
-from webhook.engine.updates import allow_existing_violations
+from webhook.engine.findings import Violation
+from webhook.engine.messages import repair_hint
+from webhook.engine.repair import allow_repaired
+from webhook.engine.updates import allow_existing_violations, no_worse_than
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
 from webhook.kube.pod import MIRROR, Pod
@@ -66,7 +71,7 @@ class PodReview(Struct, gc=False):
         if context.is_final and self.request.operation == "CREATE":
             return cache.get(pod, context, new_pod_response)
         response = cache.get(pod, context, validating_response)
-        if response.outcome == "denied" and self._may_keep_violations():
+        if response.rules and self.request.operation == "UPDATE":
             return validating_response(self.decide(pod, namespace, today))
         return response
 
@@ -75,28 +80,35 @@ class PodReview(Struct, gc=False):
             context = Context.of(pod, self.kind, self.policy, namespace, today, self.webhook)
             return decide(pod, context)
 
-        decision = decide_on(pod)
-        if decision.allowed or not self._may_keep_violations():
+        decision, request = decide_on(pod), self.request
+        if request.operation != "UPDATE" or not any(v.is_refusal for v in decision.violations):
             return decision
         try:
-            old = self.kind.pod_in(self.request.old_object)
-            before = old and decide_on(old)
+            if (old := self.kind.pod_in(request.old_object)) is None:
+                return self._with_repairs(pod, decision, lambda _: False)
+            was_annotated = old.template_origin == "annotated-workload"
+            before = decide_on(replace(old, template_origin="author"))
+            if self.kind == POD:
+                return allow_existing_violations(decision, before, "already so")
+            existed = no_worse_than(v for v in before.violations if v.is_refusal)
+            decision = self._with_repairs(pod, decision, lambda v: was_annotated or existed(v))
+            # A changed template keeps no other violation: its rollout could delete pods that
+            # cannot be replaced.
+            if self.kind.has_same_template(request.object, request.old_object):
+                return allow_existing_violations(decision, before, "new pods will be refused")
         except InputError:
             return decision
-        reason = "already so" if self.kind == POD else "new pods will be refused"
-        return allow_existing_violations(decision, before, reason) if before else decision
+        return decision
 
-    def _may_keep_violations(self) -> bool:
-        """A changed template may not: its rollout could delete pods that cannot be replaced."""
-        request = self.request
-        if request.operation != "UPDATE":
-            return False
-        try:
-            return self.kind == POD or self.kind.has_same_template(
-                request.object, request.old_object
-            )
-        except InputError:
-            return False
+    def _with_repairs(
+        self, pod: Pod, decision: Decision, is_excused: Callable[[Violation], bool]
+    ) -> Decision:
+        repaired = decide_repaired(pod, decision.context)
+        decision = allow_repaired(decision, repaired, is_excused)
+        if decision.allowed or not repaired.allowed:
+            return decision
+        namespace, name = self.request.namespace or "default", self.request.name or ""
+        return replace(decision, way_out=repair_hint(self.kind, namespace, name))
 
     def respond_to_error(self, cause: str, namespace: Namespace) -> AdmissionResponse:
         """A pod that cannot be checked is not let through. A template can wait for its pods."""

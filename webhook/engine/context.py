@@ -8,7 +8,7 @@ from msgspec import Struct
 from webhook.errors import TooLargeError
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.namespace import Namespace
-from webhook.kube.pod import Pod
+from webhook.kube.pod import Origin, Pod
 from webhook.kube.pod_resources import resources_key
 from webhook.kube.quota import ResourceQuota
 from webhook.kube.workloads import WorkloadKind
@@ -37,6 +37,7 @@ class Context(Struct, frozen=True, gc=False):
     """What the pod's RuntimeClass adds to it."""
     baseline: str | None
     """The namespace's name, if only the baseline keeps it from being enforced."""
+    origin: Origin = "author"
 
     @classmethod
     def of(
@@ -59,9 +60,12 @@ class Context(Struct, frozen=True, gc=False):
         quotas = namespace.quotas and tuple(q for q in namespace.quotas if q.covers_spec(pod))
         runtime_class = pod.spec and pod.spec.runtime_class_name
         overhead = namespace.runtime_overheads.get(runtime_class, {}) if runtime_class else {}
+        origin = pod.template_origin
+        if not kind.template_path:
+            origin = "controller" if pod.controller else "author"
         return cls(
             key, kind, webhook, policies,
-            namespace.limit_ranges, quotas, tuple(overhead.items()), baseline,
+            namespace.limit_ranges, quotas, tuple(overhead.items()), baseline, origin,
         )  # fmt: skip
 
     @property

@@ -5,17 +5,37 @@
 3. `apply_modes` turns each violation into a denial, a warning or an audit annotation.
 """
 
+from msgspec.structs import replace
+
 from webhook.engine.context import Context
 from webhook.engine.decision import Decision
 from webhook.engine.evaluate import api_server_errors, evaluate_rules
 from webhook.engine.findings import Change, Violation
 from webhook.engine.modes import apply_modes
+from webhook.engine.repair import allow_repaired
 from webhook.engine.simulate import lost_changes, simulate_admission
 from webhook.kube.pod import Pod
 
 
 def decide(pod: Pod, context: Context) -> Decision:
     """Pure: the same arguments give the same violations, patch and words."""
+    decision = _decide(pod, context)
+    if context.origin in ("owned-workload", "annotated-workload") and decision.violations:
+        return allow_repaired(decision, decide_repaired(pod, context))
+    return decision
+
+
+def decide_repaired(pod: Pod, context: Context) -> Decision:
+    """The decision on the pod that a controller would make of this pod or template."""
+    return _decide(pod, replace(context, origin="controller"))
+
+
+def is_repairable(pod: Pod, decision: Decision) -> bool:
+    """Whether `decision` denies the pod, and a repair would correct every denial."""
+    return not decision.allowed and decide_repaired(pod, decision.context).allowed
+
+
+def _decide(pod: Pod, context: Context) -> Decision:
     simulated = simulate_admission(pod, context)
     changes = list(simulated.changes.values())
     enforced = [policy.mode == "enforce" for policy in context.policies]

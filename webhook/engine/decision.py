@@ -29,6 +29,8 @@ class Decision(Struct, frozen=True):
     """What it would also do if every mode were `enforce`."""
     lost_changes: Sequence[Change] = ()
     """What it should already have done to a pod that has reached the validating webhook."""
+    way_out: str = ""
+    """What would get a denied update admitted as it is."""
 
     @property
     def denials(self) -> list[Violation]:
@@ -77,4 +79,5 @@ class Decision(Struct, frozen=True):
 
     @property
     def denial_message(self) -> str:
-        return messages.denial(self.denials, self.context.kind.template_path)
+        message = messages.denial(self.denials, self.context.kind.template_path)
+        return f"{message}\n{self.way_out}" if self.way_out else message

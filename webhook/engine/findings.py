@@ -17,6 +17,8 @@ Severity = Literal["advice", "policy", "invalid"]
 
 Effect = Literal["deny", "warn", "audit"]
 
+WOULD_BE_REFUSED = "would be refused"
+
 
 class Violation(Struct, gc=False):
     """One broken rule. Paths start at the pod or template: `spec.containers[0].resources`."""
@@ -46,6 +48,11 @@ class Violation(Struct, gc=False):
     def key(self) -> object:
         """Equal for the same rule broken in the same place, whatever the amounts."""
         return self.rule, self.subject, self.resource, self.side
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether it is denied, or would be if the mode `warn` were `enforce`."""
+        return self.effect == "deny" or self.reason == WOULD_BE_REFUSED
 
     @property
     def message(self) -> str:

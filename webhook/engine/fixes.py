@@ -3,9 +3,27 @@
 from webhook.engine.findings import POD_LEVEL
 from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.quantity import Quantity
-from webhook.kube.resources import STANDARD, Side, can_overcommit
+from webhook.kube.resources import SIDES, STANDARD, Side, can_overcommit
 from webhook.policy.document import RuleName
 from webhook.policy.effective import UNCONSTRAINED, Constraints
+
+MAX_REPAIR = Quantity.parse("4Gi")
+"""The most that `patch: controllers` adds to a request. A wider gap is for a person to close."""
+
+
+def may_correct_any(simulated: SimulatedPod, index: int) -> bool:
+    if simulated.options[index].patch != "controllers":
+        return simulated.options[index].patch == "fix"
+    is_controllers = simulated.context.origin == "controller"
+    return is_controllers or bool(simulated.requirements(index).from_limit_range)
+
+
+def _correctable_sides(simulated: SimulatedPod, index: int, resource: str) -> tuple[Side, ...]:
+    """`patch: controllers` leaves to an author what the author wrote."""
+    if simulated.options[index].patch == "fix" or simulated.context.origin == "controller":
+        return SIDES
+    supplied = simulated.requirements(index).from_limit_range
+    return tuple(side for side in SIDES if (resource, side) in supplied)
 
 
 def remove_limits(simulated: SimulatedPod, index: int) -> None:
@@ -14,6 +32,8 @@ def remove_limits(simulated: SimulatedPod, index: int) -> None:
     for resource, limit in list(target.limits.items()):
         constraints = simulated.constraints[index].get(resource, UNCONSTRAINED)
         if not can_overcommit(resource) or target.is_invalid(resource):
+            continue
+        if "limit" not in _correctable_sides(simulated, index, resource):
             continue
         request = target.requests.get(resource, 0)
         if request > limit and not _reaches_our_patch(simulated, index, resource):
@@ -64,6 +84,8 @@ def _raise(
 ) -> None:
     if limit == 0 and request == 0 and resource in STANDARD:
         return  # Any limit would be a guess, and might be less than the pod uses.
+    if not (sides := _correctable_sides(simulated, index, resource)):
+        return
     options = simulated.options[index]
     constraints = simulated.constraints[index].get(resource, UNCONSTRAINED)
     old = {"request": request, "limit": limit}
@@ -71,9 +93,9 @@ def _raise(
 
     if options.raise_to_minimum:
         min_request, min_limit = constraints.request.min, constraints.limit.min
-        if min_request is not None and request < min_request:
+        if min_request is not None and request < min_request and "request" in sides:
             request, rules["request"] = min_request, "minimum"
-        if limit is not None and min_limit is not None and limit < min_limit:
+        if limit is not None and min_limit is not None and limit < min_limit and "limit" in sides:
             limit, rules["limit"] = min_limit, "minimum"
     if limit is not None and limit < request:
         limit, rules["limit"] = request, "request-within-limit"
@@ -81,11 +103,21 @@ def _raise(
     if limit is not None and request < limit and must_equal:
         request, rules["request"] = limit, "request-equals-limit"
 
-    if rules and (not options.stay_under_maximum or _within_maxima(request, limit, constraints)):
+    if not rules or _adds_too_much(simulated, index, resource, request):
+        return
+    if not options.stay_under_maximum or _within_maxima(request, limit, constraints):
         for side, rule in rules.items():
             value = request if side == "request" else limit
             if value != old[side]:
                 simulated.write(index, resource, side, value, rule)
+
+
+def _adds_too_much(simulated: SimulatedPod, index: int, resource: str, request: Quantity) -> bool:
+    """Counted from the request that the pod came with, since it may be raised in two steps."""
+    target = simulated.requirements(index)
+    earlier = simulated.changes.get((target.path, resource, "request"))
+    was = target.requests[resource] if earlier is None or earlier.was is None else earlier.was
+    return simulated.options[index].patch == "controllers" and request - was > MAX_REPAIR
 
 
 def _within_maxima(request: Quantity, limit: Quantity | None, constraints: Constraints) -> bool:

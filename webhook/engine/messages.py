@@ -1,5 +1,6 @@
 """The words of denials and warnings, which are the same in every interface."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
@@ -10,6 +11,7 @@ from webhook.kube.namespace import enforce_command
 from webhook.kube.pod_resources import PodResources
 from webhook.kube.resources import STORAGE
 from webhook.kube.totals import containers_total
+from webhook.kube.workloads import REPAIR, WorkloadKind
 from webhook.text import FieldPath, counted, dotted, listed, printable
 
 _MAX_DENIAL_LINES = 200
@@ -36,6 +38,13 @@ def lost_patch(changes: Sequence[Change]) -> str:
         "would have got; retry. If this lasts, the webhook configuration zzzz-plimsoll is "
         "missing, or a later webhook changes the pod"
     )
+
+
+def repair_hint(kind: WorkloadKind, namespace: str, name: str) -> str:
+    target = f"{kind.resource}.{kind.group}".rstrip(".") + f"/{name}"
+    words = ["kubectl", "annotate", "--overwrite", "-n", namespace, target, f"{REPAIR}=true"]
+    command = printable(shlex.join(words))
+    return f"To admit it as it is and have its pods repaired, as for a rollback, run: {command}"
 
 
 def baseline_warning(namespace: str) -> PodWarning:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from webhook.engine.findings import POD_LEVEL, Violation
+from webhook.engine.findings import POD_LEVEL, WOULD_BE_REFUSED, Violation
 from webhook.kube.resources import STORAGE
 from webhook.policy.document import Patching
 from webhook.policy.effective import UNCONSTRAINED, EffectivePolicy
@@ -73,4 +73,4 @@ def _set_effect(violation: Violation, policy: EffectivePolicy, is_patched: bool)
         violation.effect, violation.reason = "warn", f"excepted{until}{why}"
         violation.exception = exception
     elif policy.mode == "warn":
-        violation.effect, violation.reason = "warn", "would be refused"
+        violation.effect, violation.reason = "warn", WOULD_BE_REFUSED

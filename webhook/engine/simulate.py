@@ -10,7 +10,7 @@ from webhook.engine.context import Context
 from webhook.engine.defaults import add_defaults, add_size_limits, lacks_a_default
 from webhook.engine.edits import edits_for
 from webhook.engine.findings import POD_LEVEL, Change, Violation
-from webhook.engine.fixes import raise_values, remove_limits
+from webhook.engine.fixes import may_correct_any, raise_values, remove_limits
 from webhook.engine.modes import patch_options
 from webhook.engine.pod_level import update_sums
 from webhook.engine.simulated_pod import SimulatedPod
@@ -90,11 +90,11 @@ def _default_and_patch(
     apply_defaults(simulated.pod, simulated.limit_ranges)
     adjust_constraints(simulated)
     patched = [index for index in simulated.indexes() if patching[index] != "none"]
-    fixed = [index for index in patched if patching[index] == "fix"]
+    fixed = [index for index in patched if may_correct_any(simulated, index)]
     for index in fixed:
         remove_limits(simulated, index)
         raise_values(simulated, index, before_defaults=True)
-    if fixed:
+    if fixed and simulated.changes:
         update_sums(simulated)
         adjust_constraints(simulated)
     if simulated.pod.empty_dirs and patching[POD_LEVEL] != "none" and POD_LEVEL not in no_defaults:

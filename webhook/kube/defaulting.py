@@ -53,7 +53,8 @@ def _apply_limit_ranges(pod: PodResources, limit_ranges: tuple[LimitRange, ...])
 def mark_limit_range_values(pod: PodResources, limit_ranges: tuple[LimitRange, ...]) -> None:
     """Mark the values that the API server says it took from a LimitRange.
 
-    Anyone can write that annotation, so it must only ever change the wording of a message.
+    Anyone can write that annotation, so it may change a message or bring a repair, but must never
+    let a violation through.
     """
     containers = {container.name: container for container in pod.containers}
     annotation = pod.limit_ranger_annotation or ""

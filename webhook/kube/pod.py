@@ -5,11 +5,15 @@ Mutators and files bring pods that nothing has validated, so every field may be 
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from webhook.kube.meta import KubeObject
 
 Role = Literal["app", "init", "sidecar"]
+
+Origin = Literal["author", "controller", "owned-workload", "annotated-workload"]
+"""Who wrote a pod: a person, or a controller. A template's workload may have a controller owner,
+or the annotation that asks for repairs."""
 
 MIRROR = "kubernetes.io/config.mirror"
 """Marks the API server's copy of a static pod, though anyone can write it."""
@@ -69,6 +73,8 @@ class Pod(KubeObject, kw_only=True, gc=False):
     """A pod, or a template of one."""
 
     spec: PodSpec | None = None
+    template_origin: Origin = field(default="author", name="plimsoll.dev/origin")
+    """Not a field of the API: `WorkloadKind.pod_in` sets it, from what is around a template."""
 
     def all_containers(self) -> list[tuple[Container, Role]]:
         """App containers, then init containers in the order in which they start.

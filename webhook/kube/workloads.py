@@ -1,14 +1,39 @@
 """The kinds that hold a pod, and where each keeps it."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
-from msgspec import Struct, defstruct
+from msgspec import Struct, defstruct, field
 from msgspec.structs import replace
 
 from webhook.kube.decoding import decode_object
-from webhook.kube.pod import Pod
+from webhook.kube.pod import Origin, Pod
 from webhook.kube.pod_labels import added_labels
+
+T = TypeVar("T")
+
+REPAIR = "plimsoll.dev/repair"
+"""With the value `true`, a workload is admitted if its pods can be repaired."""
+
+
+class _Annotations(Struct, gc=False):
+    repair: Any = field(default=None, name=REPAIR)
+
+
+class _Owner(Struct, gc=False):
+    controller: Any = None
+
+
+class _WorkloadMeta(Struct, rename="camel", gc=False):
+    annotations: _Annotations | None = None
+    owner_references: list[_Owner] | None = None
+
+    @property
+    def origin(self) -> Origin:
+        if self.annotations and self.annotations.repair == "true":
+            return "annotated-workload"
+        is_owned = any(owner.controller is True for owner in self.owner_references or ())
+        return "owned-workload" if is_owned else "author"
 
 
 class WorkloadKind(Struct, frozen=True, cache_hash=True):
@@ -21,32 +46,37 @@ class WorkloadKind(Struct, frozen=True, cache_hash=True):
 
     def pod_in(self, source: Any) -> Pod | None:
         """The pod or template in an object, which is plain data or JSON as `Raw`."""
-        pod: Pod | None = self._template_in(source, Pod)
+        metadata, pod = self._template_in(source, Pod)
         # A custom kind may take its pods from elsewhere, and keep only labels here.
         if pod is None or not (pod.spec or self.built_in):
             return None
+        pod.template_origin = metadata.origin if metadata else "author"
         if self.template_path and (added := added_labels(self.group, self.kind, source)):
             pod.metadata = replace(pod.meta, labels={**added, **pod.labels})
         return pod
 
     def has_same_template(self, source: Any, other: Any) -> bool:
         """Whether two objects agree in every field of the template, not only in those we read."""
-        return bool(self._template_in(source, dict) == self._template_in(other, dict))
+        return self._template_in(source, dict)[1] == self._template_in(other, dict)[1]
 
-    def _template_in(self, source: Any, into: type) -> Any:
-        found = decode_object(source, _type_holding(into, self.template_path), self.kind)
+    def _template_in(self, source: Any, into: type[T]) -> tuple[_WorkloadMeta | None, T | None]:
+        template: type = into
+        found = decode_object(source, _type_holding(template, self.template_path), self.kind)
+        metadata = getattr(found, "around", None)
         for _ in self.template_path:
             found = found and found.inner
-        return found
+        return metadata, found
 
 
 @lru_cache(maxsize=128)
-def _type_holding(into: type, path: tuple[str, ...]) -> Any:
-    """A type that decodes the value at this path, and nothing around it."""
+def _type_holding(into: type, path: tuple[str, ...], is_top: bool = True) -> Any:
+    """A type that decodes the value at this path, and around it only the top metadata."""
     if not path:
         return into | None
-    field = ("inner", _type_holding(into, path[1:]), None)
-    return defstruct("Holder", [field], rename={"inner": path[0]}) | None
+    fields: list[Any] = [("inner", _type_holding(into, path[1:], False), None)]
+    if is_top and path[0] != "metadata":
+        fields.append(("around", _WorkloadMeta | None, None))
+    return defstruct("Holder", fields, rename={"inner": path[0], "around": "metadata"}) | None
 
 
 POD = WorkloadKind("", "Pod", "pods", ())

@@ -17,7 +17,7 @@ MAX_ENTRIES = 1000
 
 Preset = Literal["default", "guaranteed", "none"]
 Mode = Literal["enforce", "warn", "audit", "disabled"]
-Patching = Literal["defaults", "fix", "none"]
+Patching = Literal["controllers", "defaults", "fix", "none"]
 Presence = Literal["required", "optional", "forbidden"]
 RuleName = Literal[
     "valid-quantity",

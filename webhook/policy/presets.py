@@ -71,4 +71,4 @@ def preset_overrides(name: Preset) -> list[dict[str, Any]]:
 
 
 def preset(name: Preset) -> dict[str, Any]:
-    return {"mode": "enforce", "patch": "defaults", "containers": _CONTAINERS[name]}
+    return {"mode": "enforce", "patch": "controllers", "containers": _CONTAINERS[name]}

@@ -99,12 +99,15 @@ def _recommendation(workload: Workload, draft: Draft, decision: Decision) -> Rec
 
 
 def _as_enforced(context: Context) -> Context:
-    """Quotas are left out: they bound a namespace's total, and their owner can raise them."""
+    """Quotas are left out: they bound a namespace's total, and their owner can raise them.
+
+    So are repairs, since sizes that are written into a manifest must pass as their author's.
+    """
     policies = tuple(
         policy if policy.mode in ("enforce", "disabled") else replace(policy, mode="enforce")
         for policy in context.policies
     )
-    return replace(context, policies=policies, baseline=None, quotas=())
+    return replace(context, policies=policies, baseline=None, quotas=(), origin="author")
 
 
 def _corrected(draft: Draft, workload: Workload) -> Decision:

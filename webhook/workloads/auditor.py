@@ -131,8 +131,11 @@ class _Auditor:
         except InputError as error:
             workload.error = error.cause
             return
-        if template and (decisions := self._decide(workload, template, holder.kind)):
-            workload.set_template(decisions)
+        if template:
+            workload.asks_for_repair = template.template_origin == "annotated-workload"
+            template.template_origin = "controller"  # It is stored, so only its pods are admitted.
+            if decisions := self._decide(workload, template, holder.kind):
+                workload.set_template(decisions)
         if workload.ref.namespace in self._quotas:
             workload.replicas = Replicas.of(msgspec.json.decode(holder.raw), holder.kind)
 

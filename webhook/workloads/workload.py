@@ -92,6 +92,8 @@ class Workload(Struct, gc=False):
     pod_kind: WorkloadKind = POD
     """Of the object that the pod came in. These three are set only by a pass `for_sizing`."""
     fails_open: bool = False
+    asks_for_repair: bool = False
+    """It has the annotation `plimsoll.dev/repair`."""
     risks: Sequence[Risk] = ()
     """The worst comes first."""
 
