@@ -11,6 +11,7 @@ from tests.support import traffic
 from tests.support.apiserver import eventually
 from tests.support.chart import render
 from tests.support.objects import container, deployment, limit_range, pod, quota
+from webhook.cluster.client import JSON
 
 BEYOND_OUR_LIMITS = "1e2001"
 
@@ -69,11 +70,49 @@ def test_one_tenants_object_stops_no_command_for_the_others(api, odd):
     states = {each["name"]: each["state"] for each in audited["namespaces"]}
     assert states[other] == "ready" != states[tenant]
     assert name in "\n".join(audited["notes"])
-    assert other in {each["namespace"] for each in run(api, "recommend")[1]["workloads"]}
-    _, checked = run(api, "check", "--cluster", "-n", tenant, "-", input=sized)
+    is_a_setting = odd["kind"] != "Pod"
+    resized = {each["namespace"] for each in run(api, "recommend")[1]["workloads"]}
+    assert (other in resized, tenant in resized) == (True, not is_a_setting)
+    code, checked = run(api, "check", "--cluster", "-n", tenant, "-", input=sized)
+    assert code == (2 if is_a_setting else 0)
     _, capacity = run(api, "capacity")
-    assert name in "\n".join((capacity if odd["kind"] == "Pod" else checked)["notes"])
+    assert name in "\n".join((checked if is_a_setting else capacity)["notes"])
     api.kubectl("delete", "-n", tenant, odd["kind"], "odd", "--force")
+
+
+def test_an_amount_in_a_pods_status_stops_no_command(api):
+    tenant = api.make_namespace()
+    api.kubectl("apply", "-f-", input=node("tenants"))
+    store(api, tenant, pod(nodeName="tenants"))
+    status = oom_killed(ago(1))
+    status["containerStatuses"][0] |= {"allocatedResources": {"cpu": "-1"}, "resources": {}}
+    patch = "--subresource=status", "-p", json.dumps({"status": status})
+    api.kubectl("patch", "-n", tenant, "pod/app", *patch)
+
+    for command in ("audit", "capacity"):
+        assert f'leave out Pod "{tenant}/app"' in "\n".join(run(api, command)[1]["notes"])
+    api.kubectl("delete", "-n", tenant, "pod/app", "--force")
+
+
+def test_values_nested_beyond_python_stop_no_command_and_no_replica(api, site):
+    tenant = api.make_namespace()
+    bounds = limit_range({"default": {"memory": "77Mi"}})
+    for resource, value in (("limitranges", bounds), ("pods", pod())):
+        for depth in (930, 3000):
+            managed = {"manager": "m", "operation": "Apply", "apiVersion": "v1"}
+            managed |= {"fieldsType": "FieldsV1", "fieldsV1": "DEEP"}
+            deep = value | {"metadata": {"name": f"d{depth}", "managedFields": [managed]}}
+            body = json.dumps(deep).replace('"DEEP"', '{"f:a}":' * depth + "{}" + "}" * depth)
+            path, headers = f"/api/v1/namespaces/{tenant}/{resource}", {"Content-Type": JSON}
+            api.http.post(path, content=body, headers=headers).raise_for_status()
+
+    site.install()
+
+    assert len(run(api, "audit", "-n", tenant)[1]["workloads"]) == 2
+    (result,) = run(api, "check", "--cluster", "-n", tenant, "-", input=pod())[1]["results"]
+    assert result["containers"][0]["limits"]["memory"] == "77Mi"
+    for resource in ("limitranges", "pods"):
+        api.http.delete(f"/api/v1/namespaces/{tenant}/{resource}").raise_for_status()
 
 
 def test_the_continuous_audit_outlasts_what_a_tenant_writes(site, start_audit):

@@ -6,11 +6,13 @@ import jsonpatch
 import pytest
 from msgspec.json import encode
 
+from tests.support import objects
 from tests.support.generated import random_pod
 from tests.support.objects import decision, in_context, limit_range, namespace_with, policy
 from webhook.kube.edit import json_patch
 from webhook.kube.meta import OwnerReference
 from webhook.kube.owners import WorkloadRef
+from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, MEMORY, STORAGE
 from webhook.recommend.recommendation import recommend_for
 from webhook.usage.model import DAY, WorkloadUsage
@@ -68,3 +70,16 @@ def test_sizes_pass_cover_the_need_and_then_stay(spec, history):
         workload.packed_pod = encode(pod)
         assert recommend_for(pod, context, workload, {}).changes == [], written
     assert passed > 10
+
+
+@pytest.mark.parametrize(("killed_at", "limit"), [(None, "128Mi"), ("512Mi", "4Gi")])
+def test_nothing_is_lowered_after_a_kill(killed_at, limit):
+    pod, context = in_context(objects.pod(objects.container(memory="4Gi/4Gi")))
+    workload = Workload(REF, OwnerReference(), packed_pod=encode(pod))
+    memory = workload.usage.container("app").memory
+    memory.add_reading(100 << 20)
+    memory.history, memory.killed_at = 7 * DAY, killed_at and Quantity.parse(killed_at)
+
+    result = recommend_for(pod, context, workload, {})
+
+    assert str(result.recommended(result.written.containers[0]).limits[MEMORY]) == limit

@@ -62,6 +62,15 @@ def test_sizes_from_one_reading(run, now, used, cpu, memory):
     assert (done.exit_code, sizes(by_name(done)["api"])) == (0, {"cpu": cpu, "memory": memory})
 
 
+def test_autoscalers_count_together_however_they_name_the_api_group(run):
+    target = {"kind": "Deployment", "name": "api"}
+    horizontal = hpa()
+    horizontal["spec"]["scaleTargetRef"]["apiVersion"] = "apps/v1"
+    vertical = autoscaler("VerticalPodAutoscaler", "autoscaling.k8s.io/v1", targetRef=target)
+    result = by_name(run([*workload("api"), horizontal, vertical], [stats("api-0", app=900)]))
+    assert "memory" not in sizes(result["api"])
+
+
 def test_a_container_that_just_restarted_after_an_oom_kill_gets_more(run):
     objects = workload("api", container(memory="512Mi/512Mi"), status=oom_killed())
     result = by_name(run(objects, [stats("api-0", app=3)]))["api"]

@@ -45,7 +45,7 @@ def to_check(group: NamespaceResult) -> str:
     if names:
         checks.append(f"that the peak use of {names} is below each limit marked unmeasured")
     if group.overfills_nodes:
-        checks.append("that other nodes can take its pods, which would overfill those they are on")
+        checks.append("that other nodes can take its pods, which may overfill those they are on")
     if group.unreadable:
         checks.append(f"{listed(group.unreadable[:_MAX_NAMED])}, which could not be read")
     if group.unread:

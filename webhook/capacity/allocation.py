@@ -52,7 +52,8 @@ class NodeAllocation(Struct):
 
 
 class ClusterAllocation:
-    def __init__(self, nodes: Iterable[Node]) -> None:
+    def __init__(self, nodes: Iterable[Node], *, from_files: bool = False) -> None:
+        self._from_files = from_files
         self.nodes = dict(sorted({node.name: _empty_allocation(node) for node in nodes}.items()))
         self.unlisted = NodeAllocation("")
         """The pods on nodes that are not among these."""
@@ -72,7 +73,7 @@ class ClusterAllocation:
             allocation = pod_allocation(pod, self._cache)
         except InputError as error:
             name = f"Pod {quoted(f'{pod.namespace}/{pod.name}')}"
-            if not isinstance(error, TooLargeError):
+            if self._from_files and not isinstance(error, TooLargeError):
                 raise InputError(f"{name}: {error}") from error
             self.uncounted[pod.spec.node_name] = name, error.cause
             return None

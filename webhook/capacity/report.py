@@ -62,7 +62,7 @@ CapacityReport = ClusterReport | NodeReport | FitReport
 
 def read_nodes(inventory: Inventory, node: str | None, namespace: str | None) -> ClusterAllocation:
     """The nodes, without their pods yet. `node` and `namespace` must exist, if they are given."""
-    cluster = ClusterAllocation(inventory.nodes())
+    cluster = ClusterAllocation(inventory.nodes(), from_files=inventory.from_files)
     if not cluster.nodes:
         raise InputError(f"the {'input holds' if inventory.from_files else 'cluster has'} no nodes")
     require_known("node", node, cluster.nodes)

@@ -10,6 +10,7 @@ from webhook.cluster.client import Client
 from webhook.cluster.installation import SWITCHED_OFF
 from webhook.cluster.inventory.base import decode_pod
 from webhook.cluster.inventory.live import LiveInventory
+from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
 from webhook.kube.owners import INTERMEDIATE, WorkloadRef, controller_of, workload_of
 from webhook.kube.pod_resources import read_resources
@@ -50,6 +51,11 @@ class ClusterSettings:
             namespaces[name] = replace(
                 namespaces[name], quotas=self._beside(replaced, name, quotas)
             )
+        inputs.errors += [
+            InputError(f"{cause}; what is in its namespace is not checked against it", each)
+            for left_out in self._inventory.unreadable.values()
+            for each, cause in left_out.items()
+        ]
         return {name: namespaces[name] for name in names}
 
     def _beside(

@@ -19,6 +19,7 @@ def quota_warnings(
         if decision.context.quotas and not any(each.rule == "quota" for each in decision.denials):
             per_pod = quota_amounts(decision.context.quotas, decision.pod)
             demand = Demand.of(workload.kind.kind, workload.replicas, 0, per_pod)
+            demand.is_patched = bool(decision.changes)
             by_build[workload.build][index] = demand
     for demands in by_build.values():
         used = {(q, key): q.used.get(key, 0) for d in demands.values() for q, key in d.per_pod}

@@ -15,6 +15,7 @@ from webhook.cluster.credentials import get_credentials, impersonation_headers, 
 from webhook.cluster.kubeconfig import load_context
 from webhook.cluster.transport import make_pool
 from webhook.errors import ClusterError
+from webhook.kube.decoding import decode_stored
 
 T = TypeVar("T")
 
@@ -229,7 +230,7 @@ class Client:
 
     def _decode(self, body: bytes, into: type[T]) -> T:
         try:
-            return msgspec.json.decode(body, type=into)
+            return decode_stored(body, into)
         except msgspec.DecodeError as error:
             raise ApiError(f"cannot read the response of {self.server}: {error}") from error
 

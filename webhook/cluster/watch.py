@@ -12,6 +12,7 @@ from msgspec import Raw
 
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.health import ComponentHealth
+from webhook.kube.decoding import decode_stored
 from webhook.kube.meta import KubeObject
 
 T = TypeVar("T")
@@ -87,7 +88,7 @@ class Watch(Generic[T]):
         ) as lines:
             self._health.recover()
             for line in yield_gil(lines):
-                version = self._handle(msgspec.json.decode(line, type=WatchEvent))
+                version = self._handle(decode_stored(line, WatchEvent))
         if time.monotonic() - started < 1:
             raise ApiError(f"the watch of {self.collection} was closed at once")
         return version

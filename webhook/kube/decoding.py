@@ -1,8 +1,11 @@
 """Turning JSON, or data that was read from YAML, into our API types."""
 
-from collections.abc import Iterable
-from functools import lru_cache
-from typing import Any, TypeVar
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, reduce
+from operator import getitem
+from types import GenericAlias
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import Raw
@@ -15,6 +18,8 @@ DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 MAX_JSON_VALUES = 200_000
 """Each value takes many times its size in JSON once it is decoded."""
 
+_MARGIN, _MAX_DEPTH = 64, 200
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[][{}]')
 _CHUNK_BYTES = 1 << 18
 _decoder = lru_cache(maxsize=256)(msgspec.json.Decoder)
 
@@ -32,6 +37,34 @@ def decode_object(source: Any, into: type[T], kind: str) -> T:
     except DECODE_ERRORS as error:
         raise InputError(f"this {kind} cannot be read: {error}") from error
     return decoded
+
+
+def decode_stored(json: bytes, into: type[T]) -> T:
+    """What an API server sent, without any value that is nested too deeply for Python.
+
+    A tenant can store 10,000 levels in `managedFields`, and must not make a whole list unreadable.
+    """
+    try:
+        # With this margin, whatever is decoded here can be decoded again further down the stack.
+        found = _decoder(_nested(into)).decode(b"[" * _MARGIN + json + b"]" * _MARGIN)  # type: ignore[arg-type]
+    except (RecursionError, msgspec.DecodeError):
+        return msgspec.json.decode(b"".join(_shallow_parts(json)), type=into)
+    return cast(T, reduce(getitem, [0] * _MARGIN, found))
+
+
+@lru_cache(maxsize=64)
+def _nested(into: Any) -> Any:
+    return reduce(lambda inner, _: GenericAlias(tuple, inner), range(_MARGIN), into)
+
+
+def _shallow_parts(json: bytes) -> Iterator[bytes]:
+    depth = start = 0
+    for token in _STRING_OR_BRACKET.finditer(json):
+        if token[0] in (b"[", b"{") and (depth := depth + 1) == _MAX_DEPTH:
+            yield json[start : token.start()] + b"null"
+        elif token[0] in (b"]", b"}") and (depth := depth - 1) == _MAX_DEPTH - 1:
+            start = token.end()
+    yield json[start:]
 
 
 def _count_values(json: Raw) -> int:

@@ -35,6 +35,7 @@ class Demand(Struct):
     steady: int
     extra: int
     """The pods that it adds for a while: a rollout's surge, or a CronJob's next run."""
+    is_patched: bool = True
 
     @classmethod
     def of(cls, kind: str, replicas: Replicas, running: int, per_pod: Counter[QuotaKey]) -> Self:
@@ -86,9 +87,9 @@ def _shortfall(demand: Demand, key: QuotaKey, steady: int, largest_extra: int) -
         pods = counted(demand.steady, "pod")
         pods += f" and {counted(demand.extra, 'more pod')} in a rollout" if demand.extra else ""
     beside = f", beside {others} for other workloads" if others else ""
+    subject = "with the patch this" if demand.is_patched else "this"
     message = (
-        f"ResourceQuota {printable(quota.name)} allows {hard} of {printable(name)}, but with the "
-        f"patch this takes {own} ({pods}){beside}; raise the quota to {enough}, or write smaller "
-        "values"
+        f"ResourceQuota {printable(quota.name)} allows {hard} of {printable(name)}, but {subject} "
+        f"takes {own} ({pods}){beside}; raise the quota to {enough}, or write smaller values"
     )
     return Shortfall(key, enough, message)

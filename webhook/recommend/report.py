@@ -72,8 +72,9 @@ def recommend(audited: AuditReport) -> RecommendReport | None:
 def _add_namespace(report: RecommendReport, audited: AuditReport, group: NamespaceResult) -> None:
     sized: list[Recommendation] = []
     for workload in sorted(group.workloads, key=lambda each: each.ref):
-        if workload.error:
-            report.errors.append(f"{workload.ref}: {workload.error}")
+        if workload.error or group.unreadable:
+            cause = workload.error or f"it depends on {group.unreadable[0]}, which was not read"
+            report.errors.append(f"{workload.ref}: {cause}")
             continue
         pod, namespace, today = workload.pod, group.states.with_quotas, audited.options.today
         context = Context.of(pod, workload.pod_kind, audited.policy, namespace, today)

@@ -52,7 +52,9 @@ class _Auditor:
         self._quotas = inventory.quotas(only)
         self._autoscalers = read_autoscalers(inventory, only) if options.for_sizing else {}
         self._states: dict[str, AuditedNamespace] = {}
-        self._cluster = ClusterAllocation(inventory.nodes(is_optional=bool(only)))
+        self._cluster = ClusterAllocation(
+            inventory.nodes(is_optional=bool(only)), from_files=inventory.from_files
+        )
         self._decider = Decider(self._policy, self._compared_with, options.today)
         self._workloads: dict[WorkloadRef, Workload] = {}
         self._controllers: dict[WorkloadRef, OwnerReference] = {}
@@ -196,9 +198,9 @@ class _Auditor:
             short = [each.resource for each in resources if each.is_overfull]
             for name in self._impact.namespaces_adding_to(node, short):
                 groups[name].overfills_nodes = True
-        for node, (pod, _) in self._cluster.uncounted.items():
+        for node in self._cluster.uncounted:
             for name in self._impact.namespaces_adding_to(node, STANDARD):
-                groups[name].unreadable.append(pod)
+                groups[name].overfills_nodes = True
         for group in groups.values():
             assess(group, compares=bool(self._compared_with))
             group.workloads.sort(key=lambda workload: workload.order)

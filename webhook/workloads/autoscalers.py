@@ -89,8 +89,10 @@ def read_autoscalers(inventory: Inventory, only: Sequence[str]) -> dict[Workload
 
 def autoscalers_of(ref: WorkloadRef, found: dict[WorkloadRef, Autoscalers]) -> Autoscalers:
     """A target need not name its API group, and may name one that the kind has left."""
-    candidates = (found.get(ref._replace(group=group)) for group in (ref.group, "", "extensions"))
-    return next(filter(None, candidates), Autoscalers())
+    refs = {ref._replace(group=group) for group in (ref.group, "", "extensions")}
+    own = [found[each] for each in sorted(refs & found.keys())]
+    vertical = next((each.vertical for each in own if each.vertical), None)
+    return Autoscalers(vertical, tuple(target for each in own for target in each.targets))
 
 
 def _decode_horizontal(raw: msgspec.Raw) -> _Horizontal:
