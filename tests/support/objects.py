@@ -69,6 +69,17 @@ def deployment(of):
     }
 
 
+def owned(written, controller=True):
+    owner = {"apiVersion": "example.com/v1", "kind": "Operator", "name": "a", "uid": "1"}
+    owners = {"ownerReferences": [owner | {"controller": controller}]}
+    return written | {"metadata": written["metadata"] | owners}
+
+
+def with_repair(written, value="true"):
+    annotations = {"annotations": {"plimsoll.dev/repair": value}}
+    return written | {"metadata": written["metadata"] | annotations}
+
+
 def limit_range(*items, name="bounds"):
     spec = {"limits": [{"type": "Container", **loaded(item)} for item in items]}
     return {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": name}, "spec": spec}

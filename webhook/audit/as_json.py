@@ -71,6 +71,7 @@ def _workload(workload: Workload) -> Json:
         "violations": [_violation(found) for found in workload.violations],
         "patches": [_change(change) for change in workload.changes],
         "heldBack": [_change(change) for change in workload.unenforced_changes],
+        "repairAnnotation": workload.asks_for_repair,
         "error": workload.error,
         "duringOutage": JsonOutage.of(workload.outage),
         "risks": [_risk(risk) for risk in workload.risks],

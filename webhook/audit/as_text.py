@@ -7,6 +7,7 @@ import click
 
 from webhook.audit import wording
 from webhook.capacity.allocation import sorted_resources
+from webhook.engine.messages import change_warnings
 from webhook.kube.resources import STORAGE
 from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, load_bar, notes, share_bar, table, wrapped
@@ -66,7 +67,8 @@ def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[s
         for risk in risks:
             lines = wrapped(printable(_risk(risk)), width, "    ")
             rows += [click.style(line, fg="red" if risk.fails else "yellow") for line in lines]
-        for line in (*_limits_beside_use(workload, risks), *differences):
+        repairs = () if outcome == "denied" or compares else _repairs(workload)
+        for line in (*repairs, *_limits_beside_use(workload, risks), *differences):
             rows += wrapped(printable(line), width, "    ")
     if rows:
         namespace = group.namespace
@@ -84,6 +86,11 @@ def _patch(workload: Workload) -> str:
     resources = sorted_resources({change.resource or "emptyDir" for change in changes})
     verb = "sets" if workload.changes else "if enforced, sets"
     return f"{verb} {', '.join(map(label, resources))}" if changes else ""
+
+
+def _repairs(workload: Workload) -> Iterator[str]:
+    rewritten = [change for change in workload.changes if change.was is not None]
+    return map(str, change_warnings(rewritten, applied=False))
 
 
 def _risk(risk: Risk) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from webhook.cluster.inventory.base import LIVE_POLICY
 from webhook.engine.annotation import format_changes
+from webhook.kube.workloads import REPAIR
 from webhook.reports.outage import outage_lines
 from webhook.text import counted, listed, printable, some_of
 from webhook.workloads.report import AuditReport, ExceptionResult, NamespaceResult
@@ -63,12 +64,14 @@ def exception_status(result: ExceptionResult, state: str) -> str:
 
 
 def scope(report: AuditReport) -> Iterator[str]:
-    """What was left out, which policy and use were read, and what an outage would stop."""
+    """What was left out or annotated, the policy and use, and what an outage would stop."""
     noun = "namespaces" if len(report.excluded) > 1 else "namespace"
     left_out = [f"{noun} {', '.join(report.excluded)}"] if report.excluded else []
     left_out += [counted(number, f"{what} pod") for what, number in report.skipped.items()]
     if left_out:
         yield f"Not audited: {'; '.join(left_out)}."
+    if annotated := [str(each.ref) for each in report.workloads if each.asks_for_repair]:
+        yield f"With the annotation {REPAIR}: {listed(annotated)}."
     yield f"Policy: {_policy(report)}."
     sources = listed(report.usage_sources)
     yield f"Use was read from {sources}." if sources else "No use was read."

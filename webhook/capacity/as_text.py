@@ -205,7 +205,7 @@ def _reason(risk: EvictionRisk, resource: str) -> str:
 def _fit(fit: FitResult, width: int) -> Iterator[str]:
     yield bold(printable(f"{fit.kind} {fit.namespace}/{fit.name}"))
     needs = [f"{label(r)} {exact(r, n)}" for r, n in fit.requests.items() if r != PODS]
-    defaults = ", with the policy's defaults" if fit.patched else ""
+    defaults = ", as the policy patches it" if fit.patched else ""
     yield from wrapped(f"Each replica requests {listed(needs) or 'nothing'}{defaults}.", width)
 
     eligible = [each for each in fit.node_fits if not each.obstacle]
@@ -229,6 +229,6 @@ def _fit(fit: FitResult, width: int) -> Iterator[str]:
     if fit.unconsidered:
         yield from wrapped(f"Fewer may fit, since it has {listed(fit.unconsidered)}.", width)
     if fit.refusals:
-        yield click.style("But as it is written, its pods would be refused:", fg="red", bold=True)
+        yield click.style("But as it is written, it would be refused:", fg="red", bold=True)
         for violation in fit.refusals:
             yield from wrapped(printable(str(violation)), width, "  ")

@@ -11,9 +11,11 @@ from msgspec import Struct
 from webhook.capacity.allocation import NodeAllocation, sorted_resources
 from webhook.capacity.placement import Placement
 from webhook.capacity.pod_allocation import Totals, scheduled_requests
+from webhook.engine.decide import decide_repaired
 from webhook.engine.decision import Decision
 from webhook.engine.findings import Violation
 from webhook.kube.node import DeviceClass, RuntimeClass
+from webhook.kube.pod import Pod
 from webhook.manifests.objects import SourceLocation
 from webhook.manifests.reader import read_documents
 from webhook.policy.document import API_VERSION, KIND
@@ -77,6 +79,7 @@ def fit(
     namespace: str,
     name: str,
     source: SourceLocation,
+    pod: Pod,
     decision: Decision,
 ) -> FitResult:
     """RuntimeClasses and DeviceClasses are read only for a pod that needs them."""
@@ -91,7 +94,9 @@ def fit(
     is_daemon = kind.kind == "DaemonSet"
     placement.add_defaults(runtime, is_daemon=is_daemon)
 
-    reserved = scheduled_requests(decision.pod)
+    # A workload that is denied as it is written may be stored already, and make repaired pods.
+    admitted = decide_repaired(pod, decision.context) if kind.template_path else decision
+    reserved = scheduled_requests(admitted.pod)
     requests = {r: reserved[r] for r in sorted_resources(reserved) if reserved[r]}
     one_per_node = is_daemon or placement.takes_host_port
     extended = (resource for resource in requests if "/" in resource)
@@ -102,9 +107,9 @@ def fit(
         namespace,
         name,
         requests,
-        bool(decision.changes),
+        bool(admitted.changes),
         # The API server refuses an invalid pod in every mode.
-        [v for v in decision.violations if v.effect == "deny" or v.severity != "policy"],
+        decision.denials or [v for v in admitted.violations if v.severity != "policy"],
         list(map(node_fit, nodes)),
         [*placement.unconsidered(), *(f"{name}, which DRA can provide" for name in devices)],
     )

@@ -110,7 +110,7 @@ def _fit(
     nodes = [cluster.nodes[node]] if node else cluster.nodes.values()
     count = partial(fit, nodes, cache(inventory.runtime_classes), cache(inventory.device_classes))
     fits = [
-        count(each.workload.namespace, each.workload.name, each.workload.source, each.decision)
-        for each in checked.results
+        count(each.namespace, each.name, each.source, each.pod, decision)
+        for each, decision in ((result.workload, result.decision) for result in checked.results)
     ]
     return FitReport(fits, notes + checked.notes + inventory.notes + cluster.notes)

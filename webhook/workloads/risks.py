@@ -144,6 +144,23 @@ def _running_unenforced(workload: Workload) -> Iterator[Risk]:
             f"a new pod gets {size.limit}; fix whatever else is listed, then restart it"
         )
         yield _risk("running-unenforced", size.key, message, size.limit, Need())
+    yield from _running_unrepaired(workload)
+
+
+def _running_unrepaired(workload: Workload) -> Iterator[Risk]:
+    unrepaired: Counter[tuple[SizeKey, str]] = Counter()
+    for decisions, pods in workload.running:
+        for change in decisions.under(live=True).changes:
+            for size in decisions.current if change.was is not None else ():
+                now = size.request if change.side == "request" else size.limit
+                if (size.name, size.resource, now) == (change.name, change.resource, change.was):
+                    unrepaired[size.key, f"{change.label} {now}"] += pods
+    for (key, value), pods in unrepaired.items():
+        message = (
+            f"{subject_of(key)}: {value} in {counted(pods, 'pod')}, which is repaired in a new "
+            "pod; fix whatever else is listed, then restart it"
+        )
+        yield _risk("running-unenforced", key, message, None, Need())
 
 
 def _limits(sizes: Iterable[Size]) -> Limits:

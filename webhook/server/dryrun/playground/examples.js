@@ -41,7 +41,7 @@ const examples = {
             limits: {cpu: 0, memory: 512M}
 `),
   },
-  "A LimitRange in the way": {
+  "A LimitRange that is repaired": {
     manifest: `${deployment("")}---
 apiVersion: v1
 kind: LimitRange
@@ -53,6 +53,9 @@ spec:
       defaultRequest: {memory: 128Mi}
       default: {memory: 512Mi}
 `,
+  },
+  "A workload that asks for repairs": {
+    manifest: unequal.replace("api\n", 'api\n  annotations: {plimsoll.dev/repair: "true"}\n'),
   },
   "A policy that fixes": { manifest: unequal, policy: policy("  patch: fix\n") },
   "An exception": {
