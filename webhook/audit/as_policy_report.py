@@ -71,8 +71,9 @@ def _parts(entries: Iterator[Json], now: int) -> Iterator[list[Json]]:
 
 def _entries(group: NamespaceResult, now: int) -> Iterator[Json]:
     for workload in group.workloads:
+        uid = {"uid": workload.owner.uid} if workload.owner.uid else {}
         for rule, status, message in _results(workload):
-            yield _entry(rule, status, message, now) | {"resources": [_resource(workload)]}
+            yield _entry(rule, status, message, now) | {"resources": [reference(workload) | uid]}
 
 
 def _entry(rule: str, status: str, message: str, now: int) -> Json:
@@ -99,8 +100,3 @@ def _results(workload: Workload) -> Iterator[tuple[str, str, str]]:
     elif not (violations or workload.is_at_risk):
         patch = format_changes(workload.changes)
         yield "all", "pass", f"passes once patched: {patch}" if patch else "passes"
-
-
-def _resource(workload: Workload) -> Json:
-    uid = {"uid": workload.owner.uid} if workload.owner.uid else {}
-    return reference(workload) | uid

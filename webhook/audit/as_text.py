@@ -13,7 +13,6 @@ from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, load_bar, notes, share_bar, table, wrapped
 from webhook.text import counted, printable
 from webhook.usage.sizes import POD_STORAGE
-from webhook.workloads.impact import RequestsImpact
 from webhook.workloads.report import AuditReport, NamespaceResult, NamespaceState
 from webhook.workloads.risks import beside_use, running_limits
 from webhook.workloads.workload import AuditOutcome, Risk, Workload
@@ -60,12 +59,14 @@ def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[s
         word = difference or ("still denied" if compares and outcome == "denied" else outcome)
         name = printable(f"{workload.ref.kind}/{workload.ref.name}")
         patch = "" if outcome == "denied" or compares else _patch(workload)
-        rows.append([f"  {_coloured(outcome, word)}", name, counted(workload.pods, "pod"), patch])
+        coloured = click.style(word, fg=_COLOURS[outcome])
+        rows.append([f"  {coloured}", name, counted(workload.pods, "pod"), patch])
         differences = wording.differences(workload) if difference and outcome != "denied" else ()
         for _, line in wording.violations(workload):
             rows += wrapped(printable(line), width, "    ")
         for risk in risks:
-            lines = wrapped(printable(_risk(risk)), width, "    ")
+            prefix = "new: " if risk.is_new else ""
+            lines = wrapped(printable(f"{prefix}{risk.message} [{risk.type}]"), width, "    ")
             rows += [click.style(line, fg="red" if risk.fails else "yellow") for line in lines]
         repairs = () if outcome == "denied" or compares else _repairs(workload)
         for line in (*repairs, *_limits_beside_use(workload, risks), *differences):
@@ -75,10 +76,6 @@ def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[s
         suffix = " (in the baseline: audited as if enforced)" if namespace.in_baseline else ""
         yield bold(printable(namespace.name)) + suffix
         yield from (*table(_WORKLOADS, rows, width), "")
-
-
-def _coloured(outcome: AuditOutcome, text: str) -> str:
-    return click.style(text, fg=_COLOURS[outcome])
 
 
 def _patch(workload: Workload) -> str:
@@ -91,11 +88,6 @@ def _patch(workload: Workload) -> str:
 def _repairs(workload: Workload) -> Iterator[str]:
     rewritten = [change for change in workload.changes if change.was is not None]
     return map(str, change_warnings(rewritten, applied=False))
-
-
-def _risk(risk: Risk) -> str:
-    prefix = "new: " if risk.is_new else ""
-    return f"{prefix}{risk.message} [{risk.type}]"
 
 
 def _limits_beside_use(workload: Workload, risks: list[Risk]) -> Iterator[str]:
@@ -210,19 +202,15 @@ def _overfull(report: AuditReport, width: int) -> Iterator[str]:
     titles = ("ALLOCATABLE", "NOW", "AFTER")
     columns = [Column("RESOURCE"), *(Column(t, right=True) for t in titles), Column("NODE")]
     rows = [
-        [*_shortage(each), printable(node)]
+        [
+            label(r := each.resource),
+            amount(r, each.allocatable),
+            with_percent(r, each.requested, each.allocatable),
+            click.style(with_percent(r, each.after, each.allocatable), fg="red"),
+            printable(node),
+        ]
         for node, short in report.overfull.items()
         for each in short
     ]
     yield bold("Nodes whose present pods would no longer fit on them")
     yield from table(columns, rows, width)
-
-
-def _shortage(each: RequestsImpact) -> list[str]:
-    resource, whole = each.resource, each.allocatable
-    return [
-        label(resource),
-        amount(resource, whole),
-        with_percent(resource, each.requested, whole),
-        click.style(with_percent(resource, each.after, whole), fg="red"),
-    ]

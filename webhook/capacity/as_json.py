@@ -5,7 +5,7 @@ from collections.abc import Callable
 from webhook.capacity.allocation import NodeAllocation
 from webhook.capacity.fit import NEVER_CONSIDERED, FitResult
 from webhook.capacity.pressure import EVICTION_RESOURCES
-from webhook.capacity.report import CapacityReport, ClusterReport, FitReport, NodePod, NodeReport
+from webhook.capacity.report import CapacityReport, ClusterReport, NodePod, NodeReport
 from webhook.kube.resources import CPU
 from webhook.reports.amounts import Json, exact, percent, quantities
 
@@ -13,7 +13,9 @@ from webhook.reports.amounts import Json, exact, percent, quantities
 def render(report: CapacityReport) -> Json:
     if isinstance(report, ClusterReport):
         return _cluster_report(report)
-    return _node_report(report) if isinstance(report, NodeReport) else _fit_report(report)
+    if isinstance(report, NodeReport):
+        return _node_report(report)
+    return {"results": [_fit(each) for each in report.fits], "notes": report.notes}
 
 
 def _cluster_report(report: ClusterReport) -> Json:
@@ -57,10 +59,6 @@ def _node_report(report: NodeReport) -> Json:
         },
         "notes": report.notes,
     }
-
-
-def _fit_report(report: FitReport) -> Json:
-    return {"results": [_fit(each) for each in report.fits], "notes": report.notes}
 
 
 def _node(node: NodeAllocation) -> Json:

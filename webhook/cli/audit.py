@@ -6,15 +6,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from webhook.cli import options, output
 from webhook.cli.inventory import kubectl_flags, open_inventory, source_options
-from webhook.cli.options import together
+from webhook.cli.options import PORT, together
 from webhook.cli.usage import usage_options
 from webhook.usage.sources import UsageOptions
 
-_PORT = click.IntRange(0, 65535)
 _continuous_options = together(
     click.option(
         "--continuous",
@@ -33,11 +31,11 @@ _continuous_options = together(
         "--host", default="127.0.0.1", show_default=True, help="For --ops-port; '' is all."
     ),
     click.option(
-        "--ops-port", type=_PORT, default=9090, show_default=True, help="/healthz and /metrics."
+        "--ops-port", type=PORT, default=9090, show_default=True, help="/healthz and /metrics."
     ),
     click.option(
         "--page-port",
-        type=_PORT,
+        type=PORT,
         default=8080,
         show_default=True,
         help="The latest report as a page, always on 127.0.0.1.",
@@ -45,15 +43,6 @@ _continuous_options = together(
 )
 _ONLY_CONTINUOUS = ("interval", "host", "ops_port", "page_port")
 _ONLY_ONCE = ("policy", "namespace", "saved", "format_")
-
-
-def _check_flags(is_continuous: bool) -> None:
-    context = click.get_current_context()
-    forbidden = _ONLY_ONCE if is_continuous else _ONLY_CONTINUOUS
-    for each in (each for each in context.command.params if each.name in forbidden):
-        if context.get_parameter_source(each.name or "") is ParameterSource.COMMANDLINE:
-            relation = "does not go with" if is_continuous else "needs"
-            raise click.UsageError(f"{each.opts[-1]} {relation} --continuous")
 
 
 @click.command("audit", short_help="Say what a policy would do to a cluster.")
@@ -85,16 +74,17 @@ def command(
     from webhook.workloads.auditor import audit
     from webhook.workloads.report import AuditOptions
 
-    _check_flags(continuous)
     flags = kubectl_flags(kubeconfig, context)
     audit_options = AuditOptions(today(), policy, namespace, flags, usage, format_ == "html")
     if continuous:
+        options.forbid(_ONLY_ONCE, "does not go with --continuous")
         from webhook.cluster.client import Client
         from webhook.continuous.auditor import ContinuousAuditor
         from webhook.continuous.run import serve
 
         serve(ContinuousAuditor(Client(kubeconfig, context), audit_options, interval), **ports)
         return
+    options.forbid(_ONLY_CONTINUOUS, "needs --continuous")
     report = audit(open_inventory(saved, kubeconfig, context), audit_options)
     if format_ == "text":
         output.print_text(as_text.render(report, output.width()))

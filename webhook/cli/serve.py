@@ -3,9 +3,9 @@
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-_PORT = click.IntRange(0, 65535)
+from webhook.cli.options import PORT, forbid
+
 _WITHOUT_CLUSTER = ("policy", "tls_cert", "tls_key")
 _WITH_CLUSTER = (
     "exclude_namespace",
@@ -19,10 +19,10 @@ _WITH_CLUSTER = (
 @click.command("serve", context_settings={"show_default": True})
 @click.option("--policy", metavar="FILE", help="Reloaded on change.  [default: the default preset]")
 @click.option("--host", default="127.0.0.1", help="For --port and --ops-port; '' is every address.")
-@click.option("--port", type=_PORT, default=10250, help="/mutate and /validate, over TLS.")
-@click.option("--ops-port", type=_PORT, default=9090, help="/healthz, /readyz and /metrics.")
+@click.option("--port", type=PORT, default=10250, help="/mutate and /validate, over TLS.")
+@click.option("--ops-port", type=PORT, default=9090, help="/healthz, /readyz and /metrics.")
 @click.option("--dry-run-host", default="127.0.0.1", help="For --dry-run-port.")
-@click.option("--dry-run-port", type=_PORT, default=8080, help="/dry-run and the playground.")
+@click.option("--dry-run-port", type=PORT, default=8080, help="/dry-run and the playground.")
 @click.option("--tls-cert", metavar="FILE", help="Reloaded on change.  [default: self-signed]")
 @click.option("--tls-key", metavar="FILE", help="The key of --tls-cert.")
 @click.option(
@@ -60,19 +60,12 @@ def command(cluster_namespace: str | None, **flags: Any) -> None:
         from webhook.cluster.client import Client
         from webhook.replica.provider import Replica, ReplicaOptions
 
-        _forbid_flags(_WITHOUT_CLUSTER, "does not go with --cluster-namespace")
+        forbid(_WITHOUT_CLUSTER, "does not go with --cluster-namespace")
         serve(Replica(Client(), ReplicaOptions(cluster_namespace, **replica_flags)), options)
     else:
         from webhook.server.standalone import Standalone
 
-        _forbid_flags(_WITH_CLUSTER, "needs --cluster-namespace")
+        forbid(_WITH_CLUSTER, "needs --cluster-namespace")
         if bool(tls_cert) != bool(tls_key):
             raise click.UsageError("--tls-cert and --tls-key go together")
         serve(Standalone(policy, (tls_cert, tls_key) if tls_cert else None, options.host), options)
-
-
-def _forbid_flags(names: tuple[str, ...], reason: str) -> None:
-    context = click.get_current_context()
-    for name in names:
-        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"--{name.replace('_', '-')} {reason}")

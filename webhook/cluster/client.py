@@ -94,7 +94,11 @@ class Client:
 
     def get(self, path: str, into: type[T], *, timeout: float = TIMEOUT, **query: Any) -> T:
         """One object, decoded into a msgspec type."""
-        return self._decode(self.request("GET", path, timeout=timeout, **query), into)
+        body = self.request("GET", path, timeout=timeout, **query)
+        try:
+            return decode_stored(body, into)
+        except msgspec.DecodeError as error:
+            raise ApiError(f"cannot read the response of {self.server}: {error}") from error
 
     def find(self, path: str, into: type[T], *, timeout: float = TIMEOUT) -> T | None:
         """Like `get`, but None if there is no such object."""
@@ -106,13 +110,12 @@ class Client:
             return None
 
     def pages(
-        self, path: str, item: type[T], *, limit: int = 500, accept: str = JSON, **query: Any
+        self, path: str, item: type[T], *, limit: int = 500, **query: Any
     ) -> Iterator[Page[T]]:
         """A whole list, as of one instant. `item` may be `msgspec.Raw`, for each item's bytes."""
         query["limit"] = limit
         while True:
-            body = self.request("GET", path, accept=accept, **query)
-            page = self._decode(body, Page[item])  # type: ignore[valid-type]
+            page = self.get(path, Page[item], **query)  # type: ignore[valid-type]
             yield page
             if not page.metadata.next_page:
                 return
@@ -125,21 +128,18 @@ class Client:
         body: object = None,
         *,
         content_type: str = JSON,
-        accept: str = JSON,
         timeout: float = TIMEOUT,
         **query: Any,
     ) -> bytes:
         """Send `body` as JSON and return the response's body."""
-        headers = {"Accept": accept, "Accept-Encoding": "gzip", "Content-Type": content_type}
+        headers = {"Accept": JSON, "Accept-Encoding": "gzip", "Content-Type": content_type}
         with self._open(method, path, body, headers, timeout, query) as response:
             return response.data
 
     @contextmanager
-    def stream(
-        self, path: str, *, accept: str = JSON, timeout: float, **query: Any
-    ) -> Iterator[Iterator[bytes]]:
+    def stream(self, path: str, *, timeout: float, **query: Any) -> Iterator[Iterator[bytes]]:
         """The lines of a watch as they come. It fails after `timeout` seconds of silence."""
-        with self._open("GET", path, None, {"Accept": accept}, timeout, query) as response:
+        with self._open("GET", path, None, {"Accept": JSON}, timeout, query) as response:
             yield iter(response)
 
     def _new_session(self) -> _Session:
@@ -227,12 +227,6 @@ class Client:
         }
         other = f"the cluster responded with {response.status} for {path}: {reason}"
         return ApiError(messages.get(response.status, other), response.status)
-
-    def _decode(self, body: bytes, into: type[T]) -> T:
-        try:
-            return decode_stored(body, into)
-        except msgspec.DecodeError as error:
-            raise ApiError(f"cannot read the response of {self.server}: {error}") from error
 
 
 def _root(error: BaseException) -> BaseException:
