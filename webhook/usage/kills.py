@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from webhook.kube.pod import Resources
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.kube.resources import MEMORY, STORAGE
 from webhook.kube.stored_pod import ContainerStatus, StoredPod
@@ -39,13 +38,10 @@ def _oom_kill(pod: StoredPod, status: ContainerStatus, sizes: dict[SizeKey, Size
     if shared and shared.limit and not (own and own.limit):
         return Kill("OOMKilled", "pod", name, MEMORY, shared.limit, pod.name, shared.is_ours)
     # During a resize, the status has the limit that is in force.
-    limit = _memory_limit(status.resources) or (own.limit if own else None)
+    in_force = (status.resources and status.resources.limits) or {}
+    limit = _amount(in_force.get(MEMORY)) or (own.limit if own else None)
     is_ours = bool(own and own.is_ours and own.limit == limit)
     return Kill("OOMKilled", "container", name, MEMORY, limit, pod.name, is_ours)
-
-
-def _memory_limit(resources: Resources | None) -> Quantity | None:
-    return _amount((resources.limits or {}).get(MEMORY)) if resources else None
 
 
 def _amount(value: object) -> Quantity | None:

@@ -45,13 +45,12 @@ class PrometheusSource:
         self.notes: list[str] = []
 
     def read(self, request: ReadRequest, deliver: Deliver) -> bool:
+        batches = list(_batches(request.namespace_sizes))
         with (
             closing(Prometheus(self._options)) as prometheus,
             ThreadPoolExecutor(MAX_CONCURRENT) as pool,
-            Progress("Reading Prometheus") as bar,
+            Progress("Reading Prometheus", len(batches)) as bar,
         ):
-            batches = list(_batches(request.namespace_sizes))
-            bar.total = len(batches)
             # By Prometheus' clock, since ours may be behind.
             clock = prometheus.query("vector(time())")
             now = math.ceil(clock[0].amount) if clock else 0
