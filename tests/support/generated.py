@@ -107,8 +107,24 @@ def random_layer(rng, modes):
         | some(rng, 0.4, patch=lambda: rng.choice(["controllers", "defaults", "fix", "none"]))
         | some(rng, 0.15, mode=lambda: rng.choice(modes), pod=total)
         | some(rng, 0.15, emptyDir=lambda: {"sizeLimit": random_bounds(rng, STORAGE, 0.5)})
-        | some(rng, 0.05, qos=lambda: rng.sample(["Guaranteed", "Burstable", "BestEffort"], 2))
+        | some(rng, 0.05, qos=lambda: random_qos(rng))
     )
+
+
+def random_qos(rng):
+    return rng.sample(["Guaranteed", "Burstable", "BestEffort"], rng.choice([1, 2]))
+
+
+def random_pod_wide_override(rng):
+    """One container brings a rule on the whole pod. Independent draws almost never meet so."""
+    resource = rng.choice(["cpu", "cpu", "memory", STORAGE])
+    rules = [
+        {"qos": ["Guaranteed"]},
+        {"qos": random_qos(rng)},
+        {"pod": {resource: {"limit": {"max": AMOUNTS[resource][-1]}}}},
+        {"emptyDir": {"sizeLimit": random_bounds(rng, STORAGE, 0.5)}},
+    ]
+    return rng.choice(rules) | {"match": {"containers": [rng.choice(NAMES)]}}
 
 
 def random_match(rng):
@@ -118,7 +134,7 @@ def random_match(rng):
         containers=lambda: rng.sample(NAMES, 2),
         images=lambda: [f"{rng.choice(NAMES)}:*"],
         roles=lambda: [rng.choice(["app", "init", "sidecar"])],
-        namespaces=lambda: [rng.choice(["s*", "test-*", "*"])],
+        namespaces=lambda: [rng.choice(["s*", "test-*", "*", "shop"])],
         podSelector=lambda: {"matchLabels": {"tier": "batch"}},
     )
 
@@ -132,6 +148,8 @@ def random_spec(rng, modes=("enforce", "warn", "audit", "disabled")):
         random_layer(rng, modes) | {"match": random_match(rng)}
         for _ in range(rng.choice([0, 0, 1, 2]))
     ]
+    if rng.random() < 0.3:
+        spec["overrides"].append(random_pod_wide_override(rng))
     if rng.random() < 0.2:
         exception = {
             "match": random_match(rng),
