@@ -43,7 +43,7 @@ CONSTRAINTS: dict[str, dict[str, Any]] = {
 }
 
 # `helm upgrade --reuse-values` leaves out the values that the installed chart did not have.
-MAY_BE_ABSENT = ("audit", "dashboard")
+MAY_BE_ABSENT = ("audit", "dashboard", "controllersFailOpen")
 
 # `kubectl delete -f` deletes in file order, and the webhooks must be gone before the replicas stop.
 ORDER = {"ValidatingWebhookConfiguration": -2, "MutatingWebhookConfiguration": -1, "Deployment": 1}

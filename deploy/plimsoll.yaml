@@ -14,10 +14,11 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
-    plimsoll.dev/revision: "16a7ddc9750c"
+    plimsoll.dev/revision: "b2a4151c49f3"
     plimsoll.dev/baseline: enabled
+    plimsoll.dev/fail-open: controllers
     # Otherwise AKS edits each namespaceSelector, and the next `helm upgrade` conflicts with it.
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -103,66 +104,17 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
-    plimsoll.dev/revision: "16a7ddc9750c"
+    plimsoll.dev/revision: "b2a4151c49f3"
     plimsoll.dev/baseline: enabled
+    plimsoll.dev/fail-open: controllers
     # Otherwise AKS edits each namespaceSelector, and the next `helm upgrade` conflicts with it.
     admissions.enforcer/disabled: "true"
 webhooks:
   # Patches pods. The name above puts it after other webhooks, so that it sees the containers that
-  # they add. Once it is registered, the mutating configuration named plimsoll only stands by.
+  # they add. It fails open, since the validating webhook refuses a pod that it missed.
   - name: defaults.plimsoll.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Ignore
-    timeoutSeconds: 10
-    reinvocationPolicy: IfNeeded
-    clientConfig:
-      service:
-        name: plimsoll
-        namespace: "plimsoll"
-        path: /mutate
-        port: 443
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","plimsoll"]
----
-# Source: plimsoll/templates/webhooks.yaml
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata:
-  name: plimsoll
-  labels:
-    app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
-  annotations:
-    plimsoll.dev/revision: "16a7ddc9750c"
-    plimsoll.dev/baseline: enabled
-    # Otherwise AKS edits each namespaceSelector, and the next `helm upgrade` conflicts with it.
-    admissions.enforcer/disabled: "true"
-webhooks:
-  - name: resources.plimsoll.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Fail
-    timeoutSeconds: 10
-    reinvocationPolicy: IfNeeded
-    clientConfig:
-      service:
-        name: plimsoll
-        namespace: "plimsoll"
-        path: /mutate
-        port: 443
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","plimsoll"]
-  - name: resources-fail-open.plimsoll.dev
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Ignore
@@ -187,7 +139,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: plimsoll-audit
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
@@ -246,7 +198,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [namespaces, limitranges]
@@ -254,10 +206,12 @@ rules:
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]
+  # Not `update`: with it, replicas of 0.2.0 would stop all patching during an upgrade, when they
+  # saw their other mutating configuration deleted.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [plimsoll, zzzz-plimsoll]
-    verbs: [get, list, watch, update]
+    verbs: [get, list, watch, patch]
 ---
 # Source: plimsoll/templates/audit-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -266,7 +220,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: plimsoll-audit
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll-audit}
 subjects:
@@ -280,7 +234,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll}
 subjects:
   - {kind: ServiceAccount, name: plimsoll, namespace: "plimsoll"}
@@ -294,7 +248,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   policy.yaml: |
     apiVersion: plimsoll.dev/v1alpha1
@@ -310,7 +264,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -327,7 +281,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 value: 1000000000
 description: Schedules Plimsoll first, because enforced namespaces refuse new pods while it is down.
 ---
@@ -338,7 +292,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: plimsoll-audit
   namespace: plimsoll
 rules:
@@ -359,7 +313,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: plimsoll
   namespace: plimsoll
 rules:
@@ -389,7 +343,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: plimsoll-baseline
   namespace: default
 # At first start, replicas list the workloads in `default` to decide whether it joins the baseline.
@@ -411,7 +365,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: plimsoll-audit
   namespace: plimsoll
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plimsoll-audit}
@@ -425,7 +379,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: plimsoll
   namespace: plimsoll
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plimsoll}
@@ -439,7 +393,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plimsoll
     app.kubernetes.io/name: plimsoll
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: plimsoll-baseline
   namespace: default
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plimsoll-baseline}
@@ -455,7 +409,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   selector:
     app.kubernetes.io/component: audit
@@ -472,7 +426,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   selector:
     app.kubernetes.io/name: plimsoll
@@ -490,7 +444,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # Source: plimsoll/templates/rbac.yaml
 apiVersion: v1
@@ -501,7 +455,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # Source: plimsoll/templates/audit.yaml
 apiVersion: apps/v1
@@ -512,7 +466,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 1
   # The old pod goes first, so that an upgrade needs no room for two.
@@ -528,7 +482,7 @@ spec:
         app.kubernetes.io/component: audit
         app.kubernetes.io/instance: plimsoll
         app.kubernetes.io/name: plimsoll
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
         istio.io/dataplane-mode: none
         sidecar.istio.io/inject: "false"
       annotations:
@@ -548,7 +502,7 @@ spec:
       terminationGracePeriodSeconds: 10
       containers:
         - name: audit
-          image: "plimsoll:0.2.0"
+          image: "plimsoll:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -594,7 +548,7 @@ metadata:
   labels:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   # Gives every node time to route to a new replica before an old one stops. On install, it gives
@@ -614,7 +568,7 @@ spec:
         app.kubernetes.io/component: webhook
         app.kubernetes.io/instance: plimsoll
         app.kubernetes.io/name: plimsoll
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
         istio.io/dataplane-mode: none
         sidecar.istio.io/inject: "false"
       annotations:
@@ -632,6 +586,17 @@ spec:
       serviceAccountName: plimsoll
       priorityClassName: "plimsoll"
       terminationGracePeriodSeconds: 30
+      affinity:
+        # Not a second spread constraint: the scheduler would ignore both on nodes with no zone.
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: plimsoll
+                    app.kubernetes.io/component: webhook
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -641,17 +606,9 @@ spec:
             matchLabels:
               app.kubernetes.io/name: plimsoll
               app.kubernetes.io/component: webhook
-        - topologyKey: topology.kubernetes.io/zone
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          matchLabelKeys: [pod-template-hash]
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: plimsoll
-              app.kubernetes.io/component: webhook
       containers:
         - name: plimsoll
-          image: "plimsoll:0.2.0"
+          image: "plimsoll:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -670,9 +627,10 @@ spec:
           args:
             - serve
             - --cluster-namespace=plimsoll
-            - --revision=16a7ddc9750c
+            - --revision=b2a4151c49f3
             - --exclude-namespace=kube-system
             - --exclude-namespace=plimsoll
+            - --fail-open=controllers
             - --certificate-lifetime=31536000
             - --lame-duck=10
             - --host=

@@ -1,3 +1,3 @@
 """Plimsoll: a Kubernetes admission webhook that enforces resource policy."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -8,7 +8,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No Plimsoll replica is reporting metrics, so enforced namespaces may be refusing new pods.
+          summary: No Plimsoll replica is reporting metrics, so new pods may be unpatched or refused.
       - alert: PlimsollNotReached
         expr: sum(rate(apiserver_admission_webhook_rejection_count{name="resources.plimsoll.dev", error_type="calling_webhook_error"}[2m])) > 0
         for: 3m
@@ -56,7 +56,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "Pods in {{ $labels.namespace }}, which is enforced, lack limits that they would get today."
+          summary: "Pods in {{ $labels.namespace }}, which is enforced, lack their patch or break the policy."
       - alert: PlimsollExceptionExpiring
         expr: >-
           max by (exception, index) (plimsoll_audit_exception_expiry_timestamp_seconds) - time() > 0 < 14 * 86400

@@ -18,9 +18,11 @@ baseline:
   enabled: true
 
 webhook:
-  # -- What happens in enforced namespaces while every replica is down: `Fail` refuses new pods
-  # unless they already satisfy the policy, and `Ignore` admits them unchecked.
+  # -- `Ignore` admits everything unchecked while no replica answers.
   failurePolicy: Fail
+  # -- Admit the pods of Kubernetes' built-in controllers unpatched while no replica answers.
+  # `false` refuses them, except a DaemonSet's, unless they already satisfy the policy.
+  controllersFailOpen: true
   # -- How long the API server waits for a response.
   timeoutSeconds: 10
 
@@ -149,10 +151,9 @@ nodeSelector:
   kubernetes.io/os: linux
 # -- Every pod's tolerations.
 tolerations: []
-# -- The replicas' affinity.
+# -- The replicas' affinity. Empty prefers different zones.
 affinity: {}
-# -- The replicas' topology spread constraints. Empty spreads them over nodes and zones where
-# possible.
+# -- The replicas' topology spread constraints. Empty prefers different nodes.
 topologySpreadConstraints: []
 # -- Extra flags for `plimsoll serve`.
 extraArgs: []

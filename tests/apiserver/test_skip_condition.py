@@ -10,7 +10,13 @@ from tests.support.apiserver import eventually, free_ports
 from tests.support.generated import random_pod, random_policy
 from tests.support.objects import container, decision, pod, policy
 from tests.support.registration import CONFIGURATIONS
-from tests.support.skipping import completed, nearly_complete, needs_webhook
+from tests.support.skipping import (
+    POD_WIDE,
+    completed,
+    nearly_complete,
+    needs_webhook,
+    pod_wide_cases,
+)
 from webhook.kube.namespace import Namespace
 from webhook.policy.skip.condition import SkipCondition
 from webhook.replica import routing
@@ -22,7 +28,10 @@ PODS_EACH = 30
 def guard(api, governing, name):
     """A namespace in which every pod that is not skipped goes to a webhook that is down."""
     (port,) = free_ports(1)
-    entry = routing.last_mutating(SkipCondition(governing).cel)[routing.DEFAULTS] | {
+    needs_us = {"name": "needs-us", "expression": f"!({SkipCondition(governing).cel})"}
+    # As a mutating webhook, it also meets the pods that the API server would refuse.
+    entry = routing.MUTATING[routing.DEFAULTS] | {
+        "matchConditions": [needs_us],
         "name": routing.DEFAULTS,
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
@@ -78,6 +87,41 @@ def test_nearly_every_complete_pod_is_skipped(api, preset):
 
     assert len(complete) > 150
     assert skipped >= 0.95 * len(complete)
+
+
+@pytest.mark.parametrize("rule", POD_WIDE)
+def test_a_rule_that_one_container_brings_holds_for_the_whole_pod(api, rule):
+    governing, cases = pod_wide_cases(rule)
+    name = guard(api, governing, f"pod-wide-{POD_WIDE.index(rule)}").name
+    condition = SkipCondition(governing)
+
+    for written, may_skip in cases:
+        decided = decision(written, governing)
+        assert decided.allowed == may_skip
+        assert is_skipped(api, name, written) == may_skip
+        assert condition.holds(decided.pod, condition.scopes_in(name)) == may_skip
+
+
+def test_many_overrides_cost_only_their_own_namespaces_the_skip(api):
+    overrides = [
+        {"match": {"namespaces": [f"team-{n}"]}, "containers": {"cpu": {"limit": {"max": n + 1}}}}
+        for n in range(1000)
+    ]
+    governing = policy({"overrides": overrides})
+    condition = SkipCondition(governing)
+    small, large = (
+        pod(container(cpu=f"1/{cores}", memory="1G/1G", storage="1G/1G")) for cores in (1, 2)
+    )
+
+    for name, expected in (
+        ("team-0", [True, False]),
+        ("team-999", [False, False]),
+        ("team-9990", [True, True]),
+    ):
+        guard(api, governing, name)
+        scopes = condition.scopes_in(name)
+        assert [is_skipped(api, name, each) for each in (small, large)] == expected
+        assert [condition.holds(decision(each).pod, scopes) for each in (small, large)] == expected
 
 
 def test_a_pod_that_is_malformed_or_costly_comes_to_us_without_an_error(api):

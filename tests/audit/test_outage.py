@@ -3,10 +3,12 @@
 import pytest
 
 from tests.audit.test_workloads import BAD, GOOD, workload
-from tests.capacity.clusters import on_saved, owned_by, report, running
+from tests.capacity.clusters import installation, namespace, on_saved, owned_by, report, running
 from tests.support.objects import container
 
 ODD = container(cpu="1/", memory="7Mi/7Mi", storage="1G/1G")
+CLOSED = [*installation(), namespace("shop")]
+"""Of the controllers, it lets only the one for DaemonSets fail open."""
 
 
 @pytest.mark.parametrize(
@@ -28,7 +30,7 @@ ODD = container(cpu="1/", memory="7Mi/7Mi", storage="1G/1G")
     ],
 )
 def test_each_workload_says_whether_it_starts(objects, remedy):
-    (found,) = (each["duringOutage"] for each in report(objects, "audit")["workloads"])
+    (found,) = (each["duringOutage"] for each in report(objects + CLOSED, "audit")["workloads"])
 
     assert found["starts"] == (remedy is None)
     assert (found["remedy"] or "").startswith(remedy or "")
@@ -37,7 +39,16 @@ def test_each_workload_says_whether_it_starts(objects, remedy):
 def test_the_text_names_those_that_would_wait():
     objects = [workload("Deployment", "whole", GOOD), workload("Deployment", "bare", container())]
 
-    text = on_saved(objects, "audit").stdout
+    text = on_saved(objects + CLOSED, "audit").stdout
 
     assert "While Plimsoll is down, 1 of 2 allowed workloads could start pods." in text
     assert "For shop/bare to start, write the values" in text
+
+
+@pytest.mark.parametrize(("owner", "starts"), [("StatefulSet", True), ("Runner", False)])
+def test_by_default_the_pods_of_built_in_controllers_start(owner, starts):
+    objects = [running("a-0", container(), meta=owned_by(owner, "a"))]
+
+    (found,) = report(objects, "audit")["workloads"]
+
+    assert found["duringOutage"]["starts"] == starts

@@ -284,6 +284,34 @@ def test_pods_admitted_in_an_outage_run_unenforced(uses):
     assert risks(waiting(running("agent"))) == risks([node(), running("agent")]) == {}
 
 
+@pytest.mark.parametrize(
+    ("amounts", "words"),
+    [
+        ({"memory": "1Gi/2Gi"}, "memory request 1Gi in 1 pod, where a new pod gets 2Gi"),
+        ({"memory": "1Gi/9Gi"}, "request-equals-limit is broken in 1 pod, where a new pod is"),
+        ({"cpu": None}, "no cpu request in 1 pod, where a new pod gets 100m"),
+    ],
+    ids=["repairable", "denied", "no-request"],
+)
+def test_so_do_those_that_have_limits_but_break_the_policy(uses, amounts, words):
+    uses("a-0")
+    own = container(**{"cpu": "1/", "memory": "1Gi/1Gi", "storage": "0/1Gi"} | amounts)
+    stored = running("a-0", own, meta=owned_by("StatefulSet", "a"))
+
+    (result,) = report(enforced(stored), "audit")["workloads"]
+
+    (risk,) = result["risks"]
+    assert (risk["type"], words in risk["message"]) == ("running-unenforced", True)
+    if "broken" not in words:
+        assert risks(enforced(admitted(stored))) == {}
+
+
+def test_a_pod_that_obeys_thanks_to_an_earlier_patch_is_not_unenforced(uses):
+    uses("a", memory=100)
+
+    assert risks(enforced(admitted(running("a")), spec={"patch": "none"})) == {}
+
+
 def test_a_candidate_names_what_it_newly_puts_at_risk(uses, tmp_path):
     uses("fits", memory=200)
     uses("already", memory=400)

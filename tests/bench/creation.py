@@ -54,10 +54,10 @@ def _register_as_the_chart_does(api, served, labels):
     enforced, _ = routing.enforced_expression({f"old-{n}": False for n in range(20)}, others=True)
     governing = policy(SPEC)
     skip = SkipCondition(governing).cel
+    validating = routing.validating(enforced, governing.workloads.values(), skip, "controllers")
     for kind, name, entries in (
-        ("mutating", "chart", routing.STANDING_BY),
-        ("mutating", "zzzz-chart", routing.last_mutating(skip)),
-        ("validating", "chart", routing.validating(enforced, governing.workloads.values(), skip)),
+        ("mutating", "zzzz-chart", routing.MUTATING),
+        ("validating", "chart", validating),
     ):
         url = f"{served.urls['webhooks']}/{kind.removesuffix('ing')}e"
         register(api, kind, name, url, served.authority, labels=labels, entries=entries)

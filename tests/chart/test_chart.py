@@ -56,7 +56,7 @@ def test_every_render_is_the_same():
 def test_the_chart_alone_intercepts_nothing():
     entries = [entry for each in render().values() for entry in each.get("webhooks", ())]
 
-    assert len(entries) == 7
+    assert len(entries) == 5
     assert not any("rules" in entry or "caBundle" in entry["clientConfig"] for entry in entries)
 
 
@@ -175,9 +175,9 @@ def test_alerts_fire_in_prometheus():
 
 def test_values_that_predate_the_audit_still_render():
     """As after `helm upgrade --reuse-values`."""
-    absent = {"audit": None, "policyReaderGroups": None}
+    absent = {"audit": None, "policyReaderGroups": None, "webhook": {"controllersFailOpen": None}}
 
     rendered = render(absent | {"monitoring": {"dashboard": None, "alerts": {"enabled": True}}})
 
-    assert "Deployment/plimsoll" in rendered
+    assert "--fail-open=controllers" in container_of(rendered)["args"]
     assert "Deployment/plimsoll-audit" not in rendered

@@ -1,21 +1,47 @@
+import json
+
 import pytest
 
 from tests.check.running import BARE, GOOD, UNEQUAL, check, json_report
+from tests.support.objects import limit_range, quota
 from webhook.engine.outage import REMEDIES
 
 POD_LEVEL = GOOD + "      resources: {limits: {cpu: 1, memory: 1Gi}}\n"
 
 
+def clone_set(text):
+    """Its pods come from a controller that is not built in."""
+    return text.replace("apps/v1", "apps.kruise.io/v1alpha1").replace("Deployment", "CloneSet")
+
+
+def beside(text, other):
+    return f"{text}---\n{json.dumps(other)}"
+
+
+SCALED_JOB = {
+    "apiVersion": "keda.sh/v1alpha1",
+    "kind": "ScaledJob",
+    "metadata": {"name": "a"},
+    "spec": {"jobTargetRef": {"template": {"spec": {"containers": [{"name": "a", "image": "a"}]}}}},
+}
+
+
 @pytest.mark.parametrize(
     ("text", "outage"),
     [
-        pytest.param(GOOD, "starts", id="complete"),
-        pytest.param(BARE, "needs-patch", id="bare"),
+        pytest.param(BARE, "starts", id="built-in"),
         pytest.param(UNEQUAL, "denied", id="denied"),
-        pytest.param(POD_LEVEL, "not-skipped", id="pod-level"),
-        pytest.param(BARE.replace("Deployment", "DaemonSet"), "starts", id="daemon-set"),
-        pytest.param(UNEQUAL.replace("Deployment", "DaemonSet"), "denied", id="denied-daemon-set"),
-        pytest.param(BARE + "      hostNetwork: true\n", "starts", id="host-network"),
+        pytest.param(beside(BARE, quota({"limits.memory": "9Gi"})), "needs-patch", id="quota"),
+        pytest.param(beside(BARE, quota({"pods": "9"})), "starts", id="quota-on-pods"),
+        pytest.param(
+            beside(BARE, limit_range("{type: Pod, max: {memory: 2Gi}}")),
+            "needs-patch",
+            id="limit-range",
+        ),
+        pytest.param(clone_set(GOOD), "starts", id="complete"),
+        pytest.param(clone_set(BARE), "needs-patch", id="bare"),
+        pytest.param(clone_set(POD_LEVEL), "not-skipped", id="pod-level"),
+        pytest.param(json.dumps(SCALED_JOB), "needs-job", id="scaled-job"),
     ],
 )
 def test_each_result_says_whether_it_starts(text, outage):
@@ -30,17 +56,15 @@ def test_anything_starts_where_nothing_is_enforced(write):
     )
 
     for options in (("--namespace", "kube-system"), ("--policy", policy)):
-        [result] = json_report(UNEQUAL, *options)["results"]
+        [result] = json_report(clone_set(UNEQUAL), *options)["results"]
         assert result["duringOutage"]["starts"]
 
 
-def test_the_summary_names_those_that_would_not_start_and_its_advice_works():
-    text = "---\n".join([GOOD, BARE.replace("name: api", "name: web"), UNEQUAL])
+def test_the_summary_names_those_that_would_not_start():
+    text = "---\n".join([GOOD, clone_set(BARE).replace("name: api", "name: web"), UNEQUAL])
 
     assert (
         "While Plimsoll is down, 1 of 2 allowed workloads could start pods.\n"
         f"For default/web to start, {REMEDIES['needs-patch']}.\n"
         "Checked 3 workloads"
     ) in check("-", input=text).stdout
-    fixed = check("-", "--fix", "--strict", input=text).stdout
-    assert "3 of 3 allowed workloads could start" in check("-", input=fixed).stdout

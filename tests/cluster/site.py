@@ -14,7 +14,6 @@ from tests.support.apiserver import eventually, free_ports
 from tests.support.chart import render
 from tests.support.served import PLIMSOLL
 from tests.support.traffic import CONFIGURATIONS, MERGE, ca_bundle, decision_for, metric, try_pod
-from webhook.replica import routing
 
 # Even for plain HTTP, httpx would otherwise load every public CA on each call.
 _TRUST_NOBODY = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -178,9 +177,3 @@ class LocalInstall:
 
     def configuration(self, kind="validating"):
         return self.http.get(CONFIGURATIONS[kind]).json()
-
-    @property
-    def stands_by(self):
-        """Whether the last mutating configuration has taken over from the other."""
-        rules = self.configuration("mutating")["webhooks"][0].get("rules")
-        return rules == routing.STANDING_BY[routing.CLOSED]["rules"]

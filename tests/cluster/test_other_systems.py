@@ -28,7 +28,6 @@ def edit_as_aks_does(site, *, honour_annotation=True):
 
 def test_replicas_leave_the_edit_of_aks_alone(site):
     site.install()
-    eventually(lambda: site.stands_by)
     edit_as_aks_does(site, honour_annotation=False)
     edited = [site.configuration(kind) for kind in CONFIGURATIONS]
 

@@ -94,7 +94,7 @@ def test_an_outage_closes_only_what_is_enforced(site):
     site.api.kubectl("create", "-n", site.shop, *binding)
     site.await_decision(switched_on, "denied")
     eventually(lambda: switched_on not in str(site.configuration()))
-    eventually(lambda: lenient in str(site.configuration()) and site.stands_by)
+    eventually(lambda: lenient in str(site.configuration()))
 
     def decisions():
         return {
@@ -168,7 +168,6 @@ def test_rules_follow_the_policys_workloads(site):
 @pytest.mark.parametrize("kind", CONFIGURATIONS)
 def test_drift_is_repaired(site, kind):
     replica = site.install()
-    eventually(lambda: site.stands_by)
     whole = site.configuration(kind)["webhooks"]
 
     def damage(change):
@@ -216,7 +215,7 @@ def test_old_and_new_replicas_do_not_fight(site):
 def test_an_api_server_accepts_the_longest_list_of_namespaces(site):
     names = {f"{number:05}-{'n' * 20}": number % 2 == 0 for number in range(10_000)}
     enforced, _ = routing.enforced_expression(names, others=True)
-    fields = routing.validating(enforced, BUILT_IN, SkipCondition(policy()).cel)
+    fields = routing.validating(enforced, BUILT_IN, SkipCondition(policy()).cel, "controllers")
     site.apply()
     configuration = site.configuration()
     for entry in configuration["webhooks"]:
@@ -243,4 +242,5 @@ def test_replicas_can_write_only_what_is_theirs(site):
         assert status("Secret", "another") == 403
         assert status("ConfigMap", "plimsoll-policy") == 403
         assert http.get(f"/api/v1/namespaces/{site.namespace}/secrets").status_code == 403
+        assert http.put(CONFIGURATIONS["mutating"], json={}).status_code == 403
         assert http.delete(CONFIGURATIONS["validating"]).status_code == 403

@@ -1,4 +1,4 @@
-"""Pods that need nothing from Plimsoll are not sent to it, with the chart's own registration."""
+"""Pods that need nothing from Plimsoll skip its validation, with the chart's registration."""
 
 import pytest
 
@@ -6,9 +6,7 @@ from tests.support.apiserver import eventually
 from tests.support.registration import other_mutator, register
 from tests.support.traffic import (
     CONFIGURATIONS,
-    Traffic,
     decision_for,
-    default_memory,
     try_pod,
     workload,
 )
@@ -22,11 +20,7 @@ STRICTER = {"policy": {"containers": {"memory": {"limit": {"max": "1Gi"}}}}}
 
 @pytest.fixture
 def replica(site):
-    """Installed, and with the last mutating configuration in charge."""
-    replica = site.install()
-    eventually(lambda: site.stands_by)
-    eventually(lambda: not reviews_of(site, replica, COMPLETE))
-    return replica
+    return site.install()
 
 
 def reviews_of(site, replica, resources):
@@ -41,8 +35,10 @@ def reviews_of(site, replica, resources):
     return {w: count - before[w] for w, count in counts().items() if count > before[w]}
 
 
-def test_a_bare_pod_is_sent_once_and_a_template_always(site, replica):
-    assert reviews_of(site, replica, {}) == {"mutate": 1}
+def test_a_pod_is_sent_once_and_a_template_always(site, replica):
+    assert reviews_of(site, replica, {}) == reviews_of(site, replica, COMPLETE) == {"mutate": 1}
+    java = try_pod(site, site.shop, COMPLETE, script="java -Xmx4g")
+    assert "[heap]" in java.headers["warning"]
 
     site.api.kubectl("create", "-n", site.shop, "-f", "-", input=workload("web", COMPLETE))
 
@@ -57,9 +53,7 @@ def test_only_a_complete_pod_starts_during_an_outage(site, replica):
     assert decision_for(site, site.shop) == "failed"
 
 
-def test_a_container_that_is_injected_into_a_complete_pod_gets_its_defaults(
-    site, replica, tmp_path
-):
+def test_a_container_that_is_injected_after_our_call_gets_its_defaults(site, replica, tmp_path):
     def inject(incoming):
         agent = {"op": "add", "path": "/spec/containers/-", "value": {"name": "b", "image": "b"}}
         return [agent] if len(incoming["spec"]["containers"]) == 1 else []
@@ -70,7 +64,7 @@ def test_a_container_that_is_injected_into_a_complete_pod_gets_its_defaults(
 
     with other_mutator(tmp_path, inject) as (url, authority):
         labels = {"kubernetes.io/metadata.name": site.shop}
-        register(site.api, "mutating", "vault-agent-injector-cfg", url, authority, labels=labels)
+        register(site.api, "mutating", "zzzzz-injector", url, authority, labels=labels)
         (agent,) = eventually(injected)
 
     assert agent["resources"]["limits"]["memory"] == "512Mi"
@@ -85,21 +79,17 @@ def test_a_stricter_policy_tightens_the_condition(site, replica, more):
     eventually(lambda: "[maximum]" in try_pod(site, site.shop, COMPLETE).text, timeout=10)
 
 
-def test_without_the_last_configuration_the_other_one_patches_again(site, replica):
-    site.apply({"image": {"tag": "never-starts"}})
-    site.http.delete(CONFIGURATIONS["last-mutating"])
+def test_a_pod_that_the_mutating_webhook_missed_is_told_to_retry(site):
+    optional = {"cpu": {"limit": {"default": "1"}}}
+    replica = site.install({"policy": {"containers": optional}})
 
-    eventually(lambda: not site.stands_by and default_memory(site, site.shop) == "512Mi")
+    site.http.delete(CONFIGURATIONS["mutating"])
+
+    eventually(lambda: "patching call was lost" in try_pod(site, site.shop, COMPLETE).text)
     eventually(lambda: replica.reported("plimsoll_fault", "registration", "deleted"))
-    with Traffic(site, site.shop) as traffic:
-        site.apply()
-        eventually(lambda: site.stands_by)
-    assert traffic.lost == []
 
 
-def test_deleting_the_configurations_named_plimsoll_stops_all_patching(site, replica):
-    site.api.kubectl(
-        "delete", "validatingwebhookconfiguration,mutatingwebhookconfiguration", "plimsoll"
-    )
+def test_deleting_the_validating_configuration_stops_all_patching(site, replica):
+    site.http.delete(CONFIGURATIONS["validating"])
 
-    eventually(lambda: default_memory(site, site.shop) is None)
+    eventually(lambda: "limits" not in try_pod(site, site.shop).text)

@@ -1,4 +1,4 @@
-"""`capacity` and `audit` on a real node, with the chart installed."""
+"""`capacity` and `audit` on real nodes, with the chart installed."""
 
 import json
 
@@ -30,14 +30,16 @@ def await_quiet(cluster):
 
 def test_the_node_and_the_audit_agree_with_what_runs(cluster, shop):
     cluster.apply(shop, workload("web"))
-    name = cluster.running(shop, "web")["metadata"]["name"]
+    running = cluster.running(shop, "web")
+    name, node_name = running["metadata"]["name"], running["spec"]["nodeName"]
     await_quiet(cluster)
 
-    (node,) = found(cluster, "capacity")["nodes"]
-    (ours,) = found(cluster, "capacity", "--node", node["name"], "-n", shop)["pods"]
+    nodes = found(cluster, "capacity")["nodes"]
+    (ours,) = found(cluster, "capacity", "--node", node_name, "-n", shop)["pods"]
     audit = found(cluster, "audit", "-n", shop)
 
-    assert_described(cluster, node)
+    for node in nodes:
+        assert_described(cluster, node)
     score = cluster.kubectl("exec", "-n", shop, name, "--", "cat", "/proc/1/oom_score_adj")
     assert ours["oomScoreAdj"] == int(score.stdout)
     (row,) = audit["workloads"]
@@ -48,8 +50,9 @@ def test_the_node_and_the_audit_agree_with_what_runs(cluster, shop):
 
 def test_the_scheduler_places_as_many_as_predicted(cluster, shop, tmp_path, report):
     await_quiet(cluster)
-    free = Quantity.parse(found(cluster, "capacity")["cluster"]["resources"]["memory"]["free"])
-    # Three such containers would fit, but not with the default of their bare neighbour.
+    nodes = found(cluster, "capacity")["nodes"]
+    free = min(Quantity.parse(each["resources"]["memory"]["free"]) for each in nodes)
+    # Three would fit the fuller node, but not with the default of their bare neighbour.
     memory = str(free // 3000)
     replica = pod({"requests": {"cpu": "0", "memory": memory}})
     (app,) = replica["spec"]["containers"]
@@ -58,6 +61,6 @@ def test_the_scheduler_places_as_many_as_predicted(cluster, shop, tmp_path, repo
     path = written(tmp_path, replica)
     (predicted,) = found(cluster, "capacity", "--fit", path, "-n", shop)["results"]
 
-    assert 0 < predicted["replicas"] < 3
+    assert 0 < min(each["replicas"] for each in predicted["nodes"]) < 3
     assert_scheduled(cluster, shop, replica, predicted)
     report(f"--fit: {predicted['replicas']} replicas predicted and placed")

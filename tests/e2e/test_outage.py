@@ -1,66 +1,68 @@
 """With every replica down."""
 
+import json
+
+from tests.capacity.clusters import plimsoll as run
 from tests.support.apiserver import eventually
 from tests.support.chart import CHART
-from tests.support.traffic import MERGE, decision_for, pod, try_pod, workload
+from tests.support.traffic import MERGE, decision_for, pod, resources_of, try_pod, workload
 
-COMPLETE = {
+BURSTABLE = {
     "requests": {"cpu": "10m", "memory": "32Mi"},
-    "limits": {"memory": "32Mi", "ephemeral-storage": "100Mi"},
+    "limits": {"memory": "64Mi", "ephemeral-storage": "100Mi"},
 }
 
 
-def names(pods):
-    return {each["metadata"]["name"] for each in pods}
+def nodes_of(pods):
+    return {each["spec"]["nodeName"] for each in pods}
 
 
-def test_nothing_is_wedged_and_plimsoll_comes_back_by_itself(cluster, plimsoll, shop):
-    cluster.apply(shop, workload("web"))
-    cluster.apply(shop, workload("agent", kind="DaemonSet"))
-    cluster.apply(shop, pod() | {"metadata": {"name": "held", "finalizers": ["example.com/a"]}})
-    cluster.apply(shop, workload("complete", COMPLETE))
-    cluster.running(shop, "web")
-    cluster.running(shop, "complete")
-    agent = cluster.running(shop, "agent")["metadata"]["name"]
+def scale_plimsoll(release, replicas):
+    release.cluster.kubectl("scale", "-n", "plimsoll", "deploy/plimsoll", f"--replicas={replicas}")
+    release.settle(replicas)
 
-    # On a cordoned node the replicas' successors cannot start, but a DaemonSet's pods can.
-    nodes = cluster.kubectl("get", "nodes", "-oname").stdout.split()
-    cluster.kubectl("cordon", *nodes)
+
+def test_a_node_is_drained_and_the_audit_names_what_ran_again(cluster, plimsoll, shop):
+    assert len(nodes_of(plimsoll.replicas)) == 2, "the nodes have no zone label"
+    staying, drained = "plimsoll-e2e-control-plane", "plimsoll-e2e-worker"
+    burstable = workload("burstable", BURSTABLE)
+    burstable["metadata"]["annotations"] = {"plimsoll.dev/repair": "true"}
+    apps = ("web", "db", "burstable")
+    held = pod() | {"metadata": {"name": "held", "finalizers": ["example.com/a"]}}
+    held["spec"]["schedulerName"] = "nobody"
     try:
-        selector = "--selector=app.kubernetes.io/component=webhook"
-        cluster.kubectl("delete", "pods", "-n", "plimsoll", selector)
+        cluster.kubectl("cordon", staying)
+        for each in (workload("web"), workload("db", kind="StatefulSet"), burstable, held):
+            cluster.apply(shop, each)
+        assert nodes_of(cluster.running(shop, app) for app in apps) == {drained}
+        assert resources_of(cluster.running(shop, "burstable"))["requests"]["memory"] == "64Mi"
+        cluster.kubectl("uncordon", staying)
 
+        scale_plimsoll(plimsoll, 0)
+        cluster.kubectl("drain", drained, "--ignore-daemonsets", "--delete-emptydir-data")
+
+        assert nodes_of(cluster.running(shop, app) for app in apps) == {staying}
         assert decision_for(cluster, shop) == "failed"
         assert decision_for(cluster, "kube-public") == "unseen"
-        assert decision_for(cluster, "kube-system") == "unseen"
         assert try_pod(cluster, shop, hostNetwork=True).is_success
-        assert "failed calling webhook" in try_pod(cluster, shop).text
-
-        # No pod can be scheduled now, but those that need nothing from Plimsoll are created.
-        (old,) = names(cluster.pods(shop, "app=complete"))
-        cluster.kubectl("scale", "-n", shop, "deployment/complete", "--replicas=3")
-        cluster.kubectl("delete", "pod", "-n", shop, old)
-        eventually(
-            lambda: len(names(cluster.pods(shop, "app=complete")) - {old}) == 3, interval=0.5
-        )
-
-        cluster.kubectl("delete", "pod", "-n", shop, agent)
-        assert cluster.running(shop, "agent")["metadata"]["name"] != agent
-
         cluster.kubectl("label", "-n", shop, "deployment/web", "a=b")
-        cluster.kubectl("scale", "-n", shop, "deployment/web", "--replicas=0")
-        eventually(lambda: not cluster.pods(shop, "app=web"), interval=0.5)
-        cluster.kubectl("patch", "-n", shop, "deployment/web", "-p", '{"spec": {"replicas": 1}}')
-
-        held = f"/api/v1/namespaces/{shop}/pods/held"
-        cluster.http.delete(held)
-        released = cluster.http.patch(held, json={"metadata": {"finalizers": None}}, headers=MERGE)
-        assert released.is_success
-        eventually(lambda: cluster.http.get(held).status_code == 404)
+        cluster.kubectl("patch", "-n", shop, "deployment/web", "-p", '{"spec": {"replicas": 2}}')
+        path = f"/api/v1/namespaces/{shop}/pods/held"
+        cluster.http.delete(path)
+        cluster.http.patch(path, json={"metadata": {"finalizers": None}}, headers=MERGE)
+        eventually(lambda: cluster.http.get(path).status_code == 404)
     finally:
-        cluster.kubectl("uncordon", *nodes)
+        cluster.kubectl("uncordon", staying, drained)
+        scale_plimsoll(plimsoll, 2)
 
     plimsoll.await_decision(shop, "denied")
+    assert len(nodes_of(plimsoll.replicas)) == 2
+    done = run("audit", "-n", shop, "--format=json", "--kubeconfig", cluster.kubeconfig)
+    risks = {each["name"]: each["risks"] for each in json.loads(done.stdout)["workloads"]}
+    named = {name for name in risks for r in risks[name] if r["type"] == "running-unenforced"}
+    assert (done.exit_code, named) == (1, set(apps))
+
+    cluster.kubectl("delete", "pods", "-n", shop, "--selector=app=web")
     assert "plimsoll.dev/patched" in cluster.running(shop, "web")["metadata"]["annotations"]
 
 

@@ -1,15 +1,17 @@
-"""Upgrading from release 0.1.0, and back, while pods are created without pause."""
+"""Upgrading from release 0.2.0, and back, while pods are created without pause."""
 
 import os
 
 import pytest
 
-from tests.support.apiserver import run
+from tests.support.apiserver import eventually, run
 from tests.support.chart import ROOT
-from tests.support.traffic import Traffic, decision_for, default_memory
+from tests.support.traffic import decision_for, default_memory
 
-RELEASE = "74bb2f0"
+RELEASE = "e81f180"
 POLICY = {"policy": {"containers": {"memory": {"limit": {"default": "200Mi"}}}}}
+NEWER_POLICY = {"policy": POLICY["policy"] | {"patch": "controllers"}}
+"""The release cannot read it."""
 
 
 @pytest.fixture
@@ -24,12 +26,16 @@ def released_chart(tmp_path):
 
 
 def test_an_upgrade_from_the_release_and_a_rollback(
-    cluster, absent, released_chart, no_admission_fails, report
+    cluster, absent, released_chart, no_admission_fails
 ):
     def stored():
-        names = ("secret/plimsoll-tls", "configmap/plimsoll-baseline", "configmap/plimsoll-policy")
+        names = ("secret/plimsoll-tls", "configmap/plimsoll-baseline")
         fields = "--output=jsonpath={.items[*].metadata.uid} {.items[*].data}"
         return cluster.kubectl("get", "-n", "plimsoll", *names, fields).stdout
+
+    def last_good_policy():
+        path = "/api/v1/namespaces/plimsoll/configmaps/plimsoll-last-good-policy"
+        return cluster.http.get(path).json()["data"]["policy.yaml"]
 
     def assert_nothing_changed():
         assert stored() == before
@@ -43,22 +49,21 @@ def test_an_upgrade_from_the_release_and_a_rollback(
     plimsoll.settle()
     shop = cluster.make_namespace()
     plimsoll.await_decision(shop, "denied")
-    before = stored()
+    before, readable = stored(), last_good_policy()
 
-    with no_admission_fails("upgrade from 0.1.0", shop):
-        plimsoll.upgrade(POLICY)
+    with no_admission_fails("upgrade from 0.2.0", shop):
+        plimsoll.upgrade(NEWER_POLICY)
         plimsoll.settle()
     assert {each["spec"]["containers"][0]["image"] for each in plimsoll.replicas} == {
         "plimsoll:dev"
     }
     assert_nothing_changed()
+    eventually(lambda: "patch: controllers" in last_good_policy())
+    mutating = cluster.kubectl("get", "mutatingwebhookconfigurations", "-ojson").stdout
+    assert (mutating.count('"clientConfig"'), "matchConditions" in mutating) == (1, False)
 
-    with Traffic(cluster, shop) as traffic:
+    with no_admission_fails("rollback to 0.2.0", shop):
         plimsoll.helm("rollback", "plimsoll", "--wait")
         plimsoll.settle()
-    report(f"rollback to 0.1.0: {traffic.made:,} admissions, {len(traffic.lost)} lost")
-    # Helm deletes the last mutating configuration, and pods lack their defaults until a replica
-    # has woken the other. They are refused for that moment, and never admitted unpatched.
-    assert all("[required]" in refusal for refusal in traffic.lost)
-    assert len(traffic.lost) < traffic.made / 5
+    assert last_good_policy() == readable
     assert_nothing_changed()

@@ -9,14 +9,14 @@ import threading
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.apiserver import eventually
-from webhook.cluster.objects import LAST_MUTATING, MUTATING, VALIDATING
+from webhook.cluster.objects import MUTATING, VALIDATING
 
 IMAGE = os.environ.get("BUSYBOX_IMAGE", "busybox:1.37")
 UNEQUAL = {"requests": {"memory": "32Mi"}, "limits": {"memory": "64Mi"}}
 BEYOND_REPAIR = {"requests": {"memory": "32Mi"}, "limits": {"memory": "5Gi"}}
 """Resources that the default policy refuses."""
 MERGE = {"Content-Type": "application/merge-patch+json"}
-CONFIGURATIONS = {"validating": VALIDATING, "mutating": MUTATING, "last-mutating": LAST_MUTATING}
+CONFIGURATIONS = {"validating": VALIDATING, "mutating": MUTATING}
 
 
 def pod_spec(resources=None, script="sleep 3600", **fields):

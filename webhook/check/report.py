@@ -13,7 +13,7 @@ from webhook.engine.clock import today
 from webhook.engine.context import Context
 from webhook.engine.decision import Decision
 from webhook.engine.findings import POD_LEVEL, Change, PodWarning
-from webhook.engine.outage import Outage, Outages, always_fails_open
+from webhook.engine.outage import Outage, Outages
 from webhook.engine.simulate import plan_fixes
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
@@ -82,7 +82,7 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
             position = workload.position()
             errors.append(type(error)(error.cause, position.file, position.line))
         else:
-            outage = _outage(workload, decision, namespace, outages)
+            outage = outages.case(pod, workload.kind, namespace, namespace.quotas).of(decision)
             results.append(CheckResult(workload, decision, outage))
             unknown_overheads.update(_unknown_overhead(results[-1], namespace))
     decided = ((result.workload, result.decision) for result in results)
@@ -112,17 +112,6 @@ def planned_fixes(report: CheckReport) -> Iterator[tuple[int, SourceEdits, list[
             yield index, (workload.source, edits), plan.guesses
         else:
             needs_no_edit.add(context)
-
-
-def _outage(
-    workload: WorkloadManifest, decision: Decision, namespace: Namespace, outages: Outages
-) -> Outage:
-    """A denied workload is never created, so it has no pods to start, whatever its kind."""
-    if not decision.allowed:
-        return "denied"
-    if always_fails_open(workload.kind.kind, workload.pod):
-        return "starts"
-    return outages.in_namespace(namespace).of(decision)
 
 
 def _unknown_overhead(result: CheckResult, namespace: Namespace) -> Iterator[str]:

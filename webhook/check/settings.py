@@ -56,6 +56,7 @@ class NamespaceSettings:
             excluded=base.excluded,
             quotas=quotas.values(),
             runtime_overheads={**base.runtime_overheads, **self._overheads},
+            fail_open=base.fail_open,
         )
 
 

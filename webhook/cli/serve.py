@@ -10,6 +10,7 @@ _WITHOUT_CLUSTER = ("policy", "tls_cert", "tls_key")
 _WITH_CLUSTER = (
     "exclude_namespace",
     "no_baseline",
+    "fail_open",
     "tls_secret",
     "certificate_lifetime",
     "revision",
@@ -41,6 +42,12 @@ _WITH_CLUSTER = (
 )
 @click.option("--exclude-namespace", metavar="NAME", multiple=True, help="A namespace to ignore.")
 @click.option("--no-baseline", is_flag=True, help="Enforce in existing namespaces too.")
+@click.option(
+    "--fail-open",
+    type=click.Choice(["daemon-sets", "controllers", "everything"]),
+    default="controllers",
+    help="Whose pods are admitted while no replica answers.",
+)
 @click.option("--tls-secret", metavar="NAME", help="Use this Secret's certificate.")
 @click.option(
     "--certificate-lifetime",

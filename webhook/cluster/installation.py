@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.cluster import objects
 from webhook.cluster.baseline import Baseline
@@ -13,7 +14,7 @@ from webhook.errors import ClusterError, InputError
 from webhook.kube.config_map import ConfigMap
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.meta import KubeObject
-from webhook.kube.namespace import NAME_LABEL, Namespace
+from webhook.kube.namespace import NAME_LABEL, FailOpen, Namespace
 from webhook.kube.workloads import BUILT_IN
 from webhook.policy.load import CONFIG_MAP, CONFIG_MAP_KEY, LAST_GOOD_CONFIG_MAP, parse_policy
 from webhook.policy.policy import Policy
@@ -27,6 +28,7 @@ SWITCHED_OFF = (
 )
 
 _BASELINE_ANNOTATION = "plimsoll.dev/baseline"
+_FAIL_OPEN_ANNOTATION = "plimsoll.dev/fail-open"
 _BINDING = f"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{objects.NAME}"
 (_DEPLOYMENT,) = (each for each in BUILT_IN if each.kind == "Deployment")
 _EXCLUDE_FLAG = "--exclude-namespace="
@@ -67,12 +69,14 @@ class Installation:
     policy: Policy
     baseline: Baseline
     excluded: frozenset[str]
+    fail_open: FailOpen = "controllers"
     switched_off: bool = False
     """The emergency switch is on, so the API server calls neither webhook."""
 
     def namespace(self, stored: KubeObject, limit_ranges: Iterable[LimitRange]) -> Namespace:
         """The namespace as the replicas see it."""
-        return namespace_of(stored, limit_ranges, self.baseline, self.excluded)
+        namespace = namespace_of(stored, limit_ranges, self.baseline, self.excluded)
+        return replace(namespace, fail_open=self.fail_open)
 
 
 def read_installation(client: ObjectReader) -> Installation | None:
@@ -93,7 +97,8 @@ def read_installation(client: ObjectReader) -> Installation | None:
         for name in requirement["values"]
     )
     baseline = _baseline(client, config_maps) if has_baseline else Baseline()
-    return Installation(_policy(client, config_maps), baseline, excluded)
+    fail_open = _fail_open([annotations_of(configuration).get(_FAIL_OPEN_ANNOTATION, "")])
+    return Installation(_policy(client, config_maps), baseline, excluded, fail_open)
 
 
 def read_switched_off_installation(client: ObjectReader) -> Installation | None:
@@ -115,7 +120,13 @@ def read_switched_off_installation(client: ObjectReader) -> Installation | None:
     config_maps = collection(namespace, "configmaps")
     baseline = Baseline() if "--no-baseline" in flags else _baseline(client, config_maps)
     policy = _policy(client, config_maps)
-    return Installation(policy, baseline, frozenset(excluded), switched_off=True)
+    fail_open = _fail_open([flag.removeprefix("--fail-open=") for flag in flags])
+    return Installation(policy, baseline, frozenset(excluded), fail_open, switched_off=True)
+
+
+def _fail_open(words: Collection[str]) -> FailOpen:
+    """An installation that does not say is taken to admit the least."""
+    return next((each for each in get_args(FailOpen) if each in words), "daemon-sets")
 
 
 def _policy(client: ObjectReader, config_maps: str) -> Policy:

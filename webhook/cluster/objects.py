@@ -3,15 +3,14 @@
 from typing import Any
 
 NAME = "plimsoll"
-"""Of the webhook configurations, the Service and the service account."""
+"""Of the validating webhook configuration, the Service and the service account."""
 BASELINE = "plimsoll-baseline"
 TLS = "plimsoll-tls"
 
 _ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 NAMESPACES = "/api/v1/namespaces"
 RUNTIME_CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
-MUTATING = f"{_ADMISSION}/mutatingwebhookconfigurations/{NAME}"
-LAST_MUTATING = f"{_ADMISSION}/mutatingwebhookconfigurations/zzzz-{NAME}"
+MUTATING = f"{_ADMISSION}/mutatingwebhookconfigurations/zzzz-{NAME}"
 """The API server calls mutating configurations in the order of their names."""
 VALIDATING = f"{_ADMISSION}/validatingwebhookconfigurations/{NAME}"
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Self
+from typing import Literal, Self
 
 from msgspec import Struct
 
@@ -21,6 +21,9 @@ INVALID_NAME = (
 Overheads = Mapping[str, Mapping[str, str]]
 """The `overhead.podFixed` of each of the cluster's RuntimeClasses, by its name."""
 
+FailOpen = Literal["daemon-sets", "controllers", "everything"]
+"""Whose pods an enforced namespace admits unchecked while no replica answers."""
+
 
 class Namespace(Struct, frozen=True, eq=False):
     """Compared by identity, as a key of caches: keep one object until the namespace changes."""
@@ -35,6 +38,7 @@ class Namespace(Struct, frozen=True, eq=False):
     quotas: tuple[ResourceQuota, ...] = ()
     """The webhooks leave these to the API server, so only files and the dry run have any."""
     runtime_overheads: Overheads = {}
+    fail_open: FailOpen = "controllers"
 
     @classmethod
     def named(
@@ -47,6 +51,7 @@ class Namespace(Struct, frozen=True, eq=False):
         excluded: bool = False,
         quotas: Iterable[ResourceQuota] = (),
         runtime_overheads: Overheads | None = None,
+        fail_open: FailOpen = "controllers",
     ) -> Self:
         """A namespace with the label that the API server gives every one."""
         return cls(
@@ -57,6 +62,7 @@ class Namespace(Struct, frozen=True, eq=False):
             excluded or name == "kube-system",
             tuple(sorted(quotas, key=lambda quota: quota.name)),
             runtime_overheads or {},
+            fail_open,
         )
 
     @property

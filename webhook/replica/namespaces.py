@@ -15,7 +15,7 @@ from webhook.cluster.watch import ObjectKey, Watch, yield_gil
 from webhook.errors import InputError
 from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.meta import KubeObject, ObjectMeta
-from webhook.kube.namespace import Namespace, Overheads, is_namespace_name
+from webhook.kube.namespace import FailOpen, Namespace, Overheads, is_namespace_name
 
 _IN_BASELINE = Gauge(
     "plimsoll_baseline_namespaces", "Namespaces that only get warnings until they are labelled."
@@ -23,7 +23,8 @@ _IN_BASELINE = Gauge(
 
 
 class NamespaceCache:
-    def __init__(self, client: Client, excluded: Collection[str]) -> None:
+    def __init__(self, client: Client, excluded: Collection[str], fail_open: FailOpen) -> None:
+        self.fail_open = fail_open
         self.by_name: dict[str, Namespace] = {}
         """For any thread to read. A value is replaced only when something in it has changed."""
         self.baseline: Baseline | None = None
@@ -65,8 +66,8 @@ class NamespaceCache:
         self.baseline = baseline
 
     def new(self, name: str) -> Namespace:
-        is_excluded = name in self._excluded
-        return Namespace.named(name, excluded=is_excluded, runtime_overheads=self._overheads)
+        namespace = Namespace.named(name, excluded=name in self._excluded)
+        return replace(namespace, runtime_overheads=self._overheads, fail_open=self.fail_open)
 
     def fetch(self, name: str, timeout: float) -> Namespace:
         """Ask the API server. A namespace that does not exist is treated as a new one."""
@@ -115,7 +116,7 @@ class NamespaceCache:
 
     def _build(self, stored: KubeObject, limit_ranges: Iterable[LimitRange]) -> Namespace:
         namespace = namespace_of(stored, limit_ranges, self._baseline, self._excluded)
-        return replace(namespace, runtime_overheads=self._overheads)
+        return replace(namespace, runtime_overheads=self._overheads, fail_open=self.fail_open)
 
     def _rebuild_all(self) -> None:
         for name in yield_gil(self._objects):

@@ -16,7 +16,7 @@ from webhook.cluster.objects import NAME, collection
 from webhook.cluster.watch import ObjectWatch, Watch
 from webhook.errors import ClusterError
 from webhook.kube.config_map import ConfigMap
-from webhook.kube.namespace import Namespace
+from webhook.kube.namespace import FailOpen, Namespace
 from webhook.kube.secret import Secret
 from webhook.policy.load import CONFIG_MAP, LAST_GOOD_CONFIG_MAP
 from webhook.policy.policy import Policy
@@ -43,6 +43,7 @@ class ReplicaOptions:
     namespace: str
     exclude_namespace: tuple[str, ...]
     no_baseline: bool
+    fail_open: FailOpen
     tls_secret: str | None
     certificate_lifetime: int
     revision: str
@@ -63,7 +64,8 @@ class Replica:
         # Fetches have their own threads, so that a slow API server delays no other review.
         self._fetches = ThreadPoolExecutor(4)
         self._wakeups: list[Event] = []
-        self._namespaces = NamespaceCache(client, {options.namespace, *options.exclude_namespace})
+        excluded = {options.namespace, *options.exclude_namespace}
+        self._namespaces = NamespaceCache(client, excluded, options.fail_open)
         self._watches: list[Watch[Any]] = list(self._namespaces.watches)
 
         writer = ObjectWriter(client, options.namespace)
@@ -82,7 +84,6 @@ class Replica:
         self._registration = RegistrationReconciler(
             writer,
             self._watch("mutating", objects.MUTATING, dict),
-            self._watch("last-mutating", objects.LAST_MUTATING, dict),
             validating,
             certificates=certificates,
             desired=DesiredRouting(self._live, self._namespaces),

@@ -3,14 +3,13 @@
 import time
 from base64 import b64decode, b64encode
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 from prometheus_client import Gauge
 
 from webhook.cluster.baseline import STAMP
 from webhook.cluster.health import ComponentHealth, Fault, log
-from webhook.cluster.objects import LAST_MUTATING, MUTATING, VALIDATING, Json, annotations_of
+from webhook.cluster.objects import Json, annotations_of
 from webhook.cluster.watch import ObjectWatch, yield_gil
 from webhook.kube.namespace import Namespace
 from webhook.policy.policy import Policy
@@ -29,7 +28,6 @@ REVISION = "plimsoll.dev/revision"
 POLICY_DIGEST = "plimsoll.dev/policy-digest"
 """Of the policy that a configuration's rules and conditions were written for."""
 
-_PATHS = {"mutating": MUTATING, "last-mutating": LAST_MUTATING, "validating": VALIDATING}
 _SETTLING_SECONDS = 1
 """For every API server to follow a change. A pod that no mutator saw would lack its defaults."""
 _CANARY_GRACE_SECONDS = 10
@@ -82,10 +80,10 @@ class DesiredRouting:
             {ns.name: enforced[ns] for ns in namespaces if not ns.excluded},
             others=policy.enforces(Namespace.named("")),
         )
+        workloads, fail_open = policy.workloads.values(), self._namespaces.fail_open
         self.webhooks = {
-            "mutating": routing.mutating(expression),
-            "last-mutating": routing.last_mutating(self._skip),
-            "validating": routing.validating(expression, policy.workloads.values(), self._skip),
+            "mutating": routing.MUTATING,
+            "validating": routing.validating(expression, workloads, self._skip, fail_open),
         }
         self.policy_digest = policy.digest
         self._policy, self._enforced = policy, {ns: enforced[ns] for ns in namespaces}
@@ -98,7 +96,6 @@ class DesiredRouting:
 class RegistrationReconciler:
     writer: ObjectWriter
     mutating: ObjectWatch[Json]
-    last: ObjectWatch[Json]
     validating: ObjectWatch[Json]
     certificates: CertificateReconciler
     desired: DesiredRouting
@@ -108,70 +105,48 @@ class RegistrationReconciler:
     def __post_init__(self) -> None:
         self.health = ComponentHealth("registration", repairs=("wiped",))
         self.rotation = CertificateRotation()
-        self._intercepting_since: dict[str, float] = {}
+        self._patching_since: float | None = None
         self._unreachable_since: float | None = None
         self._seen_intact: set[str] = set()
         _REGISTERED.set_function(lambda: intercepts(self.mutating.value, self.validating.value))
 
     def reconcile(self) -> None:
-        latest, watches = self.certificates.latest, (self.mutating, self.last, self.validating)
-        if latest is None or not all(watch.synced for watch in watches):
+        latest = self.certificates.latest
+        if latest is None or not (self.mutating.synced and self.validating.synced):
             return
-        now = time.monotonic()
-        mutating, last, validating = (watch.value for watch in watches)
-        bundles = [
-            _authorities(w) for each in (mutating, last, validating) for w in _webhooks(each)
-        ]
+        now, mutating, validating = time.monotonic(), self.mutating.value, self.validating.value
+        bundles = [_authorities(each) for each in _webhooks(mutating) + _webhooks(validating)]
         trusted = frozenset.intersection(*bundles) if bundles else latest.authorities
         self.rotation.advance(latest, trusted, now)
         bundle = b64encode(self.rotation.bundle(latest, frozenset().union(*bundles), now)).decode()
 
         self.desired.refresh()
-        wanted = dict(self.desired.webhooks)
-        is_patching = self._has_settled("mutating", mutating, now)
-        has_taken_over = self._has_settled("last-mutating", last, now) or _stands_by(mutating)
-        if wanted and has_taken_over and intercepts(last):
-            wanted["mutating"] = routing.STANDING_BY
-        if mutating is None:
-            # Deleting the configurations named plimsoll is enough of an emergency switch.
-            wanted.pop("last-mutating", None)
-            self._seen_intact.discard("last-mutating")
-            if last and intercepts(last):
-                without_rules = _with_fields(last, bundle, {routing.DEFAULTS: {"rules": []}})
-                self._write("last-mutating", last, without_rules)
-                return
-        # Each is updated even if another fails. The last to be entered runs first.
-        with ExitStack() as updates:
-            updates.callback(self._update, "last-mutating", last, wanted, bundle, may_enable=True)
-            updates.callback(self._update, "mutating", mutating, wanted, bundle, may_enable=True)
-            self._update("validating", validating, wanted, bundle, may_enable=is_patching)
+        if validating is None:
+            # Deleting the validating configuration is enough of an emergency switch.
+            self._seen_intact.discard("mutating")
+            if mutating and intercepts(mutating):
+                without_rules = _with_fields(mutating, bundle, {routing.DEFAULTS: {"rules": None}})
+                self._write("mutating", mutating, without_rules)
+            raise _deleted("validating")
+        self._patching_since = (self._patching_since or now) if intercepts(mutating) else None
+        is_patching = now - (self._patching_since or now) >= _SETTLING_SECONDS
+        try:
+            self._update("validating", validating, bundle, may_enable=is_patching)
+        finally:
+            self._update("mutating", mutating, bundle, may_enable=True)
 
-    def _has_settled(self, kind: str, current: Json | None, now: float) -> bool:
-        if not intercepts(current):
-            self._intercepting_since.pop(kind, None)
-            return False
-        return now - self._intercepting_since.setdefault(kind, now) >= _SETTLING_SECONDS
-
-    def _update(
-        self,
-        kind: str,
-        current: Json | None,
-        wanted: dict[str, dict[str, Json]],
-        bundle: str,
-        *,
-        may_enable: bool,
-    ) -> None:
+    def _update(self, kind: str, current: Json | None, bundle: str, *, may_enable: bool) -> None:
         if current is None:
-            raise Fault("deleted", f"the {kind} webhook configuration is gone: `helm upgrade` it")
+            raise _deleted(kind)
         fields = {routing.POLICY: routing.CONFIG_MAPS, routing.CANARY: routing.CONFIG_MAPS}
         updated, annotations = _with_fields(current, bundle, fields), dict(annotations_of(current))
-        if kind in wanted:
+        if wanted := self.desired.webhooks.get(kind):
             if intercepts(current):
                 may_write = self._may_rewrite(current)
             else:
                 may_write = may_enable and updated == current and self._is_reachable()
             if may_write:
-                updated = _with_fields(updated, bundle, wanted[kind])
+                updated = _with_fields(updated, bundle, wanted)
                 annotations[POLICY_DIGEST] = self.desired.policy_digest
             if kind == "validating" and self.desired.baseline_stamp:
                 annotations[STAMP] = self.desired.baseline_stamp
@@ -190,11 +165,10 @@ class RegistrationReconciler:
         if annotations.get(REVISION) == self.revision:
             return True
         is_stale = annotations.get(POLICY_DIGEST) != self.desired.policy_digest
-        must_take_over = _stands_by(current) and not intercepts(self.last.value)
-        return (is_stale and self.desired.is_current) or must_take_over
+        return is_stale and self.desired.is_current
 
     def _write(self, kind: str, current: Json, updated: Json) -> None:
-        self.writer.replace(_PATHS[kind], updated)
+        self.writer.patch((self.mutating if kind == "mutating" else self.validating).path, updated)
         served = self.rotation.served
         if kind in self._seen_intact and served and not _is_intact(current, served):
             self._seen_intact.discard(kind)
@@ -221,18 +195,16 @@ def _webhooks(configuration: Json | None) -> list[Json]:
     return webhooks
 
 
-def _stands_by(configuration: Json | None) -> bool:
-    rules = routing.STANDING_BY[routing.CLOSED]["rules"]
-    return any(webhook.get("rules") == rules for webhook in _webhooks(configuration))
+def _deleted(kind: str) -> Fault:
+    return Fault("deleted", f"the {kind} webhook configuration is gone: `helm upgrade` it")
 
 
 def _with_fields(configuration: Json, bundle: str, fields: dict[str, Json]) -> Json:
-    webhooks = [
-        webhook
-        | fields.get(webhook["name"], {})
-        | {"clientConfig": webhook["clientConfig"] | {"caBundle": bundle}}
-        for webhook in _webhooks(configuration)
-    ]
+    webhooks = []
+    for webhook in _webhooks(configuration):
+        merged = webhook | fields.get(webhook["name"], {})
+        merged["clientConfig"] = webhook["clientConfig"] | {"caBundle": bundle}
+        webhooks.append({key: value for key, value in merged.items() if value is not None})
     return configuration | {"webhooks": webhooks}
 
 

@@ -4,9 +4,8 @@ A request to validate matches at most one of two webhooks: one fails closed, the
 call the same route, so they differ only while no replica responds. A pod that satisfies the skip
 condition matches neither.
 
-Pods are patched by one webhook that comes after all others. A webhook that skipped a pod is not
-called again when a later one adds a container, so only the last can skip safely. It fails open,
-since the validating webhook refuses a pod that lacks its defaults.
+Every new pod goes to the one mutating webhook, since a webhook that skipped a pod is not called
+again when another adds a container. It fails open: the validating one refuses what it missed.
 """
 
 import json
@@ -14,6 +13,8 @@ from collections.abc import Iterable, Mapping
 from itertools import accumulate, groupby
 
 from webhook.cluster.objects import Json
+from webhook.engine.outage import fail_open_expression
+from webhook.kube.namespace import FailOpen
 from webhook.kube.workloads import POD, WorkloadKind
 
 CLOSED = "resources.plimsoll.dev"
@@ -26,22 +27,8 @@ MAX_LIST_LENGTH = 90_000
 _MAX_EXPRESSION_LENGTH = 100_000
 """In characters. The API server rejects a longer expression."""
 
-_CONTROLLERS = [
-    f"system:serviceaccount:kube-system:{name}-controller"
-    # The last two write only ReplicaSets and Jobs, which we always admit from them.
-    for name in ("daemon-set", "deployment", "cronjob")
-]
 _IS_NEW_POD = (
     "request.operation == 'CREATE' && request.kind.group == '' && request.kind.kind == 'Pod'"
-)
-_ALWAYS_FAILS_OPEN = (
-    f"request.userInfo.username in {json.dumps(_CONTROLLERS)}"
-    " || request.userInfo.username.startsWith('system:node:')"
-    " || request.kind.group == '' && request.kind.kind == 'Pod'"
-    " && object.?spec.?hostNetwork.orValue(false)"
-    # Only for controllers and administrators, who can bypass the policy anyway. Anyone else
-    # could make a call time out on purpose, and so get an unchecked pod admitted.
-    " && authorizer.group('').resource('pods').namespace('kube-system').check('create').allowed()"
 )
 
 
@@ -76,25 +63,14 @@ def enforced_expression(enforced: Mapping[str, bool], *, others: bool) -> tuple[
     return _namespace_in(listed), listed == names
 
 
-def last_mutating(skip: str | None) -> dict[str, Json]:
-    """The fields that replicas write, by the webhook's name."""
-    conditions = [{"name": "needs-plimsoll", "expression": f"!({skip})" if skip else "true"}]
-    return {DEFAULTS: {"rules": [_NEW_PODS], "matchConditions": conditions}}
-
-
-def mutating(enforced: str) -> dict[str, Json]:
-    """For the configuration that patches pods while the last one is not registered."""
-    return _closed_and_open([_NEW_PODS], [], enforced, None)
-
-
-STANDING_BY = {name: {"rules": [_NEW_PODS | {"scope": "Cluster"}]} for name in (CLOSED, OPEN)}
-"""The same while the last one is. No pod has this scope, and no rules at all would mean wiped."""
+MUTATING: dict[str, Json] = {DEFAULTS: {"rules": [_NEW_PODS], "matchConditions": None}}
+"""The fields that replicas write, by the webhook's name. None removes one."""
 
 
 def validating(
-    enforced: str, workloads: Iterable[WorkloadKind], skip: str | None
+    enforced: str, workloads: Iterable[WorkloadKind], skip: str | None, fail_open: FailOpen
 ) -> dict[str, Json]:
-    """The fields that replicas write, by the webhook's name."""
+    """The same for the validating configuration."""
     templated = sorted((each for each in workloads if each != POD), key=lambda each: each.group)
     rules = [_NEW_PODS, _rule("", ["pods/resize"], "UPDATE")] + [
         _rule(group, sorted({each.resource for each in kinds}), "CREATE", "UPDATE")
@@ -108,13 +84,7 @@ def validating(
         + [f"object{path} != oldObject{path}" for path in paths]
     )
     shared = [{"name": "template-changes", "expression": changed}]
-    return _closed_and_open(rules, shared, enforced, skip)
-
-
-def _closed_and_open(
-    rules: list[Json], shared: list[Json], enforced: str, skip: str | None
-) -> dict[str, Json]:
-    closed = f"{enforced} && !({_ALWAYS_FAILS_OPEN})"
+    closed = f"{enforced} && !({fail_open_expression(fail_open)})"
     return {
         name: {"rules": rules, "matchConditions": [*shared, *_unless_skipped(share, skip)]}
         for name, share in ((CLOSED, closed), (OPEN, f"!({closed})"))

@@ -5,7 +5,7 @@ import time
 
 from webhook.cluster.client import APPLY, ApiError, Client
 from webhook.cluster.health import Fault
-from webhook.cluster.objects import LAST_MUTATING, MUTATING, NAME, VALIDATING, collection
+from webhook.cluster.objects import MUTATING, NAME, VALIDATING, collection
 from webhook.errors import ClusterError, PlimsollError
 from webhook.policy.load import CONFIG_MAP_KEY, LAST_GOOD_CONFIG_MAP
 from webhook.replica import routing
@@ -49,8 +49,7 @@ def main(namespace: str) -> None:
         try:
             client = Client()
             send_canary(client, namespace)
-            paths = (MUTATING, LAST_MUTATING, VALIDATING)
-            if not intercepts(*(client.find(path, dict) for path in paths)):
+            if not intercepts(client.find(MUTATING, dict), client.find(VALIDATING, dict)):
                 raise ClusterError("the webhook configurations have no rules for pods")
         except PlimsollError as error:
             if time.monotonic() > deadline:

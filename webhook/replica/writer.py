@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Mapping
 from functools import cached_property
 
-from webhook.cluster.client import APPLY, JSON, Client
+from webhook.cluster.client import APPLY, Client
 from webhook.cluster.health import Fault
 from webhook.cluster.objects import NAME, Json, collection
 from webhook.kube.meta import KubeObject
@@ -45,22 +45,22 @@ class ObjectWriter:
             # RBAC can limit an apply to one name, but not a POST. With a new field manager, the
             # apply conflicts with whatever another replica wrote first.
             body = {"apiVersion": "v1", **fields, "metadata": metadata, "data": data}
-            self._write("PATCH", path, body, APPLY, f"{NAME}-{secrets.token_hex(4)}")
+            self._write(path, body, APPLY, f"{NAME}-{secrets.token_hex(4)}")
         else:
             metadata["resourceVersion"] = existing.meta.resource_version
-            self._write("PATCH", path, {"metadata": metadata, "data": data}, _MERGE, NAME)
+            self.patch(path, {"metadata": metadata, "data": data})
 
-    def replace(self, path: str, body: Json) -> None:
-        """Write a whole object, if it is still at the version that `body` names."""
-        self._write("PUT", path, body, JSON, NAME)
+    def patch(self, path: str, body: Json) -> None:
+        """Merge `body` into an object, if that is still at the version that `body` names."""
+        self._write(path, body, _MERGE, NAME)
 
-    def _write(self, method: str, path: str, body: Json, content_type: str, manager: str) -> None:
+    def _write(self, path: str, body: Json, content_type: str, manager: str) -> None:
         # An API server honours a deleted account's token for some seconds. After a quick
         # reinstall, a departing replica could otherwise hand its baseline to the new ones.
         if self.owner != self._current_owner():
             raise Fault("uninstalled", "the service account has been recreated")
         self._client.request(
-            method, path, body, content_type=content_type, timeout=_TIMEOUT, fieldManager=manager
+            "PATCH", path, body, content_type=content_type, timeout=_TIMEOUT, fieldManager=manager
         )
 
     def _current_owner(self) -> str:

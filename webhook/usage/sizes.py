@@ -51,12 +51,12 @@ def subject_of(key: SizeKey) -> str:
 
 def added_limits(changes: Iterable[Change]) -> set[SizeKey]:
     """A limit that the patch only raises is left out: it harms nothing that ran under less."""
-    added: set[SizeKey] = set()
-    for change in changes:
-        if change.was is None and change.side != "request":
-            scope: Scope = "container" if change.name else "pod"
-            added.add((scope if change.side else "volume", change.name, change.resource or STORAGE))
-    return added
+    return {key_of(each) for each in changes if each.was is None and each.side != "request"}
+
+
+def key_of(change: Change) -> SizeKey:
+    scope: Scope = "container" if change.name else "pod"
+    return scope if change.side else "volume", change.name, change.resource or STORAGE
 
 
 def sizes_of(pod: PodResources, ours: Collection[SizeKey] = ()) -> Sizes:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from webhook.capacity.allocation import ClusterAllocation
 from webhook.cluster.installation import SWITCHED_OFF
 from webhook.cluster.inventory.base import OTHER_PODS, Inventory, require_known
-from webhook.engine.outage import always_fails_open
 from webhook.errors import InputError
 from webhook.kube.controller import IntermediateController, StoredWorkload
 from webhook.kube.meta import OwnerReference
@@ -174,7 +173,6 @@ class _Auditor:
         """Records the exceptions that match, and the error if there is no decision."""
         if self._options.for_sizing and not workload.packed_pod:
             workload.packed_pod, workload.pod_kind = msgspec.json.encode(pod), kind
-        workload.fails_open = always_fails_open(workload.ref.kind, pod)
         policy, namespace = self._policy, self._states[workload.ref.namespace]
         for container, role in pod.all_containers() if policy.exceptions else ():
             _, exceptions = policy.matching(container, role, pod.labels, namespace.outside_baseline)

@@ -13,7 +13,7 @@ from webhook.engine.cache import DecisionCache
 from webhook.engine.context import Context
 from webhook.engine.decision import Decision
 from webhook.engine.findings import Change, Violation
-from webhook.engine.outage import NamespaceOutage, Outage, Outages
+from webhook.engine.outage import Outage, OutageCase, Outages
 from webhook.kube.namespace import MODE_LABEL, Namespace
 from webhook.kube.pod import Pod
 from webhook.kube.quota import ResourceQuota
@@ -69,7 +69,7 @@ def quota_use(decision: Decision) -> QuotaUse:
     return QuotaUse(quota_amounts(decision.context.quotas, decision.pod), refusals)
 
 
-def _summarize(decision: Decision, outage: NamespaceOutage) -> DecisionSummary:
+def _summarize(decision: Decision, outage: OutageCase) -> DecisionSummary:
     return DecisionSummary(
         decision.allowed,
         all(policy.mode == "enforce" for policy in decision.context.policies),
@@ -124,13 +124,14 @@ class Decider:
         def context(state: Namespace) -> Context:
             return Context.of(pod, kind, policy, state, self._today)
 
-        outage = self._outages[policy].in_namespace(namespace.outside_baseline)
+        quotas = namespace.with_quotas.quotas
+        outage = self._outages[policy].case(pod, kind, namespace.outside_baseline, quotas)
         summary = self._summaries.get(pod, context(namespace.outside_baseline), _summarize, outage)
         is_waiting = namespace.labelled is not namespace.outside_baseline
         if is_waiting and (not summary.enforced or policy.reads_namespace_labels):
             labelled = self._summaries.get(pod, context(namespace.labelled), _summarize, outage)
             summary = replace(summary, allowed_if_labelled=labelled.allowed, sizes=labelled.sizes)
-        if namespace.with_quotas.quotas:
+        if quotas:
             quota = self._quota_uses.get(pod, context(namespace.with_quotas), quota_use)
             summary = replace(summary, quota=quota)
         return summary

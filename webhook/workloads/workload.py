@@ -91,7 +91,6 @@ class Workload(Struct, gc=False):
     """Its template or else one of its pods, as JSON, which takes a fifth of the memory."""
     pod_kind: WorkloadKind = POD
     """Of the object that the pod came in. These three are set only by a pass `for_sizing`."""
-    fails_open: bool = False
     asks_for_repair: bool = False
     """It has the annotation `plimsoll.dev/repair`."""
     risks: Sequence[Risk] = ()
@@ -130,8 +129,6 @@ class Workload(Struct, gc=False):
     @property
     def outage(self) -> Outage:
         """Whether its pods could start while every replica is down."""
-        if self.fails_open:
-            return "starts"
         obstacles = [each.outage for each in self._audited() if each.outage != "starts"]
         if obstacles:
             return obstacles[0]

@@ -30,10 +30,19 @@ labels:
 {{ concat (list "kube-system" .Release.Namespace) .Values.excludeNamespaces | uniq | sortAlpha | join "," }}
 {{- end }}
 
+{{/* Whose pods are admitted while no replica answers. After `helm upgrade --reuse-values`,
+controllersFailOpen may be absent. */}}
+{{- define "plimsoll.failOpen" -}}
+{{- if eq .Values.webhook.failurePolicy "Ignore" }}everything
+{{- else if dig "controllersFailOpen" true .Values.webhook }}controllers
+{{- else }}daemon-sets
+{{- end }}
+{{- end }}
+
 {{/* Tells old replicas from new ones during a rollout. Only replicas whose --revision matches the
 annotation on the webhook configurations may update the webhooks' rules. */}}
 {{- define "plimsoll.revision" -}}
-{{ list (include "plimsoll.image" .) (include "plimsoll.excluded" .) .Values.baseline | toJson | sha256sum | trunc 12 }}
+{{ list (include "plimsoll.image" .) (include "plimsoll.excluded" .) .Values.baseline (include "plimsoll.failOpen" .) | toJson | sha256sum | trunc 12 }}
 {{- end }}
 
 {{/* The TLS Secret that the user or cert-manager supplies. Empty if replicas issue their own. */}}

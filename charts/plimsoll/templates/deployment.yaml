@@ -40,23 +40,31 @@ spec:
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       {{- end }}
-      {{- with .Values.affinity }}
       affinity:
+        {{- with .Values.affinity }}
         {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- else }}
+        # Not a second spread constraint: the scheduler would ignore both on nodes with no zone.
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                labelSelector:
+                  matchLabels:
+                    {{- include "plimsoll.selector" . | nindent 20 }}
+        {{- end }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}
         {{- else }}
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
+        - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
-              {{- include "plimsoll.selector" $ | nindent 14 }}
-        {{- end }}
+              {{- include "plimsoll.selector" . | nindent 14 }}
         {{- end }}
       containers:
         - name: plimsoll
@@ -68,6 +76,7 @@ spec:
             {{- range include "plimsoll.excluded" . | splitList "," }}
             - --exclude-namespace={{ . }}
             {{- end }}
+            - --fail-open={{ include "plimsoll.failOpen" . }}
             {{- if not .Values.baseline.enabled }}
             - --no-baseline
             {{- end }}

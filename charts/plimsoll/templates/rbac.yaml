@@ -35,10 +35,12 @@ rules:
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]
+  # Not `update`: with it, replicas of 0.2.0 would stop all patching during an upgrade, when they
+  # saw their other mutating configuration deleted.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [plimsoll, zzzz-plimsoll]
-    verbs: [get, list, watch, update]
+    verbs: [get, list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

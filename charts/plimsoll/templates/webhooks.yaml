@@ -49,6 +49,7 @@ metadata:
   annotations:
     plimsoll.dev/revision: {{ include "plimsoll.revision" (first .) | quote }}
     plimsoll.dev/baseline: {{ (first .).Values.baseline.enabled | ternary "enabled" "disabled" }}
+    plimsoll.dev/fail-open: {{ include "plimsoll.failOpen" (first .) }}
     # Otherwise AKS edits each namespaceSelector, and the next `helm upgrade` conflicts with it.
     admissions.enforcer/disabled: "true"
 {{- end }}
@@ -56,20 +57,16 @@ metadata:
 {{ include "plimsoll.configuration" (list . "Mutating" "zzzz-plimsoll") }}
 webhooks:
   # Patches pods. The name above puts it after other webhooks, so that it sees the containers that
-  # they add. Once it is registered, the mutating configuration named plimsoll only stands by.
+  # they add. It fails open, since the validating webhook refuses a pod that it missed.
   {{- include "plimsoll.entry" (dict "root" . "path" "/mutate" "name" "defaults" "failurePolicy" "Ignore") | nindent 2 }}
 
-{{- range $kind, $path := dict "Mutating" "/mutate" "Validating" "/validate" }}
-{{- $entry := dict "root" $ "path" $path }}
-{{ include "plimsoll.configuration" (list $ $kind "plimsoll") }}
+{{- $entry := dict "root" . "path" "/validate" }}
+{{ include "plimsoll.configuration" (list . "Validating" "plimsoll") }}
 webhooks:
-  {{- include "plimsoll.entry" (merge (dict "name" "resources" "failurePolicy" $.Values.webhook.failurePolicy) $entry) | nindent 2 }}
+  {{- include "plimsoll.entry" (merge (dict "name" "resources" "failurePolicy" .Values.webhook.failurePolicy) $entry) | nindent 2 }}
   {{- include "plimsoll.entry" (merge (dict "name" "resources-fail-open" "failurePolicy" "Ignore") $entry) | nindent 2 }}
-  {{- if eq $kind "Validating" }}
   # Validates the policy. It fails open, so that an upgrade or rollback works during an outage.
   {{- include "plimsoll.entry" (merge (dict "name" "policy" "failurePolicy" "Ignore" "only" "object.metadata.?name.orValue('') == 'plimsoll-policy'") $entry) | nindent 2 }}
   # Matches only the dry-run request with which replicas test that the API server can reach them.
   # It fails closed, so that the API server tells them why a call failed.
   {{- include "plimsoll.entry" (merge (dict "name" "canary" "failurePolicy" "Fail" "only" "object.metadata.?name.orValue('') == 'plimsoll-last-good-policy' && request.dryRun") $entry) | nindent 2 }}
-  {{- end }}
-{{- end }}

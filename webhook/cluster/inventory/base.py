@@ -188,7 +188,8 @@ class Namespaces(dict[str, Namespace]):
 
     def __missing__(self, name: str) -> Namespace:
         is_excluded = name in self._installation.excluded
-        self[name] = Namespace.named(name, excluded=is_excluded, runtime_overheads=self._overheads)
+        new = Namespace.named(name, excluded=is_excluded, runtime_overheads=self._overheads)
+        self[name] = replace(new, fail_open=self._installation.fail_open)
         return self[name]
 
 
