@@ -40,6 +40,14 @@ def _unique(request):
         requests["memory"], limits["memory"] = f"@N@{index}Ki", f"@N@{index + gap}Ki"
 
 
+def _unequal(request):
+    """A person's pod that has its defaults, and one violation in each container."""
+    del request["object"]["metadata"]["ownerReferences"]
+    spec = request["object"]["spec"]
+    for container in spec["containers"] + spec["initContainers"]:
+        container["resources"]["requests"]["memory"] = "16Mi"
+
+
 def _containers(count):
     def change(request):
         spec = request["object"]["spec"]
@@ -69,7 +77,8 @@ def cases():
     sound, unsound = captured("pod-create-compliant"), captured("pod-create")
     ordinary = [
         ("`/validate`, allowed", "validate", sound),
-        ("`/validate`, denied", "validate", unsound),
+        ("`/validate`, denied", "validate", changed(sound, _unequal)),
+        ("`/validate`, denied for a lost patch", "validate", unsound),
         ("`/mutate`, nothing to do", "mutate", sound),
         ("`/mutate`, patched", "mutate", unsound),
     ]

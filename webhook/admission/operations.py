@@ -1,6 +1,7 @@
 """The table of operations: which requests are evaluated, and how."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date
 
 from msgspec import Struct
@@ -22,10 +23,9 @@ from webhook.engine.cache import DecisionCache
 from webhook.engine.context import Context, Webhook
 from webhook.engine.decide import decide, decide_repaired
 from webhook.engine.decision import Decision
+from webhook.engine.excuses import allow_existing_violations, allow_repaired, no_worse_than
 from webhook.engine.findings import Violation
 from webhook.engine.messages import repair_hint
-from webhook.engine.repair import allow_repaired
-from webhook.engine.updates import allow_existing_violations, no_worse_than
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
 from webhook.kube.pod import MIRROR, Pod
@@ -83,7 +83,7 @@ class PodReview(Struct, gc=False):
         decision, request = decide_on(pod), self.request
         if request.operation != "UPDATE" or not any(v.is_refusal for v in decision.violations):
             return decision
-        try:
+        with suppress(InputError):
             if (old := self.kind.pod_in(request.old_object)) is None:
                 return self._with_repairs(pod, decision, lambda _: False)
             was_annotated = old.template_origin == "annotated-workload"
@@ -96,8 +96,6 @@ class PodReview(Struct, gc=False):
             # cannot be replaced.
             if self.kind.has_same_template(request.object, request.old_object):
                 return allow_existing_violations(decision, before, "new pods will be refused")
-        except InputError:
-            return decision
         return decision
 
     def _with_repairs(

@@ -68,7 +68,8 @@ def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[s
             prefix = "new: " if risk.is_new else ""
             lines = wrapped(printable(f"{prefix}{risk.message} [{risk.type}]"), width, "    ")
             rows += [click.style(line, fg="red" if risk.fails else "yellow") for line in lines]
-        repairs = () if outcome == "denied" or compares else _repairs(workload)
+        rewritten = [change for change in workload.changes if patch and change.was is not None]
+        repairs = map(str, change_warnings(rewritten, applied=False))
         for line in (*repairs, *_limits_beside_use(workload, risks), *differences):
             rows += wrapped(printable(line), width, "    ")
     if rows:
@@ -83,11 +84,6 @@ def _patch(workload: Workload) -> str:
     resources = sorted_resources({change.resource or "emptyDir" for change in changes})
     verb = "sets" if workload.changes else "if enforced, sets"
     return f"{verb} {', '.join(map(label, resources))}" if changes else ""
-
-
-def _repairs(workload: Workload) -> Iterator[str]:
-    rewritten = [change for change in workload.changes if change.was is not None]
-    return map(str, change_warnings(rewritten, applied=False))
 
 
 def _limits_beside_use(workload: Workload, risks: list[Risk]) -> Iterator[str]:

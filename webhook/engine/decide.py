@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from webhook.engine.context import Context
 from webhook.engine.decision import Decision
 from webhook.engine.evaluate import api_server_errors, evaluate_rules
+from webhook.engine.excuses import allow_repaired
 from webhook.engine.findings import Change, Violation
 from webhook.engine.modes import apply_modes
-from webhook.engine.repair import allow_repaired
 from webhook.engine.simulate import lost_changes, simulate_admission
 from webhook.kube.pod import Pod
 

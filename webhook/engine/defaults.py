@@ -14,12 +14,12 @@ from webhook.policy.effective import UNCONSTRAINED, Constraints
 
 
 def lacks_a_default(simulated: SimulatedPod) -> bool:
-    """A quick test, which is true at least where a valid pod would be given a default."""
+    """A quick test, which is true at least where a stored pod would be given a default."""
     pod, policies = simulated.pod, simulated.context.policies
     if pod.pod_level or (pod.empty_dirs and policies[POD_LEVEL].size_limit.default):
         return True
     return any(
-        wanted.limit.default is not None or resource not in container.requests
+        wanted.limit.default is not None or wanted.equal or resource not in container.requests
         for container, policy in zip(pod.containers, policies, strict=False)
         for resource, wanted in policy.containers.items()
         if resource not in container.limits

@@ -31,6 +31,8 @@ def remove_limits(simulated: SimulatedPod, index: int) -> None:
     target, options = simulated.requirements(index), simulated.options[index]
     for resource, limit in list(target.limits.items()):
         constraints = simulated.constraints[index].get(resource, UNCONSTRAINED)
+        if limit and constraints.limit.presence != "forbidden":
+            continue
         if not can_overcommit(resource) or target.is_invalid(resource):
             continue
         if "limit" not in _correctable_sides(simulated, index, resource):
@@ -48,8 +50,14 @@ def remove_limits(simulated: SimulatedPod, index: int) -> None:
 
 
 def raise_values(simulated: SimulatedPod, index: int, *, before_defaults: bool = False) -> None:
-    target = simulated.requirements(index)
+    target, constraints = simulated.requirements(index), simulated.constraints[index]
     for resource, request in list(target.requests.items()):
+        own, limit = constraints.get(resource, UNCONSTRAINED), target.limits.get(resource)
+        # Most values need nothing, and every controller's pod comes this way.
+        if index != POD_LEVEL and own.request.min is None and own.limit.min is None:
+            may_differ = resource in STANDARD and not own.equal
+            if limit is None or limit == request or (may_differ and request < limit):
+                continue
         # A container that grew could overrun the pod-level value.
         is_shared = index != POD_LEVEL and resource in simulated.shared
         if is_shared or target.is_invalid(resource):

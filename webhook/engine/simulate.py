@@ -59,7 +59,8 @@ def simulate_admission(
 
 def lost_changes(pod: Pod, final: SimulatedPod, violations: list[Violation]) -> list[Change]:
     """What the mutating webhook would still do to a pod that is past it."""
-    if not (violations or lacks_a_default(final)):
+    may_be_corrected = violations and any(may_correct_any(final, i) for i in final.indexes())
+    if not (may_be_corrected or lacks_a_default(final)):
         return []
     return list(simulate_admission(pod, replace(final.context, webhook="mutate")).changes.values())
 
