@@ -70,3 +70,9 @@ def test_patch_none_only_validates():
     decided = decision(pod(), "patch: none")
 
     assert (decided.changes, broken(decided)) == ([], ["required"] * 4)
+
+
+def test_a_request_of_0_that_is_raised_to_the_minimum_gets_its_equal_limit():
+    spec = "{patch: fix, containers: {cpu: {request: {min: 1}, requestEqualsLimit: true}}}"
+
+    assert amounts(decision(pod(container(cpu="0/")), spec))["cpu"] == "1/1"

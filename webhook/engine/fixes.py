@@ -75,8 +75,10 @@ def raise_values(simulated: SimulatedPod, index: int, *, before_defaults: bool =
 def _awaits_default_limit(simulated: SimulatedPod, index: int, resource: str) -> bool:
     """Once raised, such a request would be copied into a limit that is below the default."""
     target = simulated.requirements(index)
-    is_chosen = target.requests[resource] and (resource, "request") not in target.from_limit_range
-    return not is_chosen and simulated.constraints[index].get(resource, UNCONSTRAINED).equal
+    constraints = simulated.constraints[index].get(resource, UNCONSTRAINED)
+    if not target.requests[resource]:
+        return constraints.equal and constraints.limit.default is not None
+    return constraints.equal and (resource, "request") in target.from_limit_range
 
 
 def _reaches_our_patch(simulated: SimulatedPod, index: int, resource: str) -> bool:
