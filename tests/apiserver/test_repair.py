@@ -113,7 +113,10 @@ def test_whatever_its_history_a_stored_pod_obeys_the_policy(api, environment, mi
         excuse = rng.choice([owned, with_repair, lambda each: each])
         old = deployment(rng.choice([written, pod(labels=written["metadata"]["labels"])]))
         environment.provider.policy = policy("mode: disabled")
-        api.http.post(path, json=rng.choice([old, with_repair(old)])).raise_for_status()
+        stored = api.http.post(path, json=rng.choice([old, with_repair(old)]))
+        if stored.status_code == 422:
+            continue  # It is valid only with the defaults that a pod gets.
+        stored.raise_for_status()
         environment.provider.policy = governing
         new = excuse(deployment(written))
         new["spec"]["template"]["metadata"]["annotations"] = {"restartedAt": "now"}

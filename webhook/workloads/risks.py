@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
 from math import inf
 
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import STORAGE
 from webhook.text import counted, printable
 from webhook.usage.model import Kill, Need, WorkloadUsage, need_of
-from webhook.usage.sizes import POD_STORAGE, Size, SizeKey, subject_of
+from webhook.usage.sizes import POD_STORAGE, Scope, Size, SizeKey, key_of, subject_of
+from webhook.workloads.decisions import PodDecisions
 from webhook.workloads.quota_risks import quota_risks
 from webhook.workloads.report import NamespaceResult
 from webhook.workloads.workload import Risk, RiskType, Workload
@@ -135,24 +135,41 @@ def _against_use(size: Size, need: Need, next_size: Size | None, ran_under: Limi
 
 
 def _running_unenforced(workload: Workload) -> Iterator[Risk]:
-    lacking: Counter[tuple[Size, str, str]] = Counter()
+    found: Counter[_Unenforced] = Counter()
     for decisions, pods in workload.running:
-        live = decisions.under(live=True)
-        limited = {each.key for each in decisions.current if each.limit}
-        for size in live.sizes:
-            if size.is_ours and size.key not in limited and size.key != POD_STORAGE:
-                lacking[size, f"no {size.resource} limit", f"gets {size.limit}"] += pods
-        rewritten = (change for change in live.changes if change.was is not None)
-        for change, size in product(rewritten, decisions.current):
-            now = size.request if change.side == "request" else size.limit
-            if (size.name, size.resource, now) == (change.name, change.resource, change.was):
-                lacking[size, f"{change.label} {now}", "is repaired"] += pods
-    for (size, found, expected), pods in lacking.items():
+        for each in [*_lacking_limits(decisions)] or _breaches(decisions):
+            found[each] += pods
+    for (key, has, gets, limit), pods in found.items():
         message = (
-            f"{subject_of(size.key)}: {found} in {counted(pods, 'pod')}, where a new pod "
-            f"{expected}; fix whatever else is listed, then restart it"
+            f"{subject_of(key)}: {has} in {counted(pods, 'pod')}, where a new pod {gets}; "
+            "fix whatever else is listed, then restart it"
         )
-        yield _risk("running-unenforced", size.key, message, size.limit, Need())
+        yield _risk("running-unenforced", key, message, limit, Need())
+
+
+def _lacking_limits(decisions: PodDecisions) -> Iterator[_Unenforced]:
+    limited = {each.key for each in decisions.current if each.limit}
+    for size in decisions.under(live=True).sizes:
+        if size.is_ours and size.key not in limited and size.key != POD_STORAGE:
+            yield size.key, f"no {size.resource} limit", f"gets {size.limit}", size.limit
+
+
+def _breaches(decisions: PodDecisions) -> Iterator[_Unenforced]:
+    """What admission would patch or deny, and the running pod still has."""
+    live, current = decisions.under(live=True), {each.key: each for each in decisions.current}
+    for change in live.changes:
+        size = current.get(key := key_of(change))
+        if size and (size.request if change.side == "request" else size.limit) == change.was:
+            has = f"no {change.label}" if change.was is None else f"{change.label} {change.was}"
+            yield key, has, f"gets {'none' if change.value is None else change.value}", size.limit
+    # Where an earlier patch of ours has left it other values, the denial is not of this pod.
+    running = {(each.key, each.request, each.limit) for each in decisions.current}
+    differing = {s.key for s in live.sizes if (s.key, s.request, s.limit) not in running}
+    for each in live.violations:
+        scope: Scope = "container" if each.container else "pod"
+        key = scope, each.container or "", each.resource or ""
+        if each.effect == "deny" and each.severity == "policy" and key not in differing:
+            yield key, f"{each.rule} is broken", "is denied", None
 
 
 def _limits(sizes: Iterable[Size]) -> Limits:
