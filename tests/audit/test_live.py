@@ -74,7 +74,7 @@ def test_the_emergency_switch_is_named_and_the_printed_command_works(api, site):
     api.kubectl("apply", "-f", "-", input=replicas)
     before = found(api, "--context=admin")
     kinds = "validatingwebhookconfiguration,mutatingwebhookconfiguration"
-    api.kubectl("delete", kinds, "plimsoll")
+    api.kubectl("delete", kinds, "--selector=app.kubernetes.io/name=plimsoll")
 
     after = found(api, "--context=admin")
 
