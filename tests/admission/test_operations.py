@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from tests.support.fuzzing import damaged
 from tests.support.objects import (
-    SHOP,
     TODAY,
     container,
     deployment,
@@ -23,6 +22,7 @@ from webhook.admission.operations import PodReview, route
 from webhook.admission.review import read_review
 from webhook.engine.cache import DecisionCache
 from webhook.errors import InputError
+from webhook.kube.namespace import Namespace
 
 CAPTURED = Path(__file__).parent.parent / "reviews"
 UNEVEN = pod(container(cpu="1/", memory="1G/2G", storage="1G/1G"))
@@ -35,9 +35,9 @@ CONTROLLER = "system:serviceaccount:kube-system:{}-controller"
 def ask(webhook, body, spec=None):
     request = read_review(json.dumps(body).encode())
     routed = route(request, webhook, policy(spec))
-    result = (
-        routed.respond(SHOP, TODAY, DecisionCache()) if isinstance(routed, PodReview) else routed
-    )
+    result = routed
+    if isinstance(routed, PodReview):
+        result = routed.respond(Namespace.named(request.namespace or ""), TODAY, DecisionCache())
     response = json.loads(result.body(request.uid))["response"]
     assert response["uid"] == body["request"]["uid"]
     return response

@@ -79,9 +79,10 @@ def enforced(*objects, spec=None):
     return [node(), namespace("shop"), *installation(spec), *objects]
 
 
-def admitted(pod, status=None):
-    """As the webhook stores it under the default policy."""
-    return patched(pod, ask("mutate", review(pod))) | {"status": pod["status"] | (status or {})}
+def admitted(pod, status=None, spec=None):
+    """As the webhook stores it, by default under the default policy."""
+    response = ask("mutate", review(pod, namespace=pod["metadata"].get("namespace")), spec)
+    return patched(pod, response) | {"status": pod["status"] | (status or {})}
 
 
 def risks(objects, *flags):

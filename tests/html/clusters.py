@@ -27,6 +27,7 @@ EXCEPTION = {
     "reason": "The vendor sets its sizes",
     "expires": "2099-01-01",
 }
+POLICY = {"exceptions": [EXCEPTION]}
 _WORKLOADS = (
     # Namespace, name, pods, cpu and memory as written, then millicores, Mi and Mi of storage used.
     ("shop", "api", 3, "500m/", "1Gi/6Gi", (340, 830, 96)),
@@ -45,7 +46,7 @@ _WORKLOADS = (
 def example():
     """Its objects, and what its pods use."""
     names = {*BASELINE, *(each[0] for each in _WORKLOADS)}
-    objects = [*installation({"exceptions": [EXCEPTION]}, BASELINE), *map(namespace, sorted(names))]
+    objects = [*installation(POLICY, BASELINE), *map(namespace, sorted(names))]
     objects += [
         node("node-a", "4", "8Gi"),
         node("node-b", "4", "8Gi"),
@@ -60,8 +61,8 @@ def example():
             on, owner = f"node-{'acb'[placed % 3]}", owned_by("Deployment", name)
             pod = running(f"{name}-{index}", app, on=on, namespace=where, meta=owner)
             killed = [OOM_KILLED["containerStatuses"][0] | {"name": name}] * (name == "invoices")
-            is_admitted = where not in BASELINE
-            objects.append(admitted(pod, {"containerStatuses": killed}) if is_admitted else pod)
+            is_admitted, status = where not in BASELINE, {"containerStatuses": killed}
+            objects.append(admitted(pod, status, POLICY) if is_admitted else pod)
             readings.append(reading(pod, *used))
     return objects, readings
 

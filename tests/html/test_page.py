@@ -87,8 +87,8 @@ def test_use_is_drawn_to_scale_and_said_in_words(page):
         memory.locator(f".{part}").bounding_box()["width"] for part in ("use", "request", "limit")
     )
 
-    assert [use / limit, request / limit] == pytest.approx([830 / 2048, 0.5], abs=0.01)
-    expect(memory).to_have_text("memory 830Mi of 2Gi")
+    assert [use / limit, request / limit] == pytest.approx([830 / 6144, 1 / 6], abs=0.01)
+    expect(memory).to_have_text("memory 830Mi of 6Gi")
     expect(opened(page, "workloads", "search")).to_contain_text("702Mi of 512Mi, needs 1404Mi")
     expect(opened(page, "workloads", "invoices")).to_contain_text("OOMKilled in pod invoices-0")
 
@@ -207,7 +207,9 @@ def test_a_candidate_policy_can_be_filtered_by_what_it_changes(show, tmp_path):
     candidate = policy_document({"containers": {"memory": {"limit": {"max": "3Gi"}}}})
     page = show(page_of(*example(), "--policy", written(tmp_path, candidate)))
     page.get_by_role("button", name="newly denied").click()
-    expect(names(page)).to_have_text(["gateway", "metrics"])
+    expect(names(page)).to_have_text(["metrics"])
+    page.get_by_role("button", name="patched differently").click()
+    expect(opened(page, "workloads", "gateway")).to_contain_text("requests.memory=1Gi (was 512Mi)")
 
 
 def test_the_keyboard_is_enough(page):
