@@ -25,6 +25,7 @@ _EXTENDED = (
 )
 _MAX_EXACT = 10**15
 """In thousandths. Up to here, floats tell neighbouring amounts apart."""
+_LEAST = Quantity.parse("1m")
 _MAX_RESOURCES = 8
 _MAX_LENGTH = 16
 MAX_NAME_LENGTH = 63
@@ -132,7 +133,10 @@ class Within(ContainerCheck, frozen=True):
     maximum: Quantity | None
 
     def cel(self) -> str:
-        within = _within(_amount(self.resource, self.side), self.minimum, self.maximum)
+        written = f"{self.side}s[{json.dumps(self.resource)}]"
+        # Reading a quantity is slow, and an everyday amount has one way to spell 0.
+        minimum = self.minimum or (None if self.resource in STANDARD else _LEAST)
+        within = " && ".join([f"{written} != '0'", *_within(written, minimum, self.maximum)])
         return f"(!{_has(self.resource, self.side)} || {within})"
 
     def holds(self, container: ResourceRequirements) -> bool:
@@ -149,7 +153,8 @@ class Compared(ContainerCheck, frozen=True):
     def cel(self) -> str:
         request, limit = (_amount(self.resource, side) for side in SIDES)
         test = f"{request} == {limit}" if self.equal else f"!{request}.isGreaterThan({limit})"
-        return f"(!{_has(self.resource, 'limit')} || {test})"
+        is_same = " == ".join(_optional(self.resource, side) for side in SIDES)
+        return f"(!{_has(self.resource, 'limit')} || {is_same} || {test})"
 
     def holds(self, container: ResourceRequirements) -> bool:
         request, limit = container.requests.get(self.resource), container.limits.get(self.resource)
@@ -208,8 +213,8 @@ class SizeLimits(PodCheck, frozen=True):
 
     def cel(self) -> str:
         size = "v.emptyDir.sizeLimit"
-        within = _within(f"quantity({size})", self.minimum, self.maximum)
-        valid = f"size({size}) <= {_MAX_LENGTH} && {size}.matches('^{_BYTES}$') && {within}"
+        is_everyday = f"size({size}) <= {_MAX_LENGTH} && {size}.matches('^{_BYTES}$')"
+        valid = " && ".join([is_everyday, *_within(size, self.minimum, self.maximum)])
         test = f"has({size}) ? {valid} : {json.dumps(self.may_be_absent)}"
         return f"object.spec.?volumes.orValue([]).all(v, !has(v.emptyDir) || ({test}))"
 
@@ -222,9 +227,12 @@ class SizeLimits(PodCheck, frozen=True):
         )
 
 
-def _within(amount: str, minimum: Quantity | None, maximum: Quantity | None) -> str:
-    test = f"!{amount}.isLessThan(quantity('{minimum or '1m'}'))"
-    return test if maximum is None else f"{test} && !{amount}.isGreaterThan(quantity('{maximum}'))"
+def _within(written: str, minimum: Quantity | None, maximum: Quantity | None) -> list[str]:
+    return [
+        f"!quantity({written}).{is_past}(quantity('{bound}'))"
+        for is_past, bound in (("isLessThan", minimum), ("isGreaterThan", maximum))
+        if bound is not None
+    ]
 
 
 def _is_within(amount: Quantity, minimum: Quantity | None, maximum: Quantity | None) -> bool:
