@@ -49,7 +49,7 @@ def url(tmp_path_factory):
         pytest.param("stale", UNMEASURED, id="no-longer-scraped"),
         pytest.param("absent", UNMEASURED, id="never-scraped"),
         pytest.param("large-job", TOO_LOW, id="cron-job-that-needs-more"),
-        pytest.param("small-job", [], id="cron-job-that-fits"),
+        pytest.param("small-job", UNMEASURED, id="cron-job-that-ran-once"),
     ],
 )
 def test_risks_follow_from_what_was_recorded(url, name, expected):

@@ -1,9 +1,7 @@
 """The five risks, and what they make of a namespace's state and of the exit code."""
 
 import json
-from types import SimpleNamespace
 
-import msgspec
 import pytest
 
 from tests.admission.test_operations import ask
@@ -20,7 +18,7 @@ from tests.capacity.clusters import (
     written,
 )
 from tests.support.objects import STORAGE, container, patched, policy_document, quota, review
-from webhook.cluster.inventory.saved import SavedInventory
+from tests.usage.measured import saved_with_kubelets, stats, storage_watched
 
 SIZED = container(cpu="10m/", memory="64Mi/64Mi")
 CACHE = {"volumes": [{"name": "cache", "emptyDir": {}}]}
@@ -36,39 +34,17 @@ OF_WEB = owned_by("Deployment", "web")
 
 
 @pytest.fixture
-def uses(monkeypatch):
-    """Gives the saved cluster a kubelet. Amounts are in Mi, and `age` in minutes."""
+def uses():
+    """Gives the saved cluster a kubelet. Amounts are in Mi."""
     pods = []
 
-    def get(path, into, **_):
-        return msgspec.convert({"pods": pods}, into)
+    def uses(pod, memory=10, layer=1, millicores=5, containers=("app",), cache=None, **options):
+        volumes = None if cache is None else {"cache": cache}
+        used = dict.fromkeys(containers, (memory, millicores, layer))
+        pods.append(stats(pod, volumes, **used, **options))
 
-    def uses(
-        pod, memory=10, layer=1, millicores=5, containers=("app",), age=59, volume_age=59, **volumes
-    ):
-        stats = {
-            "cpu": {"usageNanoCores": millicores * 10**6},
-            "startTime": "2027-01-01T00:00:00Z",
-            "memory": {"workingSetBytes": memory << 20, "time": f"2027-01-01T00:{age:02}:00Z"},
-            "rootfs": {"usedBytes": layer << 20},
-        }
-        pods.append(
-            {
-                "podRef": {"namespace": "shop", "name": pod},
-                "containers": [stats | {"name": name} for name in containers],
-                "volume": [
-                    {
-                        "name": n,
-                        "usedBytes": size << 20,
-                        "time": f"2027-01-01T00:{volume_age:02}:00Z",
-                    }
-                    for n, size in volumes.items()
-                ],
-            }
-        )
-
-    monkeypatch.setattr(SavedInventory, "client", SimpleNamespace(get=get))
-    return uses
+    with saved_with_kubelets(pods), storage_watched():
+        yield uses
 
 
 def waiting(*objects, spec=None):
@@ -140,7 +116,7 @@ def test_an_empty_dir_counts_against_the_whole_pods_storage(uses):
     assert risks(objects) == {"writer": [("limit-below-use", None, STORAGE)]}
 
 
-@pytest.mark.parametrize(("files", "is_at_risk"), [(256, False), (257, True)])
+@pytest.mark.parametrize(("files", "is_at_risk"), [(445, False), (446, True)])
 def test_our_memory_limit_must_hold_files_that_are_in_no_working_set(uses, files, is_at_risk):
     uses("a", cache=files)
     volumes = [{"name": "cache", "emptyDir": {"medium": "Memory"}}]
@@ -165,27 +141,35 @@ def test_with_no_reading_the_namespace_is_unknown_and_says_what_to_check():
     assert "# Check that the peak use of Pod/a is below" in on_saved(objects, "audit").stdout
 
 
-@pytest.mark.parametrize(("memory", "expected"), [(10, "unmeasured"), (300, "limit-below-use")])
-def test_a_container_that_has_only_just_started_is_never_known_to_fit(uses, memory, expected):
-    uses("a", memory, age=0)
-    assert risks(waiting(running("a"))) == {
-        "a": [(expected, "app", "memory"), ("unmeasured", "app", STORAGE)]
-    }
-    assert "audit again once" in on_saved(waiting(running("a")), "audit", columns=200).stdout
+@pytest.mark.parametrize(
+    ("options", "expected", "words"),
+    [
+        ({"hours": 24}, None, "memory uses 10Mi, would get 512Mi"),
+        ({"hours": 20}, "unmeasured", "audit again in 4 hours"),
+        ({"marks": False}, "unmeasured", "it takes a kubelet's high-water mark, three days of"),
+        ({"hours": 0, "memory": 300}, "limit-below-use", "it needs 600Mi"),
+        ({"hours": 0, "marks": {"app": 700}}, "limit-below-use", "memory uses 700Mi"),
+    ],
+    ids=["a-day", "less", "one-reading", "too-high-already", "spike-at-start"],
+)
+def test_a_new_limit_rests_on_a_mark_that_covers_a_day(uses, options, expected, words):
+    uses("a", **options)
+    objects = waiting(running("a"))
+    assert risks(objects) == ({"a": [(expected, "app", "memory")]} if expected else {})
+    assert words in on_saved(objects, "audit", columns=300).stdout
 
 
-def test_an_empty_dir_that_was_last_measured_at_the_start_is_not_known_to_fit(uses):
-    uses("a", cache=0, age=1, volume_age=0)
-    assert risks(waiting(running("a", SIZED, **CACHE))) == {"a": [("unmeasured", None, STORAGE)]}
+def test_one_reading_of_storage_is_not_enough():
+    with saved_with_kubelets([stats("a", app=10)]):
+        assert risks(waiting(running("a"))) == {"a": [("unmeasured", "app", STORAGE)]}
 
 
-@pytest.mark.parametrize(("memory", "expected"), [(None, "unknown"), ("1Gi/1Gi", "ready")])
-def test_a_finished_init_container_is_unknown_until_its_limit_is_written(uses, memory, expected):
-    uses("a")
-    objects = waiting(running("a", initContainers=[container("migrate", memory=memory)]))
-    assert state(objects)[0] == expected
-    text = on_saved(objects, "audit", columns=200).stdout
-    assert ("then write its limit" in text) == (expected == "unknown")
+@pytest.mark.parametrize(
+    ("marks", "expected"), [(True, "unknown"), ({"": 400}, "ready"), ({"": 700}, "not ready")]
+)
+def test_an_init_container_that_has_ended_has_its_pods_mark(uses, marks, expected):
+    uses("a", marks=marks)
+    assert state(waiting(running("a", initContainers=[container("migrate")])))[0] == expected
 
 
 def test_a_sidecar_is_measured_like_any_container(uses):
@@ -196,16 +180,19 @@ def test_a_sidecar_is_measured_like_any_container(uses):
 
 
 @pytest.mark.parametrize(
-    ("memory", "init", "expected"),
+    ("memory", "mark", "expected"),
     [
-        pytest.param(100, [], [], id="fits"),
-        pytest.param(150, [], ["limit-below-use"], id="only-each-alone-fits"),
-        pytest.param(100, [container("migrate")], ["unmeasured"], id="finished-init-container"),
+        pytest.param(100, 200, [], id="fits"),
+        pytest.param(150, 300, ["limit-below-use"], id="only-each-alone-fits"),
+        pytest.param(100, 600, ["limit-below-use"], id="finished-init-container"),
     ],
 )
-def test_a_pod_level_limit_must_hold_all_its_containers(uses, memory, init, expected):
-    uses("a", memory, containers=["app", "other"])
-    shared = {"resources": {"requests": {"memory": "512Mi"}}, "initContainers": init}
+def test_a_pod_level_limit_must_hold_all_its_containers(uses, memory, mark, expected):
+    uses("a", memory, containers=["app", "other"], marks={"": mark})
+    shared = {
+        "resources": {"requests": {"memory": "512Mi"}},
+        "initContainers": [container("migrate")],
+    }
     found = risks(waiting(running("a", container(), container("other"), **shared)))
     assert found.get("a", []) == [(each, None, "memory") for each in expected]
 
@@ -253,10 +240,10 @@ def test_only_a_kill_at_our_limit_is_ours():
         "default": [("killed", "app", "memory")],
         "copied": [("killed", "app", "memory")],
         "evicted": [("killed", None, STORAGE)],
+        "own": [("killed-at-own-limit", "app", "memory")],
     }
     assert state(objects) == ("not ready", False, 1)
-    notes = report(objects, "audit")["notes"]
-    assert "did not set: 1 workload (shop/own)" in notes[0]
+    assert state(enforced(admitted(running("own", SIZED), OOM_KILLED))) == ("ready", True, 0)
     (found,) = json.loads(on_saved(objects, "audit", "--format=policy-report").stdout)["items"]
     assert [r["rule"] for r in found["results"] if r["result"] == "fail"] == ["killed"] * 3
 
@@ -269,7 +256,7 @@ def test_an_evicted_pod_counts_until_its_workload_is_given_more(storage, is_kill
 
 
 def test_a_limit_that_an_earlier_policy_set_counts_while_pods_have_it(uses):
-    uses("a", memory=400)
+    uses("a", memory=470)
     spec = {"containers": {"memory": {"limit": {"default": "2Gi"}}}}
     (result,) = report(enforced(admitted(running("a")), spec=spec), "audit")["workloads"]
     (risk,) = result["risks"]
@@ -315,7 +302,7 @@ def test_a_pod_that_obeys_thanks_to_an_earlier_patch_is_not_unenforced(uses):
 
 def test_a_candidate_names_what_it_newly_puts_at_risk(uses, tmp_path):
     uses("fits", memory=200)
-    uses("already", memory=400)
+    uses("already", memory=470)
     objects = enforced(admitted(running("fits")), admitted(running("already")))
     lower = policy_document({"containers": {"memory": {"limit": {"default": "256Mi"}}}})
     flags = "audit", "--policy", written(tmp_path, lower)

@@ -67,7 +67,7 @@ def test_each_kill_at_our_limit_is_counted_once_even_if_its_pod_is_gone(site, st
     found = events(site, site.shop)
     assert "evicted in pod" in found["writer", "KilledAtPlimsollLimit"]["message"]
     described = site.api.kubectl("describe", "-n", site.shop, "deployment/web").stdout
-    assert "limit of 512Mi that Plimsoll set; it needs at least 640Mi; size it with" in described
+    assert "limit of 512Mi that Plimsoll set; it needs at least 1Gi; size it with" in described
     for reason in ("OOMKilled", "Evicted"):
         assert audit.metric(KILLS, namespace=site.shop, reason=reason) == 1
 

@@ -1,10 +1,6 @@
 """A made-up cluster with something of every kind to show, and its page."""
 
-from contextlib import contextmanager
-from types import SimpleNamespace
-from unittest.mock import patch
-
-import msgspec
+from contextlib import contextmanager, nullcontext
 
 from tests.audit.test_risks import OOM_KILLED, admitted
 from tests.audit.test_workloads import workload
@@ -18,7 +14,7 @@ from tests.capacity.clusters import (
     within,
 )
 from tests.support.objects import container
-from webhook.cluster.inventory.saved import SavedInventory
+from tests.usage.measured import saved_with_kubelets, storage_watched
 
 BASELINE = ("analytics", "blog", "ci", "shop")
 EXCEPTION = {
@@ -71,7 +67,12 @@ def reading(pod, millicores=5, memory=10, storage=1):
     """As a kubelet gives it, for each container. Memory and storage are in Mi."""
     stats = {
         "cpu": {"usageNanoCores": millicores * 10**6},
-        "memory": {"workingSetBytes": memory << 20},
+        "startTime": "2026-12-01T00:00:00Z",
+        "memory": {
+            "workingSetBytes": memory << 20,
+            "rssBytes": memory << 20,
+            "time": "2026-12-09T00:00:00Z",
+        },
         "rootfs": {"usedBytes": storage << 20},
     }
     return {
@@ -86,10 +87,7 @@ def reading(pod, millicores=5, memory=10, storage=1):
 
 @contextmanager
 def kubelets(readings):
-    def get(path, into, **_):
-        return msgspec.convert({"pods": readings}, into)
-
-    with patch.object(SavedInventory, "client", SimpleNamespace(get=get) if readings else None):
+    with saved_with_kubelets(readings) if readings else nullcontext(), storage_watched():
         yield
 
 

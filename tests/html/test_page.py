@@ -121,7 +121,7 @@ def test_a_workload_with_the_copied_sizes_is_no_longer_at_risk(show):
     sidecar = container("n", restartPolicy="Always")
     volumes = [{"name": "1e3", "emptyDir": {"sizeLimit": "100Mi"}}]
     pod = running("a", container(), initContainers=[sidecar], volumes=volumes)
-    used = reading(running("a", container(), sidecar, volumes=volumes), memory=700, storage=90)
+    used = reading(running("a", container(), sidecar, volumes=volumes), memory=700, storage=95)
     page = show(page_of([node(), pod], [used]))
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
 

@@ -26,12 +26,12 @@ SIZED = f"""\
 {MANIFEST}\
           resources:
             requests:
-              cpu: 50m
+              cpu: 150m
               memory: 608Mi
             limits:
               memory: 608Mi
 """
-READINGS = [stats("api-0", app=300), stats("other-0", app=300)]
+READINGS = [stats("api-0", app=(300, 150, 1)), stats("other-0", app=300)]
 
 
 def run(tmp_path, text, *arguments, objects=None):

@@ -1,10 +1,12 @@
 """What holds of every recommendation, for generated pods, policies and use."""
 
 import random
+from itertools import product
 
 import jsonpatch
 import pytest
 from msgspec.json import encode
+from msgspec.structs import replace
 
 from tests.support import objects
 from tests.support.generated import random_pod
@@ -13,12 +15,14 @@ from webhook.kube.edit import json_patch
 from webhook.kube.meta import OwnerReference
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.quantity import Quantity
-from webhook.kube.resources import CPU, MEMORY, STORAGE
+from webhook.kube.resources import CPU, MEMORY, SIDES, STANDARD, STORAGE
 from webhook.recommend.recommendation import recommend_for
-from webhook.usage.model import DAY, WorkloadUsage
+from webhook.usage.model import DAY, Kill, WorkloadUsage
+from webhook.usage.need import need_of
 from webhook.workloads.workload import Workload
 
 REF = WorkloadRef("shop", "Pod", "app", "")
+WEEK = 7 * DAY
 POLICIES = [
     None,
     "extends: guaranteed",
@@ -30,56 +34,79 @@ POLICIES = [
 NAMESPACES = [namespace_with(), namespace_with(limit_range("default: {memory: 256Mi, cpu: 1}"))]
 
 
-def random_usage(choose, pod, history):
-    usage = WorkloadUsage()
-    for container, _ in pod.all_containers():
-        used = usage.container(container.name)
-        used.memory.add_reading(choose.randrange(1, 1500) << 20)
-        used.storage.add_reading(choose.randrange(1, 900) << 20)
-        used.add_cpu(choose.randrange(2000))
-        used.memory.history, used.has_cpu_history = history, bool(history)
+def random_usage(choose, admitted, history):
+    """Of a pod that ran with these limits, or with none."""
+    usage, is_limited = WorkloadUsage(), choose.random() < 0.5
+    for container in admitted.containers:
+        usage.add_cpu(container.name, choose.randrange(2000))
+        for resource in (MEMORY, STORAGE):
+            measured = usage["container", container.name, resource]
+            limit = container.limits.get(resource, 0) // 1000 * is_limited
+            peak = choose.randint(1, limit or 1500 << 20)
+            measured.add_reading(peak, limit, choose.choice([None, peak // 2, peak]))
+            measured.history = history
+            if resource == MEMORY and choose.random() < 0.7:
+                measured.add_mark(peak * choose.choice([1, 3]), limit, choose.choice([60, 2 * DAY]))
     return usage
 
 
-@pytest.mark.parametrize("history", [0, 7 * DAY])
+@pytest.mark.parametrize(("history", "lower"), [(0, False), (0, True), (WEEK, False), (WEEK, True)])
 @pytest.mark.parametrize("spec", POLICIES)
-def test_sizes_pass_cover_the_need_and_then_stay(spec, history):
-    choose, governing, passed = random.Random(1), policy(spec), 0
+def test_sizes_pass_take_nothing_away_and_then_stay(spec, history, lower):
+    choose, governing, passed, lowered = random.Random(1), policy(spec), 0, 0
     for _ in range(150):
         written, namespace = random_pod(choose), choose.choice(NAMESPACES)
         pod, context = in_context(written, governing, namespace=namespace)
-        usage = random_usage(choose, pod, history)
+        today = decision(written, governing, namespace=namespace)
+        usage = random_usage(choose, today.pod, history)
         workload = Workload(REF, OwnerReference(), usage=usage, packed_pod=encode(pod))
+        workload.is_enforced = True
 
-        result = recommend_for(pod, context, workload, {})
+        result = recommend_for(pod, context, workload, {}, lower=lower)
 
-        for change in result.changes:
-            assert (change.resource, change.side, change.was) != (CPU, "limit", None)
-            assert history or change.value is None or change.value >= (change.was or 0), written
+        assert (CPU, "limit", None) not in {(c.resource, c.side, c.was) for c in result.changes}
         if result.problems:
             continue
         passed += 1
         fixed = jsonpatch.apply_patch(written, json_patch(result.edits))
         decided = decision(fixed, governing, namespace=namespace)
         assert decided.allowed, written
-        for container in decided.pod.containers:
-            used = usage.container(container.name)
-            for resource, measured in ((MEMORY, used.memory), (STORAGE, used.storage)):
-                assert (container.limits.get(resource) or measured.need) >= measured.need, written
+        for old, new in zip(today.pod.containers, decided.pod.containers, strict=True):
+            for resource, side in product(STANDARD, SIDES):
+                before, after = old.on(side).get(resource), new.on(side).get(resource)
+                need = need_of(usage, ("container", new.name, resource))
+                if before and after is not None and after < before:
+                    lowered += 1
+                    assert lower and history and after >= need.peak, written
+                if side == "limit" and after and resource != CPU:
+                    assert after >= need.amount, written
         pod, context = in_context(fixed, governing, namespace=namespace)
         workload.packed_pod = encode(pod)
-        assert recommend_for(pod, context, workload, {}).changes == [], written
+        assert recommend_for(pod, context, workload, {}, lower=lower).changes == [], written
     assert passed > 10
+    assert bool(lowered) == bool(lower and history)
 
 
-@pytest.mark.parametrize(("killed_at", "limit"), [(None, "128Mi"), ("512Mi", "4Gi")])
-def test_nothing_is_lowered_after_a_kill(killed_at, limit):
+KILL = Kill("OOMKilled", "container", "app", MEMORY, Quantity.parse("512Mi"), "old")
+FAILURE = replace(KILL, reason="Error", exit_code=137, is_at_limit=False)
+
+
+@pytest.mark.parametrize(
+    ("kill", "why"), [(None, None), (KILL, "it was OOMKilled"), (FAILURE, "exit code 137")]
+)
+def test_nothing_is_lowered_after_a_kill(kill, why):
     pod, context = in_context(objects.pod(objects.container(memory="4Gi/4Gi")))
-    workload = Workload(REF, OwnerReference(), packed_pod=encode(pod))
-    memory = workload.usage.container("app").memory
-    memory.add_reading(100 << 20)
-    memory.history, memory.killed_at = 7 * DAY, killed_at and Quantity.parse(killed_at)
+    workload = Workload(REF, OwnerReference(), packed_pod=encode(pod), scheduled_pods=2)
+    workload.usage[KILL.key].add_reading(100 << 20, 4 << 30)
+    workload.usage[KILL.key].history = WEEK
+    if kill:
+        workload.usage.add_kill(kill)
 
-    result = recommend_for(pod, context, workload, {})
+    kept, lowered = (
+        recommend_for(pod, context, workload, {}, lower=each) for each in (False, True)
+    )
 
-    assert str(result.recommended(result.written.containers[0]).limits[MEMORY]) == limit
+    limit = lowered.recommended(lowered.written.containers[0]).limits[MEMORY]
+    assert (kept.changes, str(limit)) == ([], "4Gi" if kill else "128Mi")
+    assert kept.reclaimable_in_all == ({} if kill else {MEMORY: Quantity.parse("7936Mi")})
+    assert not kill or why in lowered.notes[0]

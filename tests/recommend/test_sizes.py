@@ -6,12 +6,26 @@ import pytest
 
 from tests.capacity.clusters import error_line, within, written
 from tests.support.objects import STORAGE, container, limit_range, policy_document, quota
-from tests.usage.measured import by_name, oom_killed, recommend, sizes, stats, workload
+from tests.usage.measured import (
+    by_name,
+    oom_killed,
+    recommend,
+    sizes,
+    stats,
+    storage_watched,
+    workload,
+)
 from webhook.kube.quantity import Quantity
 
 CACHE = {"volumes": [{"name": "cache", "emptyDir": {}}]}
 MOUNTS = [{"name": "cache"}]
 KEDA_TRIGGER = {"external": {"metric": {"name": "s0-queue"}, "target": {"averageValue": "5"}}}
+
+
+@pytest.fixture
+def watched():
+    with storage_watched():
+        yield
 
 
 @pytest.fixture
@@ -46,20 +60,37 @@ def in_container(name):
 @pytest.mark.parametrize(
     ("now", "used", "cpu", "memory"),
     [
-        pytest.param({}, (300, 42, 1), "50m/", "608Mi/608Mi", id="bare"),
-        pytest.param({}, (1, 0, 1), "10m/", "32Mi/32Mi", id="idle"),
-        pytest.param({"memory": "128Mi/"}, 300, "50m/", "608Mi/608Mi", id="request-only"),
-        pytest.param({"memory": "2Gi/"}, 300, "50m/", "2Gi/2Gi", id="request-is-not-lowered"),
+        pytest.param({}, (300, 142, 1), "150m/", "608Mi/608Mi", id="bare"),
+        pytest.param({}, (1, 0, 1), None, None, id="idle-keeps-the-defaults"),
+        pytest.param({"memory": "128Mi/"}, 300, None, "608Mi/608Mi", id="request-only"),
+        pytest.param({"memory": "2Gi/"}, 300, None, "2Gi/", id="request-is-not-lowered"),
         pytest.param({"cpu": "1/", "memory": "1G/1G"}, 10, "1/", "1G/1G", id="nothing-is-lowered"),
-        pytest.param({"memory": "64Mi/1Gi"}, 10, "50m/", "1Gi/1Gi", id="unequal"),
-        pytest.param({"memory": "601Mi/601Mi"}, 300, "50m/", "601Mi/601Mi", id="just-enough"),
-        pytest.param({"cpu": "10m/95m"}, (1, 94, 1), "95m/95m", "32Mi/32Mi", id="under-cpu-limit"),
-        pytest.param({"args": ["-Xmx3g"]}, 100, "50m/", "4Gi/4Gi", id="heap"),
+        pytest.param({"memory": "64Mi/1Gi"}, 10, None, "1Gi/1Gi", id="unequal"),
+        pytest.param({"memory": "601Mi/601Mi"}, 540, None, "601Mi/601Mi", id="just-enough"),
+        pytest.param({"memory": "601Mi/601Mi"}, 541, None, "704Mi/704Mi", id="near-its-limit"),
+        pytest.param({"cpu": "10m/95m"}, (1, 94, 1), "95m/95m", None, id="under-cpu-limit"),
+        pytest.param({"args": ["-Xmx3g"]}, 100, None, None, id="the-default-holds-the-heap"),
+        pytest.param({"command": ["java"]}, 300, None, "1216Mi/1216Mi", id="jvm-with-no-flag"),
     ],
 )
 def test_sizes_from_one_reading(run, now, used, cpu, memory):
     done = run(workload("api", container(**now)), [stats("api-0", app=used)])
-    assert (done.exit_code, sizes(by_name(done)["api"])) == (0, {"cpu": cpu, "memory": memory})
+    found = sizes(by_name(done)["api"])
+    assert (done.exit_code, found.get("cpu"), found.get("memory")) == (0, cpu, memory)
+
+
+@pytest.mark.parametrize(("mark", "memory"), [(280, None), (900, "1088Mi/1088Mi"), (9000, None)])
+def test_a_spike_at_the_start_is_known_from_the_high_water_mark(run, mark, memory):
+    result = by_name(run(workload("api"), [stats("api-0", app=30, marks={"app": mark})]))["api"]
+    assert result["containers"][0]["peak"]["memory"] == f"{mark}Mi"
+    assert sizes(result).get("memory") == memory
+
+
+@pytest.mark.parametrize("cache", [590, None], ids=["known", "not-known"])
+def test_page_cache_under_a_limit_raises_nothing(run, cache):
+    objects = workload("api", container(memory="600Mi/600Mi"))
+    result = by_name(run(objects, [stats("api-0", app=599, cache=cache, marks={"app": 600})]))
+    assert sizes(result["api"])["memory"] == "600Mi/600Mi"
 
 
 def test_autoscalers_count_together_however_they_name_the_api_group(run):
@@ -74,25 +105,32 @@ def test_autoscalers_count_together_however_they_name_the_api_group(run):
 def test_a_container_that_just_restarted_after_an_oom_kill_gets_more(run):
     objects = workload("api", container(memory="512Mi/512Mi"), status=oom_killed())
     result = by_name(run(objects, [stats("api-0", app=3)]))["api"]
-    assert sizes(result)["memory"] == "640Mi/640Mi"
+    assert sizes(result)["memory"] == "1Gi/1Gi"
     assert "may need more" in result["notes"][0]
 
 
-@pytest.mark.parametrize(("used", "memory"), [(10, None), (400, "800Mi/800Mi")])
-def test_a_partial_reading_may_raise_a_default_but_not_lower_it(run, used, memory):
-    objects = workload("api", nodes=["a", "b"]) + workload("job", kind="CronJob", nodes=["a"])
-    readings = {"a": [stats("api-0", app=used), stats("job-0", app=used)], "b": 503}
-    for result in by_name(run(objects, readings)).values():
-        assert sizes(result).get("memory") == memory
-        assert ("too little was measured" in str(result["notes"])) == (memory is None)
+@pytest.mark.parametrize(
+    "readings",
+    [
+        pytest.param({"a": [stats("api-0", app=400)], "b": 503}, id="a-pod-was-not-read"),
+        pytest.param(
+            {n: [stats(f"api-{i}", app=400, hours=1)] for i, n in enumerate("ab")}, id="an-hour"
+        ),
+        pytest.param(
+            {n: [stats(f"api-{i}", app=400, marks=False)] for i, n in enumerate("ab")}, id="no-mark"
+        ),
+    ],
+)
+def test_no_limit_is_written_on_too_little_where_there_is_none(run, readings):
+    result = by_name(run(workload("api", nodes=["a", "b"]), readings))["api"]
+    assert "memory" not in sizes(result)
+    assert "will be 512Mi, though so far it needs 800Mi" in result["notes"][0]
 
 
-@pytest.mark.parametrize(("started", "memory"), [("09:59:50", None), ("09:50:00", "32Mi/32Mi")])
-def test_a_container_that_has_only_just_started_keeps_the_default(run, started, memory):
-    read = stats("api-0", app=10)
-    read["containers"][0]["startTime"] = f"2027-01-01T{started}Z"
-    read["containers"][0]["memory"]["time"] = "2027-01-01T10:00:00Z"
-    assert sizes(by_name(run(workload("api"), [read]))["api"]).get("memory") == memory
+def test_a_limit_that_is_in_force_is_raised_on_one_reading(run):
+    objects = workload("api", container(memory="400Mi/400Mi"))
+    result = by_name(run(objects, [stats("api-0", app=390, hours=0, marks=False)]))["api"]
+    assert sizes(result)["memory"] == "512Mi/512Mi"
 
 
 def test_what_is_unmeasured_gets_only_corrections(run):
@@ -111,23 +149,23 @@ def test_an_injected_container_is_named_but_not_sized(run):
 
 @pytest.mark.parametrize(
     ("disk", "cache", "storage"),
-    [(100, 100, None), (600, 0, "0/1216Mi"), (2, 1200, "0/2432Mi")],
+    [(100, 100, None), (1000, 0, "0/1152Mi"), (2, 1200, "0/1408Mi")],
     ids=["far-from-the-limit", "layer", "empty-dir"],
 )
-def test_storage_is_sized_where_use_nears_the_limit(run, disk, cache, storage):
+def test_storage_is_sized_where_use_nears_the_limit(run, watched, disk, cache, storage):
     objects = workload("api", container(volumeMounts=MOUNTS), **CACHE)
     result = by_name(run(objects, [stats("api-0", {"cache": cache}, app=(10, 1, disk))]))["api"]
     assert sizes(result).get("storage") == storage
 
 
-@pytest.mark.parametrize(("layer", "cache"), [(1, 1600), (520, 900)])
-def test_storage_limits_hold_the_pod_without_the_webhooks_defaults(run, layer, cache):
+@pytest.mark.parametrize(("layer", "cache"), [(1, 3000), (950, 2000)])
+def test_storage_limits_hold_the_pod_without_the_webhooks_defaults(run, watched, layer, cache):
     """The sizes are applied before the label, and the written limits' total caps the pod."""
     containers = container(volumeMounts=MOUNTS), container("b"), container("c")
     read = stats("api-0", {"cache": cache}, app=(10, 10, layer), b=10, c=10)
     result = by_name(run(workload("api", *containers, **CACHE), [read]))["api"]
     limits = [each["recommended"]["limits"].get(STORAGE, "0") for each in result["containers"]]
-    assert sum(map(Quantity.parse, limits)) >= Quantity.parse(f"{2 * (layer + cache)}Mi")
+    assert sum(map(Quantity.parse, limits)) >= Quantity.parse(f"{115 * (layer + cache) // 100}Mi")
 
 
 def test_a_crashing_stateful_set_needs_its_pod_deleted(run):
@@ -147,19 +185,19 @@ def test_memory_keeps_room_for_files_that_another_container_left_in_memory(run):
     assert sizes(result)["memory"] == "800Mi/800Mi"
 
 
-def test_a_default_size_limit_is_raised_above_the_volumes_use(run):
+def test_a_default_size_limit_is_raised_above_the_volumes_use(run, watched):
     objects = workload("api", container(volumeMounts=MOUNTS), **CACHE)
     spec = "emptyDir: {sizeLimit: {default: 1Gi}}"
     done = run(objects, [stats("api-0", {"cache": 1200}, app=10)], spec)
-    assert by_name(done)["api"]["sizeLimits"] == {"cache": "2432Mi"}
+    assert by_name(done)["api"]["sizeLimits"] == {"cache": "1408Mi"}
 
 
 def test_memory_that_containers_share_is_raised_for_the_pod(run):
     shared = {"requests": {"memory": "512Mi"}, "limits": {"memory": "512Mi"}}
     objects = workload("api", container(), container("side"), resources=shared)
-    result = by_name(run(objects, [stats("api-0", app=200, side=200)]))["api"]
+    result = by_name(run(objects, [stats("api-0", app=250, side=250)]))["api"]
     assert "memory" not in sizes(result)
-    assert result["podResources"]["recommended"]["limits"] == {"memory": "800Mi"}
+    assert result["podResources"]["recommended"]["limits"] == {"memory": "656Mi"}
 
 
 @pytest.mark.parametrize(
@@ -191,10 +229,10 @@ def test_a_memory_target_blocks_a_limit_only_if_the_request_must_follow(run):
         *workload("api", container(memory="400Mi/400Mi")),
         hpa(metrics=[utilisation("memory")]),
     ]
-    done = run(objects, [stats("api-0", app=300)])
+    done = run(objects, [stats("api-0", app=390)])
     assert (done.exit_code, sizes(by_name(done)["api"])["memory"]) == (1, "400Mi/400Mi")
-    done = run(objects, [stats("api-0", app=300)], "extends: none")
-    assert (done.exit_code, sizes(by_name(done)["api"])["memory"]) == (0, "400Mi/608Mi")
+    done = run(objects, [stats("api-0", app=390)], "extends: none")
+    assert (done.exit_code, sizes(by_name(done)["api"])["memory"]) == (0, "400Mi/512Mi")
 
 
 def test_nothing_is_recommended_if_the_hpas_cannot_be_listed(run):
@@ -217,14 +255,14 @@ def test_a_workload_that_a_vpa_manages_is_left_alone(run, mode):
 
 def test_no_cpu_limit_is_added_even_where_one_is_required(run):
     result = by_name(run(workload("api"), [stats("api-0", app=300)], "extends: guaranteed"))["api"]
-    assert sizes(result) == {"cpu": "100m/", "memory": "608Mi/608Mi"}
+    assert sizes(result) == {"memory": "608Mi/608Mi"}
     assert "the policy needs a cpu limit, and the webhook will set 100m" in result["notes"][0]
 
 
 @pytest.mark.parametrize(
     ("spec", "ranges", "memory"),
     [
-        ("containers: {memory: {limit: {min: 1Gi, default: 1Gi}}}", [], "1Gi/1Gi"),
+        ("containers: {memory: {limit: {min: 1Gi, default: 1Gi}}}", [], None),
         ("containers: {memory: {limit: {max: 604Mi}}}", [], "604Mi/604Mi"),
         (None, ["{default: {memory: 2Gi}}"], None),
         (None, ["{max: {memory: 604Mi}, default: {memory: 64Mi}}"], "604Mi/604Mi"),
@@ -258,6 +296,7 @@ def test_totals_and_quotas_count_every_replica(run):
     report = json.loads(run([*objects, within("shop", team)], readings).stdout)
     assert report["totals"]["memory"] == {
         "allocatable": "32Gi", "now": "512Mi", "withDefaults": "512Mi", "recommended": "2432Mi",
+        "reclaimable": "0",
     }  # fmt: skip
     assert f"raise the quota to {5 * 608}Mi" in report["notes"][0]
 
@@ -289,7 +328,7 @@ def test_the_text_shows_now_peak_and_recommended(tmp_path):
     assert lines[:4] == [
         "NOW PEAK RECOMMENDED BASIS",
         "Deployment shop/api, 1 pod",
-        "app memory 128Mi/- 300Mi 608Mi/608Mi one reading",
-        "cpu -/- 50m 50m/-",
+        "app memory 128Mi/- 300Mi 608Mi/608Mi one reading, the high-water mark of 2 days",
+        "cpu -/- 50m as is",
     ]
     assert "memory 128Mi 0% 128Mi 0% 608Mi 1% 32Gi" in lines

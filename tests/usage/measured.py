@@ -4,12 +4,21 @@ import json
 import re
 import threading
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import msgspec
 
 from tests.capacity.clusters import as_list, namespace, node, owned_by, plimsoll, running, within
-from tests.support.objects import container, deployment, pod
+from tests.support.objects import STORAGE, container, deployment, pod
+from webhook.cluster.inventory.saved import SavedInventory
+from webhook.usage.current import add_readings
+from webhook.usage.model import LONG_HISTORY
 
 MI = 1 << 20
+STARTED = datetime(2026, 12, 1, tzinfo=UTC)
 _GROUPS = {
     "autoscaling": ("v2", "horizontalpodautoscalers"),
     "autoscaling.k8s.io": ("v1", "verticalpodautoscalers"),
@@ -31,16 +40,23 @@ def workload(name, *containers, kind="Deployment", nodes=("node-a",), status=Non
     return [value, *pods]
 
 
-def stats(pod_name, volumes=None, **containers):
-    """A pod in a kubelet's summary. Each container has Mi, or Mi, millicores and Mi on disk."""
+def stats(pod_name, volumes=None, *, hours=48, marks=True, cache=0, **containers):
+    """A pod in a kubelet's summary. Each container has Mi, or Mi, millicores and Mi on disk.
+
+    They have run for `hours`. `marks` holds Mi by container, and under "" the pod's. By default,
+    each mark is what is used now. `cache` is Mi of that use, or None if the kubelet does not say.
+    """
     listed, volumes = [], volumes or {}
     for name, used in containers.items():
         memory, millicores, disk = used if isinstance(used, tuple) else (used, 50, 1)
+        rss = {} if cache is None else {"rssBytes": (memory - cache) * MI}
         listed.append(
             {
                 "name": name,
+                "startTime": STARTED.isoformat(),
                 "cpu": {"usageNanoCores": millicores * 10**6},
-                "memory": {"workingSetBytes": memory * MI, "usageBytes": 9 * memory * MI},
+                "memory": {"workingSetBytes": memory * MI, "usageBytes": 9 * memory * MI, **rss}
+                | {"time": (STARTED + timedelta(hours=hours)).isoformat()},
                 "rootfs": {"usedBytes": disk * MI // 2},
                 "logs": {"usedBytes": disk * MI // 2},
             }
@@ -49,7 +65,53 @@ def stats(pod_name, volumes=None, **containers):
         "podRef": {"name": pod_name, "namespace": "shop"},
         "containers": listed,
         "volume": [{"name": name, "usedBytes": used * MI} for name, used in volumes.items()],
+        "marks": marks,
     }
+
+
+def cadvisor(pods):
+    """What a kubelet with these stats serves at /metrics/cadvisor."""
+    lines = [
+        'container_last_seen{container="app"} 1.7e+09',
+        "# TYPE container_memory_max_usage_bytes",
+    ]
+    for each in (each for each in pods if each.get("marks", True)):
+        marks = {c["name"]: c["memory"]["workingSetBytes"] for c in each["containers"]}
+        if isinstance(each.get("marks"), dict):
+            marks |= {name: mark * MI for name, mark in each["marks"].items()}
+        namespace, name = each["podRef"]["namespace"], each["podRef"]["name"]
+        lines += [
+            f'container_memory_max_usage_bytes{{container="{container}",id="/kubepods/1",'
+            f'image="app:1",name="1f",namespace="{namespace}",pod="{name}"}} {mark:.12e} 18'
+            for container, mark in marks.items()
+        ]
+    return "\n".join([*lines, 'container_memory_rss{container="app"} 9e+12', ""]).encode()
+
+
+@contextmanager
+def storage_watched():
+    """As if the audit pod had watched every pod's storage for three days."""
+
+    def add(pod, sizes, reading, usage, now):
+        unread = add_readings(pod, sizes, reading, usage, now)
+        for (_, _, resource), measured in usage.measurements.items():
+            if resource == STORAGE and measured.peak is not None:
+                measured.history = LONG_HISTORY
+        return unread
+
+    with patch("webhook.usage.collector.add_readings", add):
+        yield
+
+
+@contextmanager
+def saved_with_kubelets(pods):
+    """Gives a saved cluster kubelets, each with these stats."""
+    client = SimpleNamespace(
+        get=lambda path, into, **_: msgspec.convert({"pods": pods}, into),
+        request=lambda *_, **__: cadvisor(pods),
+    )
+    with patch.object(SavedInventory, "client", client):
+        yield
 
 
 def oom_killed(name="app"):
@@ -107,6 +169,8 @@ def api_server(directory, objects, kubelets, paths=None):
             kubelet = kubelets[found[1]]
             kubelet = kubelet() if callable(kubelet) else kubelet
             return (200, {"pods": kubelet}) if isinstance(kubelet, list) else kubelet
+        if found := re.fullmatch(r"/api/v1/nodes/(.+)/proxy/metrics/cadvisor", path):
+            return (200, cadvisor(pods)) if isinstance(pods := kubelets[found[1]], list) else 404
         for group, (version, resource) in _GROUPS.items():
             if path == f"/apis/{group}":
                 return 200, {"versions": [{"groupVersion": f"{group}/{version}"}]}

@@ -8,20 +8,21 @@ import msgspec
 import pytest
 
 from tests.capacity.clusters import running
-from tests.support.objects import container
-from tests.usage.measured import MI, api_server, oom_killed, stats, workload
+from tests.support.objects import STORAGE, container
+from tests.usage.measured import api_server, oom_killed, stats, workload
 from webhook.cluster.client import Client
 from webhook.kube.owners import WorkloadRef
-from webhook.kube.quantity import Quantity
 from webhook.kube.stored_pod import StoredPod
 from webhook.usage import kubelets as kubelets_module
 from webhook.usage.collector import UsageCollector, usage_sources
 from webhook.usage.kills import kills_of
-from webhook.usage.model import DAY, Measurement, WorkloadUsage
-from webhook.usage.sizes import undo_patch_keeping_sizes
+from webhook.usage.model import WorkloadUsage
+from webhook.usage.need import need_of
+from webhook.usage.sizes import POD_STORAGE, undo_patch_keeping_sizes
 from webhook.usage.sources import ReadRequest, UsageOptions
 
 API = WorkloadRef("shop", "Deployment", "api", "apps")
+MARKED = "one reading, the high-water mark of 2 days"
 METRICS = "/apis/metrics.k8s.io/v1beta1"
 
 
@@ -35,7 +36,10 @@ def collect(tmp_path):
             collector.read_current()
         for each in (each for each in objects if each["kind"] == "Pod"):
             pod = msgspec.json.decode(json.dumps(each), type=StoredPod)
-            collector.add_pod(pod, API, usage, list(kills_of(pod, undo_patch_keeping_sizes(pod))))
+            sizes = undo_patch_keeping_sizes(pod)
+            for kill in kills_of(pod, sizes):
+                usage.add_kill(kill)
+            collector.add_pod(pod, sizes, API, usage)
         return usage, collector
 
     return collect
@@ -49,19 +53,13 @@ def pod_metrics(name, **usage):
     }
 
 
-@pytest.mark.parametrize(
-    ("history", "killed_at", "need"),
-    [
-        pytest.param(0, None, "1404Mi", id="one-reading"),
-        pytest.param(3 * DAY - 1, None, "1404Mi", id="just-short"),
-        pytest.param(3 * DAY, None, "808Mi", id="three-days"),
-        pytest.param(3 * DAY, "1Gi", "1280Mi", id="killed-above-the-peak"),
-        pytest.param(3 * DAY, "512Mi", "808Mi", id="killed-below-the-peak"),
-    ],
-)
-def test_the_need_is_the_peak_with_a_margin(history, killed_at, need):
-    measured = Measurement(702 * MI, history, killed_at and Quantity.parse(killed_at))
-    assert str(measured.need) == need
+def memory_of(usage, name="app"):
+    return need_of(usage, ("container", name, "memory"))
+
+
+def storage_of(usage, volume):
+    keys = ("container", "app", STORAGE), POD_STORAGE, ("volume", volume, STORAGE)
+    return [need_of(usage, key) for key in keys]
 
 
 def test_the_peak_is_the_highest_working_set_of_any_replica(collect):
@@ -69,8 +67,8 @@ def test_the_peak_is_the_highest_working_set_of_any_replica(collect):
     usage, collector = collect(
         objects, {"a": [stats("api-0", app=300)], "b": [stats("api-1", app=200)]}
     )
-    memory = usage.container("app").memory
-    assert (str(memory.peak), memory.is_complete, memory.basis) == ("300Mi", True, "one reading")
+    memory = memory_of(usage)
+    assert (str(memory.peak), memory.is_complete, memory.basis) == ("300Mi", True, MARKED)
     assert (collector.sources, collector.notes) == (["kubelets"], [])
 
 
@@ -82,16 +80,16 @@ def test_the_peak_is_the_highest_working_set_of_any_replica(collect):
 def test_what_is_not_read_is_unmeasured_and_not_zero(collect, response):
     objects = workload("api", nodes=["a", "b"])
     kubelets = {"a": [stats("api-0", app=300)], "b": response}
-    some = collect(objects, kubelets)[0].container("app").memory
-    assert (some.is_complete, some.basis) == (False, "one reading, 1 pod not read")
-    none = collect(objects[2:], kubelets)[0].container("app").memory
-    assert (none.peak, none.need, none.is_complete) == (None, None, False)
+    some = memory_of(collect(objects, kubelets)[0])
+    assert (some.is_complete, some.basis) == (False, f"{MARKED}, 1 pod not read")
+    none = memory_of(collect(objects[2:], kubelets)[0])
+    assert (none.peak, none.amount, none.is_complete) == (None, None, False)
 
 
 def test_a_pod_that_is_being_deleted_need_not_be_read(collect):
     leaving = running("old", container(), meta={"deletionTimestamp": "2027-01-01T00:00:00Z"})
     usage, _ = collect([*workload("api"), leaving], {"node-a": [stats("api-0", app=300)]})
-    assert usage.container("app").memory.is_complete
+    assert memory_of(usage).is_complete
 
 
 def test_kubelets_are_read_at_the_same_time(collect):
@@ -124,20 +122,18 @@ def test_the_metrics_api_serves_a_team_without_rights_to_nodes(collect):
         f"{METRICS}/namespaces/shop/pods": pod_metrics("api-0", cpu="12345678n", memory="307200Ki"),
     }
     usage, collector = collect(workload("api"), {"node-a": 500}, paths, "shop", kubelets=False)
-    app = usage.container("app")
-    assert (str(app.memory.peak), str(app.cpu), app.memory.is_complete) == ("300Mi", "13m", True)
-    assert (app.storage.peak, usage.storage.peak) == (None, None)
+    assert (str(memory_of(usage).peak), usage.millicores) == ("300Mi", {"app": 13})
+    assert [each.peak for each in storage_of(usage, "")] == [None] * 3
     assert (collector.sources, collector.notes) == (["metrics.k8s.io"], [])
 
 
-@pytest.mark.parametrize(("started", "is_complete"), [("09:59:01", False), ("09:59:00", True)])
-def test_the_metrics_apis_reading_of_a_first_minute_is_not_enough(collect, started, is_complete):
+@pytest.mark.parametrize(("started", "is_typical"), [("09:59:01", False), ("09:59:00", True)])
+def test_the_cpu_of_a_first_minute_is_left_out(collect, started, is_typical):
     state = {"running": {"startedAt": f"2027-01-01T{started}Z"}}
     objects = workload("api", status={"containerStatuses": [{"name": "app", "state": state}]})
     response = pod_metrics("api-0", cpu="3", memory="10Mi")
     response[1]["items"][0]["timestamp"] = "2027-01-01T10:00:00Z"
-    app = collect(objects, {}, {f"{METRICS}/pods": response})[0].container("app")
-    assert (app.memory.is_complete, app.cpu is not None) == (is_complete, is_complete)
+    assert bool(collect(objects, {}, {f"{METRICS}/pods": response})[0].millicores) == is_typical
 
 
 def test_an_unavailable_metrics_api_is_named_and_the_kubelets_still_count(collect):
@@ -145,7 +141,7 @@ def test_an_unavailable_metrics_api_is_named_and_the_kubelets_still_count(collec
     kubelets = {"a": [stats("api-0", app=300)], "b": 503}
     paths = {f"{METRICS}/pods": (503, b"service unavailable\n")}
     usage, collector = collect(objects, kubelets, paths)
-    assert usage.container("app").memory.basis == "one reading, 1 pod not read"
+    assert memory_of(usage).basis == f"{MARKED}, 1 pod not read"
     assert collector.notes[1].startswith("no use was read from metrics.k8s.io: ")
     assert "503" in collector.notes[1]
 
@@ -159,31 +155,31 @@ def test_a_pods_storage_counts_layers_logs_and_empty_dirs_on_disk(collect):
     objects = workload("api", volumes=volumes)
     read = stats("api-0", {"cache": 1200, "shm": 64, "data": 9000}, app=(10, 1, 40))
     usage, _ = collect(objects, {"node-a": [read]})
-    measured = usage.container("app").storage, usage.storage, usage.volume("shm")
+    measured = storage_of(usage, "shm")
     assert [str(each.peak) for each in measured] == ["40Mi", "1240Mi", "64Mi"]
-    assert usage.storage.is_complete
+    assert not usage[POD_STORAGE].unread_pods
     usage, _ = collect(objects, {"node-a": [stats("api-0", app=10)]})
-    assert not usage.storage.is_complete
+    assert usage[POD_STORAGE].unread_pods
 
 
 def test_a_finished_init_container_is_unmeasured(collect):
     objects = workload("api", initContainers=[container("migrate")])
     usage, _ = collect(objects, {"node-a": [stats("api-0", app=10, migrate=0)]})
-    assert usage.container("migrate").memory.need is None
+    assert memory_of(usage, "migrate").amount is None
 
 
-@pytest.mark.parametrize(("patched", "is_ours"), [("512Mi", True), ("256Mi", False)])
+@pytest.mark.parametrize(("patched", "is_ours"), [("512Mi", True), ("1Gi", False)])
 def test_a_restart_after_an_oom_kill_needs_more_than_its_limit(collect, patched, is_ours):
     meta = {"annotations": {"plimsoll.dev/patched": f"app: limits.memory={patched}"}}
     killed = running("api-0", container(memory="/512Mi"), meta=meta, status=oom_killed())
-    usage, _ = collect([killed, killed], {"node-a": [stats("api-0", app=3)]})
-    assert str(usage.container("app").memory.need) == "640Mi"
+    usage, _ = collect([killed], {"node-a": [stats("api-0", app=3)]})
+    assert str(memory_of(usage).amount) == "1Gi"
     assert [(str(kill.limit), kill.limit_is_ours) for kill in usage.kills] == [("512Mi", is_ours)]
 
 
 def test_a_restart_after_an_oom_kill_with_no_limit_is_not_fully_measured(collect):
     usage, _ = collect(workload("api", status=oom_killed()), {"node-a": [stats("api-0", app=3)]})
-    assert not usage.container("app").memory.is_complete
+    assert not memory_of(usage).is_complete
 
 
 @pytest.mark.parametrize(
@@ -191,18 +187,18 @@ def test_a_restart_after_an_oom_kill_with_no_limit_is_not_fully_measured(collect
     [
         (
             'Container app exceeded its local ephemeral storage limit "1Gi". ',
-            ["1280Mi", None, None],
+            ["2Gi", None, None],
         ),
         (
             "Pod ephemeral local storage usage exceeds the total limit of containers 2Gi. ",
-            [None, "2560Mi", None],
+            [None, "4Gi", None],
         ),
-        ('Usage of EmptyDir volume "cache" exceeds the limit "100Mi". ', [None, None, "125Mi"]),
+        ('Usage of EmptyDir volume "cache" exceeds the limit "100Mi". ', [None, None, "200Mi"]),
         ("The node was low on resource: memory. ", [None, None, None]),
     ],
 )
 def test_an_eviction_raises_the_need_of_what_passed_its_limit(collect, message, needs):
     status = {"phase": "Failed", "reason": "Evicted", "message": message}
     usage, _ = collect(workload("api", status=status), {})
-    measured = usage.container("app").storage, usage.storage, usage.volume("cache")
-    assert [each.need and str(each.need) for each in measured] == needs
+    measured = storage_of(usage, "cache")
+    assert [each.amount and str(each.amount) for each in measured] == needs

@@ -96,7 +96,9 @@ def url(saved, tmp_path_factory):
 
 
 def recommend(url, *arguments, objects=CLUSTER):
-    return on_saved(objects, "recommend", "--format=json", "--prometheus", url, *arguments)
+    return on_saved(
+        objects, "recommend", "--format=json", "--lower", "--prometheus", url, *arguments
+    )
 
 
 @pytest.fixture(scope="module")
@@ -122,11 +124,11 @@ def test_no_recommended_limit_is_below_a_recorded_peak(results):
         pytest.param("new", "24 hours of history", "2", "4Gi", id="short-history"),
         pytest.param("gapped", "2 days of history", "2", "4Gi", id="gap-is-not-history"),
         pytest.param("reused", "one reading", "2", "4Gi", id="reused-name"),
-        pytest.param("killed", "5 days of history, killed at 4Gi", "100m", "5Gi", id="past-kill"),
+        pytest.param("killed", "5 days of history, killed at 4Gi", "2", "8Gi", id="past-kill"),
         pytest.param(
             "survivor",
             "5 days of history, killed at 512Mi",
-            "100m",
+            "2",
             "4Gi",
             id="never-lowered-after-a-kill",
         ),

@@ -8,7 +8,7 @@ from msgspec.json import encode
 from webhook.engine.findings import Change
 from webhook.reports.amounts import Json, exact, spelled
 from webhook.reports.outage import JsonOutage
-from webhook.usage.model import Need
+from webhook.usage.need import Need
 from webhook.usage.sizes import Size
 from webhook.workloads.impact import RequestsImpact
 from webhook.workloads.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
@@ -92,6 +92,7 @@ def _risk(risk: Risk) -> Json:
         "limit": spelled(risk.limit),
         "peak": spelled(risk.peak),
         "need": spelled(risk.need),
+        "waitSeconds": risk.wait,
         "new": risk.is_new,
     }
 

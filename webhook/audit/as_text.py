@@ -140,7 +140,8 @@ def _baseline(report: AuditReport, width: int) -> Iterator[str]:
                 yield from (f"  # {line}" for line in wrapped(wording.to_check(group), width - 4))
             yield f"  {printable(report.options.enforce_command(group.namespace.name))}"
     is_unmeasured = any(
-        group.state == "unknown" and any(r.risks for r in group.workloads) for group in waiting
+        group.state == "unknown" and any(r.is_unmeasured for r in group.workloads)
+        for group in waiting
     )
     if is_unmeasured and not report.options.usage.prometheus:
         yield from wrapped(

@@ -41,7 +41,9 @@ def differences(workload: Workload) -> Iterator[str]:
 
 def to_check(group: NamespaceResult) -> str:
     """What would tell whether a namespace in the state `unknown` is ready."""
-    names = some_of([f"{r.ref.kind}/{r.ref.name}" for r in group.workloads if r.risks], _MAX_NAMED)
+    names = some_of(
+        [f"{r.ref.kind}/{r.ref.name}" for r in group.workloads if r.is_unmeasured], _MAX_NAMED
+    )
     checks = []
     if names:
         checks.append(f"that the peak use of {names} is below each limit marked unmeasured")

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from math import inf
 
 from msgspec import Struct, field
 
 from webhook.capacity.pod_allocation import PODS, PodAllocation, pod_allocation
 from webhook.errors import InputError, TooLargeError
+from webhook.kube.meta import seconds_of
 from webhook.kube.node import Node, NodeStatus, Taint
 from webhook.kube.resources import STANDARD
 from webhook.kube.stored_pod import StoredPod, read_amounts
@@ -29,6 +31,8 @@ class NodeAllocation(Struct):
     taints: list[Taint] = []
     cordoned: bool = False
     ready: bool = True
+    pressure_until: float = -1
+    """When its condition MemoryPressure last ended, in seconds since 1970."""
 
     @property
     def pods(self) -> int:
@@ -124,4 +128,12 @@ def _empty_allocation(node: Node) -> NodeAllocation:
         taints=node.spec.taints or [],
         cordoned=node.spec.unschedulable,
         ready=all(c.status == "True" for c in status.conditions or () if c.type == "Ready"),
+        pressure_until=max(
+            (
+                inf if c.status == "True" else seconds_of(c.last_transition_time) or -1
+                for c in status.conditions or ()
+                if c.type == "MemoryPressure"
+            ),
+            default=-1,
+        ),
     )

@@ -25,6 +25,7 @@ from webhook.usage.sources import UsageOptions
 @source_options
 @chart_options
 @options.output_format()
+@click.option("--lower", is_flag=True, help="Also lower what three days of history show unused.")
 @click.option("--diff", is_flag=True, help="Print what --fix would change.")
 @click.option("--fix", is_flag=True, help="Write the sizes into the manifests in each PATH.")
 def command(
@@ -38,6 +39,7 @@ def command(
     values: tuple[str, ...],
     release: str | None,
     format_: str,
+    lower: bool,
     diff: bool,
     fix: bool,
 ) -> None:
@@ -66,7 +68,7 @@ def command(
     files = open_files(paths, values, release) if paths else None
     inventory = open_inventory(saved, kubeconfig, context)
     audit_options = AuditOptions(today(), policy, namespace, usage=usage, for_sizing=True)
-    if (report := recommend(audit(inventory, audit_options))) is None:
+    if (report := recommend(audit(inventory, audit_options), lower=lower)) is None:
         raise ClusterError("permission refused: sizing needs to list horizontalpodautoscalers")
     fixed = fix_files(report, files, namespace or "default", write=fix) if files else None
     if fixed and diff:

@@ -7,10 +7,9 @@ from hashlib import sha256
 import msgspec
 from msgspec import Raw, Struct
 
-from webhook.kube.meta import seconds_of
 from webhook.kube.stored_pod import StoredPod
 from webhook.usage.kills import kills_of
-from webhook.usage.model import MINUTE, Kill, WorkloadUsage
+from webhook.usage.model import MINUTE, WorkloadUsage
 from webhook.usage.sizes import undo_patch_keeping_sizes
 from webhook.workloads.risks import killed_risk
 
@@ -34,26 +33,10 @@ def recent_kills(raw: Raw, now: int) -> Iterator[tuple[StoredPod, RecentKill]]:
         return
     pod = msgspec.json.decode(raw, type=StoredPod)
     for kill in kills_of(pod, undo_patch_keeping_sizes(pod)):
-        if not kill.limit_is_ours:
-            continue
-        usage = WorkloadUsage()
-        usage.add_kill(kill)
-        message = killed_risk(kill, usage).message
-        if kill.reason == "Evicted":
-            # An eviction has no time of its own, but it is the last thing to happen to a pod.
-            changes = (seconds_of(c.last_transition_time) for c in pod.status.conditions or ())
-            times = {"evicted": max(changes, default=0) or now}
-        else:
-            times = {f"{kill.name}/{time}": time for time in _oom_times(pod, kill)}
-        for which, time in times.items():
-            if time > now - RECENT_SECONDS:
-                identifier = sha256(f"{pod.uid}/{which}".encode()).hexdigest()[:12]
-                yield pod, RecentKill(identifier, time, kill.reason, message)
-
-
-def _oom_times(pod: StoredPod, kill: Kill) -> Iterator[int]:
-    """A kill shows first in `state`, and once the container has restarted, in `lastState`."""
-    for status in pod.status.all_container_statuses:
-        for state in (status.last_state, status.state) if status.name == kill.name else ():
-            if state and state.terminated and state.terminated.reason == "OOMKilled":
-                yield seconds_of(state.terminated.finished_at)
+        time = kill.time or now
+        if kill.limit_is_ours and kill.is_at_limit and time > now - RECENT_SECONDS:
+            usage = WorkloadUsage()
+            usage.add_kill(kill)
+            which = "evicted" if kill.reason == "Evicted" else f"{kill.name}/{time}"
+            identifier = sha256(f"{pod.uid}/{which}".encode()).hexdigest()[:12]
+            yield pod, RecentKill(identifier, time, kill.reason, killed_risk(kill, usage).message)

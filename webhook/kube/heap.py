@@ -1,4 +1,4 @@
-"""The heap size that a container's command, arguments or environment declare."""
+"""The heap that a container's command, arguments or environment declare: a size, or a share."""
 
 import re
 from collections import deque
@@ -6,15 +6,32 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from webhook.kube.decoding import value_at
 from webhook.kube.pod import Container
+from webhook.text import quoted
 
 _JAVA = re.compile(r"(?:-Xmx|-XX:MaxHeapSize=)([0-9]{1,15})([kKmMgGtT]?)(?![\w.])")
 _NODE = re.compile(r"--max[-_]old[-_]space[-_]size[= ]([0-9]{1,9})(?![\w.])()")
 _GO = re.compile(r"\bGOMEMLIMIT=[\"']?([0-9]{1,15})(?:([KMGT])iB|B?)(?![\w.])")
-_FLAGS = ((_JAVA, ""), (_NODE, "m"), (_GO, ""))
+_REDIS = re.compile(r"--maxmemory[= ]+[\"']?([0-9]{1,15})([kKmMgG]?)[bB]?(?![\w.])")
+_FLAGS = ((_JAVA, ""), (_NODE, "m"), (_GO, ""), (_REDIS, ""))
 """Each with the unit of a plain number."""
 _MAX_AMOUNT_LENGTH = 32
 _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+
+_JAVA_SHARE = re.compile(r"-XX:MaxRAM(Percentage|Fraction)=([0-9]{1,3})")
+_JVM = re.compile(
+    r"(?:^|[\s/])java(?:\s|$)|\b(?:_?JAVA|JDK_JAVA|JVM|CATALINA)_\w*OPT|-XX:|-Xms", re.M
+)
+_JVM_IMAGE = re.compile(r"jdk|\bjre|temurin|corretto|semeru|\bjava\b|tomcat|jetty|wildfly|jenkins/")
+_DOTNET = re.compile(r"GCHeap\w*Percent|\bDOTNET_|\bASPNETCORE_|(?:^|[\s/])dotnet(?:[\s/]|$)", re.M)
+
+
+class HeapShare(Struct, frozen=True, gc=False):
+    """A runtime that sizes itself from the memory limit, and fails with no OOM kill."""
+
+    percent: int
+    reason: str
 
 
 class Heap(Struct, frozen=True, order=True, array_like=True, gc=False):
@@ -36,11 +53,31 @@ def declared_heap(container: Container) -> Heap | None:
     for index, word in enumerate(words):
         if _may_hold_flag(word):
             heaps += _heaps_in(word)
-            # Node also takes its amount from the next argument.
-            if word.endswith("size") and index + 1 < len(words):
+            # Node, Redis and Valkey also take the amount from the next argument.
+            if word.endswith(("size", "maxmemory")) and index + 1 < len(words):
                 amount = str(words[index + 1])[:_MAX_AMOUNT_LENGTH]
                 heaps += _heaps_in(f"{word[-_MAX_AMOUNT_LENGTH:]} {amount}")
     return max(heaps) if heaps else None
+
+
+def heap_share(container: Container) -> HeapShare | None:
+    """Only as far as the pod shows it: an image may start a JVM and give no sign of it."""
+    variables = container.env or ()
+    words = [*(container.command or ()), *(container.args or ())]
+    text = "\n".join([*(f"{each.name}={each.value}" for each in variables), *map(str, words)])
+    if not declared_heap(container):
+        for kind, number in _JAVA_SHARE.findall(text)[-1:]:
+            percent = int(number) if kind == "Percentage" else 100 // (int(number) or 1)
+            return HeapShare(max(percent, 1), "its JVM's heap is a share of its limit")
+        if _JVM.search(text) or _JVM_IMAGE.search(container.image or ""):
+            return HeapShare(25, "a JVM with no heap flag takes a quarter of its limit")
+    if _DOTNET.search(f"{text}\n{container.image}"):
+        return HeapShare(75, "its .NET heap is a share of its limit")
+    for each in variables:
+        resource = value_at(each.value_from, ("resourceFieldRef", "resource"))
+        if resource in ("limits.memory", "requests.memory") or "AUTOMEMLIMIT" in str(each.name):
+            return HeapShare(100, f"{quoted(str(each.name))} follows its memory limit")
+    return None
 
 
 def _may_hold_flag(text: object) -> bool:

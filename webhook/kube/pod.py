@@ -28,9 +28,10 @@ class VolumeMount(Struct, gc=False):
     name: str | None = None
 
 
-class EnvVar(Struct, gc=False):
+class EnvVar(Struct, rename="camel", gc=False):
     name: Any = None
     value: Any = None
+    value_from: Any = None
 
 
 class Container(Struct, rename="camel", gc=False):
@@ -67,6 +68,8 @@ class PodSpec(Struct, rename="camel", gc=False):
     runtime_class_name: str | None = None
     priority_class_name: str | None = None
     active_deadline_seconds: int | None = None
+    os: Any = None
+    node_selector: Any = None
 
 
 class Pod(KubeObject, kw_only=True, gc=False):

@@ -24,6 +24,8 @@ class Condition(Struct, rename="camel", gc=False):
 
 class Terminated(Struct, rename="camel", gc=False):
     reason: str | None = None
+    exit_code: int = 0
+    started_at: str | None = None
     finished_at: str | None = None
 
 
@@ -38,6 +40,8 @@ class ContainerState(Struct, gc=False):
 
 class ContainerStatus(Struct, rename="camel", gc=False):
     name: str | None = None
+    ready: bool = False
+    restart_count: int = 0
     resources: Resources | None = None
     allocated_resources: dict[str, Any] | None = None
     state: ContainerState | None = None
@@ -71,8 +75,18 @@ class StoredPodSpec(PodSpec, gc=False):
     priority: int | None = None
 
 
+class ManagedFields(Struct, gc=False):
+    manager: str | None = None
+    subresource: str | None = None
+    time: str | None = None
+
+
+class StoredPodMeta(ObjectMeta, frozen=True, gc=False):
+    managed_fields: list[ManagedFields] | None = None
+
+
 class StoredPod(Pod, kw_only=True, gc=False):
-    metadata: ObjectMeta
+    metadata: StoredPodMeta
     spec: StoredPodSpec
     status: PodStatus = PodStatus()
 
@@ -80,6 +94,11 @@ class StoredPod(Pod, kw_only=True, gc=False):
     def is_finished(self) -> bool:
         """A finished pod no longer reserves anything on its node."""
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def resizes(self) -> list[ManagedFields]:
+        """Who resized it in place, and when. `kubectl get` leaves this out unless it is asked."""
+        return [each for each in self.metadata.managed_fields or () if each.subresource == "resize"]
 
     @property
     def is_mirror(self) -> bool:

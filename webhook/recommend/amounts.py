@@ -6,7 +6,7 @@ from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, Side
 from webhook.policy.effective import UNCONSTRAINED
-from webhook.usage.model import MEBIBYTE, round_up
+from webhook.usage.need import MEBIBYTE, round_up
 
 MIN_BYTES = 32 * MEBIBYTE
 """The container runtime itself takes several Mi while it starts a container."""

@@ -7,7 +7,9 @@ from webhook.kube.resources import CPU, MEMORY, STORAGE
 from webhook.recommend.files import FixReport
 from webhook.recommend.recommendation import Recommendation
 from webhook.recommend.report import RecommendReport, Reservation
-from webhook.reports.amounts import Json, exact
+from webhook.reports.amounts import Json, exact, quantities
+from webhook.usage.need import need_of
+from webhook.usage.sizes import POD_STORAGE
 
 
 def render(report: RecommendReport, fix: FixReport | None = None) -> Json:
@@ -38,7 +40,8 @@ def _workload(result: Recommendation) -> Json:
     rendered = _name(workload.ref) | {
         "pods": workload.scheduled_pods,
         "containers": [_container(result, each) for each in written.containers],
-        "peak": _amounts({STORAGE: workload.usage.storage.peak}),
+        "peak": _amounts({STORAGE: need_of(workload.usage, POD_STORAGE).peak}),
+        "reclaimable": quantities(result.reclaimable_in_all),
         "notes": result.notes,
         "problems": result.problems,
     }
@@ -50,12 +53,11 @@ def _workload(result: Recommendation) -> Json:
 
 
 def _container(result: Recommendation, current: ResourceRequirements) -> Json:
-    used = result.workload.usage.container(current.name)
     return {
         "name": current.name,
-        "peak": _amounts({MEMORY: used.memory.peak, STORAGE: used.storage.peak}),
-        "percentile95": _amounts({CPU: used.cpu}),
-        "basis": used.memory.basis,
+        "peak": _amounts({each: result.need(current, each).peak for each in (MEMORY, STORAGE)}),
+        "percentile95": _amounts({CPU: result.need(current, CPU).peak}),
+        "basis": result.need(current, MEMORY).basis,
         **_before_and_after(result, current),
     }
 
@@ -77,5 +79,6 @@ def _total(total: Reservation) -> Json:
         "now": total.now,
         "withDefaults": total.with_defaults,
         "recommended": total.recommended,
+        "reclaimable": total.reclaimable,
     }
     return {k: None if v is None else exact(total.resource, v) for k, v in amounts.items()}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from webhook.capacity.pod_allocation import Totals
 from webhook.kube.pod_resources import ResourceRequirements
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, MEMORY, STORAGE
@@ -14,6 +15,8 @@ from webhook.reports import tables
 from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, table, wrapped
 from webhook.text import counted, listed, printable, some_of
+from webhook.usage.need import need_of
+from webhook.usage.sizes import POD_STORAGE
 
 MAX_NAMED = 20
 """Of the workloads that could not be matched. The JSON has them all."""
@@ -37,7 +40,7 @@ Row = Sequence[str] | str
 
 def render(report: RecommendReport, width: int, fix: FixReport | None = None) -> Iterator[str]:
     results = [each for _, each in fix.results] if fix else report.results
-    if rows := [row for each in results for row in _workload(each, width)]:
+    if rows := [row for each in results for row in _workload(each, width, report.lower)]:
         yield from table(_SIZES, rows, width)
         yield from ("", *wrapped(_LEGEND, width), "")
     yield from table(_TOTALS, [_total(each) for each in report.totals], width)
@@ -49,24 +52,30 @@ def render(report: RecommendReport, width: int, fix: FixReport | None = None) ->
     yield from wrapped(_summary(report, results, fix), width)
 
 
-def _workload(result: Recommendation, width: int) -> Iterator[Row]:
+def _workload(result: Recommendation, width: int, lower: bool) -> Iterator[Row]:
     workload, usage = result.workload, result.workload.usage
     yield f"{bold(str(workload.ref))}, {counted(workload.scheduled_pods, 'pod')}"
     for current in result.written.containers:
-        used, name = usage.container(current.name), f"  {printable(current.name)}"
-        yield _row(result, name, current, MEMORY, used.memory.peak, used.memory.basis)
-        yield _row(result, "", current, CPU, used.cpu)
+        memory = result.need(current, MEMORY)
+        yield _row(
+            result, f"  {printable(current.name)}", current, MEMORY, memory.peak, memory.basis
+        )
+        yield _row(result, "", current, CPU, result.need(current, CPU).peak)
         if any(c.path == current.path and c.resource == STORAGE for c in result.changes):
-            basis = f"the whole pod: {usage.storage.basis}"
-            yield _row(result, "", current, STORAGE, usage.storage.peak, basis)
+            storage = need_of(usage, POD_STORAGE)
+            yield _row(
+                result, "", current, STORAGE, storage.peak, f"the whole pod: {storage.basis}"
+            )
     for resource in (MEMORY, CPU):
         if (shared := result.written.pod_level) and shared.sets(resource):
-            yield _row(result, "  whole pod", shared, resource, None)
+            yield _row(result, "  whole pod", shared, resource, result.need(shared, resource).peak)
     for change in result.changes:
         if not change.resource:
-            measured = usage.volume(change.name)
+            measured = need_of(usage, ("volume", change.name, STORAGE))
             sizes = _shown(change.was), _shown(measured.peak), bold(_shown(change.value))
             yield f"  {printable(change.name)}", "sizeLimit", *sizes, measured.basis
+    if reclaimable := result.reclaimable_in_all:
+        yield f"  {_reclaim(reclaimable, lower)}"
     for note in result.notes:
         yield from wrapped(printable(note), width, "  ")
     for problem in result.problems:
@@ -88,6 +97,11 @@ def _row(
         for each in (current, result.recommended(current))
     )
     return name, label(resource), now, _shown(peak), bold(after) if after != now else "as is", basis
+
+
+def _reclaim(totals: Totals, lower: bool) -> str:
+    amounts = [f"{amount(each, totals[each])} of {label(each)}" for each in sorted(totals)]
+    return f"--lower {'reclaims' if lower else 'would reclaim'} {listed(amounts)}"
 
 
 def _shown(quantity: Quantity | None) -> str:
@@ -122,8 +136,10 @@ def _summary(report: RecommendReport, results: list[Recommendation], fix: FixRep
     summary += f", {blocked:,} with problems." if blocked else "."
     sources = listed(report.audited.usage_sources)
     summary += f" Use was read from {sources}." if sources else " No use was read."
+    if totals := {each.resource: each.reclaimable for each in report.totals if each.reclaimable}:
+        summary += f" In all, {_reclaim(totals, report.lower)}."
     if not report.audited.has_history:
-        summary += " Only history shows peaks, or lowers a value: give --prometheus URL."
+        summary += " To see what could be lowered, give --prometheus URL."
     if fix and fix.checked.fixed:
         summary += f" Fixed {listed([*map(printable, fix.checked.fixed)])}."
     return summary

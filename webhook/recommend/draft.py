@@ -42,6 +42,9 @@ class Draft:
         everything = range(POD_LEVEL, len(policies))
         return [*simulate_admission(self.pod, context, no_defaults=everything).changes.values()]
 
+    def changes_limit(self, index: int, resource: str) -> bool:
+        return (index, resource, "limit") in self._changes
+
     def is_written(self, index: int, resource: str, side: Side) -> bool:
         return resource in self.written.all_requirements()[index].on(side)
 

@@ -62,7 +62,11 @@ def fix_files(
                 for place, match in zip(places, matches, strict=True):
                     written = match.workload
                     sized = recommend_for(
-                        written.pod, match.decision.context, measured[ref], audited.largest_node
+                        written.pod,
+                        match.decision.context,
+                        measured[ref],
+                        audited.largest_node,
+                        lower=report.lower,
                     )
                     results.append((place, sized))
                     if edits := [edit.under(written.kind.template_path) for edit in sized.edits]:

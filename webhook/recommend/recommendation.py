@@ -1,5 +1,6 @@
 """The sizes for one pod template, once the engine has shown that they pass the policy."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
@@ -18,6 +19,8 @@ from webhook.kube.totals import effective_total
 from webhook.recommend.draft import Draft
 from webhook.recommend.sizer import Sizer
 from webhook.text import quoted
+from webhook.usage.need import Need, doubts_about, duration, need_of
+from webhook.usage.sizes import Scope, subject_of
 from webhook.workloads.decisions import QuotaUse, quota_use
 from webhook.workloads.workload import Workload
 
@@ -31,6 +34,8 @@ class Recommendation(Struct):
     limits_storage: bool
     quota: QuotaUse | None = None
     """What that pod takes of its quotas. None if there are none, or nothing changes."""
+    reclaimable: Totals = {}
+    """What each pod requests less with `--lower`, whether or not that was given."""
     notes: list[str] = []
     """What is left alone, and why."""
     problems: list[str] = []
@@ -39,6 +44,15 @@ class Recommendation(Struct):
     @property
     def edits(self) -> list[Edit]:
         return edits_for(self.written, self.changes)
+
+    @property
+    def reclaimable_in_all(self) -> Totals:
+        pods = self.workload.scheduled_pods
+        return {resource: each * pods for resource, each in self.reclaimable.items() if pods}
+
+    def need(self, container: ResourceRequirements, resource: str) -> Need:
+        scope: Scope = "pod" if container.role == "pod" else "container"
+        return need_of(self.workload.usage, (scope, container.name, resource))
 
     def raises(self, resource: str | None) -> bool:
         """Whether it writes a higher value for this resource, or one where there was none."""
@@ -59,9 +73,30 @@ class Recommendation(Struct):
 
 
 def recommend_for(
-    pod: Pod, context: Context, workload: Workload, largest_node: Mapping[str, int]
+    pod: Pod,
+    context: Context,
+    workload: Workload,
+    largest_node: Mapping[str, int],
+    *,
+    lower: bool = False,
 ) -> Recommendation:
     """`pod` is the workload's template in the cluster, or in a file."""
+    kept = _size(pod, context, workload, largest_node, lower=False)
+    usage = workload.usage
+    if not lower and all(doubts_about(usage, each.name, CPU) for each in kept.written.containers):
+        return kept
+    lowered = _size(pod, context, workload, largest_node, lower=True)
+    if len(lowered.problems) > len(kept.problems):
+        kept.notes += ["nothing is lowered, since the lower sizes would not pass"] if lower else []
+        return kept
+    chosen = lowered if lower else kept
+    chosen.reclaimable = dict(Counter(kept.requests) - Counter(lowered.requests))
+    return chosen
+
+
+def _size(
+    pod: Pod, context: Context, workload: Workload, largest_node: Mapping[str, int], *, lower: bool
+) -> Recommendation:
     enforced = _as_enforced(context)
     untouched = Draft(pod, enforced)
     before = untouched.decide()
@@ -71,25 +106,25 @@ def recommend_for(
         unchanged.problems = [*map(str, before.denials)]
         return unchanged
 
-    for may_lower in (True, False):
-        draft = Draft(pod, enforced)
-        sizer = Sizer(draft, pod, workload, may_lower)
-        sizer.run()
-        after = _corrected(draft, workload)
-        obstacles = [str(v) for v in after.denials if _is_ours(v, before, draft.changes)]
-        obstacles += _too_large_for_nodes(before.pod, after.pod, largest_node)
-        if not obstacles:
-            sized = _recommendation(workload, draft, after)
-            sized.notes = [*sizer.notes, *_notes(draft, after, workload)]
-            sized.problems = [*sizer.problems, *map(str, after.denials)]
-            if context.quotas and sized.changes:
-                sized.quota = quota_use(draft.decide(context))
-            return sized
-    unchanged.notes = sizer.notes
-    unchanged.problems = sizer.problems + [
-        f"nothing is recommended, since with the sizes that it needs: {each}" for each in obstacles
-    ]
-    return unchanged
+    draft = Draft(pod, enforced)
+    sizer = Sizer(draft, pod, workload, lower=lower)
+    sizer.run()
+    after = _corrected(draft, workload)
+    obstacles = [str(v) for v in after.denials if _is_ours(v, before, draft.changes)]
+    obstacles += _too_large_for_nodes(before.pod, after.pod, largest_node)
+    if obstacles:
+        unchanged.notes = sizer.notes
+        unchanged.problems = sizer.problems + [
+            f"nothing is recommended, since with the sizes that it needs: {each}"
+            for each in obstacles
+        ]
+        return unchanged
+    sized = _recommendation(workload, draft, after)
+    sized.notes = [*sizer.notes, *_notes(draft, after, workload)]
+    sized.problems = [*sizer.problems, *map(str, after.denials)]
+    if context.quotas and sized.changes:
+        sized.quota = quota_use(draft.decide(context))
+    return sized
 
 
 def _recommendation(workload: Workload, draft: Draft, decision: Decision) -> Recommendation:
@@ -122,6 +157,8 @@ def _corrected(draft: Draft, workload: Workload) -> Decision:
             is_barred = bool(workload.autoscalers.depending_on(resource, change.name))
         else:
             is_barred = resource == CPU and not draft.is_written(index, CPU, side)
+        if change.value is None:  # A LimitRange's default would take the place of no limit.
+            is_barred = any(resource in r.default_limits for r in decision.context.limit_ranges)
         if not is_barred:
             draft.set(index, resource, side, change.value)
     return draft.decide()
@@ -153,22 +190,27 @@ def _notes(draft: Draft, decision: Decision, workload: Workload) -> Iterator[str
     for index, (written, admitted) in enumerate(
         zip(containers, decision.pod.containers, strict=True)
     ):
-        memory = usage.container(written.name).memory
-        is_sized = workload.has_dependable_need(written) or any(
-            change.index == index and change.resource == MEMORY for change in draft.changes
-        )
-        limit = admitted.limits.get(MEMORY)
         if decision.context.policies[index].is_exempt:
             yield f"{written.subject}: left alone, since the policy does not apply to it"
-        elif limit and MEMORY not in written.limits and not is_sized:
-            yield (
-                f"{written.subject}: too little was measured, so its memory limit will be "
-                f"{limit}; check that this is enough"
+            continue
+        for resource, limit in admitted.limits.items():
+            need = need_of(usage, ("container", written.name, resource))
+            is_left = resource not in (*written.limits, CPU) and not draft.changes_limit(
+                index, resource
             )
-        if memory.killed_at:
+            is_short = (need.amount or 0) > limit
+            if is_left and not need.is_complete and (resource == MEMORY or is_short):
+                so_far = f", though so far it needs {need.amount}" if is_short else ""
+                later = f"; look again in {duration(need.wait)}" if need.wait else ""
+                yield (
+                    f"{written.subject}: too little was measured to write its {resource} limit, "
+                    f"which will be {limit}{so_far}{later}"
+                )
+    for kill in {kill.key: kill for kill in usage.kills if kill.limit}.values():
+        if kill.reason != "Error" or kill.exit_code == 137:
             yield (
-                f"{written.subject}: it was OOMKilled at {memory.killed_at}, where its readings "
-                "stop, so it may need more; measure again once it runs"
+                f"{subject_of(kill.key)}: it was {kill.what} under a limit of {kill.limit}, where "
+                "its readings stop, so it may need more; measure again once it runs"
             )
     if workload.ref.kind == "StatefulSet" and any(
         kill.reason == "OOMKilled" for kill in usage.kills
@@ -180,9 +222,10 @@ def _notes(draft: Draft, decision: Decision, workload: Workload) -> Iterator[str
                 f"{change.subject}: the policy needs a cpu limit, and the webhook will set "
                 f"{change.value}; write one with room for bursts, as none is ever recommended"
             )
-    for name in sorted(usage.containers.keys() - {each.name for each in containers}):
-        if need := usage.containers[name].memory.need:
+    measured = {name for scope, name, _ in usage.measurements if scope == "container"}
+    for name in sorted(measured - {each.name for each in containers}):
+        if amount := need_of(usage, ("container", name, MEMORY)).amount:
             yield (
                 f"container {quoted(name)} is not in the template, so it is injected or was "
-                f"removed; it needs {need} of memory"
+                f"removed; it needs {amount} of memory"
             )

@@ -11,6 +11,8 @@ from webhook.kube.owners import WorkloadRef
 from webhook.kube.resources import STANDARD
 from webhook.recommend.recommendation import Recommendation, recommend_for
 from webhook.text import counted
+from webhook.usage.need import need_of
+from webhook.usage.sizes import POD_STORAGE
 from webhook.workloads.autoscalers import HPA
 from webhook.workloads.quota_risks import quota_risks
 from webhook.workloads.report import AuditReport, NamespaceResult
@@ -26,10 +28,13 @@ class Reservation(Struct):
     with_defaults: int
     """Once every pod has been recreated under the policy, as it is written now."""
     recommended: int
+    reclaimable: int
+    """What `--lower` takes off the requests, or would."""
 
 
 class RecommendReport(Struct):
     audited: AuditReport
+    lower: bool
     results: list[Recommendation] = []
     totals: list[Reservation] = []
     notes: list[str] = []
@@ -45,25 +50,25 @@ class RecommendReport(Struct):
         return 1 if self.without_room or any(each.problems for each in self.results) else 0
 
 
-def recommend(audited: AuditReport) -> RecommendReport | None:
+def recommend(audited: AuditReport, *, lower: bool = False) -> RecommendReport | None:
     """From a pass `for_sizing`, as if each namespace were labelled to be enforced.
 
     None if the HorizontalPodAutoscalers were not read: any request might be one that scales.
     """
     if resource_name(HPA) in audited.refused:
         return None
-    report = RecommendReport(audited)
+    report = RecommendReport(audited, lower)
     for group in audited.namespaces:
         _add_namespace(report, audited, group)
     report.totals += _totals(audited, report.results)
     _check_node_room(report)
     if audited.from_files and not audited.has_autoscalers:
         report.notes.append("the input holds no autoscalers; if the cluster has any, save them too")
-    limited = (each.workload.usage.storage for each in report.results if each.limits_storage)
+    limited = (need_of(r.workload.usage, POD_STORAGE) for r in report.results if r.limits_storage)
     if unmeasured := sum(not storage.is_complete for storage in limited):
         report.notes.append(
             f"the storage of {counted(unmeasured, 'workload')} was not fully measured, so its "
-            "limits may be too low; only the kubelets of running pods report it"
+            "limits may be too low; that takes three days of the audit pod's readings of kubelets"
         )
     report.notes += audited.unread_notes
     return report
@@ -78,7 +83,9 @@ def _add_namespace(report: RecommendReport, audited: AuditReport, group: Namespa
             continue
         pod, namespace, today = workload.pod, group.states.with_quotas, audited.options.today
         context = Context.of(pod, workload.pod_kind, audited.policy, namespace, today)
-        sized.append(recommend_for(pod, context, workload, audited.largest_node))
+        sized.append(
+            recommend_for(pod, context, workload, audited.largest_node, lower=report.lower)
+        )
     report.results += sized
     resized = {each.workload.ref: each.quota for each in sized if each.quota}
     risks = quota_risks([each.workload for each in sized], resized)
@@ -110,4 +117,7 @@ def _totals(audited: AuditReport, results: list[Recommendation]) -> Iterator[Res
         if each.resource in STANDARD:
             allocatable = each.allocatable if audited.nodes else None
             recommended = max(each.after + added[each.resource], 0)
-            yield Reservation(each.resource, allocatable, each.requested, each.after, recommended)
+            reclaimable = sum(r.reclaimable_in_all.get(each.resource, 0) for r in results)
+            yield Reservation(
+                each.resource, allocatable, each.requested, each.after, recommended, reclaimable
+            )

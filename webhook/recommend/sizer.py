@@ -14,18 +14,19 @@ from webhook.policy.effective import UNCONSTRAINED
 from webhook.recommend.amounts import Range, bounds_of, highest, least_request
 from webhook.recommend.draft import Draft
 from webhook.text import quoted
-from webhook.usage.model import need_of
+from webhook.usage.need import Need, doubts_about, need_of
+from webhook.usage.sizes import POD_MEMORY, POD_STORAGE, SizeKey
 from webhook.workloads.workload import Workload
 
 
 class Sizer:
-    """Writes into the draft. With `may_lower` off, it lowers nothing whatever the history."""
+    """Writes into the draft. Unless it is to `lower`, all it gets today is a floor."""
 
-    def __init__(self, draft: Draft, pod: Pod, workload: Workload, may_lower: bool) -> None:
+    def __init__(self, draft: Draft, pod: Pod, workload: Workload, *, lower: bool) -> None:
         self._draft = draft
         self._workload = workload
         self._usage = workload.usage
-        self._may_lower = may_lower
+        self._lower = lower
         self._admitted = draft.simulate()
         # A file may be behind the cluster, and neither's values may be lowered on little evidence.
         self._in_force = [self._with_api_defaults(each) for each in (pod, workload.pod)]
@@ -71,9 +72,30 @@ class Sizer:
             )
         return bool(hpa)
 
+    def _need(self, container: ResourceRequirements, resource: str) -> Need:
+        return need_of(self._usage, ("container", container.name, resource))
+
+    def _safe_amount(self, key: SizeKey, *, is_written: bool) -> Quantity | None:
+        """The need, unless writing it would limit what has no limit, on too little evidence."""
+        need, measured = need_of(self._usage, key), self._usage[key]
+        is_limited = (
+            is_written or self._workload.is_enforced or measured.limit or measured.killed_at
+        )
+        return need.amount if is_limited or need.is_complete else None
+
+    def _may_lower(self, container: ResourceRequirements, resource: str) -> bool:
+        if not self._lower:
+            return False
+        doubts = doubts_about(self._usage, container.name, resource)
+        if doubts:
+            self.notes.append(
+                f"{container.subject}: its {resource} is not lowered: {'; '.join(doubts)}"
+            )
+        return not doubts
+
     def _size_cpu(self, index: int, container: ResourceRequirements) -> None:
-        used = self._usage.container(container.name)
-        if self._is_held(container, CPU) or used.cpu is None:
+        need = self._need(container, CPU).amount
+        if self._is_held(container, CPU) or need is None:
             return
         request, limit = container.requests.get(CPU), container.limits.get(CPU) or None
         has_own_limit = bool(self._written(container.name, CPU, "limit"))
@@ -82,56 +104,56 @@ class Sizer:
                 f"{container.subject}: its cpu request is left alone, since it equals its limit"
             )
             return
-        need = used.cpu
         if limit and not has_own_limit:
             # The webhook derives a limit from the request, and a lower one would throttle more.
             need = highest(need, request)
-        elif limit:
+        if limit:
             need = highest(need, Quantity.of(least_request(self._admitted, index, CPU, limit)))
         bounds = bounds_of(self._admitted, index, CPU, "request")
         # Too little CPU only slows it down, so here a maximum wins over the need.
         caps = [bounds.maximum, limit if has_own_limit else None]
         amount = min([bounds.fit(CPU, need), *filter(None, caps)])
-        written = self._written(container.name, CPU, "request")
-        if written and not (self._may_lower and used.has_cpu_history):
-            amount = written if written >= need else highest(amount, written)
-        if amount != request or not written:
+        today = highest(request or ZERO, self._written(container.name, CPU, "request"))
+        if not (need <= amount < today and self._may_lower(container, CPU)):
+            amount = today if today >= need and today else highest(amount, today)
+        if amount != request:
             self._draft.set(index, CPU, "request", amount)
 
     def _size_memory(self, index: int, container: ResourceRequirements) -> None:
-        measured = self._usage.container(container.name).memory
+        key: SizeKey = "container", container.name, MEMORY
         request, limit = container.requests.get(MEMORY), container.limits.get(MEMORY) or None
-        is_held = self._is_held(container, MEMORY)
-        need = need_of(self._usage, ("container", container.name, MEMORY)).amount or None
-        is_shared = self._is_shared(MEMORY)
-        if (
-            need is None
-            or is_held
-            or is_shared
-            or not self._workload.has_dependable_need(container)
-        ):
+        is_held, measured = self._is_held(container, MEMORY), self._need(container, MEMORY)
+        need = self._safe_amount(
+            key, is_written=bool(self._written(container.name, MEMORY, "limit"))
+        )
+        if not need or is_held or self._is_shared(MEMORY) or not measured.is_complete:
             if need and limit and limit < need:
                 self._raise_memory_limit(index, container, need, is_held)
+            elif limit and not is_held:
+                self._may_lower(container, MEMORY)  # Only to say why not.
             return
         if container.heap:
             # Its runtime grows the heap to that size before it collects in earnest.
             for_heap = limit_for_heap(container.heap)
             need = highest(need, min(for_heap, limit) if limit else for_heap)
-        # After a kill, its readings stop at that limit and do not show that more is too much.
-        may_lower = self._may_lower and measured.has_long_history and not measured.killed_at
+        may_lower = self._may_lower(container, MEMORY)
         amounts: dict[Side, Quantity] = {}
         for side in SIDES if limit or self._needs_limit(index, MEMORY) else SIDES[:1]:
-            amount = bounds_of(self._admitted, index, MEMORY, side).fit(MEMORY, need)
-            if written := self._written(container.name, MEMORY, side):
-                is_enough = written >= need and (written <= amount or not may_lower)
-                amount = written if is_enough else amount
-            amounts[side] = amount
+            bounds = bounds_of(self._admitted, index, MEMORY, side)
+            written = self._written(container.name, MEMORY, side)
+            amounts[side] = highest(container.on(side).get(MEMORY, ZERO), written)
+            if amounts[side] < need:
+                amounts[side] = bounds.fit(MEMORY, need)
+            elif may_lower:
+                amounts[side] = min(amounts[side], bounds.fit(MEMORY, highest(need, measured.peak)))
         if "limit" in amounts:
+            if limit and limit >= need:  # Rounding a request up is no reason to raise its limit.
+                amounts["request"] = min(amounts["request"], highest(amounts["limit"], request))
             amounts["limit"] = highest(amounts["limit"], amounts["request"])
             least = least_request(self._admitted, index, MEMORY, amounts["limit"])
             amounts["request"] = highest(amounts["request"], Quantity.of(least, "binary"))
-        is_written = all(self._written(container.name, MEMORY, side) for side in amounts)
-        if not is_written or (amounts["request"], amounts.get("limit")) != (request, limit):
+        # A limit that Plimsoll supplies is left to it, since writing it would make it the author's.
+        if (amounts["request"], amounts.get("limit")) != (request, limit):
             for side, amount in amounts.items():
                 self._draft.set(index, MEMORY, side, amount)
 
@@ -168,10 +190,9 @@ class Sizer:
         if pod_level is None or MEMORY not in simulated.shared:
             return
         self.notes.append("its containers share the pod's own memory, which is never lowered")
-        needs = {name: used.memory.need or ZERO for name, used in self._usage.containers.items()}
-        first = [needs.pop(c.name, ZERO) for c in self._admitted.pod.containers if c.role == "init"]
-        need = Quantity.of(max([sum(needs.values()), *first]), "binary")
-        if not (limit := pod_level.limits.get(MEMORY)) or limit >= need:
+        is_written = MEMORY in self._draft.written.all_requirements()[POD_LEVEL].limits
+        need = self._safe_amount(POD_MEMORY, is_written=is_written)
+        if not (need and (limit := pod_level.limits.get(MEMORY)) and limit < need):
             return
         is_held = self._is_held(pod_level, MEMORY)
         self._raise_memory_limit(POD_LEVEL, pod_level, need, is_held)
@@ -180,9 +201,11 @@ class Sizer:
         policy = self._admitted.context.policies[POD_LEVEL]
         bounds = Range(policy.size_limit.min, policy.size_limit.max)
         for volume in self._admitted.pod.empty_dirs if not policy.is_exempt else ():
-            measured, size = self._usage.volume(volume.written.name), volume.size_limit
+            size = volume.size_limit
+            key: SizeKey = "volume", volume.written.name, STORAGE
+            need = self._safe_amount(key, is_written=volume.written.size_limit is not None)
             is_missing = not size and policy.size_limit.presence == "required"
-            if (need := measured.need) and (size < need if size else is_missing):
+            if need and (size < need if size else is_missing):
                 self._draft.set_size_limit(volume.written.name, bounds.fit(STORAGE, need))
 
     def _size_storage(self) -> None:
@@ -191,15 +214,20 @@ class Sizer:
         sizable = [index for index, _ in self._containers()]
         for index in sizable:
             container = pod.containers[index]
-            measured = self._usage.container(container.name).storage
-            limit, need = container.limits.get(STORAGE), measured.need
-            is_missing = not limit and self._needs_limit(index, STORAGE) and measured.is_complete
+            is_written = bool(self._written(container.name, STORAGE, "limit"))
+            need = self._safe_amount(("container", container.name, STORAGE), is_written=is_written)
+            limit = container.limits.get(STORAGE)
+            is_missing = (
+                self._needs_limit(index, STORAGE) and self._need(container, STORAGE).is_complete
+            )
             if need and (limit < need if limit else is_missing):
                 self._raise_storage(index, container, need)
 
         # Its emptyDirs count only against the total of all the containers' limits.
         pod = self._draft.simulate().pod
-        total, need = containers_total(pod.containers, STORAGE, "limit"), self._usage.storage.need
+        total = containers_total(pod.containers, STORAGE, "limit")
+        is_written = any(self._written(each.name, STORAGE, "limit") for each in pod.containers)
+        need = self._safe_amount(POD_STORAGE, is_written=is_written)
         running = [index for index in sizable if pod.containers[index].role != "init"]
         if total and need and total < need and running:
             mounting = {

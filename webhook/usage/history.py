@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.quantity import Quantity
-from webhook.kube.resources import MEMORY
+from webhook.kube.resources import MEMORY, STORAGE
 from webhook.text import counted
-from webhook.usage.model import MINUTE, Kill, WorkloadUsage
+from webhook.usage.model import LONG_HISTORY, MINUTE, Kill, WorkloadUsage
+from webhook.usage.sizes import POD_MEMORY, POD_STORAGE, Size, SizeKey, Sizes, limit_in_bytes
 from webhook.usage.sources import ContainerReading, PodReading
 
 STEP = 5 * MINUTE
@@ -19,14 +20,15 @@ class PresentPod(NamedTuple):
     """What is kept of a pod until the history has been read."""
 
     workload: WorkloadRef
-    unread: tuple[str, ...]
-    """Its containers whose memory no other source gave."""
+    unread: tuple[SizeKey, ...]
+    """What no other source gave."""
+    sizes: Sizes
 
 
 class History:
     def __init__(
         self,
-        workloads: Mapping[WorkloadRef, WorkloadUsage],
+        workloads: Mapping[WorkloadRef, tuple[WorkloadUsage, Sizes]],
         present: Mapping[str, Mapping[str, PresentPod]],
     ) -> None:
         """`present` holds the pods by namespace and name."""
@@ -61,22 +63,27 @@ class History:
     def add(self, pods: list[PodReading]) -> None:
         spans: defaultdict[tuple[WorkloadRef, str], list[ContainerReading]] = defaultdict(list)
         for pod in pods:
-            refs = self._workloads_of(pod)
+            refs, present = (
+                self._workloads_of(pod),
+                self._present.get(pod.namespace, {}).get(pod.name),
+            )
             for ref in refs:
                 self.found_use = True
-                for name, reading in pod.containers.items():
-                    _add_peaks(self._workloads[ref], pod.name, name, reading)
-                    # If several had the name, the peak may be any one's, and so may the time.
-                    if len(refs) == 1 and len(pod.workloads) < 2:
+                usage, sizes = self._workloads[ref]
+                _add_peaks(usage, pod, {s.key: s for s in (present.sizes if present else sizes)})
+                # If several had the name, the peak may be any one's, and so may the time.
+                if len(refs) == 1 and len(pod.workloads) < 2:
+                    for name, reading in pod.containers.items():
                         spans[ref, name].append(reading)
         for (ref, name), readings in spans.items():
-            container = self._workloads[ref].container(name)
-            container.memory.history = _recorded_seconds(readings)
+            usage, _ = self._workloads[ref]
+            seconds = usage["container", name, MEMORY].history = _recorded_seconds(readings)
+            if shared := usage.measurements.get(POD_MEMORY):
+                shared.history = max(seconds, shared.history)
             if (millicores := _cpu_percentile(readings)) is not None:
-                if container.memory.has_long_history:
-                    container.millicores = None  # One reading says less than days of them.
-                container.add_cpu(millicores)
-                container.has_cpu_history = container.memory.has_long_history
+                if seconds >= LONG_HISTORY:
+                    usage.millicores[name] = 0  # One reading says less than days of them.
+                usage.add_cpu(name, millicores)
 
     def _workloads_of(self, pod: PodReading) -> set[WorkloadRef]:
         named = {WorkloadRef(pod.namespace, each.kind, each.name, "") for each in pod.workloads}
@@ -86,10 +93,10 @@ class History:
             self._found_present_pod = True
             named.discard(present.workload._replace(group=""))
             refs = {present.workload} & self._workloads.keys()
-            for name in present.unread if refs else ():
-                reading = pod.containers.get(name)
+            for key in present.unread if refs else ():
+                reading = pod.containers.get(key[1]) if key[2] == MEMORY else None
                 if reading and reading.memory and _end(reading) >= (pod.time or 0) - 2 * STEP:
-                    self._workloads[present.workload].container(name).memory.unread_pods -= 1
+                    self._workloads[present.workload][0][key].unread_pods -= 1
         elif not named:
             self._pods_without_owner += 1
         return refs.union(*(self._in_any_group.get(each, ()) for each in named))
@@ -103,18 +110,30 @@ def _seconds(reading: ContainerReading) -> int:
     return _end(reading) - int(reading.started or 0)
 
 
-def _add_peaks(usage: WorkloadUsage, pod: str, name: str, reading: ContainerReading) -> None:
-    container = usage.container(name)
-    if reading.memory:
-        container.memory.add_reading(reading.memory, is_starting=_seconds(reading) <= STEP)
-    for storage in (container.storage, usage.storage) if reading.storage else ():
+def _add_peaks(usage: WorkloadUsage, pod: PodReading, sizes: dict[SizeKey, Size]) -> None:
+    """Where no limit was recorded, it is taken to be that of `sizes`, if the peak is within it."""
+
+    def add(key: SizeKey, peak: int, read: ContainerReading) -> None:
+        limit = limit_in_bytes(sizes.get(key)) if read.limit is None else read.limit
+        if peak:
+            usage[key].add_reading(peak, limit if peak <= limit else 0, read.unreclaimable)
+
+    for name, reading in pod.containers.items():
+        add(("container", name, MEMORY), reading.memory or 0, reading)
         # cAdvisor counts neither logs nor emptyDirs, so this is only a part of a reading.
-        if storage.peak_bytes is None and not storage.unread_pods:
-            storage.add_reading(None)
-        storage.add_reading(reading.storage, is_starting=storage.only_at_start)
-    limit = Quantity.of((reading.killed_at or 0) * 1000, "binary")
-    if limit and (name, limit) not in ((kill.name, kill.limit) for kill in usage.kills):
-        usage.add_kill(Kill("OOMKilled", "container", name, MEMORY, limit, pod))
+        layer = ContainerReading(unreclaimable=reading.storage)
+        key: SizeKey
+        for key in (("container", name, STORAGE), POD_STORAGE):
+            add(key, reading.storage or 0, layer)
+        limit = Quantity.of((reading.killed_at or 0) * 1000, "binary")
+        if limit and (name, limit) not in ((kill.name, kill.limit) for kill in usage.kills):
+            usage.add_kill(Kill("OOMKilled", "container", name, MEMORY, limit, pod.name))
+    if POD_MEMORY in sizes:
+        add(
+            POD_MEMORY,
+            sum(each.memory or 0 for each in pod.containers.values()),
+            ContainerReading(),
+        )
 
 
 def _recorded_seconds(readings: Iterable[ContainerReading]) -> int:

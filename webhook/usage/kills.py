@@ -1,14 +1,21 @@
-"""The OOM kills and storage evictions that a pod's status records, each with its limit."""
+"""Kills and failures that a pod's status or its kubelet's Event records, with their limits."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+import msgspec
+
+from webhook.cluster.inventory.base import ApiResource, Inventory
+from webhook.engine.annotation import PATCHED, parse_annotation
+from webhook.kube.meta import KubeObject, OwnerReference, seconds_of
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.kube.resources import MEMORY, STORAGE
-from webhook.kube.stored_pod import ContainerStatus, StoredPod
+from webhook.kube.stored_pod import ContainerStatus, StoredPod, Terminated
 from webhook.usage.model import Kill
 from webhook.usage.sizes import Scope, Size, SizeKey, Sizes
+
+EVICTION_EVENTS = ApiResource("", "Event", "events", selector="reason=Evicted")
 
 # The kubelet names the limit only in its message. An eviction for a node's pressure names none.
 _EVICTIONS: dict[Scope, re.Pattern[str]] = {
@@ -18,30 +25,99 @@ _EVICTIONS: dict[Scope, re.Pattern[str]] = {
 }
 
 
-def kills_of(pod: StoredPod, sizes: Sizes) -> Iterator[Kill]:
-    """`sizes` are those that it ran with."""
+class Eviction(KubeObject, kw_only=True):
+    """A kubelet's Event. It is the only trace if the pod then exits with 0, or is replaced."""
+
+    involved_object: OwnerReference
+    reason: str = ""
+    message: str = ""
+
+
+def read_evictions(inventory: Inventory, only: Sequence[str]) -> dict[tuple[str, str], Eviction]:
+    """By the namespace and name of the pod."""
+    events = inventory.list_in(only, EVICTION_EVENTS, msgspec.json.Decoder(Eviction).decode)
+    evictions = sorted((e for e in events if e.reason == "Evicted"), key=lambda each: each.created)
+    return {(each.namespace, each.involved_object.name): each for each in evictions}
+
+
+def kills_of(
+    pod: StoredPod, sizes: Sizes, eviction: Eviction | None = None, pressure_until: float = -1
+) -> Iterator[Kill]:
+    """`sizes` are those that it ran with. Its node was short of memory until `pressure_until`."""
+    is_stopped = bool(eviction or pod.status.reason or pod.meta.deletion_timestamp)
     for status in pod.status.all_container_statuses:
-        states = (state.terminated for state in (status.state, status.last_state) if state)
-        if any(ended and ended.reason == "OOMKilled" for ended in states):
-            yield _oom_kill(pod, status, {size.key: size for size in sizes})
-    if pod.status.reason != "Evicted":
-        return
+        for state in (status.last_state, status.state):
+            if not (ended := state and state.terminated):
+                continue
+            # What a kubelet stops on purpose ends with 137 or 143 too.
+            has_failed = ended.exit_code and not (is_stopped or status.ready)
+            was_killed = ended.exit_code == 137 and state is status.last_state
+            if ended.reason == "OOMKilled" or has_failed or was_killed:
+                yield _memory_kill(pod, status, ended, {s.key: s for s in sizes}, pressure_until)
+    if eviction or pod.status.reason == "Evicted":
+        yield from _storage_kills(pod, {size.key: size for size in sizes}, eviction)
+
+
+def _storage_kills(
+    pod: StoredPod, sizes: dict[SizeKey, Size], event: Eviction | None
+) -> Iterator[Kill]:
+    message = pod.status.message if pod.status.reason == "Evicted" or not event else event.message
+    # Without its Event, an eviction has no time, but it is the last thing to happen to a pod.
+    times = (
+        [event.created] if event else [c.last_transition_time for c in pod.status.conditions or ()]
+    )
     for scope, pattern in _EVICTIONS.items():
-        if (found := pattern.search(pod.status.message or "")) and (limit := _amount(found[2])):
-            is_ours = any(size.is_ours and size.key == (scope, found[1], STORAGE) for size in sizes)
-            yield Kill("Evicted", scope, found[1], STORAGE, limit, pod.name, is_ours)
+        if (found := pattern.search(message or "")) and (limit := _amount(found[2])):
+            size = sizes.get((scope, found[1], STORAGE))
+            # A tenant can write an Event, and a StatefulSet's next pod has the same name.
+            if pod.status.reason == "Evicted" or (size and size.limit == limit):
+                is_ours, time = bool(size and size.is_ours), max(map(seconds_of, times), default=0)
+                yield Kill("Evicted", scope, found[1], STORAGE, limit, pod.name, is_ours, time)
 
 
-def _oom_kill(pod: StoredPod, status: ContainerStatus, sizes: dict[SizeKey, Size]) -> Kill:
-    name = status.name or ""
-    own, shared = sizes.get(("container", name, MEMORY)), sizes.get(("pod", "", MEMORY))
-    if shared and shared.limit and not (own and own.limit):
-        return Kill("OOMKilled", "pod", name, MEMORY, shared.limit, pod.name, shared.is_ours)
-    # During a resize, the status has the limit that is in force.
-    in_force = (status.resources and status.resources.limits) or {}
-    limit = _amount(in_force.get(MEMORY)) or (own.limit if own else None)
-    is_ours = bool(own and own.is_ours and own.limit == limit)
-    return Kill("OOMKilled", "container", name, MEMORY, limit, pod.name, is_ours)
+def _memory_kill(
+    pod: StoredPod,
+    status: ContainerStatus,
+    ended: Terminated,
+    sizes: dict[SizeKey, Size],
+    pressure_until: float,
+) -> Kill:
+    name, time = status.name or "", seconds_of(ended.finished_at)
+    size, shared = sizes.get(("container", name, MEMORY)), sizes.get(("pod", "", MEMORY))
+    scope: Scope = "container"
+    limit: Quantity | None
+    if shared and shared.limit and not (size and size.limit):
+        scope, limit, is_ours = "pod", shared.limit, shared.is_ours
+    else:
+        limit, is_ours = _limit_at(ended, pod, status, size)
+    if ended.reason != "OOMKilled":
+        return Kill(
+            "Error", scope, name, MEMORY, limit, pod.name, is_ours, time, ended.exit_code, False
+        )
+    is_at_limit = time > pressure_until
+    return Kill("OOMKilled", scope, name, MEMORY, limit, pod.name, is_ours, time, 0, is_at_limit)
+
+
+def _limit_at(
+    ended: Terminated, pod: StoredPod, status: ContainerStatus, size: Size | None
+) -> tuple[Quantity | None, bool]:
+    """The limit that a container really had when it ended, and whether that was ours.
+
+    Its last state survives a resize. And one that was not running just then goes on being killed
+    at the old limit, while its status shows the new one (kubernetes/kubernetes issue 138760).
+    """
+    in_force = _amount(((status.resources and status.resources.limits) or {}).get(MEMORY))
+    limit = in_force or (size.limit if size else None)
+    resized = max((seconds_of(each.time) for each in pod.resizes), default=0)
+    ran_through = seconds_of(ended.started_at) <= resized < seconds_of(ended.finished_at)
+    for change in parse_annotation(pod.annotations.get(PATCHED) or ""):
+        if (change.name, change.field, change.resource) == (status.name, "limits", MEMORY):
+            first = _amount(change.value)
+            if first and limit and first <= limit and not (resized and ran_through):
+                return first, change.was is None and (first < limit or bool(size and size.is_ours))
+    if resized >= seconds_of(ended.finished_at) and resized:
+        return None, False
+    return limit, bool(size and size.is_ours and size.limit == limit)
 
 
 def _amount(value: object) -> Quantity | None:

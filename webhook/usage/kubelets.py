@@ -1,8 +1,10 @@
-"""Each kubelet's `stats/summary`, read through the API server's `nodes/proxy`."""
+"""Each kubelet's `stats/summary` and high-water marks, through the API server's `nodes/proxy`."""
 
+import re
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from urllib.parse import quote
@@ -22,6 +24,9 @@ MAX_SECONDS = 40.0
 MAX_REFUSALS = 2 * MAX_CONCURRENT
 """If so many are refused before any succeeds, the other nodes are not tried."""
 
+_MARK = b"\ncontainer_memory_max_usage_bytes{"
+_SAMPLE = re.compile(r"\{(.*)\} ([0-9]{1,19}(?:\.[0-9]+)?(?:e\+[01][0-9])?)\b")
+_LABEL = re.compile(r'\b(container|namespace|pod)="([^"]*)"')
 _REFUSED = "reading a kubelet needs `get` on nodes/proxy"
 
 
@@ -31,6 +36,7 @@ class _Stats(Struct, rename="camel", frozen=True, gc=False):
     time: datetime | None = None
     usage_nano_cores: int | None = None
     working_set_bytes: int | None = None
+    rss_bytes: int | None = None
     used_bytes: int | None = None
 
 
@@ -92,10 +98,10 @@ class Kubelets:
         if (seconds_left := deadline - time.monotonic()) <= 0:
             self._failures[f"the {MAX_SECONDS:g} s for all kubelets ran out"].append(node)
             return
-        path = f"/api/v1/nodes/{quote(node, safe='')}/proxy/stats/summary"
+        path = f"/api/v1/nodes/{quote(node, safe='')}/proxy"
         timeout = min(MAX_SECONDS_PER_NODE, max(seconds_left, 1))
         try:
-            pods = self._client.get(path, _Summary, timeout=timeout).pods
+            pods = self._client.get(f"{path}/stats/summary", _Summary, timeout=timeout).pods
         except ClusterError as error:
             self._failures[_cause(error)].append(node)
             return
@@ -103,7 +109,11 @@ class Kubelets:
             self._failures["the kubelet's summary was empty"].append(node)
             return
         self._has_succeeded = True
-        deliver([*map(_reading, pods)])
+        readings = {(each.pod.namespace, each.pod.name): _reading(each) for each in pods}
+        with suppress(ClusterError):  # The basis of each size then names no mark.
+            path += "/metrics/cadvisor"
+            _add_marks(readings, self._client.request("GET", path, timeout=timeout))
+        deliver(list(readings.values()))
 
 
 def _cause(error: ClusterError) -> str:
@@ -117,6 +127,21 @@ def _cause(error: ClusterError) -> str:
     return str(error)
 
 
+def _add_marks(readings: dict[tuple[str, str], PodReading], metrics: bytes) -> None:
+    """Only one family of the megabyte of text is parsed."""
+    first = metrics.find(_MARK)
+    lines = (
+        metrics[first : metrics.find(b"\n", metrics.rfind(_MARK) + 1) + 1] if first >= 0 else b""
+    )
+    for labels, value in _SAMPLE.findall(lines.decode(errors="replace")):
+        named, mark = dict(_LABEL.findall(labels)), int(float(value))
+        pod = readings.get((named.get("namespace", ""), named.get("pod", "")))
+        if pod and not named.get("container"):
+            pod.mark = max(mark, pod.mark or 0)
+        elif container := pod and pod.containers.get(named["container"]):
+            container.mark = max(mark, container.mark or 0)
+
+
 def _reading(pod: _Pod) -> PodReading:
     reading = PodReading(pod.pod.namespace, pod.pod.name, storage=pod.storage.used_bytes)
     for each in pod.containers or ():
@@ -126,12 +151,12 @@ def _reading(pod: _Pod) -> PodReading:
             # A container that is stopped, or not yet measured, is listed with a working set of 0.
             each.memory.working_set_bytes or None,
             None if layer is None else layer + (each.logs.used_bytes or 0),
+            unreclaimable=each.memory.rss_bytes,
             started=each.start_time.timestamp() if each.start_time else None,
             time=each.memory.time.timestamp() if each.memory.time else None,
         )
     for volume in pod.volume or ():
         # Nearly every pod has this projected volume, and it is never an emptyDir.
         if volume.used_bytes is not None and not volume.name.startswith("kube-api-access-"):
-            time = volume.time.timestamp() if volume.time else None
-            reading.volumes[volume.name] = volume.used_bytes, time
+            reading.volumes[volume.name] = volume.used_bytes
     return reading

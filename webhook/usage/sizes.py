@@ -10,7 +10,7 @@ from webhook.engine.findings import Change
 from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import PodResources, read_resources
 from webhook.kube.quantity import Quantity
-from webhook.kube.resources import COMPUTE, STANDARD, STORAGE
+from webhook.kube.resources import COMPUTE, MEMORY, STANDARD, STORAGE
 from webhook.kube.totals import effective_total
 from webhook.text import quoted
 
@@ -20,6 +20,7 @@ SizeKey = tuple[Scope, str, str]
 
 POD_STORAGE: SizeKey = ("pod", "", STORAGE)
 """The containers' storage limits together cap the whole pod, its emptyDirs included."""
+POD_MEMORY: SizeKey = ("pod", "", MEMORY)
 
 
 class Size(Struct, frozen=True, gc=False):
@@ -41,6 +42,11 @@ class Size(Struct, frozen=True, gc=False):
 
 
 Sizes = tuple[Size, ...]
+
+
+def limit_in_bytes(size: Size | None) -> int:
+    """0 if nothing limits it."""
+    return size.limit // 1000 if size and size.limit else 0
 
 
 def subject_of(key: SizeKey) -> str:

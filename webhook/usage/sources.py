@@ -48,6 +48,12 @@ class ContainerReading(Struct, array_like=True, gc=False):
     storage: int | None = None
     started: float | None = None
     time: float | None = None
+    unreclaimable: int | None = None
+    """The part of `memory` that is not cache."""
+    mark: int | None = None
+    """The most memory that it has had since its start, page cache included."""
+    limit: int | None = None
+    """The memory limit that a history recorded. It is 0 if there was none."""
     killed_at: int | None = None
     """The memory limit at which a history saw it OOMKilled."""
 
@@ -57,8 +63,9 @@ class PodReading(Struct, array_like=True, gc=False):
     name: str
     containers: dict[str, ContainerReading] = {}
     storage: int | None = None
-    volumes: dict[str, tuple[int, float | None]] = {}
-    """The bytes in each, and when they were counted."""
+    volumes: dict[str, int] = {}
+    mark: int | None = None
+    """Of the whole pod, so it also covers init containers that have ended."""
     time: float | None = None
     """When a history was read, by its own clock."""
     workloads: list[OwnerReference] = []

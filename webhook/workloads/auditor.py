@@ -1,7 +1,7 @@
 """The one pass over a cluster, which gives a record for each workload and keeps no pod."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -11,24 +11,29 @@ from webhook.cluster.installation import SWITCHED_OFF
 from webhook.cluster.inventory.base import OTHER_PODS, Inventory, require_known
 from webhook.errors import InputError
 from webhook.kube.controller import IntermediateController, StoredWorkload
+from webhook.kube.decoding import value_at
+from webhook.kube.heap import HeapShare, heap_share
 from webhook.kube.meta import OwnerReference
 from webhook.kube.owners import WorkloadRef, controller_of, reference_to, workload_of
-from webhook.kube.pod import Pod
+from webhook.kube.pod import Pod, PodSpec
 from webhook.kube.quota_fit import Replicas
 from webhook.kube.resources import STANDARD
 from webhook.kube.stored_pod import StoredPod
 from webhook.kube.workloads import POD, WorkloadKind
 from webhook.policy.load import load_policy
 from webhook.usage.collector import UsageCollector, usage_sources
-from webhook.usage.kills import kills_of
+from webhook.usage.kills import kills_of, read_evictions
 from webhook.usage.sizes import StoredSizes
 from webhook.usage.sources import ReadRequest
 from webhook.workloads.autoscalers import autoscalers_of, read_autoscalers
 from webhook.workloads.decisions import AuditedNamespace, Decider, PodDecisions
 from webhook.workloads.impact import PatchImpact
 from webhook.workloads.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
-from webhook.workloads.risks import assess, kill_notes
+from webhook.workloads.risks import assess
 from webhook.workloads.workload import Workload
+
+_OS = "kubernetes.io/os"
+_WINDOWS = HeapShare(25, "Windows limits committed memory, which can be four times what is read")
 
 
 def audit(inventory: Inventory, options: AuditOptions) -> AuditReport:
@@ -70,6 +75,7 @@ class _Auditor:
         for workload, holder in self._templates(stored):
             self._add_template(workload, holder)
         self._usage.read_current()
+        self._evictions = read_evictions(self._inventory, self._only)
         for pod in self._inventory.pods(only=self._options.namespace):
             self._add_pod(pod)
         if self._inventory.from_files and not self._states:
@@ -78,7 +84,7 @@ class _Auditor:
             if not workload.decisions:
                 workload.set_template(decisions)
         workloads = [each for each in self._workloads.values() if each.decisions or each.error]
-        self._usage.read_history({each.ref: each.usage for each in workloads})
+        self._usage.read_history({each.ref: (each.usage, each.written_sizes) for each in workloads})
         return self._report(workloads)
 
     def _states_of(self, name: str) -> AuditedNamespace:
@@ -133,6 +139,7 @@ class _Auditor:
             workload.error = error.cause
             return
         if template:
+            _add_heap_shares(workload, template, {})
             workload.asks_for_repair = template.template_origin == "annotated-workload"
             template.template_origin = "controller"  # It is stored, so only its pods are admitted.
             if decisions := self._decide(workload, template, holder.kind):
@@ -150,24 +157,32 @@ class _Auditor:
             return
         workload = self._workload(pod.namespace, workload_of(pod, self._controllers.get))
         current = self._stored_sizes.undo_patch(pod, allocation.pod if allocation else None)
-        kills = list(kills_of(pod, current))
-        self._usage.add_pod(pod, workload.ref, workload.usage, kills)
+        node = self._cluster.nodes.get(pod.spec.node_name or "", self._cluster.unlisted)
+        eviction = self._evictions.get((pod.namespace, pod.name))
+        kills = list(kills_of(pod, current, eviction, node.pressure_until))
+        for kill in kills:
+            workload.usage.add_kill(kill)
+        self._usage.add_pod(pod, current, workload.ref, workload.usage)
+        if not workload.decisions or node.labels.get(_OS) == "windows":
+            _add_heap_shares(workload, pod, node.labels)
         if reason:
             # A finished or terminating pod still tells whether its limits were enough.
             if pod.is_finished and pod.created >= workload.finished_created:
                 workload.finished_created, workload.finished_with = pod.created, current
-            is_all_that_is_left = not workload.decisions and any(k.limit_is_ours for k in kills)
+            is_all_that_is_left = not workload.decisions and any(
+                k.limit_is_ours and k.is_at_limit for k in kills
+            )
             if is_all_that_is_left and (decisions := self._decide(workload, pod, POD)):
                 self._killed.append((workload, decisions))
         elif decisions := self._decide(workload, pod, POD):
             decisions.current = current
             workload.add_pod(decisions)
-            if allocation and (node := pod.spec.node_name):
+            if allocation and (name := pod.spec.node_name):
                 workload.scheduled_pods += 1
                 before = allocation.spec_requests
-                self._impact.add(node, pod.namespace, before, decisions.audited.requests)
+                self._impact.add(name, pod.namespace, before, decisions.audited.requests)
                 if decisions.live:
-                    self._live_impact.add(node, pod.namespace, before, decisions.live.requests)
+                    self._live_impact.add(name, pod.namespace, before, decisions.live.requests)
 
     def _decide(self, workload: Workload, pod: Pod, kind: WorkloadKind) -> PodDecisions | None:
         """Records the exceptions that match, and the error if there is no decision."""
@@ -191,7 +206,10 @@ class _Auditor:
             is_enforced = bool(self._live) and not states.stored.in_baseline
             groups[name] = NamespaceResult(states, [], is_enforced, refused, left_out)
         for workload in workloads:
-            groups[workload.ref.namespace].workloads.append(workload)
+            group = groups[workload.ref.namespace]
+            group.workloads.append(workload)
+            decisions = (each.under(live=True) for each in workload.decisions)
+            workload.is_enforced = group.is_enforced and all(each.enforced for each in decisions)
         for node, resources in self._impact.nodes().items():
             short = [each.resource for each in resources if each.is_overfull]
             for name in self._impact.namespaces_adding_to(node, short):
@@ -210,7 +228,6 @@ class _Auditor:
         audited = [each for each in namespaces.values() if not each.namespace.excluded]
         notes = [SWITCHED_OFF] if self._switched_off else []
         notes += [note for each in audited for note in each.label_typos]
-        notes += kill_notes(workloads)
         # Without every pod, a node's totals would be too low.
         has_nodes = OTHER_PODS not in self._inventory.refused
         largest_node: Counter[str] = Counter()
@@ -242,6 +259,16 @@ class _Auditor:
             has_autoscalers=bool(self._autoscalers),
             largest_node=largest_node,
         )
+
+
+def _add_heap_shares(workload: Workload, pod: Pod, node_labels: Mapping[str, str]) -> None:
+    spec = pod.spec or PodSpec()
+    systems = value_at(spec.os, ["name"]), value_at(spec.node_selector, [_OS]), node_labels.get(_OS)
+    shares = (
+        (container.name or "", _WINDOWS if "windows" in systems else heap_share(container))
+        for container, _ in pod.all_containers()
+    )
+    workload.usage.heap_shares = tuple((name, share) for name, share in shares if share)
 
 
 def _skip_reason(pod: StoredPod) -> str | None:

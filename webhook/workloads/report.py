@@ -46,7 +46,7 @@ class NamespaceResult(Struct):
         if any(workload.is_blocking for workload in self.workloads):
             return "not ready"
         is_in_doubt = self.unread or self.unreadable or self.overfills_nodes
-        if is_in_doubt or any(workload.risks for workload in self.workloads):
+        if is_in_doubt or any(workload.is_unmeasured for workload in self.workloads):
             return "unknown"
         return "ready" if self.workloads else "empty"
 

@@ -1,13 +1,16 @@
 """Gives each workload its risks, once all its pods and their use are known."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from math import inf
+
+from msgspec.structs import replace
 
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import STORAGE
 from webhook.text import counted, printable
-from webhook.usage.model import Kill, Need, WorkloadUsage, need_of
+from webhook.usage.model import Kill, WorkloadUsage
+from webhook.usage.need import Need, duration, need_of
 from webhook.usage.sizes import POD_STORAGE, Scope, Size, SizeKey, key_of, subject_of
 from webhook.workloads.decisions import PodDecisions
 from webhook.workloads.quota_risks import quota_risks
@@ -15,8 +18,6 @@ from webhook.workloads.report import NamespaceResult
 from webhook.workloads.workload import Risk, RiskType, Workload
 
 _RECOMMEND = "size it with `plimsoll recommend`"
-_AUDIT_LATER = "audit again once it has run for a few minutes, or write its limit"
-_CHECK_BY_HAND = "check that it stays below that, then write its limit"
 
 Limits = dict[SizeKey, set[float]]
 """Those that some pods have. No limit is `inf`."""
@@ -36,17 +37,6 @@ def assess(group: NamespaceResult, *, compares: bool) -> None:
             risk.is_new = (risk.type, risk.container, risk.resource) not in known
 
 
-def kill_notes(workloads: Sequence[Workload]) -> Iterator[str]:
-    """A size from `recommend` may still be too low, and the audit must not stay silent then."""
-    if killed := [each for each in workloads if _is_killed_at_own_limit(each)]:
-        first = min(f"{each.ref.namespace}/{each.ref.name}" for each in killed)
-        which = printable(first) + (" and others" if len(killed) > 1 else "")
-        yield (
-            f"OOMKilled or evicted at a limit that Plimsoll did not set: "
-            f"{counted(len(killed), 'workload')} ({which}); see `plimsoll recommend`"
-        )
-
-
 def _risks(group: NamespaceResult, *, live: bool) -> Iterator[tuple[Workload, list[Risk]]]:
     for workload, of_quotas in quota_risks(group.workloads, {}, live=live):
         unenforced = _running_unenforced(workload) if group.is_enforced else ()
@@ -56,7 +46,7 @@ def _risks(group: NamespaceResult, *, live: bool) -> Iterator[tuple[Workload, li
 def _limit_risks(workload: Workload, *, live: bool) -> Iterable[Risk]:
     sizes, running = workload.next_sizes(live=live), running_limits(workload)
     ran_under = _limits(workload.finished_with) | running
-    by_key = dict(_killed(workload.usage, sizes, running))
+    by_key = dict(_killed(workload, running, live=live))
     current = (size for decisions, _ in workload.running for size in decisions.current)
     for size in dict.fromkeys(each for each in (*sizes.values(), *current) if each.is_ours):
         need = need_of(workload.usage, size.key)
@@ -82,38 +72,33 @@ def beside_use(size: Size, need: Need, *, is_in_force: bool) -> str:
 
 
 def killed_risk(kill: Kill, usage: WorkloadUsage) -> Risk:
-    """For a kill at a limit that is ours."""
-    key = kill.key
-    need = need_of(usage, key)
-    what = "OOMKilled" if kill.reason == "OOMKilled" else "evicted"
-    message = (
-        f"{subject_of(key)}: {what} in pod {printable(kill.pod)} at the {kill.resource} limit of "
-        f"{kill.limit} that Plimsoll set; it needs at least {need.amount}; {_RECOMMEND}"
-    )
-    return _risk("killed", key, message, kill.limit, need)
+    need, limit = need_of(usage, kill.key), f"the {kill.resource} limit of {kill.limit}"
+    limit += " that Plimsoll set" if kill.limit_is_ours else " in its source or a LimitRange"
+    message = f"{subject_of(kill.key)}: {kill.what} in pod {printable(kill.pod)} "
+    if kill.is_at_limit:
+        message += f"at {limit}; it needs at least {need.amount}; {_RECOMMEND}"
+    elif kill.reason == "Error":
+        message += f"under {limit}; if its log shows a lack of memory, write a higher limit"
+    else:
+        message += f"under {limit}, on a node that was short of memory; check that node first"
+    kind: RiskType = "killed" if kill.limit_is_ours else "killed-at-own-limit"
+    return _risk(kind, kill.key, message, kill.limit, need)
 
 
-def _is_killed_at_own_limit(workload: Workload) -> bool:
-    """At a limit from its author or a LimitRange, which it still has. That is no risk of ours."""
-    if not workload.usage.kills:
-        return False
-    sizes = workload.next_sizes(live=False)
-    for kill in workload.usage.kills:
-        size = sizes.get(kill.key)
-        if size and not size.is_ours and kill.limit and _limit(size) <= kill.limit:
-            return True
-    return False
-
-
-def _killed(
-    usage: WorkloadUsage, sizes: dict[SizeKey, Size], running: Limits
-) -> Iterator[tuple[SizeKey, Risk]]:
-    for kill in sorted(usage.kills, key=lambda each: each.limit or 0):
-        key = kill.key
-        # An evicted pod stays in the cluster long after its workload has been given more.
-        lowest_limit = min([_limit(sizes.get(key)), *running.get(key, ())])
-        if kill.limit_is_ours and kill.limit and lowest_limit <= kill.limit:
-            yield key, killed_risk(kill, usage)
+def _killed(workload: Workload, running: Limits, *, live: bool) -> Iterator[tuple[SizeKey, Risk]]:
+    """Of several kills, the surest at the highest limit comes last."""
+    usage = workload.usage
+    sizes = [size for each in workload.decisions for size in each.under(live=live).sizes]
+    for kill in sorted(usage.kills, key=lambda each: (each.is_at_limit, each.limit or 0)):
+        # An evicted pod stays in the cluster long after its workload has been given more. And in
+        # a rollout that has stalled, the template and some pods differ.
+        given = [s for s in sizes if s.key == kill.key and (kill.limit_is_ours or not s.is_ours)]
+        limits = [*map(_limit, given), *(running.get(kill.key, ()) if given else ())]
+        # Most failures have nothing to do with memory, unless it used to run well with no limit.
+        has_run_unlimited = kill.limit_is_ours and usage[kill.key].unlimited_peak
+        is_telling = kill.reason != "Error" or kill.exit_code == 137 or has_run_unlimited
+        if kill.limit and is_telling and min(limits, default=inf) <= kill.limit:
+            yield kill.key, killed_risk(kill, usage)
 
 
 def _against_use(size: Size, need: Need, next_size: Size | None, ran_under: Limits) -> Risk | None:
@@ -128,10 +113,20 @@ def _against_use(size: Size, need: Need, next_size: Size | None, ran_under: Limi
     if is_new and not need.is_complete:
         both = beside_use(size, need, is_in_force=False)
         partly = f" ({need.basis})" if need.peak is not None else ""
-        remedy = _AUDIT_LATER if need.only_at_start else _CHECK_BY_HAND
-        message = f"{both}{partly}; {remedy}"
-        return _risk("unmeasured", size.key, message, size.limit, need)
+        message = f"{both}{partly}; {_what_is_missing(size, need)}"
+        return replace(_risk("unmeasured", size.key, message, size.limit, need), wait=need.wait)
     return None
+
+
+def _what_is_missing(size: Size, need: Need) -> str:
+    if need.wait:
+        return f"that is too short a time; audit again in {duration(need.wait)}"
+    if size.resource == STORAGE:
+        return "it takes three days of the audit pod's readings of kubelets, or a limit of your own"
+    return (
+        "it takes a kubelet's high-water mark, three days of readings of every pod, or a limit of "
+        "your own"
+    )
 
 
 def _running_unenforced(workload: Workload) -> Iterator[Risk]:

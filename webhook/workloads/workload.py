@@ -11,16 +11,24 @@ from webhook.engine.outage import Outage
 from webhook.kube.meta import OwnerReference
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod import Pod
-from webhook.kube.pod_resources import ResourceRequirements
 from webhook.kube.quantity import Quantity
 from webhook.kube.quota_fit import Replicas
 from webhook.kube.workloads import POD, WorkloadKind
-from webhook.usage.model import Need, WorkloadUsage, need_of
+from webhook.usage.model import WorkloadUsage
+from webhook.usage.need import Need, need_of
 from webhook.usage.sizes import POD_STORAGE, Size, SizeKey, Sizes
 from webhook.workloads.autoscalers import Autoscalers
 from webhook.workloads.decisions import DecisionSummary, PodDecisions, compacted
 
-RiskType = Literal["killed", "limit-below-use", "quota", "running-unenforced", "unmeasured"]
+RiskType = Literal[
+    "killed",
+    "limit-below-use",
+    "quota",
+    "autoscaler",
+    "running-unenforced",
+    "killed-at-own-limit",
+    "unmeasured",
+]
 RISK_TYPES: tuple[RiskType, ...] = get_args(RiskType)
 """The worst comes first."""
 
@@ -36,13 +44,15 @@ class Risk(Struct, gc=False):
     peak: Quantity | None = None
     need: Quantity | None = None
     """For a quota, what it would have to allow."""
+    wait: int | None = None
+    """The seconds after which it will have been measured for long enough."""
     is_new: bool = False
     """A candidate policy brings it, and the live one does not."""
 
     @property
     def fails(self) -> bool:
         """Whether it makes the audit exit with 1."""
-        return self.type != "unmeasured"
+        return self.type not in ("killed-at-own-limit", "unmeasured")
 
     @property
     def order(self) -> tuple[int, int]:
@@ -91,6 +101,8 @@ class Workload(Struct, gc=False):
     """Its template or else one of its pods, as JSON, which takes a fifth of the memory."""
     pod_kind: WorkloadKind = POD
     """Of the object that the pod came in. These three are set only by a pass `for_sizing`."""
+    is_enforced: bool = False
+    """Its next pod gets our patch, even if its namespace is left as it is."""
     asks_for_repair: bool = False
     """It has the annotation `plimsoll.dev/repair`."""
     risks: Sequence[Risk] = ()
@@ -110,12 +122,10 @@ class Workload(Struct, gc=False):
     def pod(self) -> Pod:
         return msgspec.json.decode(self.packed_pod, type=Pod)
 
-    def has_dependable_need(self, container: ResourceRequirements) -> bool:
-        """If not, its need for memory may raise a limit, but may not replace even a default."""
-        memory = self.usage.container(container.name).memory
-        # What runs to completion is easily read before its peak.
-        completes = container.role == "init" or self.ref.kind in ("Job", "CronJob", "ScaledJob")
-        return memory.is_complete and (memory.has_long_history or not completes)
+    @property
+    def written_sizes(self) -> Sizes:
+        """Those of its template's limits that its pods have with or without Plimsoll."""
+        return tuple(s for each in self.decisions[:1] for s in each.audited.sizes if not s.is_ours)
 
     @property
     def pods(self) -> int:
@@ -167,8 +177,11 @@ class Workload(Struct, gc=False):
 
     @property
     def is_at_risk(self) -> bool:
-        """Being `unmeasured` does not count."""
         return any(risk.fails for risk in self.risks)
+
+    @property
+    def is_unmeasured(self) -> bool:
+        return any(risk.type == "unmeasured" for risk in self.risks)
 
     @property
     def order(self) -> tuple[object, ...]:

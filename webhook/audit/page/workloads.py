@@ -6,11 +6,12 @@ from typing import get_args
 from webhook.audit import wording
 from webhook.audit.page.snippet import snippet
 from webhook.engine.annotation import format_changes
+from webhook.kube.resources import MEMORY
 from webhook.recommend.recommendation import Recommendation
 from webhook.recommend.report import RecommendReport
 from webhook.reports.amounts import Json, label, spelled
 from webhook.text import printable
-from webhook.usage.model import Need
+from webhook.usage.need import Need
 from webhook.usage.sizes import Size, subject_of
 from webhook.workloads.report import AuditReport
 from webhook.workloads.workload import OUTCOMES, RISK_TYPES, PolicyDifference, Workload
@@ -133,8 +134,10 @@ def _advice(recommendation: Recommendation) -> Iterator[Message]:
     if recommendation.changes and any(each.audited.quota for each in workload.decisions):
         yield "note", "Its namespace has a quota; `plimsoll recommend` says if these sizes fit it."
     if not (recommendation.changes or recommendation.problems):
-        containers = recommendation.written.containers
-        if all(workload.has_dependable_need(each) for each in containers):
+        if all(
+            recommendation.need(each, MEMORY).is_complete
+            for each in recommendation.written.containers
+        ):
             yield "note", "No change is recommended."
         else:
             yield "unmeasured", "Too little was measured to recommend a change."

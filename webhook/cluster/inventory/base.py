@@ -36,6 +36,8 @@ class ApiResource(NamedTuple):
     kind: str
     resource: str
     built_in: bool = True
+    selector: str = ""
+    """A field selector, which only saves work."""
 
 
 NODE = ApiResource("", "Node", "nodes")

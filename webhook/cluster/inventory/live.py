@@ -90,7 +90,8 @@ class LiveInventory(Inventory):
         if (root := self._root(kind)) is None:
             return
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
-        query: dict[str, Any] = {"fieldSelector": f"spec.nodeName={node}"} if node else {}
+        selector = f"spec.nodeName={node}" if node else getattr(kind, "selector", "")
+        query: dict[str, Any] = {"fieldSelector": selector} if selector else {}
         with Progress(f"Reading {kind.resource}") as bar:
             for page in self.client.pages(f"{root}{scope}/{kind.resource}", Raw, **query):
                 items, remaining = page.items or [], page.metadata.remaining_item_count

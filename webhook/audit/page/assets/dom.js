@@ -14,10 +14,10 @@ function counted(number, noun) {
 }
 
 const TONES = {
-  bad: ["denied", "unjudged", "killed", "limit-below-use", "quota", "running-unenforced",
+  bad: ["denied", "unjudged", "killed", "limit-below-use", "quota", "running-unenforced", "autoscaler",
     "denied if enforced", "newly denied", "newly at risk", "not ready", "overfull", "expired",
     "problem"],
-  warn: ["warned", "unmeasured", "unknown", "expiring"],
+  warn: ["warned", "killed-at-own-limit", "unmeasured", "unknown", "expiring"],
   good: ["ready", "clean", "no longer denied"],
 };
 

@@ -1,0 +1,136 @@
+"""The sizing rule: what a limit must allow, given what was measured, and how sure that is."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from webhook.kube.quantity import Quantity
+from webhook.kube.resources import CPU, MEMORY, STORAGE
+from webhook.text import counted
+from webhook.usage.model import (
+    DAY,
+    HOUR,
+    LONG_HISTORY,
+    MINUTE,
+    WHOLE_RUN,
+    Measurement,
+    WorkloadUsage,
+)
+from webhook.usage.sizes import SizeKey
+
+MEBIBYTE = 1000 << 20
+"""In thousandths, as a Quantity counts."""
+
+# docs/recommend.md says where these come from.
+LONG_HISTORY_PERCENT = 115
+SHORT_HISTORY_PERCENT = 200
+NEAR_LIMIT_GROWTH_PERCENT = 130
+MAX_FROM_MARK = 2 << 30
+
+
+class Need(Struct, frozen=True, gc=False):
+    peak: Quantity | None = None
+    """With the high-water mark. For CPU, the 95th percentile."""
+    amount: Quantity | None = None
+    is_complete: bool = False
+    """If not, the real need may be higher, and no new limit should rest on it."""
+    basis: str = "no reading"
+    wait: int | None = None
+    """The seconds until it is complete, if only time is missing."""
+
+
+def needed_bytes(measured: Measurement, is_long: bool, heap_percent: int = 100) -> int:
+    """Under a limit, only a kill or use that is close to that limit shows a need for more."""
+    margin = LONG_HISTORY_PERCENT if is_long else SHORT_HISTORY_PERCENT
+
+    def from_readings(peak: int, mark: int) -> int:
+        from_mark = min(mark * LONG_HISTORY_PERCENT // 100, MAX_FROM_MARK)
+        return max(peak * margin // 100, peak * 100 // heap_percent, from_mark)
+
+    return max(
+        from_readings(measured.unlimited_peak, measured.unlimited_mark),
+        min(from_readings(measured.peak or 0, measured.mark), measured.limit),
+        measured.near_limit * NEAR_LIMIT_GROWTH_PERCENT // 100,
+        measured.working_set_near_limit * NEAR_LIMIT_GROWTH_PERCENT // 100,
+        measured.killed_at * 2,
+    )
+
+
+def need_of(usage: WorkloadUsage, key: SizeKey) -> Need:
+    scope, name, resource = key
+    if resource == CPU:
+        used = [n for each, n in usage.millicores.items() if scope == "pod" or each == name]
+        cpu = Quantity.of(sum(used))
+        return (
+            replace(need_of(usage, (scope, name, MEMORY)), peak=cpu, amount=cpu) if used else Need()
+        )
+    share = dict(usage.heap_shares).get(name) if resource == MEMORY else None
+    need = _need(usage.measurements.get(key) or Measurement(), share.percent if share else 100)
+    # Files that an earlier container wrote are in no working set, but count against the limit.
+    for container, volume in sorted(usage.memory_volumes) if resource == MEMORY else ():
+        files = need_of(usage, ("volume", volume, STORAGE))
+        if container == name and (files.amount or 0) > (need.amount or 0):
+            basis = f"{files.peak} in an emptyDir in memory"
+            need = replace(need, amount=files.amount, basis=basis)
+    return need
+
+
+def doubts_about(usage: WorkloadUsage, container: str, resource: str) -> list[str]:
+    """Why what is known of a container is no reason to give it less CPU or memory."""
+    measured, share = usage["container", container, MEMORY], dict(usage.heap_shares).get(container)
+    doubts = [*measured.doubts, *([share.reason] if share and resource == MEMORY else [])]
+    if measured.history < LONG_HISTORY:
+        has = f", and it has {duration(measured.history)}" if measured.history else ""
+        doubts.append(f"that takes three days of history from Prometheus{has}")
+    if measured.unread_pods:
+        doubts.append("not every pod was read")
+    return doubts
+
+
+def _need(measured: Measurement, heap_percent: int) -> Need:
+    peak = max(measured.peak or 0, measured.mark)
+    is_read = measured.peak is not None or bool(peak)
+    amount = needed_bytes(measured, measured.history >= LONG_HISTORY, heap_percent)
+    waits = [LONG_HISTORY - measured.history] if measured.history else []
+    if 0 < measured.mark <= amount:
+        waits.append(LONG_HISTORY // 3 - measured.mark_seconds)
+    wait = max(min(waits), 0) if waits and not measured.unread_pods else None
+    return Need(
+        whole_mebibytes(peak) if is_read else None,
+        whole_mebibytes(amount) if is_read or amount else None,
+        wait == 0,
+        _basis(measured),
+        wait or None,
+    )
+
+
+def _basis(measured: Measurement) -> str:
+    parts = []
+    if measured.peak is not None:
+        parts.append(
+            f"{duration(measured.history)} of history" if measured.history else "one reading"
+        )
+    if measured.mark:
+        is_whole = measured.mark_seconds >= WHOLE_RUN
+        covered = "a whole run" if is_whole else duration(measured.mark_seconds)
+        parts.append(f"the high-water mark of {covered}")
+    if parts and measured.unread_pods:
+        parts.append(f"{counted(measured.unread_pods, 'pod')} not read")
+    killed = [f"killed at {Quantity.of(measured.killed_at * 1000, 'binary')}"]
+    return ", ".join((parts or ["no reading"]) + (killed if measured.killed_at else []))
+
+
+def whole_mebibytes(size: int) -> Quantity:
+    return round_up(size * 1000, MEBIBYTE)
+
+
+def round_up(amount: int, step: int) -> Quantity:
+    """An amount of memory or storage, as a whole number of steps."""
+    return Quantity.of(-(-amount // step) * step, "binary")
+
+
+def duration(seconds: int) -> str:
+    if seconds >= 2 * DAY:
+        return counted(seconds // DAY, "day")
+    if seconds >= 2 * HOUR:
+        return counted(seconds // HOUR, "hour")
+    return counted(seconds // MINUTE, "minute") if seconds >= MINUTE else counted(seconds, "second")
