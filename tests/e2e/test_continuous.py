@@ -3,7 +3,7 @@
 import time
 
 from tests.continuous.crds import OPEN_REPORTS
-from tests.e2e.test_rollout import holding
+from tests.e2e.test_advice import holding
 from tests.support.apiserver import eventually
 from tests.support.traffic import decision_for, metric, resources_of, workload
 
