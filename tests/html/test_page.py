@@ -22,6 +22,7 @@ from tests.capacity.clusters import (
 from tests.html.clusters import example, kubelets, page_of, reading
 from tests.support.objects import container, policy_document
 from webhook.cluster.inventory.saved import SavedInventory
+from webhook.kube.autoscalers import AutoscalerIndex
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--<script>$script'\"&amp;"
 
@@ -160,8 +161,9 @@ def test_a_workload_that_cannot_be_read_says_why(show):
 def test_nothing_is_recommended_if_the_autoscalers_may_not_be_read(show, monkeypatch):
     def refuse(inventory, _):
         inventory.refused.add("horizontalpodautoscalers.autoscaling")
+        return AutoscalerIndex([])
 
-    monkeypatch.setattr("webhook.workloads.auditor.read_autoscalers", refuse)
+    monkeypatch.setattr("webhook.cluster.inventory.base.Inventory.autoscalers", refuse)
     page = show(page_of(*example()))
 
     expect(page.locator("#notes")).to_contain_text("may not list HorizontalPodAutoscalers")

@@ -22,6 +22,8 @@ STARTED = datetime(2026, 12, 1, tzinfo=UTC)
 _GROUPS = {
     "autoscaling": ("v2", "horizontalpodautoscalers"),
     "autoscaling.k8s.io": ("v1", "verticalpodautoscalers"),
+    "keda.sh": ("v1alpha1", "scaledobjects"),
+    "argoproj.io": ("v1alpha1", "rollouts"),
 }
 
 

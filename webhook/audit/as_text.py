@@ -88,9 +88,8 @@ def _patch(workload: Workload) -> str:
 
 def _limits_beside_use(workload: Workload, risks: list[Risk]) -> Iterator[str]:
     """Our limits that no risk has shown. The pod's total matters only with more than one part."""
-    shown = {
-        (r.container, r.resource) for r in risks if r.type not in ("quota", "running-unenforced")
-    }
+    without_use = ("quota", "autoscaler", "running-unenforced")
+    shown = {(r.container, r.resource) for r in risks if r.type not in without_use}
     sizes, running = workload.sizes_and_needs, running_limits(workload)
     has_parts = sum(size.resource == STORAGE and size.scope != "pod" for size, _ in sizes) > 1
     for size, need in sizes:

@@ -3,7 +3,8 @@
 import re
 
 from webhook.kube.limit_range import LimitRange
-from webhook.kube.pod_resources import PodResources
+from webhook.kube.pod import Pod
+from webhook.kube.pod_resources import PodResources, read_resources
 from webhook.kube.resources import COMPUTE, SIDES, Side, is_huge_pages
 from webhook.kube.totals import containers_total
 
@@ -19,6 +20,13 @@ def apply_defaults(pod: PodResources, limit_ranges: tuple[LimitRange, ...] = ())
     if limit_ranges:
         _apply_limit_ranges(pod, limit_ranges)
         _default_pod_level(pod)  # It runs again whenever the pod is read back from storage.
+
+
+def with_defaults(pod: Pod, limit_ranges: tuple[LimitRange, ...]) -> PodResources:
+    """What a pod would run with if no webhook saw it."""
+    resources = read_resources(pod)
+    apply_defaults(resources, limit_ranges)
+    return resources
 
 
 def _default_pod_level(pod: PodResources) -> None:

@@ -1,9 +1,12 @@
 """Which workload a pod belongs to: the Deployment, not its ReplicaSet; the CronJob, not its Job."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
+
+from msgspec import Struct
 
 from webhook.kube.controller import StoredWorkload, is_intermediate
+from webhook.kube.decoding import decode_object
 from webhook.kube.meta import KubeObject, OwnerReference
 from webhook.kube.workloads import BUILT_IN, group_of
 from webhook.text import printable
@@ -35,6 +38,21 @@ def reference_to(workload: StoredWorkload) -> OwnerReference:
     stored, kind = workload.controller, workload.kind
     version = stored.api_version or f"{kind.group}/v1".lstrip("/")
     return OwnerReference(version, kind.kind, stored.name, stored.uid)
+
+
+class _RolloutSpec(Struct, rename="camel"):
+    workload_ref: OwnerReference | None = None
+
+
+class _Rollout(Struct):
+    spec: _RolloutSpec | None = None
+
+
+def template_holder(ref: WorkloadRef, source: Any) -> WorkloadRef | None:
+    """The object that an Argo Rollout's `workloadRef` takes its template from."""
+    is_rollout = (ref.group, ref.kind) == ("argoproj.io", "Rollout")
+    spec = decode_object(source, _Rollout, ref.kind).spec if is_rollout else None
+    return WorkloadRef.of(ref.namespace, spec.workload_ref) if spec and spec.workload_ref else None
 
 
 def controller_of(child: StoredWorkload) -> tuple[WorkloadRef, OwnerReference]:

@@ -41,10 +41,12 @@ def fix_files(
 ) -> FixReport:
     """Each template is sized again as its file has it, since that may differ from the cluster's."""
     audited = report.audited
-    measured = {each.workload.ref: each.workload for each in report.results}
+    measured = defaultdict(list)
+    for each in report.results:
+        measured[each.workload.template_holder or each.workload.ref].append(each.workload)
     results: list[tuple[str, Recommendation]] = []
     not_in_cluster: list[tuple[str, WorkloadRef]] = []
-    ambiguous: list[tuple[WorkloadRef, list[str]]] = []
+    ambiguous: dict[WorkloadRef, str] = {}
 
     def plan(checked: CheckReport) -> Iterator[SourceEdits]:
         by_ref = defaultdict(list)
@@ -57,14 +59,18 @@ def fix_files(
                 not_in_cluster.extend((place, ref) for place in places)
             elif len(set(places)) > 1:
                 # They are for different clusters, and this one's use may starve another's pods.
-                ambiguous.append((ref, sorted(set(places))))
+                where = listed(sorted(set(places)))
+                ambiguous[ref] = f"{ref} is in {where}; give only this cluster's PATH"
+            elif len(measured[ref]) > 1:
+                users = listed([str(each.ref) for each in measured[ref]])
+                ambiguous[ref] = f"{ref} holds the template of {users}; size it for them all"
             else:
                 for place, match in zip(places, matches, strict=True):
                     written = match.workload
                     sized = recommend_for(
                         written.pod,
                         match.decision.context,
-                        measured[ref],
+                        measured[ref][0],
                         audited.largest_node,
                         lower=report.lower,
                     )
@@ -75,10 +81,9 @@ def fix_files(
     inputs = files.load(audited.policy, default_namespace)
     labelled = {group.namespace.name: group.states.labelled for group in audited.namespaces}
     checked, edited = fix_and_check(files, inputs, labelled, plan, strict=False, write=write)
-    for ref, places in ambiguous:
-        cause = f"{ref} is in {listed(places)}; give only this cluster's PATH"
-        checked.unfixed.append(InputError(cause))
-    matched = {sized.workload.ref for _, sized in results} | {ref for ref, _ in ambiguous}
+    checked.unfixed += map(InputError, ambiguous.values())
+    matched = {sized.workload.ref for _, sized in results}
+    matched |= {workload.ref for ref in ambiguous for workload in measured[ref]}
     changed = [each.workload.ref for each in report.results if each.changes]
     not_in_files = [ref for ref in changed if ref not in matched]
     lacks_room = bool(matched & report.without_room)

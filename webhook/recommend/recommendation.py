@@ -101,10 +101,6 @@ def _size(
     untouched = Draft(pod, enforced)
     before = untouched.decide()
     unchanged = _recommendation(workload, untouched, before)
-    if vpa := workload.autoscalers.vertical:
-        unchanged.notes = [f"left alone, since VerticalPodAutoscaler {quoted(vpa)} manages it"]
-        unchanged.problems = [*map(str, before.denials)]
-        return unchanged
 
     draft = Draft(pod, enforced)
     sizer = Sizer(draft, pod, workload, lower=lower)
@@ -154,7 +150,7 @@ def _corrected(draft: Draft, workload: Workload) -> Decision:
         index, resource, side = change.index, change.resource, change.side
         assert resource and side
         if side == "request":
-            is_barred = bool(workload.autoscalers.depending_on(resource, change.name))
+            is_barred = bool(workload.autoscalers.controls(resource, change.name))
         else:
             is_barred = resource == CPU and not draft.is_written(index, CPU, side)
         if change.value is None:  # A LimitRange's default would take the place of no limit.

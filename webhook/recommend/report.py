@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from webhook.cluster.inventory.base import resource_name
+from webhook.cluster.inventory.base import HPA, resource_name
 from webhook.engine.context import Context
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.resources import STANDARD
@@ -13,7 +13,6 @@ from webhook.recommend.recommendation import Recommendation, recommend_for
 from webhook.text import counted
 from webhook.usage.need import need_of
 from webhook.usage.sizes import POD_STORAGE
-from webhook.workloads.autoscalers import HPA
 from webhook.workloads.quota_risks import quota_risks
 from webhook.workloads.report import AuditReport, NamespaceResult
 

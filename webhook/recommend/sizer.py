@@ -4,16 +4,15 @@ from collections.abc import Iterator
 
 from webhook.engine.defaults import limit_for_heap
 from webhook.engine.findings import POD_LEVEL
-from webhook.kube.defaulting import apply_defaults
+from webhook.kube.defaulting import with_defaults
 from webhook.kube.pod import Pod
-from webhook.kube.pod_resources import PodResources, ResourceRequirements, read_resources
+from webhook.kube.pod_resources import PodResources, ResourceRequirements
 from webhook.kube.quantity import ZERO, Quantity
 from webhook.kube.resources import CPU, MEMORY, SIDES, STORAGE, Side
 from webhook.kube.totals import containers_total
 from webhook.policy.effective import UNCONSTRAINED
 from webhook.recommend.amounts import Range, bounds_of, highest, least_request
 from webhook.recommend.draft import Draft
-from webhook.text import quoted
 from webhook.usage.need import Need, doubts_about, need_of
 from webhook.usage.sizes import POD_MEMORY, POD_STORAGE, SizeKey
 from webhook.workloads.workload import Workload
@@ -35,10 +34,11 @@ class Sizer:
 
     def run(self) -> None:
         for index, container in self._containers():
-            if not self._is_shared(CPU):
+            if not (self._is_shared(CPU) or self._is_managed(container, CPU)):
                 self._size_cpu(index, container)
-            self._size_memory(index, container)
-        if self._admitted.pod.pod_level:
+            if not self._is_managed(container, MEMORY):
+                self._size_memory(index, container)
+        if (pod_level := self._admitted.pod.pod_level) and not self._is_managed(pod_level, MEMORY):
             self._size_shared_memory()
         self._size_volumes()
         self._size_storage()
@@ -55,22 +55,46 @@ class Sizer:
         return resource in self._admitted.shared and self._draft.written.sets_at_pod_level(resource)
 
     def _with_api_defaults(self, pod: Pod) -> PodResources:
-        resources = read_resources(pod)
-        apply_defaults(resources, self._admitted.limit_ranges)
-        return resources
+        return with_defaults(pod, self._admitted.limit_ranges)
 
     def _written(self, name: str, resource: str, side: Side) -> Quantity | None:
         """By the author, or by a LimitRange."""
         containers = (c for pod in self._in_force for c in pod.containers if c.name == name)
         return max(filter(None, (c.on(side).get(resource) for c in containers)), default=None)
 
+    def _is_managed(self, container: ResourceRequirements, resource: str) -> bool:
+        if vpa := self._workload.autoscalers.vertical_for(resource, container.name):
+            self.notes.append(
+                f"{container.subject}: its {resource} is left alone, since {vpa} manages it"
+            )
+        return bool(vpa)
+
     def _is_held(self, container: ResourceRequirements, resource: str) -> bool:
-        if hpa := self._workload.autoscalers.depending_on(resource, container.name):
+        """Whether it has a request that an autoscaler scales by."""
+        target = self._workload.autoscalers.target_for(resource, container.name)
+        is_written = container.role == "pod" or self._written(container.name, resource, "request")
+        if target and is_written:
             self.notes.append(
                 f"{container.subject}: its {resource} request is left alone, since the "
-                f"utilisation target of HorizontalPodAutoscaler {quoted(hpa)} depends on it"
+                f"utilisation target of {target.autoscaler} depends on it"
             )
-        return bool(hpa)
+        return bool(target and is_written)
+
+    def _request_for_target(
+        self, container: ResourceRequirements, resource: str
+    ) -> Quantity | None:
+        """For one that is not held: the request with which today's use adds no replica."""
+        target = self._workload.autoscalers.target_for(resource, container.name)
+        if not target or self._is_shared(resource):
+            return None
+        need = self._need(container, resource)
+        if need.peak is None or not (resource == CPU or need.is_complete):
+            self.notes.append(
+                f"{container.subject}: {target.autoscaler} needs a {resource} request, and too "
+                "little was measured to recommend one; write it yourself, or look again later"
+            )
+            return None
+        return Quantity.of(max(-(-need.peak * 100 // target.percent), 1))
 
     def _need(self, container: ResourceRequirements, resource: str) -> Need:
         return need_of(self._usage, ("container", container.name, resource))
@@ -95,8 +119,12 @@ class Sizer:
 
     def _size_cpu(self, index: int, container: ResourceRequirements) -> None:
         need = self._need(container, CPU).amount
-        if self._is_held(container, CPU) or need is None:
+        if self._is_held(container, CPU):
             return
+        for_target = self._request_for_target(container, CPU)
+        if need is None:
+            return
+        need = highest(need, for_target)
         request, limit = container.requests.get(CPU), container.limits.get(CPU) or None
         has_own_limit = bool(self._written(container.name, CPU, "limit"))
         if has_own_limit and request == limit:
@@ -116,7 +144,7 @@ class Sizer:
         today = highest(request or ZERO, self._written(container.name, CPU, "request"))
         if not (need <= amount < today and self._may_lower(container, CPU)):
             amount = today if today >= need and today else highest(amount, today)
-        if amount != request:
+        if amount != request or for_target:
             self._draft.set(index, CPU, "request", amount)
 
     def _size_memory(self, index: int, container: ResourceRequirements) -> None:
@@ -126,12 +154,14 @@ class Sizer:
         need = self._safe_amount(
             key, is_written=bool(self._written(container.name, MEMORY, "limit"))
         )
+        for_target = None if is_held else self._request_for_target(container, MEMORY)
         if not need or is_held or self._is_shared(MEMORY) or not measured.is_complete:
             if need and limit and limit < need:
                 self._raise_memory_limit(index, container, need, is_held)
             elif limit and not is_held:
                 self._may_lower(container, MEMORY)  # Only to say why not.
             return
+        need = highest(need, for_target)
         if container.heap:
             # Its runtime grows the heap to that size before it collects in earnest.
             for_heap = limit_for_heap(container.heap)
@@ -153,7 +183,7 @@ class Sizer:
             least = least_request(self._admitted, index, MEMORY, amounts["limit"])
             amounts["request"] = highest(amounts["request"], Quantity.of(least, "binary"))
         # A limit that Plimsoll supplies is left to it, since writing it would make it the author's.
-        if (amounts["request"], amounts.get("limit")) != (request, limit):
+        if (amounts["request"], amounts.get("limit")) != (request, limit) or for_target:
             for side, amount in amounts.items():
                 self._draft.set(index, MEMORY, side, amount)
 

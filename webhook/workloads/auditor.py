@@ -12,9 +12,16 @@ from webhook.cluster.inventory.base import OTHER_PODS, Inventory, require_known
 from webhook.errors import InputError
 from webhook.kube.controller import IntermediateController, StoredWorkload
 from webhook.kube.decoding import value_at
+from webhook.kube.defaulting import with_defaults
 from webhook.kube.heap import HeapShare, heap_share
 from webhook.kube.meta import OwnerReference
-from webhook.kube.owners import WorkloadRef, controller_of, reference_to, workload_of
+from webhook.kube.owners import (
+    WorkloadRef,
+    controller_of,
+    reference_to,
+    template_holder,
+    workload_of,
+)
 from webhook.kube.pod import Pod, PodSpec
 from webhook.kube.quota_fit import Replicas
 from webhook.kube.resources import STANDARD
@@ -25,7 +32,6 @@ from webhook.usage.collector import UsageCollector, usage_sources
 from webhook.usage.kills import kills_of, read_evictions
 from webhook.usage.sizes import StoredSizes
 from webhook.usage.sources import ReadRequest
-from webhook.workloads.autoscalers import autoscalers_of, read_autoscalers
 from webhook.workloads.decisions import AuditedNamespace, Decider, PodDecisions
 from webhook.workloads.impact import PatchImpact
 from webhook.workloads.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
@@ -54,7 +60,7 @@ class _Auditor:
         self._namespaces = inventory.namespaces(installation, self._policy, only)
         require_known("namespace", options.namespace, self._namespaces)
         self._quotas = inventory.quotas(only)
-        self._autoscalers = read_autoscalers(inventory, only) if options.for_sizing else {}
+        self._autoscalers = inventory.autoscalers(only)
         self._states: dict[str, AuditedNamespace] = {}
         self._cluster = ClusterAllocation(
             inventory.nodes(is_optional=bool(only)), from_files=inventory.from_files
@@ -83,6 +89,7 @@ class _Auditor:
         for workload, decisions in self._killed:
             if not workload.decisions:
                 workload.set_template(decisions)
+        self._borrow_templates()
         workloads = [each for each in self._workloads.values() if each.decisions or each.error]
         self._usage.read_history({each.ref: (each.usage, each.written_sizes) for each in workloads})
         return self._report(workloads)
@@ -102,8 +109,8 @@ class _Auditor:
         ref = WorkloadRef.of(namespace, owner)
         if ref not in self._workloads:
             self._workloads[ref] = Workload(ref, owner)
-            if self._autoscalers:
-                self._workloads[ref].autoscalers = autoscalers_of(ref, self._autoscalers)
+            if self._autoscalers.by_workload:
+                self._workloads[ref].autoscalers = self._autoscalers.of(ref)
         return self._workloads[ref]
 
     def _templates(
@@ -133,8 +140,13 @@ class _Auditor:
         yield from ((self._workloads[ref], holder) for ref, (_, holder) in latest.items())
 
     def _add_template(self, workload: Workload, holder: StoredWorkload) -> None:
+        if self._autoscalers.by_workload and (owner := holder.controller.controller):
+            above = WorkloadRef.of(workload.ref.namespace, owner)
+            workload.autoscalers = self._autoscalers.of(workload.ref, above)
         try:
             template = holder.kind.pod_in(holder.raw)
+            if not template:
+                workload.template_holder = template_holder(workload.ref, holder.raw)
         except InputError as error:
             workload.error = error.cause
             return
@@ -146,6 +158,18 @@ class _Auditor:
                 workload.set_template(decisions)
         if workload.ref.namespace in self._quotas:
             workload.replicas = Replicas.of(msgspec.json.decode(holder.raw), holder.kind)
+
+    def _borrow_templates(self) -> None:
+        """An object that only holds another's template is no workload of its own."""
+        borrowers = [each for each in self._workloads.values() if each.template_holder]
+        holders = [
+            each.template_holder and self._workloads.get(each.template_holder) for each in borrowers
+        ]
+        for workload, holder in zip(borrowers, holders, strict=True):
+            if holder and holder.template and not holder.running:
+                workload.template = holder.template
+                workload.packed_pod, workload.pod_kind = holder.packed_pod, holder.pod_kind
+                self._workloads.pop(holder.ref, None)
 
     def _add_pod(self, pod: StoredPod) -> None:
         allocation = self._cluster.add_pod(pod)
@@ -193,10 +217,15 @@ class _Auditor:
             _, exceptions = policy.matching(container, role, pod.labels, namespace.outside_baseline)
             workload.exceptions = workload.exceptions.union(exceptions)
         try:
-            return self._decider.decide(pod, kind, namespace)
+            decisions = self._decider.decide(pod, kind, namespace)
         except InputError as error:
             workload.error = error.cause
             return None
+        if workload.autoscalers.targets or workload.autoscalers.verticals:
+            decisions.unpatched = with_defaults(pod, namespace.stored.limit_ranges)
+            names = frozenset(c.name for c in decisions.unpatched.containers if c.role == "init")
+            workload.autoscalers = replace(workload.autoscalers, init_containers=names)
+        return decisions
 
     def _namespace_results(self, workloads: list[Workload]) -> dict[str, NamespaceResult]:
         refused, unreadable = self._inventory.refused_for_admission, self._inventory.unreadable
@@ -256,7 +285,7 @@ class _Auditor:
             unread_notes=self._usage.notes + self._inventory.notes,
             usage_sources=self._usage.sources,
             has_history=self._usage.has_history,
-            has_autoscalers=bool(self._autoscalers),
+            has_autoscalers=bool(self._autoscalers.by_workload),
             largest_node=largest_node,
         )
 

@@ -16,6 +16,7 @@ from webhook.engine.findings import Change, Violation
 from webhook.engine.outage import Outage, OutageCase, Outages
 from webhook.kube.namespace import MODE_LABEL, Namespace
 from webhook.kube.pod import Pod
+from webhook.kube.pod_resources import PodResources
 from webhook.kube.quota import ResourceQuota
 from webhook.kube.quota_fit import QuotaKey, quota_amounts
 from webhook.kube.workloads import WorkloadKind
@@ -59,6 +60,8 @@ class PodDecisions(Struct, gc=False):
     unpatched_quota: QuotaUse | None = None
     current: Sizes = ()
     """What a running pod has now."""
+    unpatched: PodResources | None = None
+    """Kept only if it has an autoscaler."""
 
     def under(self, *, live: bool) -> DecisionSummary:
         return self.live if live and self.live else self.audited

@@ -94,7 +94,7 @@ class AuditOptions(Struct, frozen=True):
     """They point kubectl to the audited cluster."""
     usage: UsageOptions = UsageOptions()
     for_sizing: bool = False
-    """Also reads the autoscalers, and keeps each workload's template."""
+    """Also keeps each workload's template."""
 
     def enforce_command(self, namespace: str) -> str:
         return " ".join([enforce_command(namespace), *map(shlex.quote, self.kubectl_flags)])

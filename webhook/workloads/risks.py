@@ -12,6 +12,7 @@ from webhook.text import counted, printable
 from webhook.usage.model import Kill, WorkloadUsage
 from webhook.usage.need import Need, duration, need_of
 from webhook.usage.sizes import POD_STORAGE, Scope, Size, SizeKey, key_of, subject_of
+from webhook.workloads.autoscaler_risks import autoscaler_risks
 from webhook.workloads.decisions import PodDecisions
 from webhook.workloads.quota_risks import quota_risks
 from webhook.workloads.report import NamespaceResult
@@ -40,7 +41,8 @@ def assess(group: NamespaceResult, *, compares: bool) -> None:
 def _risks(group: NamespaceResult, *, live: bool) -> Iterator[tuple[Workload, list[Risk]]]:
     for workload, of_quotas in quota_risks(group.workloads, {}, live=live):
         unenforced = _running_unenforced(workload) if group.is_enforced else ()
-        yield workload, [*_limit_risks(workload, live=live), *unenforced, *of_quotas]
+        scaling = autoscaler_risks(workload, live=live)
+        yield workload, [*_limit_risks(workload, live=live), *unenforced, *of_quotas, *scaling]
 
 
 def _limit_risks(workload: Workload, *, live: bool) -> Iterable[Risk]:

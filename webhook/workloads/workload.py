@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from webhook.engine.findings import Change, Violation
 from webhook.engine.outage import Outage
+from webhook.kube.autoscalers import Autoscalers
 from webhook.kube.meta import OwnerReference
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod import Pod
@@ -17,7 +18,6 @@ from webhook.kube.workloads import POD, WorkloadKind
 from webhook.usage.model import WorkloadUsage
 from webhook.usage.need import Need, need_of
 from webhook.usage.sizes import POD_STORAGE, Size, SizeKey, Sizes
-from webhook.workloads.autoscalers import Autoscalers
 from webhook.workloads.decisions import DecisionSummary, PodDecisions, compacted
 
 RiskType = Literal[
@@ -97,10 +97,12 @@ class Workload(Struct, gc=False):
     """It is read only where there is a quota."""
     scheduled_pods: int = 0
     autoscalers: Autoscalers = Autoscalers()
+    template_holder: WorkloadRef | None = None
+    """The other object that its template is written in."""
     packed_pod: bytes = b""
     """Its template or else one of its pods, as JSON, which takes a fifth of the memory."""
     pod_kind: WorkloadKind = POD
-    """Of the object that the pod came in. These three are set only by a pass `for_sizing`."""
+    """Of the object that the pod came in. These two are set only by a pass `for_sizing`."""
     is_enforced: bool = False
     """Its next pod gets our patch, even if its namespace is left as it is."""
     asks_for_repair: bool = False

@@ -59,9 +59,10 @@ rules:
   {{- end }}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
   - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
-  # The page's recommended sizes take autoscalers into account.
+  # A changed request moves an autoscaler's target.
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
   - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list]}
+  - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list]}
   # These two lead to the live policy.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]

@@ -14,6 +14,8 @@ from msgspec.structs import replace
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.installation import Installation
 from webhook.errors import InputError
+from webhook.kube.autoscaler_objects import read_autoscaler
+from webhook.kube.autoscalers import AutoscalerIndex
 from webhook.kube.controller import StoredWorkload, is_intermediate
 from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.meta import KubeObject
@@ -46,6 +48,12 @@ LIMIT_RANGE = ApiResource("", "LimitRange", "limitranges")
 QUOTA = ApiResource("", "ResourceQuota", "resourcequotas")
 RUNTIME_CLASS = ApiResource("node.k8s.io", "RuntimeClass", "runtimeclasses")
 DEVICE_CLASS = ApiResource("resource.k8s.io", "DeviceClass", "deviceclasses", built_in=False)
+HPA = ApiResource("autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers", False)
+AUTOSCALERS = (
+    HPA,
+    ApiResource("autoscaling.k8s.io", "VerticalPodAutoscaler", "verticalpodautoscalers", False),
+    ApiResource("keda.sh", "ScaledObject", "scaledobjects", False),
+)
 
 LIVE_POLICY = "the live policy and baseline"
 NAMESPACE_LABELS = "the namespace's labels"
@@ -107,7 +115,7 @@ class Inventory(ABC):
     @property
     def refused_for_admission(self) -> list[str]:
         """Those of `refused` without which it is not known how a namespace's pods will fare."""
-        kinds: list[Listable] = [LIMIT_RANGE, QUOTA]
+        kinds: list[Listable] = [LIMIT_RANGE, QUOTA, HPA]
         kinds += [each for each in BUILT_IN if each.kind != "PodTemplate"]
         return sorted(self.refused & {LIVE_POLICY, NAMESPACE_LABELS, *map(resource_name, kinds)})
 
@@ -136,6 +144,10 @@ class Inventory(ABC):
             # Every policy covers the common custom kinds, whether or not its author uses them.
             read = partial(StoredWorkload.read, kind)
             yield from self.list_in(only, kind, read, is_optional=kind in COMMON_CUSTOM)
+
+    def autoscalers(self, only: Sequence[str]) -> AutoscalerIndex:
+        lists = (self.list_in(only, k, partial(read_autoscaler, k.kind)) for k in AUTOSCALERS)
+        return AutoscalerIndex(aimed for listed in lists for each in listed for aimed in each)
 
     def runtime_classes(self) -> dict[str, RuntimeClass]:
         classes = self.list_in((), RUNTIME_CLASS, msgspec.json.Decoder(RuntimeClass).decode)
