@@ -57,6 +57,11 @@ def evicted(name, exit_code):
     return workload(name, script=script)
 
 
+def as_yaml(manifests):
+    """Without the anchors that shared values would become."""
+    return yaml.safe_dump_all(json.loads(json.dumps(manifests)))
+
+
 def run(cluster, *arguments):
     return plimsoll(*arguments, "--kubeconfig", cluster.kubeconfig)
 
@@ -108,7 +113,7 @@ def test_recommended_sizes_that_are_applied_at_once_kill_nothing(cluster, absent
     manifests = [python("spike", SPIKE_AT_START), python("burster", BURSTS)]
     files = {name: tmp_path / f"{name}.yaml" for name in (baseline, enforced)}
     for namespace, file in files.items():
-        file.write_text(yaml.safe_dump_all(json.loads(json.dumps(manifests))))
+        file.write_text(as_yaml(manifests))
         cluster.kubectl("apply", "-n", namespace, "-f", file)
 
     for namespace, file in files.items():
@@ -117,7 +122,6 @@ def test_recommended_sizes_that_are_applied_at_once_kill_nothing(cluster, absent
         assert peaks["spike"] < 330
         fixed = run(cluster, "recommend", "-n", namespace, "--fix", file)
         assert fixed.exit_code == 0, fixed.output
-        print(fixed.output, file.read_text())
         cluster.kubectl("apply", "-n", namespace, "-f", file)
         # Even where nothing was written, a new pod must get through its start.
         cluster.kubectl("rollout", "restart", "-n", namespace, "deployment")
@@ -135,7 +139,7 @@ def test_recommended_sizes_that_are_applied_at_once_kill_nothing(cluster, absent
             assert limit == ("512Mi" if namespace == enforced else None)
 
 
-def test_the_audit_foresees_what_a_default_would_kill_and_sees_every_kill(cluster, absent):
+def test_the_audit_foresees_and_sees_every_kill_and_one_fix_ends_one(cluster, absent, tmp_path):
     data, batch = cluster.make_namespace(), cluster.make_namespace()
     cluster.apply(batch, quota({f"limits.{STORAGE}": "300Mi"}))
     workers = workload("workers", {"requests": {"cpu": "10m"}, "limits": {"memory": "32Mi"}})
@@ -149,10 +153,23 @@ def test_the_audit_foresees_what_a_default_would_kill_and_sees_every_kill(cluste
     own = workload("own", {"limits": {"memory": "48Mi"}}, script=holding(100))
     for each in (*hungry_workloads(), evicted("graceful", 0), evicted("abrupt", 1), own):
         cluster.apply(enforced, each)
+    file = tmp_path / "hungry.yaml"
+    file.write_text(as_yaml([workload("hungry", script=holding(130))]))
+    cluster.kubectl("apply", "-n", enforced, "-f", file)
 
     too_low = {"db": "memory", "request-only": "memory", "writer": STORAGE}
     await_risks(cluster, batch, {("workers", "quota", STORAGE)})
     await_risks(cluster, data, {(name, "limit-below-use", r) for name, r in too_low.items()})
-    too_low |= {"graceful": STORAGE, "abrupt": STORAGE}
+    too_low |= {"graceful": STORAGE, "abrupt": STORAGE, "hungry": "memory"}
     killed = {(name, "killed", resource) for name, resource in too_low.items()}
     await_risks(cluster, enforced, killed | {("own", "killed-at-own-limit", "memory")})
+
+    fixed = run(cluster, "recommend", "-n", enforced, "--fix", file)
+    assert fixed.exit_code == 0, fixed.output
+    assert container_of(yaml.safe_load(file.read_text()))["resources"]["limits"] == {
+        "memory": "192Mi"
+    }
+    cluster.kubectl("apply", "-n", enforced, "-f", file)
+    await_peaks(cluster, enforced, {"hungry": 130})
+    (pod,) = cluster.pods(enforced, "app=hungry")
+    assert pod["status"]["containerStatuses"][0]["restartCount"] == 0
