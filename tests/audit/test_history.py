@@ -1,20 +1,31 @@
-"""The audit's risks, with history from a real Prometheus."""
+"""The audit's risks, with history from a real Prometheus or VictoriaMetrics."""
+
+import re
 
 import pytest
 
-from tests.audit.test_risks import risks, waiting
-from tests.capacity.clusters import error_line, on_saved, report, written
+from tests.audit.test_risks import installation, node, risks, waiting
+from tests.capacity.clusters import error_line, namespace, on_saved, report, written
 from tests.support.objects import STORAGE, container, policy_document
 from tests.usage.measured import workload
-from tests.usage.recorded import DAY, HOUR, MI, Recording, prometheus
+from tests.usage.recorded import DAY, HOUR, SERVERS, Recording
 
 NO_MEMORY = container(storage="/1Gi")
 TOO_LOW = [("limit-below-use", "app", "memory")]
 UNMEASURED = [("unmeasured", "app", "memory")]
+PAST = {
+    "ownerless": (5120, None, "<none>/<none>", "unknown"),
+    "owner-is-gone": (5120, None, "Workflow/build", "unknown"),
+    "owner-not-recorded": (5120, None, None, "unknown"),
+    "own-limits": (5120, 6144, "<none>/<none>", "empty"),
+    "small": (445, None, "<none>/<none>", "empty"),
+    "static": (5120, None, "Node/node-a", "empty"),
+}
+"""By namespace: its past pods' Mi, their limit and their owner, and its state."""
 
 
-@pytest.fixture(scope="module")
-def url(tmp_path_factory):
+@pytest.fixture(scope="module", params=SERVERS)
+def url(request, tmp_path_factory):
     r = Recording()
     r.container("fits-0", 445, 4 * DAY)
     r.container("spiked-0", 100, 4 * DAY, spike=(2 * DAY, 446))
@@ -25,16 +36,20 @@ def url(tmp_path_factory):
         r.container(f"{name}-old", memory, 5 * DAY, 4 * DAY)
         r.owner(f"Pod/{name}-old", f"ReplicaSet/{name}-abc", 5 * DAY, 4 * DAY)
         r.owner(f"ReplicaSet/{name}-abc", f"Deployment/{name}", 5 * DAY, 4 * DAY)
-    old = {"namespace": "shop", "pod": "killed-old", "container": "app"}
-    reason = "kube_pod_container_status_last_terminated_reason"
-    r.series(reason, 1, 5 * DAY, 4 * DAY, reason="OOMKilled", **old)
-    limits = "kube_pod_container_resource_limits"
-    r.series(limits, 512 * MI, 5 * DAY, 4 * DAY, resource="memory", **old)
+    r.killed("killed-old", 512, 5 * DAY, 4 * DAY)
     for name, memory in (("large-job", 300), ("small-job", 100)):
         r.container(f"{name}-1-x", memory, DAY, DAY - HOUR)
         r.owner(f"Pod/{name}-1-x", f"Job/{name}-1", DAY, DAY - HOUR)
         r.owner(f"Job/{name}-1", f"CronJob/{name}", DAY, DAY - HOUR)
-    with prometheus(r.save(tmp_path_factory.mktemp("recording"))) as url:
+    for name, (memory, limit, owner, _) in PAST.items():
+        for number in range(40):
+            pod, times = f"job-{number}", ((number + 2) * HOUR, (number + 2) * HOUR - 600)
+            r.container(pod, memory, *times, namespace=name)
+            if owner:
+                r.owner(f"Pod/{pod}", owner, *times, namespace=name)
+            if limit:
+                r.limit(pod, limit, *times, namespace=name)
+    with r.served_by(request.param, tmp_path_factory.mktemp("recording")) as url:
         yield url
 
 
@@ -59,6 +74,18 @@ def test_risks_follow_from_what_was_recorded(url, name, expected):
     assert on_saved(objects, "audit", "--prometheus", url).exit_code == int(expected == TOO_LOW)
 
 
+def test_past_pods_of_no_workload_count_for_their_namespace(url):
+    objects = [node(), *map(namespace, PAST), *installation(None, list(PAST)), namespace("shop")]
+    objects += workload("fits")
+    found = report(objects, "audit", "--prometheus", url)
+    states = {each["name"]: each["state"] for each in found["namespaces"] if each["name"] in PAST}
+    assert states == {name: state for name, (*_, state) in PAST.items()}
+    done = on_saved(objects, "audit", "--prometheus", url, "-n", "ownerless")
+    text = " ".join(done.stdout.replace("#", "").split())
+    assert "Check that whatever made 40 past pods of no present workload writes a memory" in text
+    assert "used 5Gi, and such pods would only ever get the default of 512Mi" in text
+
+
 def test_history_says_nothing_of_storage(url):
     found = risks(waiting(*workload("fits")), "--prometheus", url)
     assert found == {"fits": [("unmeasured", "app", STORAGE)]}
@@ -74,4 +101,6 @@ def test_a_lower_default_is_newly_a_risk(url, tmp_path):
 
 def test_a_prometheus_that_fails_stops_the_audit(url):
     done = on_saved(waiting(*workload("fits")), "audit", "--prometheus", f"{url}/wrong")
-    assert "404: check the URL and its path prefix" in error_line(done)
+    assert re.search(
+        "404: check the URL and its path prefix|400: .*unsupported path", error_line(done)
+    )

@@ -17,6 +17,7 @@ from webhook.kube.quantity import Quantity
 
 SIZES = (500, 5000)
 RUNS = 5
+RESTARTS = "kube_pod_container_status_restarts_total"
 
 _CONTAINERS = '{container!="",container!="POD"}'
 BARE_QUERIES = (
@@ -65,7 +66,10 @@ def recommend_timings(sizes=SIZES):
 
 
 def _record(directory, workloads, span, *, interval):
-    """Each Deployment was rolled out once. Its peak lasted one scrape, in the pod that is gone."""
+    """Each Deployment was rolled out once. Its peak lasted one scrape, in the pod that is gone.
+
+    Half of them had a memory limit.
+    """
     choose, recording = random.Random(1), Recording(interval)
     deployments, pods, peaks = [], [], {}
     for number in range(workloads):
@@ -82,6 +86,9 @@ def _record(directory, workloads, span, *, interval):
                 return usual + choose.randrange(20)
 
             recording.container(replica, memory, since, until, cores=cores, spike=spike, **own)
+            recording.of_container(RESTARTS, replica, 0, since, until, **own)
+            if number % 2:
+                recording.limit(replica, 4096, since, until, **own)
             recording.owner(f"Pod/{replica}", f"ReplicaSet/{replica_set}", since, until, **own)
             recording.owner(f"ReplicaSet/{replica_set}", f"Deployment/{name}", since, until, **own)
         app = container(name="app", cpu=f"{number % 900 + 1}m/")

@@ -128,7 +128,7 @@ def serving(respond):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             given = respond(self)
             status, body = given if isinstance(given, tuple) else (given, {"message": "no"})
             data = body if isinstance(body, bytes) else json.dumps(body).encode()

@@ -1,4 +1,4 @@
-"""A real Prometheus, loaded with what cAdvisor and kube-state-metrics would have given it."""
+"""A real Prometheus or VictoriaMetrics, with what cAdvisor and kube-state-metrics would give it."""
 
 import json
 import subprocess
@@ -13,6 +13,7 @@ from tests.support.programs import require
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 MI = 1 << 20
+SERVERS = ("prometheus", "victoria-metrics")
 HOW = "install Debian's prometheus package"
 
 
@@ -49,14 +50,49 @@ class Recording:
         labels |= {"owner_kind": owner_kind, "owner_name": owner_name}
         self.series(f"kube_{kind.lower()}_owner", 1, since, until, **labels)
 
+    def killed(self, pod, limit, since, until=0, *, state="container_status_last", **labels):
+        """It shows as OOMKilled for that time. `limit` is in Mi, or None to record none."""
+        labels = {"namespace": "shop", "pod": pod, "container": "app", **labels}
+        metric = f"kube_pod_{state}_terminated_reason"
+        self.series(metric, 1, since, until, reason="OOMKilled", **labels)
+        if limit:
+            self.limit(
+                pod, limit, since, until, is_init="init" in state, container=labels["container"]
+            )
+
+    def limit(self, pod, limit, since, until=0, *, is_init=False, **labels):
+        labels = {"namespace": "shop", "pod": pod, "container": "app", **labels}
+        metric = f"kube_pod_{'init_' * is_init}container_resource_limits"
+        self.series(metric, limit * MI, since, until, resource="memory", **labels)
+
+    def of_container(self, metric, pod, value, since, until=0, **labels):
+        labels = {"namespace": "shop", "pod": pod, "container": "app", **labels}
+        self.series(metric, value, since, until, **labels)
+
+    def relabel(self, namespace, change):
+        """`change` takes a metric's name and a series' labels, and gives other labels."""
+        for metric, every in self._series.items():
+            every[:] = [
+                (change(metric, labels) if labels["namespace"] == namespace else labels, *rest)
+                for labels, *rest in every
+            ]
+
+    def _lines(self, per_second):
+        for metric, every in self._series.items():
+            for labels, value, ages in every:
+                name = metric + "{" + ",".join(f'{k}="{v}"' for k, v in labels.items()) + "}"
+                amount = value if callable(value) else lambda _, value=value: value
+                yield from (f"{name} {amount(a)} {(self.now - a) * per_second}\n" for a in ages)
+
+    def served_by(self, server, directory):
+        if server == "prometheus":
+            return prometheus(self.save(directory))
+        return victoria_metrics(directory, "".join(self._lines(1000)))
+
     def save(self, directory):
         """As blocks, in `directory`/data."""
         with (directory / "samples").open("w") as file:
-            for metric, every in self._series.items():
-                for labels, value, ages in every:
-                    name = metric + "{" + ",".join(f'{k}="{v}"' for k, v in labels.items()) + "}"
-                    amount = value if callable(value) else lambda _, value=value: value
-                    file.writelines(f"{name} {amount(age)} {self.now - age}\n" for age in ages)
+            file.writelines(self._lines(1))
             file.write("# EOF\n")
         load = [require("promtool", HOW), "tsdb", "create-blocks-from", "openmetrics"]
         load += ["--max-block-duration=1000h", directory / "samples", directory / "data"]
@@ -80,14 +116,37 @@ def prometheus(directory, *flags, scheme="http", prefix="", config=None):
         f"--web.external-url={url}",
         *flags,
     ]
-    log = directory / "log"
+    with _running(command, directory / "log", "ready to receive web requests"):
+        yield url
+
+
+@contextmanager
+def victoria_metrics(directory, samples):
+    address = f"127.0.0.1:{free_ports(1)[0]}"
+    command = [
+        require("victoria-metrics", "install Debian's victoria-metrics package"),
+        f"-storageDataPath={directory / 'data'}",
+        f"-httpListenAddr={address}",
+    ]
+    with (
+        _running(command, directory / "log", "starting http server"),
+        urllib3.PoolManager() as pool,
+    ):
+        url, retries = f"http://{address}", urllib3.Retry(8, backoff_factor=0.05)
+        pool.request("POST", f"{url}/api/v1/import/prometheus", body=samples, retries=retries)
+        pool.request("GET", f"{url}/internal/force_flush")
+        yield url
+
+
+@contextmanager
+def _running(command, log, when_ready):
     with log.open("w") as file, subprocess.Popen(command, stderr=file) as process:
         try:
             deadline = time.monotonic() + 60
-            while "ready to receive web requests" not in log.read_text():
+            while when_ready not in log.read_text():
                 assert process.poll() is None and time.monotonic() < deadline, log.read_text()
                 time.sleep(0.05)
-            yield url
+            yield
         finally:
             process.terminate()
 

@@ -1,17 +1,24 @@
 """History from a real Prometheus, through `plimsoll recommend`."""
 
 import json
-import shutil
+import re
+import signal
+import subprocess
+import threading
 from datetime import UTC, datetime, timedelta
+from urllib.parse import parse_qsl
 
 import pytest
+import urllib3
 
-from tests.capacity.clusters import error_line, on_saved
+from tests.capacity.clusters import as_list, error_line, on_saved, written
 from tests.support.objects import container
+from tests.support.served import PLIMSOLL
 from tests.usage.measured import by_name, serving, sizes, workload
-from tests.usage.recorded import DAY, HOUR, MI, Recording, prometheus, queries_served
+from tests.usage.recorded import DAY, HOUR, MI, SERVERS, Recording, prometheus, queries_served
 from webhook.kube.quantity import Quantity
 from webhook.replica import x509
+from webhook.usage.prometheus import client, queries
 
 WEEK = 7 * DAY
 LARGE = container(cpu="2/", memory="4Gi/4Gi")
@@ -24,13 +31,11 @@ CLUSTER = [
     *workload("nightly", LARGE, kind="CronJob", nodes=()),
     *workload("unknown", LARGE),
 ]
-REASON = "kube_pod_container_status_last_terminated_reason"
-LIMITS = "kube_pod_container_resource_limits"
 SECRET = "s3cr3t-t0ken"
 
 
 @pytest.fixture(scope="module")
-def saved(tmp_path_factory):
+def recording():
     r = Recording()
     r.container("api-0", 300, WEEK, cores=0.25, spike=(2 * DAY + 120, 702))
     r.container("api-0", 5000, WEEK, cores=3, container="")
@@ -40,9 +45,7 @@ def saved(tmp_path_factory):
     r.container("survivor-0", 100, 4 * DAY)
     r.container("survivor-old", 400, 5 * DAY, 4 * DAY)
     r.owner("Pod/survivor-old", "Deployment/survivor", 5 * DAY, 4 * DAY)
-    old = {"namespace": "shop", "pod": "survivor-old", "container": "app"}
-    r.series(REASON, 1, 5 * DAY, 4 * DAY, reason="OOMKilled", **old)
-    r.series(LIMITS, 512 * MI, 5 * DAY, 4 * DAY, resource="memory", **old)
+    r.killed("survivor-old", 512, 5 * DAY, 4 * DAY)
 
     r.container("rolled-old", 900, WEEK, 2 * DAY)
     r.owner("Pod/rolled-old", "ReplicaSet/unrelated-name", WEEK, 2 * DAY)
@@ -69,9 +72,7 @@ def saved(tmp_path_factory):
     r.container("killed-old", 400, 5 * DAY, 4 * DAY)
     r.owner("Pod/killed-old", "ReplicaSet/killed-abc", 5 * DAY, 4 * DAY)
     r.owner("ReplicaSet/killed-abc", "Deployment/killed", 5 * DAY, 4 * DAY)
-    old = {"namespace": "shop", "pod": "killed-old", "container": "app"}
-    r.series(REASON, 1, 5 * DAY, 4 * DAY, reason="OOMKilled", **old)
-    r.series(LIMITS, 4096 * MI, 5 * DAY, 4 * DAY, resource="memory", **old)
+    r.killed("killed-old", 4096, 5 * DAY, 4 * DAY)
 
     r.container("nightly-1-x", 500, DAY, DAY - HOUR)
     r.owner("Pod/nightly-1-x", "Job/run", DAY, DAY - HOUR)
@@ -86,12 +87,17 @@ def saved(tmp_path_factory):
 
     for cluster, memory in (("prod", 200), ("staging", 3000)):
         r.container("api-0", memory, DAY, namespace="fleet", cluster=cluster)
-    return r.save(tmp_path_factory.mktemp("recording"))
+    return r
 
 
 @pytest.fixture(scope="module")
-def url(saved, tmp_path_factory):
-    with prometheus(shutil.copytree(saved, tmp_path_factory.mktemp("served") / "copy")) as url:
+def saved(recording, tmp_path_factory):
+    return recording.save(tmp_path_factory.mktemp("recording"))
+
+
+@pytest.fixture(scope="module", params=SERVERS)
+def url(request, recording, tmp_path_factory):
+    with recording.served_by(request.param, tmp_path_factory.mktemp("served")) as url:
         yield url
 
 
@@ -153,16 +159,21 @@ def test_history_can_be_shortened(url):
 
 
 def test_a_few_queries_serve_all_workloads(url):
-    before = queries_served(url)
-    recommend(url)
-    assert 0 < queries_served(url) - before <= 12
+    forms = []
+    with through(url, forms.append) as front:
+        recommend(front)
+    assert 0 < len(forms) <= 20
 
 
+ONE_SERVER = pytest.mark.parametrize("url", SERVERS[:1], indirect=True)
+
+
+@ONE_SERVER
 @pytest.mark.parametrize("max_samples", [12_000, 3_000], ids=["by-pod", "by-time"])
 def test_a_query_with_too_many_samples_is_split(saved, results, max_samples):
     with prometheus(saved, f"--query.max-samples={max_samples}") as url:
         assert by_name(recommend(url)) == results
-        assert queries_served(url) > 12
+        assert queries_served(url) > 20
 
 
 def test_a_query_that_cannot_be_split_enough_is_an_error(saved):
@@ -181,6 +192,7 @@ def test_one_of_several_clusters_must_be_chosen(url):
     assert "check that it scrapes cAdvisor" in done.stdout
 
 
+@ONE_SERVER
 def test_a_private_ca_and_a_path_prefix(saved, results, tmp_path):
     now, day = datetime.now(UTC), timedelta(days=1)
     authority = x509.make_authority(now, day)
@@ -214,12 +226,140 @@ def test_a_token_and_headers_are_sent_but_never_shown(tmp_path, monkeypatch, enc
     assert seen == [(f"Bearer {SECRET}", "team-a")]
 
 
+def answer(value):
+    return {"status": "success", "data": {"result": [{"metric": {}, "value": [1, value]}]}}
+
+
+def through(url, refuse):
+    """A server in front of the real one. `refuse` takes a query's form, and may give a reply."""
+
+    def respond(request):
+        form = dict(parse_qsl(request.body.decode()))
+        if refusal := refuse(form):
+            return refusal
+        with urllib3.PoolManager() as pool:
+            reply = pool.request("GET", f"{url}/api/v1/query", fields=form)
+        return reply.status, reply.data
+
+    return serving(respond)
+
+
+def window_of(form):
+    return max(map(int, re.findall(r"\[(\d+)s", form["query"])), default=0)
+
+
+@ONE_SERVER
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [
+        (400, "the query time range exceeds the limit (query length: 336h0m0s, limit: 96h0m0s)"),
+        (422, "the total query time range exceeds the limit (err-mimir-max-total-query-length)"),
+    ],
+)
+def test_a_limit_on_the_time_range_is_met_by_splitting_time(url, results, status, error):
+    forms = []
+
+    def refuse(form):
+        forms.append(form)
+        return window_of(form) > 4 * DAY and (status, {"status": "error", "error": error})
+
+    with through(url, refuse) as front:
+        assert by_name(recommend(front)) == results
+    assert len(forms) < 90
+
+
+@ONE_SERVER
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [
+        (422, "expanding series: the query hit the max number of series limit (limit: 100 series)"),
+        (422, "the query hit the aggregated data size limit (limit: 5000000000 bytes)"),
+        (503, "query timed out in expression evaluation"),
+        (504, ""),
+        (429, "too many outstanding requests"),
+    ],
+)
+def test_a_query_that_a_service_turns_down_is_asked_again(url, results, monkeypatch, status, error):
+    monkeypatch.setattr(client, "PAUSES", (0, 0))
+    refusals = [(status, {"status": "error", "error": error})] * 2
+
+    def refuse(form):
+        return "quantile" in form["query"] and refusals and refusals.pop()
+
+    with through(url, refuse) as front:
+        assert by_name(recommend(front)) == results
+    assert not refusals
+
+
+@pytest.mark.parametrize(("status", "tries"), [(504, queries.MAX_TIMEOUTS + 1), (429, 3)])
+def test_a_server_that_stays_overloaded_is_given_up_on(monkeypatch, status, tries):
+    monkeypatch.setattr(client, "PAUSES", (0, 0))
+    refused = []
+
+    def respond(request):
+        if b"quantile" not in request.body:
+            return 200, answer("1800000000")
+        refused.append(request)
+        return status
+
+    with serving(respond) as url:
+        assert f"responded with {status}" in error_line(recommend(url))
+    assert len(refused) == tries
+
+
+@ONE_SERVER
+def test_a_service_that_refuses_unknown_parameters_is_sent_none(url, results):
+    def refuse(form):
+        unknown = [f'Unknown name "{name}"' for name in form.keys() - {"query", "time"}]
+        return unknown and (400, {"error": {"code": 400, "message": ". ".join(unknown)}})
+
+    with through(url, refuse) as front:
+        assert by_name(recommend(front)) == results
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_REPLY_MEBIBYTES", 2), ("MAX_SECONDS", 0.2)])
+def test_an_endless_reply_is_an_error(monkeypatch, limit, value):
+    monkeypatch.setattr(client, limit, value)
+
+    def respond(request):
+        request.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+        while not threading.Event().wait(0.01):
+            request.wfile.write(b" " * (1 << 18))
+
+    with serving(respond) as url:
+        assert "did not end within" in error_line(recommend(url))
+
+
+def test_ctrl_c_does_not_wait_for_the_queries(tmp_path):
+    asked, finished = threading.Event(), threading.Event()
+
+    def respond(request):
+        if b"over_time" in request.body:
+            asked.set()
+            finished.wait()
+        return 200, answer("1800000000")
+
+    with serving(respond) as url:
+        dump = written(tmp_path, as_list(CLUSTER))
+        command = [PLIMSOLL, "recommend", "--from", dump, "--prometheus", url]
+        with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+            try:
+                assert asked.wait(60)
+                process.send_signal(signal.SIGINT)
+                assert process.communicate(timeout=20)[1].strip() == b"Aborted!"
+            finally:
+                finished.set()
+
+
 @pytest.mark.parametrize(
     ("response", "cause"),
     [
         (401, "401: give credentials"),
         (302, "redirects to /login;"),
         ((200, b"<html>"), "did not send the result of a query"),
+        ((200, b'{"status": "success", "x": ' + b"[" * 100_000), "did not send the result"),
+        ((200, answer("many")), "could not convert string to float"),
+        ((200, answer("NaN")), "did not tell its time"),
         ((503, {"status": "error", "error": "query timed out"}), "503: query timed out"),
         ((200, {"status": "success", "data": {}, "warnings": ["store away"]}), "store away"),
         ((200, {"status": "success", "data": {}, "isPartial": True}), "partial result"),
@@ -231,6 +371,7 @@ def test_a_failure_exits_with_2_and_its_cause(response, cause):
     assert "cannot be reached" in error_line(recommend(url))
 
 
+@ONE_SERVER
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -47,6 +47,8 @@ def to_check(group: NamespaceResult) -> str:
     checks = []
     if names:
         checks.append(f"that the peak use of {names} is below each limit marked unmeasured")
+    if group.past_pods:
+        checks.append(group.past_pods)
     if group.overfills_nodes:
         checks.append("that other nodes can take its pods, which may overfill those they are on")
     if group.unreadable:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from webhook.cluster.client import Client
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.stored_pod import StoredPod
 from webhook.usage.current import add_readings
-from webhook.usage.history import History, PresentPod
+from webhook.usage.history import History, PastContainer, PresentPod
 from webhook.usage.kubelets import Kubelets
 from webhook.usage.metrics_api import MetricsApi
 from webhook.usage.model import WorkloadUsage
@@ -50,6 +50,7 @@ class UsageCollector:
         self.sources: list[str] = []
         """Those that gave any reading."""
         self.has_history = False
+        self.past_containers: dict[str, list[PastContainer]] = {}
         self.notes: list[str] = []
         """What could not be read, and why."""
 
@@ -73,16 +74,21 @@ class UsageCollector:
         if self._histories:
             self._present[pod.namespace][pod.name] = PresentPod(ref, unread, sizes)
 
-    def read_history(self, workloads: Mapping[WorkloadRef, tuple[WorkloadUsage, Sizes]]) -> None:
-        """Each comes with the sizes that its source gives it."""
+    def read_history(
+        self,
+        workloads: Mapping[WorkloadRef, tuple[WorkloadUsage, Sizes]],
+        namespaces: Iterable[str] = (),
+    ) -> None:
+        """Each comes with the sizes that its source gives it. `namespaces` may have none."""
         self._readings = {}
-        sizes = Counter(ref.namespace for ref in workloads)
+        sizes = Counter([*namespaces, *(ref.namespace for ref in workloads)])
         sizes.update({name: len(self._present[name]) for name in sizes})
-        for source in self._histories if workloads else ():
+        for source in self._histories if sizes else ():
             history = History(workloads, self._present)
             source.read(replace(self._request, namespace_sizes=sizes), history.add)
             self.notes += [*source.notes, *history.notes(source.name)]
-            if history.found_use:
+            self.past_containers = history.past_containers
+            if history.found_use or history.past_containers:
                 self.sources.append(source.name)
                 self.has_history = True
         self._present.clear()

@@ -55,7 +55,17 @@ class ContainerReading(Struct, array_like=True, gc=False):
     limit: int | None = None
     """The memory limit that a history recorded. It is 0 if there was none."""
     killed_at: int | None = None
-    """The memory limit at which a history saw it OOMKilled."""
+    """The memory limit at which a history last saw it OOMKilled. It is 0 if none is known."""
+    kill_time: int = 0
+    restarts: int = 0
+    earlier_memory: int = 0
+    """Its peak without the last two days."""
+    unsound_seconds: int = 0
+    """For how long its samples were zero or NaN."""
+
+    @property
+    def seconds(self) -> int:
+        return int((self.time or 0) - (self.started or 0))
 
 
 class PodReading(Struct, array_like=True, gc=False):

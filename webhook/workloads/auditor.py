@@ -34,6 +34,7 @@ from webhook.usage.sizes import StoredSizes
 from webhook.usage.sources import ReadRequest
 from webhook.workloads.decisions import AuditedNamespace, Decider, PodDecisions
 from webhook.workloads.impact import PatchImpact
+from webhook.workloads.past_pods import too_large_for_default
 from webhook.workloads.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
 from webhook.workloads.risks import assess
 from webhook.workloads.workload import Workload
@@ -91,7 +92,10 @@ class _Auditor:
                 workload.set_template(decisions)
         self._borrow_templates()
         workloads = [each for each in self._workloads.values() if each.decisions or each.error]
-        self._usage.read_history({each.ref: (each.usage, each.written_sizes) for each in workloads})
+        self._usage.read_history(
+            {each.ref: (each.usage, each.written_sizes) for each in workloads},
+            filter(self._is_audited, self._only or self._namespaces),
+        )
         return self._report(workloads)
 
     def _states_of(self, name: str) -> AuditedNamespace:
@@ -234,6 +238,8 @@ class _Auditor:
             states, left_out = self._states_of(name), [*unreadable.get(name, ())]
             is_enforced = bool(self._live) and not states.stored.in_baseline
             groups[name] = NamespaceResult(states, [], is_enforced, refused, left_out)
+            past = () if is_enforced else self._usage.past_containers.get(name, ())
+            groups[name].past_pods = too_large_for_default(past, states, self._decider)
         for workload in workloads:
             group = groups[workload.ref.namespace]
             group.workloads.append(workload)
@@ -257,6 +263,7 @@ class _Auditor:
         audited = [each for each in namespaces.values() if not each.namespace.excluded]
         notes = [SWITCHED_OFF] if self._switched_off else []
         notes += [note for each in audited for note in each.label_typos]
+        notes += [f"in {n.namespace.name}, check {n.past_pods}" for n in audited if n.past_pods]
         # Without every pod, a node's totals would be too low.
         has_nodes = OTHER_PODS not in self._inventory.refused
         largest_node: Counter[str] = Counter()

@@ -35,6 +35,8 @@ class NamespaceResult(Struct):
     """The objects that it depends on, and that are past our limits."""
     overfills_nodes: bool = False
     """Once patched, its pods would not fit on their nodes. Other nodes may or may not take them."""
+    past_pods: str = ""
+    """What to check, if pods of no present workload needed more than the default."""
 
     @property
     def namespace(self) -> Namespace:
@@ -45,7 +47,7 @@ class NamespaceResult(Struct):
         """Whether it is safe to label it to be enforced."""
         if any(workload.is_blocking for workload in self.workloads):
             return "not ready"
-        is_in_doubt = self.unread or self.unreadable or self.overfills_nodes
+        is_in_doubt = self.unread or self.unreadable or self.overfills_nodes or self.past_pods
         if is_in_doubt or any(workload.is_unmeasured for workload in self.workloads):
             return "unknown"
         return "ready" if self.workloads else "empty"

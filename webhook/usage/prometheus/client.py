@@ -2,7 +2,9 @@
 
 import os
 import re
+import time
 from pathlib import Path
+from threading import Event
 from urllib.parse import urlencode
 
 import msgspec
@@ -16,15 +18,14 @@ from webhook.errors import ClusterError, PlimsollError
 from webhook.manifests.reader import decode
 from webhook.usage.sources import HEADER_VARIABLE, TOKEN_VARIABLE, PrometheusOptions
 
-TIMEOUT = urllib3.Timeout(connect=5, read=150)
+MAX_SECONDS = 150
 """Longer than Prometheus' own limit of two minutes, so that its error is the one that is shown."""
+MAX_REPLY_MEBIBYTES = 128
 MAX_MESSAGE_LENGTH = 300
+PAUSES = (1, 2, 4, 8, 16, 30)
+"""The seconds to wait after each 429, unless the reply says how long."""
 
 _HEADER = re.compile(r"([\w-]+):[ \t]*([ -~]+)", re.ASCII)
-# As Prometheus, Thanos, Mimir and VictoriaMetrics word it.
-_TOO_LARGE = re.compile(
-    r"too many samples|exceeded (\w+ )?limit|limit \d+ violated|err-mimir-max-|search\.max", re.I
-)
 # Without these, Thanos and VictoriaMetrics leave out what an unavailable store holds.
 _NO_PARTIAL_RESULTS = {"partial_response": "false", "deny_partial_response": "1"}
 _CREDENTIALS = f"give credentials with --prometheus-token-file or {TOKEN_VARIABLE}"
@@ -39,14 +40,31 @@ class QueryTooLargeError(PrometheusError):
     """The same query over fewer series, or less time, may succeed."""
 
 
+class QueryTooLongError(QueryTooLargeError):
+    """Only less time helps."""
+
+
+class QueryTimeoutError(QueryTooLargeError):
+    """It may be too large, or the server may be unwell."""
+
+
+# As Prometheus, Thanos, Cortex, Mimir, VictoriaMetrics and the clouds' services word them.
+_REFUSALS = {
+    r"time range.* exceeds|length > limit|max-\S*query-length": QueryTooLongError,
+    r"with 504|timed out|time-?out|deadline exceeded": QueryTimeoutError,
+    r"too many samples|exceeded (\w+ )?limit|limit \d+ violated|err-mimir-max-|search\.max"
+    r"|hit the max number of|data size limit": QueryTooLargeError,
+}
+
+
 class Sample(Struct, gc=False):
     metric: dict[str, str]
     value: tuple[float, str]
+    amount: float = 0
+    """It may be NaN or infinite."""
 
-    @property
-    def amount(self) -> float:
-        """It may be NaN or infinite."""
-        return float(self.value[1])
+    def __post_init__(self) -> None:
+        self.amount = float(self.value[1])
 
 
 class _Data(Struct):
@@ -70,6 +88,10 @@ class Prometheus:
     def __init__(self, options: PrometheusOptions) -> None:
         self._url = options.url.rstrip("/")
         self._headers = _read_headers(options)
+        self._parameters = _NO_PARTIAL_RESULTS
+        self._closed = Event()
+        self.refused_window = float("inf")
+        """The shortest time range that it is known to refuse, in seconds."""
         server = Cluster(self._url, certificate_authority=options.ca_file or "")
         try:
             self._pool = make_pool(server, Credentials())
@@ -77,40 +99,65 @@ class Prometheus:
             raise self._error(f"cannot be reached: {error}") from error
 
     def close(self) -> None:
+        self._closed.set()
         self._pool.clear()
 
-    def query(self, expression: str, time: int | None = None) -> list[Sample]:
-        response = self._post({"query": expression} | ({"time": time} if time else {}))
+    def query(self, expression: str, at: int | None = None) -> list[Sample]:
+        response, data = self._ask({"query": expression} | ({"time": at} if at else {}))
         try:
-            body = _decode(response.data)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            body = None
+            body = _decode(data)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            body, flaw = None, str(error)
         if response.status != 200 or (body and body.status != "success"):
-            cause = body.error if body else response.data[:2000].decode(errors="replace")
-            kind = QueryTooLargeError if _TOO_LARGE.search(cause) else PrometheusError
+            cause = body.error[:2000] if body else data[:2000].decode(errors="replace")
             if response.status in _ADVICE or not cause or cause.lstrip().startswith("<"):
                 cause = _ADVICE.get(response.status) or str(response.reason)
-            raise self._error(f"responded with {response.status}: {cause}", kind)
+            text = f"responded with {response.status}: {cause}"
+            kinds = (kind for words, kind in _REFUSALS.items() if re.search(words, text, re.I))
+            raise self._error(text, next(kinds, PrometheusError))
         if body is None or body.data is None:
-            raise self._error(f"did not send the result of a query; {_ADVICE[404]}")
+            flaw = "no data" if body else flaw
+            raise self._error(f"did not send the result of a query ({flaw}); {_ADVICE[404]}")
         # Any warning that is not about the expression says that some data could not be read.
         missing = [each for each in body.warnings or () if not each.startswith("PromQL")]
         if missing or body.is_partial:
             raise self._error(": ".join(["sent a partial result, which may lack a peak", *missing]))
         return body.data.result or []
 
-    def _post(self, form: dict[str, str | int]) -> urllib3.BaseHTTPResponse:
+    def _ask(self, form: dict[str, str | int]) -> tuple[urllib3.BaseHTTPResponse, bytearray]:
+        for pause in (*PAUSES, None):
+            response, data = self._post(form | self._parameters)
+            if response.status == 400 and b"partial_response" in data and self._parameters:
+                self._parameters = {}  # Google's refuses a parameter that it does not know.
+                return self._ask(form)
+            if response.status != 429 or pause is None:
+                break
+            asked = response.headers.get("Retry-After", "")
+            self._closed.wait(int(asked) if re.fullmatch(r"[0-9]{1,2}", asked) else pause)
+        return response, data
+
+    def _post(self, form: dict[str, str | int]) -> tuple[urllib3.BaseHTTPResponse, bytearray]:
+        if self._closed.is_set():
+            raise self._error("is no longer being read")
+        data, deadline = bytearray(), time.monotonic() + MAX_SECONDS
         plain = {"Content-Type": "application/x-www-form-urlencoded", "Accept-Encoding": "gzip"}
         try:
             response = self._pool.urlopen(
                 "POST",
                 f"{self._url}/api/v1/query",
-                body=urlencode(form | _NO_PARTIAL_RESULTS),
+                body=urlencode(form),
                 headers=plain | self._headers,
-                timeout=TIMEOUT,
+                timeout=urllib3.Timeout(connect=5, read=MAX_SECONDS),
                 retries=False,
                 redirect=False,
+                preload_content=False,
             )
+            while chunk := response.read1(1 << 20, decode_content=True):
+                data += chunk
+                if len(data) > MAX_REPLY_MEBIBYTES << 20 or time.monotonic() > deadline:
+                    response.close()
+                    limits = f"{MAX_REPLY_MEBIBYTES}Mi and {MAX_SECONDS} seconds"
+                    raise self._error(f"sent a reply that did not end within {limits}")
         except (urllib3.exceptions.HTTPError, OSError) as error:
             cause = str(error.__cause__ or error)
             if "CERTIFICATE_VERIFY_FAILED" in cause:
@@ -119,7 +166,7 @@ class Prometheus:
         if location := response.get_redirect_location():
             # Following it would hand the credentials to another address.
             raise self._error(f"redirects to {location.partition('?')[0]}; {_ADVICE[404]}")
-        return response
+        return response, data
 
     def _error(self, text: str, kind: type[PrometheusError] = PrometheusError) -> PrometheusError:
         """A proxy may repeat our headers in its error."""

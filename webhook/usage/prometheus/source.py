@@ -1,39 +1,27 @@
 """Each pod's peaks from cAdvisor's series, and its owners and kills from kube-state-metrics'."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-
-from msgspec.structs import replace
+from functools import partial
+from multiprocessing.pool import ThreadPool
 
 from webhook.kube.meta import OwnerReference
 from webhook.kube.owners import INTERMEDIATE, FindController, WorkloadRef, workload_above
 from webhook.reports.progress import Progress
 from webhook.text import listed, quoted
-from webhook.usage.history import STEP
-from webhook.usage.prometheus import queries
 from webhook.usage.prometheus.client import Prometheus, PrometheusError, Sample
-from webhook.usage.prometheus.queries import OWNERS, QueryRange, run_query
-from webhook.usage.sources import (
-    ContainerReading,
-    Deliver,
-    PodReading,
-    PrometheusOptions,
-    ReadRequest,
-)
+from webhook.usage.prometheus.queries import MEMORY_PEAK, OWNERS, QueryRange, run_query
+from webhook.usage.prometheus.readings import Question, Results, read_pods
+from webhook.usage.sources import Deliver, PodReading, PrometheusOptions, ReadRequest
 
 MAX_CONCURRENT = 4
 MAX_BATCH_SIZE = 2000
 """Namespaces are queried together, up to about this many pods and workloads."""
 
 _VERSIONS = {kind: f"{group}/v1" for group, kind in INTERMEDIATE}
-
-_SeriesKey = tuple[str, str, str]
-"""Namespace, pod and container."""
-_Results = Mapping[str, list[Sample]]
-"""By query."""
+_KINDS = {kind.lower(): kind for kind in OWNERS}
 
 
 class PrometheusSource:
@@ -48,19 +36,19 @@ class PrometheusSource:
         batches = list(_batches(request.namespace_sizes))
         with (
             closing(Prometheus(self._options)) as prometheus,
-            ThreadPoolExecutor(MAX_CONCURRENT) as pool,
+            # Unlike an executor's, its threads are not waited for after Ctrl-C or an error.
+            ThreadPool(MAX_CONCURRENT) as pool,
             Progress("Reading Prometheus", len(batches)) as bar,
         ):
             # By Prometheus' clock, since ours may be behind.
             clock = prometheus.query("vector(time())")
-            now = math.ceil(clock[0].amount) if clock else 0
-            for namespaces in batches if now else ():
+            if not (clock and 1 < clock[0].amount < 1 << 40):
+                raise PrometheusError("Prometheus did not tell its time; check the URL")
+            now = math.ceil(clock[0].amount)
+            for namespaces in batches:
                 covered = QueryRange(self._options.labels, namespaces, now, self._options.history)
-                running = {q: pool.submit(run_query, prometheus, q, covered) for q in queries.ALL}
-                results = {query: future.result() for query, future in running.items()}
-                self._require_one_cluster(results[queries.MEMORY_PEAK])
-                limits = _limits_at_kills(prometheus, covered, _highest(results[queries.OOM_KILLS]))
-                pods = _readings(results, limits, covered)
+                pods, results = read_pods(partial(_ask, prometheus, pool), covered)
+                self._require_one_cluster(results[MEMORY_PEAK])
                 _add_workloads(pods, results, request.find_controller)
                 deliver(list(pods.values()))
                 bar.advance()
@@ -89,43 +77,15 @@ def _batches(namespace_sizes: Mapping[str, int]) -> Iterator[tuple[str, ...]]:
         yield tuple(batch)
 
 
-def _limits_at_kills(
-    prometheus: Prometheus, covered: QueryRange, killed: Iterable[_SeriesKey]
-) -> dict[_SeriesKey, int]:
-    if not (pods := tuple(sorted({queries.escape(pod) for _, pod, _ in killed}))):
-        return {}
-    limits = _highest(run_query(prometheus, queries.MEMORY_LIMITS, replace(covered, pods=pods)))
-    return {key: int(limits[key]) for key in killed if limits.get(key)}
+def _ask(prometheus: Prometheus, pool: ThreadPool, questions: Mapping[str, Question]) -> Results:
+    def run(name: str) -> tuple[str, list[Sample]]:
+        return name, run_query(prometheus, *questions[name])
 
-
-def _readings(
-    results: _Results, limits: dict[_SeriesKey, int], covered: QueryRange
-) -> dict[tuple[str, str], PodReading]:
-    """By namespace and name."""
-    cpu, layers = _highest(results[queries.CPU_PERCENTILE]), _highest(results[queries.LAYER_PEAK])
-    ends = _highest(results[queries.LAST_RECORDED])
-    steps: Counter[_SeriesKey] = Counter()
-    for sample in results[queries.RECORDED_STEPS]:
-        steps[_series_key(sample)] += int(sample.amount)
-    pods: dict[tuple[str, str], PodReading] = {}
-    # A container may have been killed before it was ever scraped.
-    for key, peak in (dict.fromkeys(limits, 0) | _highest(results[queries.MEMORY_PEAK])).items():
-        if peak > 0 or key in limits:
-            (namespace, name, container), end = key, ends.get(key, covered.end)
-            pod = pods.setdefault((namespace, name), PodReading(namespace, name, time=covered.end))
-            pod.containers[container] = ContainerReading(
-                math.ceil(round(cpu[key] * 1000, 3)) if key in cpu else None,
-                math.ceil(peak),
-                math.ceil(layers[key]) if key in layers else None,
-                started=end - min(steps[key] * STEP, covered.window),
-                time=end,
-                killed_at=limits.get(key),
-            )
-    return pods
+    return defaultdict(list, pool.imap_unordered(run, questions))
 
 
 def _add_workloads(
-    pods: Mapping[tuple[str, str], PodReading], results: _Results, in_cluster: FindController
+    pods: Mapping[tuple[str, str], PodReading], results: Results, in_cluster: FindController
 ) -> None:
     """The series outlive the objects. Where a ReplicaSet or a Job has none, it may still exist."""
     recorded: defaultdict[WorkloadRef, list[OwnerReference]] = defaultdict(list)
@@ -150,17 +110,5 @@ def _add_workloads(
 
 
 def _reference(kind: str, name: str) -> OwnerReference:
+    kind = _KINDS.get(kind, kind)
     return OwnerReference(_VERSIONS.get(kind, "v1"), kind, name, controller=True)
-
-
-def _series_key(sample: Sample) -> _SeriesKey:
-    labels = sample.metric
-    return labels.get("namespace", ""), labels.get("pod", ""), labels.get("container", "")
-
-
-def _highest(samples: Iterable[Sample]) -> dict[_SeriesKey, float]:
-    highest: defaultdict[_SeriesKey, float] = defaultdict(float)
-    for sample in samples:
-        key = _series_key(sample)
-        highest[key] = max(highest[key], sample.amount)
-    return dict(highest)

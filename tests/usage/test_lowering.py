@@ -1,0 +1,194 @@
+"""When a history is no reason to lower a size, and what it may raise, on real servers."""
+
+import json
+from math import nan
+
+import pytest
+
+from tests.capacity.clusters import on_saved
+from tests.support.objects import container
+from tests.usage.measured import by_name, oom_killed, sizes, workload
+from tests.usage.recorded import DAY, HOUR, MI, MINUTE, SERVERS, Recording
+
+WEEK = 7 * DAY
+LARGE, SMALL = container(cpu="2/", memory="4Gi/4Gi"), container(memory="1Gi/1Gi")
+HELPER = container(name="helper", memory="4Gi/4Gi")
+RESTARTS = "kube_pod_container_status_restarts_total"
+PAST = 5 * DAY, 4 * DAY
+STEADY = ("steady", "heap-as-share", "windows", "restarting", "unmatched", "init", "sidecar")
+JOBS = ("nightly", "killed-job", "suspended")
+UNDER_A_LIMIT = ("page-cache", "no-rss", "full", "resized", "killed-again", "in-status", "was-free")
+RELABELLED = {
+    "azure": lambda _, labels: {name: value.lower() for name, value in labels.items()},
+    "exported": lambda metric, labels: exported(metric, labels, "namespace", "pod", "container"),
+    "exported-namespace": lambda metric, labels: exported(metric, labels, "namespace"),
+}
+SHARE = {"env": [{"name": "JAVA_TOOL_OPTIONS", "value": "-XX:MaxRAMPercentage=50"}]}
+REDIS = {"image": "redis:7", "args": ["--maxmemory", "6gb", "--maxmemory-policy", "allkeys-lru"]}
+CLUSTER = [
+    *workload("heap-as-share", container(memory="2Gi/2Gi") | SHARE),
+    *workload("cache", container(memory="7Gi/7Gi") | REDIS),
+    *workload("windows", LARGE, os={"name": "windows"}),
+    *workload("init", LARGE, initContainers=[HELPER]),
+    *workload("sidecar", LARGE, initContainers=[HELPER | {"restartPolicy": "Always"}]),
+    *workload("in-status", SMALL, status=oom_killed()),
+    *(each for name in UNDER_A_LIMIT if name != "in-status" for each in workload(name, SMALL)),
+    *(each for name in JOBS for each in workload(name, LARGE, kind="CronJob", nodes=())),
+    *(
+        each
+        for name in ("steady", "restarting", "unmatched", "cgroups", "leak", "nan", "zero", "ended")
+        for each in workload(name, LARGE)
+    ),
+]
+
+
+def exported(metric, labels, *of_target):
+    if not metric.startswith("kube_"):
+        return labels
+    renamed = {f"exported_{n}" if n in of_target else n: value for n, value in labels.items()}
+    return renamed | dict.fromkeys(of_target, "monitoring")
+
+
+def record_doubts(r):
+    for name in STEADY:
+        r.container(f"{name}-0", 1050, 4 * DAY)
+    r.of_container(RESTARTS, "steady-0", 1, 4 * DAY)
+    r.of_container(RESTARTS, "restarting-0", lambda age: 4 - age // DAY, 4 * DAY)
+    for day in range(4):
+        r.container("cgroups-0", 100, (day + 1) * DAY, day * DAY, id=day)
+    r.container("unmatched-abc-x", 3000, *PAST)
+    r.container("cache-0", lambda age: 900 - 100 * age // DAY, WEEK)
+    r.container("leak-0", lambda age: 900 - 100 * age // DAY, 4 * DAY)
+    r.container("leak-old", 1000, *PAST)
+    r.owner("Pod/leak-old", "Deployment/leak", *PAST)
+    r.container("nan-0", nan, 4 * DAY, spike=(10 * MINUTE, 100))
+    r.container("zero-0", 0, 4 * DAY, spike=(10 * MINUTE, 100))
+    r.container("ended-0", 100, WEEK, 3 * DAY + HOUR)
+    for name, state in (("init", ""), ("sidecar", "_last")):
+        r.container(f"{name}-0", 100, 4 * DAY, container="helper")
+        r.owner(f"Pod/{name}-old", f"Deployment/{name}", *PAST)
+        state = f"init_container_status{state}"
+        r.killed(f"{name}-old", 512, *PAST, state=state, container="helper")
+
+
+def record_jobs(r):
+    r.interval = 30
+    for name in JOBS:
+        for day in range(4, 9) if name == "suspended" else range(5):
+            pod, times = f"{name}-{day}-x", (day * DAY + HOUR, day * DAY + HOUR - 2 * MINUTE)
+            r.container(pod, 300, *times, cores=1)
+            r.owner(f"Pod/{pod}", f"Job/{name}-{day}", *times)
+            r.owner(f"Job/{name}-{day}", f"CronJob/{name}", *times)
+    r.killed("killed-job-2-x", 512, 2 * DAY + HOUR, 2 * DAY, state="container_status")
+    r.interval = 2 * MINUTE
+
+
+def record_limits(r):
+    for name in UNDER_A_LIMIT:
+        r.container(f"{name}-0", 1020 if name in UNDER_A_LIMIT[:3] else 100, 4 * DAY)
+        r.limit(f"{name}-0", 1024, 4 * DAY)
+    r.of_container("container_memory_rss", "page-cache-0", 200 * MI, 4 * DAY)
+    r.of_container("container_memory_rss", "full-0", 1000 * MI, 4 * DAY)
+    r.killed("in-status-0", None, DAY)
+    r.container("was-free-old", 1020, *PAST)
+    r.owner("Pod/was-free-old", "Deployment/was-free", *PAST)
+    for name in ("resized", "killed-again"):
+        r.owner(f"Pod/{name}-old", f"Deployment/{name}", *PAST)
+        r.killed(f"{name}-old", None, 5 * DAY - HOUR, 4 * DAY)
+        r.limit(f"{name}-old", 512, 5 * DAY, 5 * DAY - HOUR)
+        r.limit(f"{name}-old", 1024, 5 * DAY - HOUR - 2 * MINUTE, 4 * DAY)
+    r.of_container(RESTARTS, "killed-again-old", lambda age: 1 + (age < 4.5 * DAY), *PAST)
+
+
+@pytest.fixture(scope="module", params=SERVERS)
+def url(request, tmp_path_factory):
+    r = Recording()
+    for record in (record_doubts, record_jobs, record_limits):
+        record(r)
+    for name, change in RELABELLED.items():
+        r.container("api-0", 100, 4 * DAY, namespace=name)
+        r.container("api-old", 900, *PAST, namespace=name)
+        r.owner("Pod/api-old", "ReplicaSet/api-abc", *PAST, namespace=name)
+        r.owner("ReplicaSet/api-abc", "Deployment/api", *PAST, namespace=name)
+        r.killed("api-old", None, *PAST, namespace=name)
+        r.limit("api-old", 1024, *PAST, namespace=name)
+        r.relabel(name, change)
+    with r.served_by(request.param, tmp_path_factory.mktemp("recording")) as url:
+        yield url
+
+
+def lowered(url, objects):
+    return by_name(on_saved(objects, "recommend", "--format=json", "--lower", "--prometheus", url))
+
+
+@pytest.fixture(scope="module")
+def results(url):
+    return lowered(url, CLUSTER)
+
+
+@pytest.mark.parametrize(
+    ("name", "index", "why"),
+    [
+        ("heap-as-share", 0, "heap"),
+        ("windows", 0, "Windows limits committed memory"),
+        ("cache", 0, "its use is still rising"),
+        ("leak", 0, "its use is still rising"),
+        ("restarting", 0, "it keeps restarting"),
+        ("cgroups", 0, "it keeps restarting"),
+        ("killed-job", 0, "it was OOMKilled"),
+        ("init", 1, "it was OOMKilled"),
+        ("sidecar", 1, "it was OOMKilled"),
+        ("zero", 0, "samples are zero or NaN"),
+        # VictoriaMetrics stores no NaN, so there it is a gap.
+        ("nan", 0, "that takes three days of history"),
+        ("ended", 0, "its history ended 3 days ago"),
+        ("suspended", 0, "its history ended 4 days ago"),
+        ("unmatched", 0, 'the owner of past pod "unmatched-abc-x" was not recorded'),
+    ],
+)
+def test_lowering_is_refused_with_the_reason(results, name, index, why):
+    found = next(c for c in results[name]["containers"] if c["name"] == ("app", "helper")[index])
+    assert found["recommended"]["limits"]["memory"] == found["current"]["limits"]["memory"]
+    refusal = f'"{found["name"]}": its memory is not lowered'
+    assert any(refusal in note and why in note for note in results[name]["notes"])
+
+
+def test_a_sound_history_lowers(results):
+    assert sizes(results["steady"]) == {"cpu": "100m/", "memory": "1216Mi/1216Mi"}
+
+
+def test_short_runs_count_for_the_days_that_they_span_and_with_all_their_cpu(results):
+    assert results["nightly"]["containers"][0]["basis"] == "4 days of history"
+    assert sizes(results["nightly"]) == {"cpu": "1/", "memory": "352Mi/352Mi"}
+
+
+@pytest.mark.parametrize(
+    ("name", "limit", "killed"),
+    [
+        ("page-cache", "1Gi", ""),
+        ("no-rss", "1Gi", ""),
+        ("full", "1344Mi", ""),
+        ("was-free", "1216Mi", ""),
+        ("resized", "1Gi", "512Mi"),
+        ("killed-again", "2Gi", "1Gi"),
+        ("in-status", "2Gi", "1Gi"),
+    ],
+)
+def test_under_a_limit_only_a_kill_or_unreclaimable_use_raises_it(results, name, limit, killed):
+    (app,) = results[name]["containers"]
+    assert app["recommended"]["limits"]["memory"] == limit
+    assert app["basis"].partition("killed at ")[2] == killed
+
+
+def test_a_kill_that_the_status_shows_too_counts_once(url, monkeypatch):
+    kills = []
+    monkeypatch.setattr("webhook.usage.history.Kill", lambda *each, **_: kills.append(each))
+    lowered(url, workload("in-status", SMALL, status=oom_killed()))
+    assert not kills
+
+
+@pytest.mark.parametrize("namespace", RELABELLED)
+def test_labels_as_other_services_write_them(url, namespace):
+    objects = json.loads(json.dumps(workload("api", SMALL)).replace("shop", namespace))
+    (app,) = lowered(url, objects)["api"]["containers"]
+    assert (app["peak"], app["basis"]) == ({"memory": "900Mi"}, "5 days of history, killed at 1Gi")
