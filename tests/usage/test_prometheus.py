@@ -57,6 +57,7 @@ def recording():
 
     for job in ("kubelet", "cadvisor"):
         r.container("doubled-0", 300, 4 * DAY, cores=0.2, job=job)
+    r.container("doubled-0", 300, 4 * DAY, cores=0.2, job="kubelet", metrics_path="/a", id="first")
     r.container("restarted-0", 600, 4 * DAY, DAY, cores=0.2, id="first")
     r.container("restarted-0", 500, DAY + 240, cores=0.2, id="second")
     r.container("new-0", 100, DAY)

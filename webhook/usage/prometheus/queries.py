@@ -56,13 +56,15 @@ def _restarts(function: str, window: str) -> str:
 
 
 _CPU = f"container_cpu_usage_seconds_total{_CONTAINERS}"
-_SOUND = f"group {_BY} ({_MEMORY} > 0)"
 
-MEMORY_PEAK = f"max by ({_LABELS}, id, cluster) (max_over_time({_MEMORY}[$window]))"
+MEMORY_PEAK = f"max by ({_LABELS}, id, name, cluster) (max_over_time({_MEMORY}[$window]))"
 LAYER_PEAK = f"max {_BY} (max_over_time(container_fs_usage_bytes{_CONTAINERS}[$window]))"
 CPU_PERCENTILE = f"quantile_over_time(0.95, (max {_BY} (rate({_CPU}[{STEP}s]))){_STEPS})"
-RECORDED_STEPS = f"count_over_time(({_SOUND}){_STEPS})"
-LAST_RECORDED = f"max_over_time(({_SOUND} * time()){_STEPS})"
+# Aggregating inside a subquery doubles its cost. The clamp leaves 1 of a sound sample.
+RECORDED_STEPS = (
+    f"max by ({_LABELS}, id, name, job, metrics_path) (count_over_time(({_MEMORY} > 0){_STEPS}))"
+)
+LAST_RECORDED = f"max {_BY} (max_over_time((clamp_max({_MEMORY}, 1) * time()){_STEPS})) > 0"
 OOM_KILLS = _oom_killed("$window")
 MEMORY_LIMITS = _limits("$window")
 RESTARTS = _restarts("max_over_time", "$window")
@@ -71,7 +73,7 @@ RESTARTS = _restarts("max_over_time", "$window")
 RSS_PEAK = f"max {_BY} (max_over_time(container_memory_rss{_CONTAINERS}[$window]))"
 CPU_OF_RUN = f"max {_BY} (deriv({_CPU}[$window]))"
 """`rate` spreads a run that is shorter than its window over all of that window."""
-UNSOUND_STEPS = f"count_over_time((group {_BY} ({_MEMORY}) unless {_SOUND}){_STEPS})"
+UNSOUND_STEPS = f"max {_BY} (count_over_time(({_MEMORY} unless {_MEMORY} > 0){_STEPS}))"
 FIRST_KILL = f"min_over_time(({_oom_killed(f'{STEP}s')} * time()){_STEPS})"
 LAST_KILL = (
     f"max_over_time((({_oom_killed(f'{STEP}s')} and {_restarts('delta', f'{2 * STEP}s')} > 0)"

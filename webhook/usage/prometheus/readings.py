@@ -4,6 +4,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import reduce
+from operator import or_
 
 from msgspec.structs import replace
 
@@ -70,8 +72,12 @@ def _readings(results: Results, covered: q.QueryRange) -> _Readings:
     # No series means no limit only if kube-state-metrics saw the pod, and its limits are kept.
     seen = {_key(each)[:2] for each in results[q.OWNERS["Pod"][1]] if limits}
     # Each start of a container has a cgroup of its own.
-    cgroups = {(_key(each), each.metric.get("id")) for each in results[q.MEMORY_PEAK]}
-    starts = Counter(key for key, _ in cgroups)
+    cgroups = {
+        (_key(s), s.metric.get("id") or s.metric.get("name")) for s in results[q.MEMORY_PEAK]
+    }
+    starts = Counter(key for key, cgroup in cgroups if cgroup)
+    # For one step, the series of a start overlaps that of the one before.
+    seconds -= Counter({key: (number - 1) * STEP for key, number in starts.items()})
     # A container may have been killed before it was ever scraped.
     peaks = dict.fromkeys(killed, 0.0) | _highest(results[q.MEMORY_PEAK])
     return {
@@ -83,7 +89,7 @@ def _readings(results: Results, covered: q.QueryRange) -> _Readings:
             time=ends.get(key, covered.end),
             limit=int(limits.get(key, 0)) if key in limits or key[:2] in seen else None,
             earlier_memory=math.ceil(earlier.get(key, 0)),
-            restarts=int(restarts.get(key, starts[key] - 1)),
+            restarts=int(restarts.get(key, max(starts[key] - 1, 0))),
         )
         for key, peak in peaks.items()
         if peak or key in killed
@@ -125,7 +131,9 @@ def _highest(samples: Iterable[Sample]) -> dict[_Key, float]:
 
 
 def _seconds(samples: Iterable[Sample]) -> Counter[_Key]:
-    seconds: Counter[_Key] = Counter()
+    """The starts of a container add up. Several scrapes of it do not."""
+    by_scrape: defaultdict[object, Counter[_Key]] = defaultdict(Counter)
     for sample in samples:
-        seconds[_key(sample)] += int(sample.amount) * STEP
-    return seconds
+        scrape = sample.metric.get("job"), sample.metric.get("metrics_path")
+        by_scrape[scrape][_key(sample)] += int(sample.amount) * STEP
+    return reduce(or_, by_scrape.values(), Counter())
