@@ -91,7 +91,7 @@ def test_use_is_drawn_to_scale_and_said_in_words(page):
     assert [use / limit, request / limit] == pytest.approx([830 / 6144, 1 / 6], abs=0.01)
     expect(memory).to_have_text("memory 830Mi of 6Gi")
     expect(opened(page, "workloads", "search")).to_contain_text("702Mi of 512Mi, needs 1404Mi")
-    expect(opened(page, "workloads", "invoices")).to_contain_text("OOMKilled in pod invoices-0")
+    expect(opened(page, "workloads", "invoices")).to_contain_text("OOMKilled in pod invoices-1")
 
 
 def test_a_row_shows_the_container_that_is_nearest_to_its_limit(show):

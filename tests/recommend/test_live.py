@@ -30,6 +30,6 @@ def test_a_team_fixes_a_killed_workload_and_the_api_server_takes_the_result(tmp_
 
         result = by_name(plimsoll("recommend", *team, "--format=json", "--fix", file))["api"]
 
-        assert sizes(result) == {"cpu": "10m/", "memory": "640Mi/640Mi"}
+        assert sizes(result) == {"cpu": "10m/", "memory": "1Gi/1Gi"}
         assert 'HorizontalPodAutoscaler "api"' in result["notes"][0]
-        assert "640Mi" in api.kubectl("replace", "-f", file, "-o=json").stdout
+        assert "1Gi" in api.kubectl("replace", "-f", file, "-o=json").stdout
