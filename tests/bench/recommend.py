@@ -16,7 +16,7 @@ from tests.usage.recorded import DAY, HOUR, MI, Recording, prometheus
 from webhook.kube.quantity import Quantity
 
 SIZES = (500, 5000)
-RUNS = 5
+RUNS = 25
 RESTARTS = "kube_pod_container_status_restarts_total"
 
 _CONTAINERS = '{container!="",container!="POD"}'
@@ -68,7 +68,7 @@ def recommend_timings(sizes=SIZES):
 def _record(directory, workloads, span, *, interval):
     """Each Deployment was rolled out once. Its peak lasted one scrape, in the pod that is gone.
 
-    Half of them had a memory limit.
+    Half of them have a recorded memory limit. Every template now has one that is too low.
     """
     choose, recording = random.Random(1), Recording(interval)
     deployments, pods, peaks = [], [], {}
@@ -91,7 +91,7 @@ def _record(directory, workloads, span, *, interval):
                 recording.limit(replica, 4096, since, until, **own)
             recording.owner(f"Pod/{replica}", f"ReplicaSet/{replica_set}", since, until, **own)
             recording.owner(f"ReplicaSet/{replica_set}", f"Deployment/{name}", since, until, **own)
-        app = container(name="app", cpu=f"{number % 900 + 1}m/")
+        app = container(name="app", cpu=f"{number % 900 + 1}m/", memory="32Mi/32Mi")
         deployments.append(within(namespace, deployment(pod(app, name=name))))
         meta = owned_by("ReplicaSet", replica_set) | {"labels": {"pod-template-hash": "new"}}
         pods.append(running(replica, app, namespace=namespace, meta=meta))
