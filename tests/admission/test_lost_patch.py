@@ -6,7 +6,16 @@ import pytest
 
 from tests.admission.test_operations import ask
 from tests.support.generated import random_policy
-from tests.support.objects import SHOP, container, decision, patched, pod, review
+from tests.support.objects import (
+    SHOP,
+    container,
+    decision,
+    limit_range,
+    namespace_with,
+    patched,
+    pod,
+    review,
+)
 from tests.support.skipping import nearly_complete
 
 COMPLETE = container(cpu="100m/", memory="512Mi/512Mi", storage="0/1Gi")
@@ -68,3 +77,14 @@ def test_the_mutator_gives_the_warnings_that_a_skipped_pod_would_miss(first):
     advice = ask("validate", review(patched(written, mutated)))["warnings"]
     assert [each.rpartition(" ")[2] for each in advice] == ["[heap]", "[empty-dir]"]
     assert mutated["warnings"][:2] == advice
+
+
+def test_a_limit_ranges_limit_that_we_removed_is_no_lost_patch():
+    spec = "containers: {cpu: {limit: {presence: forbidden}}}\nemptyDir: {sizeLimit: {default: 1G}}"
+    stored = pod(COMPLETE, volumes=[{"name": "v", "emptyDir": {"sizeLimit": "1G"}}])
+    namespace = namespace_with(limit_range("default: {cpu: 500m}"))
+
+    decided = decision(stored, spec, namespace=namespace, webhook="validate")
+
+    assert decided.allowed
+    assert not decided.lost_changes

@@ -62,7 +62,9 @@ def lost_changes(pod: Pod, final: SimulatedPod, violations: list[Violation]) -> 
     may_be_corrected = violations and any(may_correct_any(final, i) for i in final.indexes())
     if not (may_be_corrected or lacks_a_default(final)):
         return []
-    return list(simulate_admission(pod, replace(final.context, webhook="mutate")).changes.values())
+    # A LimitRange has had its turn, and will not put back a limit that we removed.
+    context = replace(final.context, webhook="mutate", limit_ranges=())
+    return list(simulate_admission(pod, context).changes.values())
 
 
 def plan_fixes(pod: Pod, context: Context, *, with_defaults: bool = True) -> FixPlan:
