@@ -5,9 +5,10 @@ from functools import partial
 
 import pytest
 
+from tests.apiserver.test_real_workloads import amounts, mutator, try_pod
 from tests.support.apiserver import eventually
 from tests.support.chart import CHART, helm
-from tests.support.objects import container, deployment, pod
+from tests.support.objects import container, deployment, limit_range, pod
 from tests.support.traffic import CONFIGURATIONS
 from webhook.cluster.client import Client
 from webhook.cluster.installation import read_installation
@@ -92,6 +93,26 @@ def test_common_custom_kinds_are_registered_before_and_after_their_definition(si
     site.kill(replica)
     assert "failed calling webhook" in create("2G/2G").text
     site.api.kubectl("create", "service", "clusterip", "core", "--tcp=80", "-n", site.shop)
+
+
+def test_a_container_injected_after_the_limit_ranges_last_turn(site, tmp_path):
+    site.install()
+    namespace = site.api.make_namespace(labels={"mutated": "yes"})
+    bounds = limit_range("{default: {memory: 256Mi}, defaultRequest: {cpu: 20m, memory: 64Mi}}")
+    site.api.kubectl("create", "-n", namespace, "-f", "-", input=bounds)
+
+    def inject_when_reinvoked(written):
+        is_patched = "plimsoll.dev/patched" in written["metadata"].get("annotations", {})
+        missing = [container("late")] if is_patched else []
+        return [{"op": "add", "path": "/spec/containers/-", "value": each} for each in missing]
+
+    def stored():
+        response = try_pod(site.api, namespace, pod())
+        assert response.is_success, response.text
+        return amounts(response, "memory")
+
+    with mutator(site.api, tmp_path, "a-injector", inject_when_reinvoked):
+        eventually(lambda: stored() == [("256Mi", "256Mi")] * 2)
 
 
 def test_policy_readers_can_read_the_installation_and_no_more(site):

@@ -61,6 +61,23 @@ def add_defaults(simulated: SimulatedPod, index: int) -> None:
             simulated.write(index, resource, "limit", limit, "required")
 
 
+def pin_limit_range_values(simulated: SimulatedPod, index: int) -> None:
+    """Write those that the policy wants of an injected container, which may never get them.
+
+    The API server applies no LimitRange after it has called an injector for the second time.
+    """
+    target = simulated.requirements(index)
+    for resource, side in target.from_limit_range:
+        wanted = simulated.constraints[index].get(resource, UNCONSTRAINED)
+        bounds = wanted.on(side)
+        is_wanted = wanted.equal or bounds.presence == "required" or bounds.default is not None
+        if is_wanted and resource not in (target.as_written(side) or ()):
+            simulated.changes[target.path, resource, side] = Change(
+                "required", index, target.subject, target.path, target.name,
+                target.on(side)[resource], None, resource, side,
+            )  # fmt: skip
+
+
 def limit_for_heap(heap: Heap) -> Quantity:
     """A third more, and at least 256Mi more, for what a runtime keeps outside its heap."""
     size, step = heap.size + max(heap.size // 3, 256 << 20), 64 << 20

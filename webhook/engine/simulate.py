@@ -7,7 +7,12 @@ from msgspec.structs import replace
 
 from webhook.engine.constraints import adjust_constraints
 from webhook.engine.context import Context
-from webhook.engine.defaults import add_defaults, add_size_limits, lacks_a_default
+from webhook.engine.defaults import (
+    add_defaults,
+    add_size_limits,
+    lacks_a_default,
+    pin_limit_range_values,
+)
 from webhook.engine.edits import edits_for
 from webhook.engine.findings import POD_LEVEL, Change, Violation
 from webhook.engine.fixes import may_correct_any, raise_values, remove_limits
@@ -54,6 +59,10 @@ def simulate_admission(
         _default_and_patch(simulated, patching, no_defaults)
         apply_defaults(simulated.pod)
         adjust_constraints(simulated)
+    if simulated.limit_ranges and context.webhook == "mutate":
+        for index in simulated.indexes():
+            if patching[index] != "none":
+                pin_limit_range_values(simulated, index)
     return simulated
 
 
