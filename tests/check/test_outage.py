@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.check.running import BARE, GOOD, UNEQUAL, check, json_report
-from tests.support.objects import limit_range, quota
+from tests.support.objects import container, deployment, limit_range, pod, quota, with_repair
 from webhook.engine.outage import REMEDIES
 
 POD_LEVEL = GOOD + "      resources: {limits: {cpu: 1, memory: 1Gi}}\n"
@@ -48,6 +48,25 @@ def test_each_result_says_whether_it_starts(text, outage):
     [result] = json_report(text)["results"]
 
     assert result["duringOutage"] == {"starts": outage == "starts", "remedy": REMEDIES.get(outage)}
+
+
+@pytest.mark.parametrize(
+    ("bounds", "memory", "starts"),
+    [
+        ("default: {memory: 256Mi}", "512Mi/", False),
+        ("default: {memory: 256Mi}", "128Mi/", True),
+        ("maxLimitRequestRatio: {memory: 2}", "256Mi/1Gi", False),
+        ("maxLimitRequestRatio: {memory: 2}", "512Mi/1Gi", True),
+        ("min: {memory: 512Mi}", "256Mi/1Gi", False),
+    ],
+)
+def test_a_pod_that_is_valid_only_once_repaired_does_not_start(bounds, memory, starts):
+    written = with_repair(deployment(pod(container(memory=memory))))
+
+    [result] = json_report(beside(json.dumps(written) + "\n", limit_range(bounds)))["results"]
+
+    assert result["allowed"]
+    assert result["duringOutage"]["starts"] == starts
 
 
 def test_anything_starts_where_nothing_is_enforced(write):

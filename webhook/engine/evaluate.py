@@ -32,6 +32,10 @@ def api_server_errors(pod: Pod, simulated: SimulatedPod) -> list[Violation]:
     if context.is_validated_as_written:
         constraints = [policy.containers for policy in context.policies]
         simulated = SimulatedPod(read_resources(pod), context, [], (), constraints)
+    return invalid_values(simulated) + over_quota
+
+
+def invalid_values(simulated: SimulatedPod) -> list[Violation]:
     rule_input = RuleInput.of(simulated)
     found = [violation for rule in VALIDITY_RULES for violation in rule.check(rule_input)]
-    return [violation for violation in found if violation.severity == "invalid"] + over_quota
+    return [violation for violation in found if violation.severity == "invalid"]

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.engine.decision import Decision
+from webhook.engine.evaluate import invalid_values
+from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.namespace import FailOpen, Namespace
 from webhook.kube.pod import Pod
 from webhook.kube.quota import ResourceQuota, counted_resource
@@ -85,7 +88,7 @@ class OutageCase(Struct, frozen=True):
     condition: SkipCondition
     scopes: tuple[Scope, ...]
     demanded: frozenset[tuple[str, Side]]
-    """The values without which the API server itself refuses a pod."""
+    """The values without which a quota refuses a pod."""
     fails_open: bool
 
     def of(self, decision: Decision) -> Outage:
@@ -93,7 +96,8 @@ class OutageCase(Struct, frozen=True):
             return "denied"
         if self.fails_open:
             added = {(each.resource, each.side) for each in decision.changes if each.was is None}
-            return "needs-patch" if added & self.demanded else "starts"
+            is_refused = added & self.demanded or _is_invalid_unpatched(decision)
+            return "needs-patch" if is_refused else "starts"
         if (decision.context.kind.group, decision.context.kind.kind) == ("keda.sh", "ScaledJob"):
             return "needs-job"
         if decision.violations:
@@ -118,7 +122,7 @@ class Outages:
             self._known[namespace] = OutageCase(
                 self._condition,
                 self._condition.scopes_in(namespace.name),
-                frozenset(_demanded(namespace, quotas)),
+                frozenset(_demanded(quotas)),
                 namespace.fail_open == "everything" or not self._policy.enforces(namespace),
             )
         if _fails_open(pod, kind, namespace.fail_open):
@@ -126,10 +130,19 @@ class Outages:
         return self._known[namespace]
 
 
-def _demanded(namespace: Namespace, quotas: Sequence[ResourceQuota]) -> Iterator[tuple[str, Side]]:
+def _demanded(quotas: Sequence[ResourceQuota]) -> Iterator[tuple[str, Side]]:
     counted = (counted_resource(key) for quota in quotas for key in quota.hard)
-    yield from (each for each in counted if each and each[0] in COMPUTE)
-    for each in namespace.limit_ranges:
-        limited = (*each.pod.max, *each.pod.max_ratio, *each.container.max_ratio)
-        yield from ((resource, "limit") for resource in limited)
-        yield from ((resource, "request") for resource in each.pod.min)
+    return (each for each in counted if each and each[0] in COMPUTE)
+
+
+def _is_invalid_unpatched(decision: Decision) -> bool:
+    """Whether it takes our patch to satisfy a LimitRange, or to get along with its defaults."""
+    context = decision.context
+    if not (decision.changes and context.limit_ranges):
+        return False
+    constraints = [policy.containers for policy in context.policies]
+    unpatched = SimulatedPod(deepcopy(decision.pod), context, [], context.limit_ranges, constraints)
+    for each in decision.changes:
+        if each.resource and each.side and each.value != each.was:
+            unpatched.write(each.index, each.resource, each.side, each.was, each.rule)
+    return bool(invalid_values(unpatched))
