@@ -12,6 +12,7 @@ from tests.support.objects import (
     decision,
     limit_range,
     namespace_with,
+    owned,
     patched,
     pod,
     review,
@@ -43,6 +44,14 @@ def test_a_pod_that_missed_its_patch_is_told_to_retry(written, spec, lacks):
     assert f"lacks the {lacks} that it would have got; retry" in message
     retried = patched(written, ask("mutate", review(written), spec))
     assert ask("validate", review(retried), spec)["allowed"]
+
+
+def test_a_lost_repair_names_the_value_that_is_still_there():
+    limited = owned(pod(container(cpu="1/2", memory="512Mi/512Mi", storage="0/1Gi")))
+
+    response = ask("validate", review(limited), "containers: {cpu: {limit: {presence: forbidden}}}")
+
+    assert "still has the cpu limit 2 that would have been" in response["status"]["message"]
 
 
 def test_a_resize_needs_no_patch():

@@ -33,10 +33,12 @@ def denial(violations: Sequence[Violation], template_path: FieldPath) -> str:
 
 def lost_patch(changes: Sequence[Change]) -> str:
     first = changes[0]
+    effect = f"lacks the {first.label} that it would have got"
+    if first.was is not None:
+        effect = f"still has the {first.label} {first.was} that would have been corrected"
     return (
-        f"Plimsoll's patching call was lost, so {first.subject} lacks the {first.label} that it "
-        "would have got; retry. If this lasts, the webhook configuration zzzz-plimsoll is "
-        "missing, or a later webhook changes the pod"
+        f"Plimsoll's patching call was lost, so {first.subject} {effect}; retry. If this lasts, "
+        "the webhook configuration zzzz-plimsoll is missing, or a later webhook changes the pod"
     )
 
 
