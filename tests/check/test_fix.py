@@ -143,7 +143,7 @@ def test_defaults_are_left_to_the_webhook(write):
     file = write("a.yaml", BARE)
 
     assert "`plimsoll check --fix`" not in check(file).stdout
-    assert "check --fix --strict` writes defaults" in check(file, "--strict").stdout
+    assert "check --fix --strict` writes guessed defaults" in check(file, "--strict").stdout
     assert (check(file, "--fix").exit_code, file.read_text()) == (0, BARE)
 
 

@@ -6,6 +6,7 @@ from textwrap import indent
 import pytest
 import yaml
 
+from tests.check import test_autoscalers as scaled
 from tests.check.running import BARE, GOOD, SHOP, UNEQUAL, check, json_report
 
 QUOTA = """\
@@ -25,6 +26,7 @@ LARGE = {
     ),
 }
 SMALL = {file.name: file.read_text() for file in sorted(SHOP.iterdir()) if file.is_file()}
+SMALL["autoscaled"] = scaled.manifest(scaled.UNEQUAL, scaled.hpa("memory", 130))
 
 
 def assert_fixed_as_check_does(dry_run, text, flags):

@@ -8,7 +8,7 @@ from webhook.check.edited_files import EditedFile, edit_files, save_together
 from webhook.check.files import ManifestFiles
 from webhook.check.inputs import Inputs
 from webhook.check.report import CheckReport, check_workloads, planned_fixes
-from webhook.engine.findings import Change
+from webhook.engine.findings import PodWarning
 from webhook.engine.messages import guess_warning
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
@@ -92,13 +92,14 @@ def fix_to_policy(
     write: bool,
     progress: Callable[[], None] = lambda: None,
 ) -> tuple[CheckReport, list[EditedFile]]:
-    """`fix_and_check` for `--fix`, with a warning for each limit that it guesses."""
-    guesses: dict[int, tuple[SourceLocation, list[Change]]] = {}
+    """`fix_and_check` for `--fix`, with warnings of the limits it guesses and targets it moves."""
+    warnings: dict[int, tuple[SourceLocation, list[PodWarning]]] = {}
 
     def plan(report: CheckReport) -> Iterator[SourceEdits]:
         for index, edits, guessed in planned_fixes(report):
-            if guessed:
-                guesses[index] = edits[0], guessed
+            moved = (each for each in report.results[index].warnings if each.type == "autoscaler")
+            if own := [*map(guess_warning, guessed), *moved]:
+                warnings[index] = edits[0], own
             yield edits
 
     report, edited = fix_and_check(
@@ -106,7 +107,8 @@ def fix_to_policy(
     )
     saved = set(report.fixed)
     changed = {place for file in edited if file.name in saved or not write for place in file.fixes}
-    for index, (place, guessed) in guesses.items():
+    for index, (place, own) in warnings.items():
         if place in changed and index < len(report.results):
-            report.results[index].warnings += tuple(map(guess_warning, guessed))
+            result = report.results[index]
+            result.warnings += tuple(each for each in own if each not in result.warnings)
     return report, edited

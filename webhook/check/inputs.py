@@ -16,10 +16,12 @@ from webhook.check.other_kinds import unchecked_note
 from webhook.check.settings import NamespaceSettings
 from webhook.check.typos import MAX_ERRORS_PER_OBJECT
 from webhook.errors import InputError
+from webhook.kube.autoscaler_objects import HORIZONTAL, SCALED_OBJECT, read_autoscaler
+from webhook.kube.autoscalers import Aimed
 from webhook.kube.decoding import value_at
 from webhook.kube.meta import ObjectMeta
 from webhook.kube.namespace import INVALID_NAME, Namespace, is_namespace_name
-from webhook.kube.owners import WorkloadRef
+from webhook.kube.owners import WorkloadRef, template_holder
 from webhook.kube.pod import Pod
 from webhook.kube.quota_fit import Replicas
 from webhook.kube.workloads import WorkloadKind
@@ -87,6 +89,10 @@ class Inputs:
         self.default_namespace = default_namespace
         self.workloads: list[WorkloadManifest] = []
         self.policies: list[Object] = []
+        self.autoscalers: dict[str | None, list[Aimed]] = {}
+        """By the name of the build."""
+        self.scaled_with: dict[WorkloadRef, list[WorkloadRef]] = {}
+        """A workload's owners, and the Rollouts that take its template."""
         self.errors: list[InputError] = []
         self.notes: list[str] = []
         self.file_count = 0
@@ -188,6 +194,21 @@ class Inputs:
             cause = f"{error.cause} (in {listed(list(dict.fromkeys(builds)))})"
             self.errors[index : index + 1] = [InputError(cause, error.file, error.line)]
 
+    def _add_autoscaler(self, found: Object, origin: _Origin) -> None:
+        try:
+            aimed = read_autoscaler(found.kind, found.value, self.default_namespace)
+        except InputError as error:
+            position = origin.locate(found.place, ())
+            self.notes.append(str(InputError(error.cause, position.file, position.line)))
+        else:
+            self.autoscalers.setdefault(origin.build, []).extend(aimed)
+
+    def _relate(self, ref: WorkloadRef, metadata: ObjectMeta, found: Object) -> None:
+        for owner in metadata.owner_references or ():
+            self.scaled_with.setdefault(ref, []).append(WorkloadRef.of(ref.namespace, owner))
+        if holder := template_holder(ref, found.value):
+            self.scaled_with.setdefault(holder, []).append(ref)
+
     def _add_object(
         self, found: Object, origin: _Origin, review: PodReview | None = None
     ) -> Iterable[FieldError]:
@@ -198,6 +219,9 @@ class Inputs:
             return ()
         if not review and (mistakes := list(type_typos(found))):
             return mistakes
+        if group_kind in (HORIZONTAL, SCALED_OBJECT):
+            self._add_autoscaler(found, origin)
+            return ()
         if not kind and group_kind not in settings.KINDS:
             if note := unchecked_note(found):
                 position = origin.locate(found.place, ())
@@ -216,6 +240,7 @@ class Inputs:
         if kind:
             try:
                 pod = kind.pod_in(found.value)
+                self._relate(WorkloadRef(namespace, kind.kind, name, kind.group), metadata, found)
             except InputError as error:
                 return _type_errors(found, kind.template_path, Pod, error)
             errors = typos.in_workload(found.value, kind, pod)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from webhook.check.autoscalers import autoscaler_warnings
 from webhook.check.inputs import Inputs, WorkloadManifest
 from webhook.check.quotas import quota_warnings
 from webhook.engine.cache import DecisionCache
@@ -29,7 +30,7 @@ class CheckResult(Struct, gc=False):
     decision: Decision
     outage: Outage
     warnings: tuple[PodWarning, ...] = ()
-    """Besides the decision's: of a quota that is too small, and of limits that a fix guessed."""
+    """Besides the decision's: of quotas, of autoscalers, and of limits that a fix guessed."""
 
 
 class CheckReport(Struct):
@@ -85,8 +86,8 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
             outage = outages.case(pod, workload.kind, namespace, namespace.quotas).of(decision)
             results.append(CheckResult(workload, decision, outage))
             unknown_overheads.update(_unknown_overhead(results[-1], namespace))
-    decided = ((result.workload, result.decision) for result in results)
-    for index, warning in quota_warnings(decided):
+    decided = [(result.workload, result.decision) for result in results]
+    for index, warning in (*quota_warnings(decided), *autoscaler_warnings(inputs, decided)):
         results[index].warnings += (warning,)
     notes = list(dict.fromkeys(inputs.notes)) + [
         f"the webhooks exclude namespace {printable(name)}, so everything in it is allowed"

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @options.output_format("sarif", "github")
 @click.option("--strict", is_flag=True, help="Count a needed default as a violation.")
 @click.option("--diff", is_flag=True, help="Print what --fix would change.")
-@click.option("--fix", is_flag=True, help="Correct the files. With --strict, write defaults too.")
+@click.option("--fix", is_flag=True, help="Correct the files. --strict adds guessed defaults.")
 def command(
     paths: tuple[str, ...],
     policy: str | None,

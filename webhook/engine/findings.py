@@ -104,7 +104,7 @@ class Change(Struct, gc=False):
 
 
 class PodWarning(Struct, gc=False):
-    """A line that kubectl shows as a warning. Only `check` gives a `guess` or a `quota`."""
+    """A line that kubectl shows as a warning. Only `check` gives the last three types."""
 
     type: Literal[
         "violation",
@@ -114,6 +114,7 @@ class PodWarning(Struct, gc=False):
         "limit-range-conflict",
         "guess",
         "quota",
+        "autoscaler",
     ]
     text: str
     """What follows the subject, if it has one."""

@@ -22,7 +22,7 @@ from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.defaulting import apply_defaults, mark_limit_range_values
 from webhook.kube.edit import Edit
 from webhook.kube.pod import Pod
-from webhook.kube.pod_resources import read_overhead, read_resources
+from webhook.kube.pod_resources import PodResources, read_overhead, read_resources
 from webhook.kube.workloads import POD
 from webhook.policy.document import Patching
 
@@ -33,6 +33,7 @@ class FixPlan(Struct):
     edits: list[Edit]
     guesses: list[Change]
     """The limits among the edits that the author did not choose."""
+    pod: PodResources
 
 
 def simulate_admission(
@@ -93,7 +94,7 @@ def plan_fixes(pod: Pod, context: Context, *, with_defaults: bool = True) -> Fix
     )
     changes = simulated.changes.values()
     guesses = [c for c in changes if c.side != "request" and c.was is None and c.value is not None]
-    return FixPlan(edits_for(simulated.pod, changes), guesses)
+    return FixPlan(edits_for(simulated.pod, changes), guesses, simulated.pod)
 
 
 def _default_and_patch(

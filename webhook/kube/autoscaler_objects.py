@@ -14,6 +14,9 @@ from webhook.kube.owners import WorkloadRef
 from webhook.kube.resources import COMPUTE, CPU
 from webhook.text import quoted
 
+HORIZONTAL = "autoscaling", "HorizontalPodAutoscaler"
+SCALED_OBJECT = "keda.sh", "ScaledObject"
+
 # Where autoscaling/v1 keeps the metrics that it has no field for.
 _V1_METRICS = "autoscaling.alpha.kubernetes.io/metrics"
 _DEFAULT_CPU_PERCENT = 80

@@ -125,7 +125,9 @@ class _TextWriter:
         if rules.total() > 1:
             yield f"Denied for: {', '.join(f'{n:,} {rule}' for rule, n in rules.most_common())}."
         if not report.fix_requested and any(planned_fixes(report)):
-            fix = "--fix --strict` writes defaults and" if report.strict else "--fix` writes"
+            fix = (
+                "--fix --strict` writes guessed defaults and" if report.strict else "--fix` writes"
+            )
             yield f"`plimsoll check {fix} corrections; `--diff` shows them."
 
     def _heading(self, style: str, label: str, text: str) -> str:

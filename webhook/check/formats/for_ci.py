@@ -49,7 +49,9 @@ def sarif(report: CheckReport) -> bytes:
     rules = [
         *(_rule(rule.name, rule.broken_when, rule.why) for rule in RULES),
         _rule(
-            _WARNING_RULE, _WARNING_TEXT, "`plimsoll check --fix --strict` writes the defaults out."
+            _WARNING_RULE,
+            _WARNING_TEXT,
+            "A default is a guess: see `plimsoll recommend`.",
         ),
     ]
     results = [

@@ -87,11 +87,13 @@ function outcomeCard(report, withDefaults) {
       .filter(({ effect }) => effect === "deny")
       .map(({ container, problem, remedy }) => item("bad", result, `${container ? `${container}: ` : ""}${problem}; ${remedy}`)),
   );
-  const guesses = report.results.flatMap((result) =>
-    result.warningDetails.filter(({ type }) => type === "guess").map(({ text }) => item("warn", result, text)),
+  const cautions = report.results.flatMap((result) =>
+    result.warningDetails
+      .filter(({ type }) => type === "guess" || type === "autoscaler")
+      .map(({ text }) => item("warn", result, text)),
   );
   const [severity, outcome] = headline(report);
-  if (report.fix) return card(severity, `After this fix: ${outcome.toLowerCase().replace(":", ",")}`, [...denials, ...guesses]);
+  if (report.fix) return card(severity, `After this fix: ${outcome.toLowerCase().replace(":", ",")}`, [...denials, ...cautions]);
   if (denials.length) return card("bad", "This needs a fix by hand", denials);
   const hasDefaults = !withDefaults && report.results.some((result) => result.patch.length);
   return card("neutral", "Nothing to fix", [], hasDefaults && paragraph("The webhook adds the defaults to each pod."));
