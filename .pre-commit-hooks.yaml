@@ -1,9 +1,8 @@
 - id: plimsoll-check
   name: plimsoll check
   description: Check the resources in Kubernetes manifests against a policy.
-  entry: plimsoll check
+  # The whole repository, as in CI: a LimitRange or a Flux patch in one file counts for others.
+  entry: plimsoll check .
+  pass_filenames: false
   language: python
-  # A file of an overlay or a chart stands for the builds that it feeds.
-  files: (\.(ya?ml|json)|(^|/)Kustomization|(^|/)templates/.*\.tpl)$
-  # A Namespace or LimitRange in one file counts for the workloads in the others.
-  require_serial: true
+  files: (\.(ya?ml|json|tpl)|(^|/)Kustomization)$

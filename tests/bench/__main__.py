@@ -67,15 +67,18 @@ def bench_check(_):
     rows = [
         (
             name,
+            f"{a.wall_seconds:.3f}",
+            f"{b.wall_seconds:.3f}",
+            f"{b.wall_seconds / a.wall_seconds:.2f}x",
             f"{a.seconds:.3f}",
             f"{b.seconds:.3f}",
-            f"{b.seconds / a.seconds:.2f}x",
             f"{a.mebibytes:.0f}",
             f"{b.mebibytes:.0f}",
         )
         for name, (a, b) in files.check_timings(reviews.POLICY, reviews.REGO).items()
     ]
-    table(("Input", "CPU s", "conftest's", "Ratio", "MiB", "conftest's"), rows)
+    theirs = "conftest's"
+    table(("Input", "Wall s", theirs, "Ratio", "CPU s", theirs, "MiB", theirs), rows)
     _costs("Deployments", files.fix_timings())
 
 

@@ -93,11 +93,13 @@ _VARIABLE = """\
 """
 # A child's peak memory starts at its parent's, so this small process stands between.
 _MEASURE = """\
-import os, sys
+import os, sys, time
 quiet = [(os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_WRONLY, 0) for n in (1, 2)]
+start = time.perf_counter()
 child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
 _, status, used = os.wait4(child, 0)
-print([os.waitstatus_to_exitcode(status), used.ru_utime + used.ru_stime, used.ru_maxrss])
+wall = time.perf_counter() - start
+print([os.waitstatus_to_exitcode(status), used.ru_utime + used.ru_stime, used.ru_maxrss, wall])
 """
 
 
@@ -105,6 +107,7 @@ class Cost(NamedTuple):
     seconds: float
     """Of CPU."""
     mebibytes: float
+    wall_seconds: float
 
 
 def deployments(count, seed=1):
@@ -153,7 +156,7 @@ def check_timings(policy, rego):
                 cost([PLIMSOLL, "check", "--policy", policy, path], runs),
                 cost([*conftest, path], runs),
             )
-            for (case, path), runs in zip(paths.items(), (9, 2, 2), strict=True)
+            for (case, path), runs in zip(paths.items(), (9, 3, 3), strict=True)
         }
 
 
@@ -250,6 +253,6 @@ def cost(command, runs):
     # An installed package has its bytecode, even where Python is told not to write any.
     compileall.compile_dir(Path(webhook.__file__).parent, quiet=1)
     measured = [_json([sys.executable, "-S", "-c", _MEASURE, *command]) for _ in range(runs)]
-    status, seconds, kibibytes = min(measured, key=lambda run: run[1])
+    status, seconds, kibibytes, _ = min(measured, key=lambda run: run[1])
     assert status in (0, 1), command
-    return Cost(seconds, kibibytes / 1024)
+    return Cost(seconds, kibibytes / 1024, min(run[3] for run in measured))

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.builds.trees import Tree
+from tests.builds.trees import Tree, git
 from tests.support.programs import require
 
 
@@ -10,6 +10,6 @@ def tree(tmp_path, monkeypatch):
     require("kustomize", "conda-forge has it")
     require("helm", "conda-forge has it as kubernetes-helm")
     top = tmp_path / "repository"
-    (top / ".git").mkdir(parents=True)
+    git("init", "--template=", top)
     monkeypatch.chdir(top)
     return Tree(top, tmp_path / "bin", monkeypatch)

@@ -1,6 +1,6 @@
 """Which builds a path stands for, and what happens when one cannot be rendered."""
 
-import re
+import shutil
 import subprocess
 import sys
 
@@ -43,6 +43,9 @@ REPOSITORY = {
 }
 
 
+CHARTS = {"chart": True, "chart with values-prod.yaml": False}
+
+
 def outcomes(report):
     assert report["errors"] == []
     return {each.get("build") or each["file"]: each["allowed"] for each in report["results"]}
@@ -53,7 +56,7 @@ def outcomes(report):
     [
         (
             ".",
-            {"dev": True, "prod": False, "chart": True}
+            {"dev": True, "prod": False, **CHARTS}
             | {"loose.yaml": True, "chart/examples/client.yaml": True},
         ),
         ("prod", {"prod": False}),
@@ -62,8 +65,8 @@ def outcomes(report):
         ("base/kustomization.yaml", {"dev": True, "prod": False}),
         ("parts/big", {"prod": False}),
         ("parts/big/size.yaml", {"prod": False}),
-        ("chart/values.yaml", {"chart": True}),
-        ("chart/templates/_helpers.tpl", {"chart": True}),
+        ("chart/values.yaml", CHARTS),
+        ("chart/templates/_helpers.tpl", CHARTS),
         ("chart/values-prod.yaml", {"chart with values-prod.yaml": False}),
     ],
 )
@@ -75,16 +78,16 @@ def test_a_path_stands_for_the_builds_that_it_feeds(tree, path, expected):
 
 def test_overlays_are_found_from_inside_a_base_without_git(tree, monkeypatch):
     tree.write(REPOSITORY)
-    (tree.top / ".git").rmdir()
+    shutil.rmtree(".git")
     monkeypatch.chdir("base")
 
     assert outcomes(tree.report("api.yaml")) == {"../dev": True, "../prod": False}
 
 
-def test_the_pre_commit_hook_is_given_every_kind_of_source():
+def test_the_pre_commit_hook_gives_the_answer_that_ci_does(tree):
     [hook] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
 
-    assert [name for name in REPOSITORY if not re.search(hook["files"], name)] == []
+    assert (hook["entry"], hook["pass_filenames"]) == ("plimsoll check .", False)
 
 
 def test_values_namespace_and_release_reach_helm(tree):
@@ -121,7 +124,7 @@ def test_a_linked_template_belongs_to_its_chart(tree):
     (tree.top / "chart/templates/web.yaml").unlink()
     (tree.top / "chart/templates/web.yaml").symlink_to("../../shared/web.txt")
 
-    assert outcomes(tree.report("chart/templates")) == {"chart": True}
+    assert outcomes(tree.report("chart/templates")) == CHARTS
 
 
 @pytest.mark.parametrize(
@@ -133,15 +136,15 @@ def test_a_linked_template_belongs_to_its_chart(tree):
             "kustomize failed",
         ),
         ({"x/kustomization.yaml": {"resources": ["."]}}, "cycle"),
-        ({"x/kustomization.yaml": {"resources": ["../loose.yaml"]}}, "plimsoll check -"),
-        ({"x/kustomization.yaml": {"helmCharts": [{"name": "a"}]}}, "plimsoll check -"),
+        ({"x/kustomization.yaml": {"resources": ["../loose.yaml"]}}, "under `builds`"),
+        ({"x/kustomization.yaml": {"helmCharts": [{"name": "a"}]}}, "under `builds`"),
         (
             {"x/Chart.yaml": CHART, "x/templates/a.yaml": "{{ required `set host` .Values.h }}"},
             "set host",
         ),
         (
             {"x/Chart.yaml": yaml.safe_load(CHART) | {"dependencies": [{"name": "db"}]}},
-            "run `helm dependency build x`",
+            "run `helm dependency build`",
         ),
     ],
 )
@@ -216,9 +219,10 @@ def test_what_is_not_checked_is_named(tree):
 
     report = tree.report(".")
 
-    assert report["allowed"]
-    assert {note.split(":")[0] for note in report["notes"] if "not checked" in note} == {
-        *("prod/release.yaml", "prod/old-size.yaml", "application.yaml", "library"),
+    assert report["errors"] == []
+    assert any(note.startswith("library: nothing to check") for note in report["notes"])
+    assert {each["file"] for each in report["unchecked"]} == {
+        *("prod/release.yaml", "prod/old-size.yaml", "application.yaml"),
         "parts/big/kustomization.yaml",
     }
 

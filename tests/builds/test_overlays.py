@@ -172,7 +172,7 @@ def test_one_base_in_two_namespaces_of_one_build(tree):
 
     done, changed = tree.fix(".")
 
-    assert (done.exit_code, changed) == (0, {"prod/kustomization.yaml"})
+    assert (done.exit_code, changed) == (0, {"a/kustomization.yaml", "prod/kustomization.yaml"})
 
 
 @pytest.mark.parametrize("path", [".", "prod"])

@@ -65,7 +65,7 @@ REFUSED = {
     "other-values-file": (
         SHOP | {"shop/values-dev.yaml": {"resources": limit("256Mi")}},
         ["shop"],
-        "with values-dev.yaml Deployment api would be refused",
+        'with values-dev.yaml resources.requests.memory of "app" in Deployment api would change',
     ),
     "template-copies-it": (
         chart_that_prints("{{ .Values.resources.requests.memory }}"),
@@ -150,8 +150,8 @@ def test_diff_writes_nothing(tree):
 
     assert tree.files() == before
     assert [line for line in done.stdout.split("\n") if line.startswith("+++")] == [
-        "+++ shop/values.yaml",
         "+++ base/api.yaml",
+        "+++ shop/values.yaml",
     ]
 
 

@@ -72,6 +72,11 @@ def text(value):
     return value if isinstance(value, str) else yaml.dump(value, Dumper=_Dumper, sort_keys=False)
 
 
+def git(*arguments):
+    who = "-c", "user.name=test", "-c", "user.email=test@example.com"
+    subprocess.run(["git", *who, *arguments], check=True, capture_output=True)
+
+
 class Tree:
     def __init__(self, top, bin_folder, monkeypatch):
         self.top, self._bin, self._monkeypatch = top, bin_folder, monkeypatch

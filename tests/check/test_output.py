@@ -142,7 +142,7 @@ def test_json(write):
 
 def test_sarif(write):
     write("my app/api.yaml", UNEQUAL)
-    write("my app/bad.yaml", "a:\n\tb: 1")
+    write("my app/bad.yaml", "apiVersion:\n\tb: 1")
 
     [only] = Sarif.model_validate_json(check("my app", "--format=sarif").stdout).runs
 
@@ -155,7 +155,7 @@ def test_sarif(write):
 
 def test_github(write):
     write("a,b:c.yaml", UNEQUAL)
-    write("bad.yaml", "a:\n\tb: 1")
+    write("bad.yaml", "apiVersion:\n\tb: 1")
 
     denial, warning, error, *_ = check(".", "--format=github").stdout.split("\n")
 

@@ -2,13 +2,15 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
-from webhook.builds.fields import differences, field_at, text_at
+from webhook.builds.fields import differences, field_at, substituted, text_at
+from webhook.builds.snippets import Snippet
+from webhook.builds.sources import SourceFiles
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.manifests.editor import apply_edits
@@ -21,32 +23,76 @@ Relocate = Callable[[str], str]
 """Turns the path of a source file into that of its copy."""
 
 
+class NeedsSetupError(InputError):
+    """A build may be sound, but needs its dependencies or an option before it can be rendered."""
+
+
+class Deployer(Struct):
+    """The object of Flux or Argo CD that a build is made for."""
+
+    emitter: "Rendering"
+    found: Object
+    build_in: Callable[[Relocate], "Build"]
+    """The build that the object describes in an edited copy."""
+
+
 class Build(ABC):
     """A folder that a program turns into manifests."""
 
-    name: str
-    is_optional = False
-    """True if we only guess that it is deployed. A proof skips it if it does not render today."""
+    def __init__(self, folder: str, sources: SourceFiles, entry_files: set[str]) -> None:
+        self.folder = folder
+        self.sources = sources
+        self.name = sources.name(folder)
+        self.entry_files = entry_files
+        """The real paths of the files that its program is pointed at."""
+        self.deployer: Deployer | None = None
+        self.namespace = ""
+        """For the objects that name none."""
+        self.variables: dict[str, Any] | None = None
+        self.unknown: str | None = None
+        """What else goes into it when it is really deployed."""
+        self.is_optional = False
+        """True if we only guess that it is deployed, so that it need not render."""
+        self._renderings: dict[Relocate, Rendering | InputError] = {}
 
     @property
     @abstractmethod
     def files(self) -> set[str]:
-        """The absolute path of each file that it reads, with symbolic links left unresolved."""
+        """The absolute path of each file that it may read, with symbolic links unresolved."""
 
     @cached_property
     def real_files(self) -> set[str]:
-        """The same files, with symbolic links resolved."""
+        """The files that feed it, with symbolic links resolved."""
         return set(map(os.path.realpath, self.files))
+
+    @property
+    def chain(self) -> list["Build"]:
+        """Itself, the build that its deployer comes from, and so on."""
+        return [self, *self.deployer.emitter.build.chain] if self.deployer else [self]
+
+    def replaces(self, other: "Build") -> bool:
+        return other.entry_files <= self.entry_files
 
     @abstractmethod
     def render(self, relocate: Relocate = str) -> "Rendering":
         """Raises InputError, with the program's message and a remedy."""
 
+    @staticmethod
+    @abstractmethod
+    def plan(plan: "Planning", changes: Sequence["FieldChange"]) -> None:
+        """Adds the edits that would make these changes, which are to all builds of this kind."""
+
     def try_render(self, relocate: Relocate = str) -> "Rendering | InputError":
-        try:
-            return self.render(relocate)
-        except InputError as error:
-            return type(error)(error.cause, self.name)
+        """Renders only once for each copy."""
+        if relocate not in self._renderings:
+            try:
+                is_copy = relocate is not str
+                build = self.deployer.build_in(relocate) if self.deployer and is_copy else self
+                rendering: Rendering | InputError = build.render(relocate)
+            except InputError as error:
+                rendering = type(error)(error.cause, self.name)
+            self._renderings.setdefault(relocate, rendering)
+        return self._renderings[relocate]
 
 
 class Rendering(ABC):
@@ -57,12 +103,18 @@ class Rendering(ABC):
         self.output = output
         self.cache: ParseCache | None = None
 
+    def documents(self) -> Iterator[Document | InputError]:
+        return scan(self.output, self.build.name, cache=self.cache)
+
     @cached_property
     def contents(self) -> list[Object | InputError]:
         found: list[Object | InputError] = []
-        for document in scan(self.output, self.build.name, cache=self.cache):
+        for document in self.documents():
             if isinstance(document, Document):
-                found += objects_in(SourceLocation(document), document.value)
+                value, text = document.value, bytes(document.source)
+                if b"${" in text and b"fluxcd.io/substitute: disabled" not in text:
+                    value = substituted(value, self.build.variables)
+                found += objects_in(SourceLocation(document), value)
             else:
                 found.append(document)
         return found
@@ -74,6 +126,12 @@ class Rendering(ABC):
     @abstractmethod
     def locate(self, place: SourceLocation, field: FieldPath) -> Position:
         """The line that set a field, or else the nearest one to where it would be set."""
+
+    def snippet(self, found: Object) -> Snippet:
+        def locate(place: SourceLocation, field: FieldPath) -> Position:
+            return self.locate(found.place, (*place.path, *field)[len(found.place.path) :])
+
+        return Snippet(found.place, found.value, locate=locate)
 
     def prepare(self) -> None:  # noqa: B027
         """Run any program that `locate` needs, so that several builds can do so in parallel."""
@@ -88,13 +146,25 @@ class FieldChange(Struct, eq=False):
     value: Any
 
 
-class SourcePlan(Struct):
-    """The edits to make to source files, and the reasons for the changes that were given up."""
+class Planning(Struct):
+    """The edits to make to sources, and the reasons for the changes that were given up.
 
+    The source of a patch or a value may be a deployer, and so itself a rendered object.
+    """
+
+    renderings: Sequence[Rendering]
+    """Of every build in the run."""
+    may_edit: Callable[[Document], bool]
+    failed: Mapping[Build, InputError]
+    """The builds that must leave shared files alone, since that failed the proof."""
     edits: list[SourceEdits] = []
     changes: list[FieldChange] = []
     """What `edits` should do to the rendered objects."""
     unfixed: list[InputError] = []
+
+
+def before_substitution(found: Object) -> Any:
+    return field_at(found.place.document.value, found.place.path)
 
 
 def changes_in(

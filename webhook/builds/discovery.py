@@ -1,171 +1,223 @@
-"""Sorts the files under some paths into those that feed a build and those that stand alone."""
+"""Chooses the builds that some paths stand for, and finds those that an edit would reach."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 
-from msgspec.structs import replace
-
-from webhook.builds.build import Build, Rendering
-from webhook.builds.fields import leaves, mapping_at, text_at
-from webhook.builds.helm.chart import Chart, Release
-from webhook.builds.helm.values import VALUES_FILE
-from webhook.builds.kustomize.kustomization import (
-    Kustomization,
-    Kustomizations,
-    Repository,
-    outermost,
-)
-from webhook.builds.kustomize.overlay import Overlay
+from webhook.builds.build import Build, NeedsSetupError, Rendering
+from webhook.builds.catalog import Catalog, charts_above
+from webhook.builds.deployments import Deployments, identity
+from webhook.builds.fields import leaves, mapping_at, resources_in, text_at
+from webhook.builds.helm.chart import Chart, Release, is_beside_chart
 from webhook.builds.programs import in_parallel
+from webhook.builds.repository import Repository
 from webhook.builds.sources import (
-    CHART_FILE,
     KUSTOMIZATION_FILES,
     SourceFiles,
     folders_above,
     in_real_folder,
-    is_chart,
     is_within,
-    kustomization_in,
+    looks_like_manifest,
+    sets_resources,
 )
 from webhook.errors import InputError
+from webhook.manifests.objects import Object
 from webhook.manifests.parser import ParseCache
 from webhook.text import printable
 
-_CHART_FOLDERS = ("templates", "charts", "crds", "files")
-
 
 class Discovery:
-    def __init__(self, files_by_path: Mapping[str, Sequence[str]], release: Release) -> None:
+    def __init__(
+        self, files_by_path: Mapping[str, Sequence[str]], repository: Repository, release: Release
+    ) -> None:
         """`files_by_path` has each path that the user gave, with the files found in it."""
         self.sources = SourceFiles(relative_names=not all(map(os.path.isabs, files_by_path)))
         self.notes: list[str] = []
-        self.claimed: set[str] = set()
-        """The files that belong to a build, and so must not be checked as plain manifests."""
+        self.unchecked: list[InputError] = []
         self._release = release
-        self._paths = {os.path.realpath(path) for path in files_by_path}
-        self._kustomizations = Kustomizations(self.sources)
-        self._repository = Repository(sorted(self._paths), self._kustomizations)
-        self._builds: dict[object, Build] = {}
-        self._charts: list[Build] = []
+        self._repository = repository
+        self._catalog = catalog = Catalog(repository, self.sources, release)
+        files = {file: os.path.realpath(file) for each in files_by_path.values() for file in each}
+        self._files = set(files.values())
 
-        self._selected = self._kustomizations_in_folders(files_by_path)
-        used = {file for each in self._selected for file in each.real_files}
-        for file in (file for files in files_by_path.values() for file in files):
-            if os.path.realpath(file) in used or self._claim(in_real_folder(file)):
-                self.claimed.add(file)
-        overlays = [self._overlay(each) for each in outermost(self._selected)]
-        self.builds = [*overlays, *dict.fromkeys(self._charts)]
-        self.has_charts = bool(self._charts)
+        with_values = self._charts_with_values() if release.values_files else []
+        self.uses_values = bool(with_values)
+        self._deployments = Deployments(catalog, [*catalog.builds, *with_values])
+        undeployed = [each for each in catalog.builds if not self._deployments.is_deployed(each)]
+        known = [*undeployed, *self._deployments.builds]
+        self._everything = list({each: None for b in known + with_values for each in b.chain})
+        self._partly_asked_for: set[Build] = set()
+        self.builds = self._select(known, with_values)
+        self._read = {file for each in self.builds for file in each.real_files}
+        self.claimed = {
+            file
+            for file, real in files.items()
+            if real in self._read or self._is_no_manifest(in_real_folder(file))
+        }
+        """The files that belong to a build, and so must not be checked as plain manifests."""
 
     def render(self, progress: Callable[[], None]) -> Iterator[Rendering | InputError]:
+        """A build that fails is an error, unless it was only found, and may well be sound."""
         cache = ParseCache()  # Overlays repeat much of their base, such as large CRDs.
-        for rendering in in_parallel(Build.try_render, self.builds):
-            if isinstance(rendering, Rendering):
-                rendering.cache = cache
-            yield rendering
+        for _ in in_parallel(Build.try_render, self.builds):
             progress()
+        # A chart need not render with each values file that was found, if it does with another.
+        sound = {b.folder for b in self.builds if isinstance(b.try_render(), Rendering)}
+        for build in self.builds:
+            if build.unknown:
+                self.unchecked.append(InputError(build.unknown, build.name))
+            if isinstance(rendering := build.try_render(), Rendering):
+                rendering.cache = cache
+                yield rendering
+            elif not self._is_named(build) and (
+                isinstance(rendering, NeedsSetupError)
+                or build.unknown
+                or (any(each.is_optional for each in build.chain) and build.folder in sound)
+                or self._catalog.unfollowed_deployer(build.folder)
+            ):
+                self.unchecked.append(rendering)
+            else:
+                yield rendering
+
+    def is_followed(self, found: Object) -> bool:
+        return identity(found) in self._deployments.followed
+
+    def is_asked_for(self, rendering: Rendering, found: Object) -> bool:
+        """False if the object has a file to itself in a deployed folder, outside the paths."""
+        if rendering.build not in self._partly_asked_for:
+            return True
+        file = os.path.realpath(rendering.locate(found.place, ()).file)
+        is_loose = file in rendering.build.entry_files and not self._catalog.users_of(file)
+        return file in self._files or not is_loose
 
     def may_edit(self, name: str) -> bool:
         """Whether a file is within the paths given. Naming a kustomization gives its folder."""
         path = os.path.realpath(name)
-        return any(
+        return not self.why_not_edited(name) and any(
             is_within(path, os.path.dirname(each) if _is_kustomization(each) else each)
-            for each in self._paths
+            for each in self._repository.paths
         )
+
+    def why_not_edited(self, name: str) -> str | None:
+        path = os.path.realpath(name)
+        for folder in {build.folder for build in self._everything if path in build.real_files}:
+            if other := self._catalog.unfollowed_deployer(folder):
+                return f"{self.sources.name(other)} may deploy it too, in a way that is not checked"
+        given = self._release.values_files
+        return self._repository.why_not_edited(name, self.sources.read(name), given)
 
     def builds_reading(self, name: str) -> list[Build]:
         """Every build that an edit to a file would reach, in this run or elsewhere."""
         path = os.path.realpath(name)
-        builds = [self._overlay(each) for each in self._repository.overlays_using(path)]
-        builds += [build for build in self.builds if path in build.real_files]
-        # An overlay that another builds on may be deployed too, as prod is under prod-eu.
-        guessed = [
-            self._overlay(each)
-            for each in self._repository.users_of(path)
-            if each.has_patches and not each.is_component and path not in each.own_real_files
+        builds = [b for b in self._everything if any(path in each.real_files for each in b.chain)]
+        for build in builds:
+            build.is_optional |= self._catalog.is_excluded(build)
+        # Nothing says which chart a stray values file is for, so any that has its keys counts.
+        for folder in (each for each in charts_above(path) if not is_beside_chart(path, each)):
+            values = self._catalog.chart(folder, None).values.merged
+            for file in self._stray_values:
+                blocks = resources_in(self.sources.first_document(file).value)
+                if any(at[0] in values or len(at) == 1 for at, _ in blocks):
+                    builds.append(self._catalog.chart(folder, file))
+        return builds
+
+    @cached_property
+    def _stray_values(self) -> list[str]:
+        read = {file for build in self._everything for file in build.real_files}
+        texts = {file: self.sources.read(file) for file in self._catalog.files if file not in read}
+        return [
+            f for f, data in texts.items() if sets_resources(data) and not looks_like_manifest(data)
         ]
-        if os.path.basename(path) == VALUES_FILE and is_chart(folder := os.path.dirname(path)):
-            builds += [self._chart(each) for each in _charts_above(path)[1:]]
-            beside = sorted(os.path.join(folder, each) for each in os.listdir(folder))
-            guessed += [self._chart(folder, each) for each in beside if self._is_other_values(each)]
-        for build in guessed:
-            build.is_optional = build not in builds
-        return list(dict.fromkeys(builds + guessed))
 
-    def _kustomizations_in_folders(
-        self, files_by_path: Mapping[str, Sequence[str]]
-    ) -> list[Kustomization]:
-        files = [file for path, files in files_by_path.items() for file in files if file != path]
-        folders = [os.path.dirname(file) or "." for file in files if _is_kustomization(file)]
-        # In a chart's templates, a file of that name is most likely a Flux Kustomization.
-        folders = [each for each in folders if not _is_template(os.path.realpath(each))]
-        found = map(self._kustomizations.get, folders)
-        return [each for each in found if each and not each.is_component]
+    def _charts_with_values(self) -> list[Build]:
+        """With --values, a chart in the paths is checked with those, and any that are named."""
+        given = self._release.values_files
+        more = self._repository.paths - set(map(os.path.realpath, given))
+        builds: list[Build] = []
+        for folder in self._catalog.chart_folders:
+            if not self._files.isdisjoint(self._catalog.chart(folder, None).real_files):
+                builds.append(self._catalog.new_chart(folder, given, self._release))
+            for file in sorted(more.intersection(self._catalog.values_files(folder))):
+                builds.append(self._catalog.new_chart(folder, [*given, file], self._release))
+                builds[-1].name = self._catalog.chart(folder, file).name
+        return builds
 
-    def _claim(self, path: str) -> bool:
-        """Adds the builds that a file feeds. False if it should be checked as it is."""
-        if not os.path.isfile(path):
+    def _select(self, known: list[Build], with_values: list[Build]) -> list[Build]:
+        """The builds in the paths, those that read any other file there, and all they deploy."""
+        replaced = {each.folder for each in with_values}
+        known = [
+            build
+            for build in known
+            if not (isinstance(build, Chart) and build.folder in replaced)
+            and not self._is_left_out(build)
+        ]
+        paths = self._repository.paths
+        inside = {
+            b for b in (*known, *self._everything) if any(is_within(b.folder, p) for p in paths)
+        }
+        files = self._files - {f for build in inside.intersection(known) for f in build.real_files}
+        files |= self._files & paths
+        whole, builds = inside.union(with_values), {each.name: each for each in with_values}
+        for build in known:
+            if self._is_deployed_from_paths(build, whole):
+                whole.add(build)
+            elif build not in inside:
+                if files.isdisjoint(build.real_files):
+                    continue
+                (whole if isinstance(build, Chart) else self._partly_asked_for).add(build)
+            if build.name in builds:
+                build.name += f" in {build.chain[-1].name}"
+            if build.name in builds:
+                build.name += f" ({sum(name.startswith(build.name) for name in builds) + 1})"
+            builds[build.name] = build
+        return list(builds.values())
+
+    def _is_deployed_from_paths(self, build: Build, whole: set[Build]) -> bool:
+        if not build.deployer:
             return False
-        real = os.path.realpath(path)
-        if not _is_template(path) and self._repository.users_of(real):
-            overlays = self._repository.overlays_using(real)
-            self._selected += overlays
-            if not overlays and (real in self._paths or _is_kustomization(path)):
-                self._note(path, "no kustomization uses this component")
-            return True
-        if self._claim_for_chart(path):
-            return True
-        above = next(filter(None, map(self._kustomizations.get, folders_above(path))), None)
-        # If the kustomization is unreadable, any file below it may be one of its patches.
-        if above and not above.fields:
-            self._selected.append(above)
-            return True
-        if above and self._looks_like_patch(path):
-            self._note(path, "it looks like a patch, but no kustomization uses it")
-            return True
-        return False
-
-    def _claim_for_chart(self, path: str) -> bool:
-        """As `_claim`, for a file that may be in a chart's folder."""
-        charts = _charts_above(path)
-        if not charts:
-            return False
-        # A subchart is rendered as part of its parent, unless it alone was asked for.
-        asked = [each for each in charts if each in self._paths]
-        folder = (asked or charts)[-1]
-        in_chart_folder = os.path.relpath(path, folder).split(os.sep)[0] in _CHART_FOLDERS
-        if not in_chart_folder and self._is_manifest(path):
-            return False
-        is_named = os.path.realpath(path) in self._paths
-        metadata = self.sources.first_document(os.path.join(folder, CHART_FILE))
-        if text_at(metadata.value, "type") == "library":
-            self._note(folder, "a library chart deploys nothing by itself")
-        elif is_named and not in_chart_folder and self._is_other_values(path):
-            self._charts.append(self._chart(folder, path))
-        else:
-            self._charts.append(self._chart(folder))
-        return True
-
-    def _is_other_values(self, path: str) -> bool:
-        """Such as values-prod.yaml or values/prod.yaml, if --values does not name it already."""
-        folder, name = os.path.split(path)
-        if is_chart(folder):
-            is_named_like_values = "values" in name and name != VALUES_FILE
-        else:
-            is_named_like_values = "values" in name or "values" in os.path.basename(folder)
-        return (
-            is_named_like_values
-            and name.endswith((".yaml", ".yml"))
-            and path not in map(os.path.realpath, self._release.values_files)
+        emitter, found = build.deployer.emitter, build.deployer.found
+        files = (emitter.locate(found.place, at).file for at, _ in leaves(found.value))
+        return emitter.build in whole or not (
+            self._files.isdisjoint(emitter.build.real_files)
+            or self._files.isdisjoint(map(os.path.realpath, files))
         )
 
-    def _is_manifest(self, path: str) -> bool:
-        if os.path.basename(path) in (CHART_FILE, VALUES_FILE):
+    def _is_left_out(self, build: Build) -> bool:
+        """An excluded folder is checked after all if the user names it."""
+        named = filter(self._repository.is_excluded, self._repository.paths)
+        is_named = self._is_named(build) or any(is_within(build.folder, each) for each in named)
+        return self._catalog.is_excluded(build) and not is_named
+
+    def _is_named(self, build: Build) -> bool:
+        """Naming a chart's folder does not name the values files that were only found in it."""
+        paths = self._repository.paths
+        return not paths.isdisjoint(
+            build.entry_files if build.is_optional else {build.folder, *build.real_files}
+        )
+
+    def _is_no_manifest(self, path: str) -> bool:
+        """For a file that no build in the run reads: whether it is meant to be part of one."""
+        name, charts = self.sources.name(path), charts_above(path)
+        if not os.path.isfile(path):
             return False
-        if b"apiVersion" not in (data := self.sources.read(path)) or b"{{" in data:
-            return False
-        fields = mapping_at(self.sources.first_document(path).value)
-        return fields.keys() >= {"apiVersion", "kind", "metadata"}
+        users = self._catalog.users_of(os.path.realpath(path))
+        if not all(self._repository.is_excluded(each.folder) for each in users):
+            if _is_kustomization(path) or path in self._repository.paths:
+                self.unchecked.append(InputError("no kustomization uses this component", name))
+            return True
+        if charts and self._catalog.is_library(charts[0]):
+            cause = "nothing to check: a library chart deploys nothing by itself"
+            self.notes.append(f"{printable(self.sources.name(charts[0]))}: {cause}")
+            return True
+        if charts:
+            return not is_beside_chart(path, charts[0])
+        above = next(filter(None, map(self._catalog.kustomizations.get, folders_above(path))), None)
+        if above and above.fields and self._looks_like_patch(path):
+            cause = "it looks like a patch, but no kustomization uses it"
+            self.unchecked.append(InputError(cause, name))
+            return True
+        # If the kustomization is unreadable, any file below it may be one of its patches.
+        return bool(above and not above.fields and above.file in self._read)
 
     def _looks_like_patch(self, path: str) -> bool:
         """Whether it has a workload with no containers, or with a container that has no image."""
@@ -178,38 +230,6 @@ class Discovery:
                 return True
         return False
 
-    def _overlay(self, kustomization: Kustomization) -> Build:
-        name = self.sources.name(kustomization.folder)
-        return self._builds.setdefault(kustomization, Overlay(kustomization, name))
-
-    def _chart(self, folder: str, more_values: str | None = None) -> Build:
-        name, release = self.sources.name(folder), self._release
-        if kustomization_in(folder):  # The overlay there already has the folder's name.
-            name = os.path.join(name, CHART_FILE)
-        if more_values:
-            name = f"{name} with {os.path.relpath(more_values, folder)}"
-            release = replace(release, values_files=(*release.values_files, more_values))
-        chart = Chart(folder, name, release, self.sources)
-        return self._builds.setdefault((folder, more_values), chart)
-
-    def _note(self, path: str, cause: str) -> None:
-        note = f"{printable(self.sources.name(path))}: not checked: {cause}"
-        if note not in self.notes:
-            self.notes.append(note)
-
 
 def _is_kustomization(path: str) -> bool:
     return os.path.basename(path) in KUSTOMIZATION_FILES
-
-
-def _is_template(path: str) -> bool:
-    return any(is_within(path, os.path.join(each, "templates")) for each in _charts_above(path))
-
-
-def _charts_above(path: str) -> list[str]:
-    """The chart that holds a file, then its parent chart, and so on outwards."""
-    charts: list[str] = []
-    for folder in filter(is_chart, folders_above(path)):
-        if not charts or os.path.dirname(charts[-1]) == os.path.join(folder, "charts"):
-            charts.append(folder)
-    return charts

@@ -1,12 +1,16 @@
 """Reading and comparing the fields of objects that are plain data."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from webhook.kube.quantity import Quantity, QuantityError
+from webhook.kube.resources import STANDARD
 from webhook.text import FieldPath
 
 SIDE_KEYS = ("requests", "limits")
+
+_VARIABLE = re.compile(r"(?<!\$)\$\{(\w+)(?::?[=-]([^{}]*))?\}")
 
 
 def field_at(value: Any, path: FieldPath) -> Any:
@@ -111,3 +115,37 @@ def request_and_limit(path: FieldPath) -> list[FieldPath]:
     if not is_request_or_limit(path):
         return [path]
     return [(*path[:-2], side, path[-1]) for side in SIDE_KEYS]
+
+
+def resources_in(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """Each `resources` mapping, at any depth, that requests or limits CPU, memory or disk."""
+    for key, child in children(value):
+        amounts = (name for side in SIDE_KEYS for name in mapping_at(child, side))
+        if str(key).endswith(("resources", "Resources")) and set(amounts) & set(STANDARD):
+            yield (*path, key), child
+        else:
+            yield from resources_in(child, (*path, key))
+
+
+def substituted(value: Any, variables: Mapping[str, Any] | None, path: FieldPath = ()) -> Any:
+    """A copy with Flux's `${NAME}` and `${NAME:=default}` filled in. Unknown ones stay.
+
+    With no variables at all, only amounts are: nothing but Flux could make those valid.
+    """
+    if isinstance(value, dict):
+        return {key: substituted(each, variables, (*path, key)) for key, each in value.items()}
+    if isinstance(value, list):
+        return [substituted(each, variables, (*path, i)) for i, each in enumerate(value)]
+    if not has_variable(value) or (variables is None and not is_amount(path)):
+        return value
+
+    def fill(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        return str((variables or {}).get(name) or (match[0] if default is None else default))
+
+    text = _VARIABLE.sub(fill, value)
+    return int(text) if path[-1] == "replicas" and text.isdecimal() else text
+
+
+def has_variable(value: Any) -> bool:
+    return isinstance(value, str) and "${" in value

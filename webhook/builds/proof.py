@@ -1,17 +1,21 @@
 """Proves edits by rendering a copy: only the intended amounts differ, and nothing gets worse."""
 
-import os
 import re
-import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from tempfile import TemporaryDirectory
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from webhook.builds.build import Build, FieldChange, Relocate, Rendering, describe
-from webhook.builds.fields import differences, field_at, is_amount, same_amount
+from webhook.builds.copies import copy_of
+from webhook.builds.fields import (
+    differences,
+    field_at,
+    has_variable,
+    is_amount,
+    request_and_limit,
+    same_amount,
+)
 from webhook.builds.programs import in_parallel
-from webhook.builds.sources import in_real_folder
 from webhook.errors import InputError
 from webhook.manifests.objects import Object
 from webhook.text import FieldPath
@@ -26,23 +30,23 @@ class Proof:
     def __init__(self, renderings: Sequence[Rendering], find_regression: FindRegression) -> None:
         """`renderings` are of the builds in the run, as they are now."""
         self._in_run = {each.build for each in renderings}
-        self._before: dict[Build, Rendering | InputError] = {r.build: r for r in renderings}
         self._find_regression = find_regression
 
     def failures(
         self, builds: Sequence[Build], edited: Mapping[str, bytes], changes: Sequence[FieldChange]
     ) -> dict[Build, str]:
         """Of the builds that the edited files reach, those that would go wrong, and how."""
-        with _copy_of((file for build in builds for file in build.files), edited) as relocate:
+        sources = {each for build in builds for each in build.chain}
+        with copy_of((file for build in sources for file in build.files), edited) as relocate:
             found = in_parallel(lambda build: self._failure(build, relocate, changes), builds)
             return {build: cause for build, cause in zip(builds, found, strict=True) if cause}
 
     def _failure(
         self, build: Build, relocate: Relocate, changes: Sequence[FieldChange]
     ) -> str | None:
-        if build not in self._before:
-            self._before[build] = build.try_render()
-        before = self._before[build]
+        if build.unknown:
+            return f"the result is not known: {build.unknown}"
+        before = build.try_render()
         if isinstance(before, InputError):
             return None if build.is_optional else f"it does not render as it is: {before.cause}"
         after = build.try_render(relocate)
@@ -64,11 +68,15 @@ class Proof:
 
         intended = {(change.found.place, change.field) for change in own}
         # A build outside the run inherits from the edited file, as it did before.
-        written = {(change.field[-2:], change.value) for change in changes}
-        inherited = set() if before.build in self._in_run else written
+        written = [(change.field[-2:], change.value) for change in changes]
+        inherited = [] if before.build in self._in_run else written
         unexpected = []
         for index, old, field in _differences(before, after):
             value = field_at(new[old.place].value, field)
+            if is_amount(field) and any(
+                has_variable(field_at(old.value, each)) for each in request_and_limit(field)
+            ):
+                return f"{describe(old, field)} would change beside a variable that is not known"
             if not (
                 (old.place, field) in intended
                 or any(end == field[-2:] and same_amount(value, each) for end, each in inherited)
@@ -112,47 +120,3 @@ def _is_checksum(field: FieldPath, old: Any, new: Any) -> bool:
     return field[-3:-1] == ("metadata", "annotations") and all(
         _CHECKSUM.fullmatch(str(each)) for each in (old, new)
     )
-
-
-@contextmanager
-def _copy_of(files: Iterable[str], replaced: Mapping[str, bytes]) -> Iterator[Relocate]:
-    """Each file keeps its whole path under the temporary folder, so `../base` still leads to it."""
-    with TemporaryDirectory(prefix="plimsoll-") as folder:
-        copy = _Copy(os.path.realpath(folder), replaced)
-        try:
-            for file in files:
-                copy.add(file)
-        except OSError as error:
-            raise InputError(f"cannot be copied: {error.strerror}", error.filename) from error
-        yield copy.relocate
-
-
-class _Copy:
-    def __init__(self, top: str, replaced: Mapping[str, bytes]) -> None:
-        self._top = top
-        self._replaced = {os.path.realpath(name): data for name, data in replaced.items()}
-        self._added: set[str] = set()
-
-    def relocate(self, path: str) -> str:
-        return self._top + os.path.splitdrive(path)[1]
-
-    def add(self, path: str) -> None:
-        """Copy a path, with the folders and links that lead to it. Links point into the copy."""
-        parent, name = os.path.split(path)
-        if path in self._added or not name:
-            return
-        self._added.add(path)
-        self.add(parent)
-        real, copy = os.path.realpath(path), self.relocate(path)
-        if (direct := in_real_folder(path)) != path:  # A folder above it is a link.
-            self.add(direct)
-        elif real != path:  # It is a link itself.
-            self.add(real)
-            os.symlink(self.relocate(real), copy)
-        elif os.path.isdir(path):
-            os.mkdir(copy)
-        elif path in self._replaced:
-            with open(copy, "wb") as file:
-                file.write(self._replaced[path])
-        else:
-            shutil.copyfile(path, copy)

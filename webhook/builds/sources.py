@@ -1,14 +1,25 @@
 """The files and folders that builds are made from. Every `check` imports this, so it is light."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from webhook.errors import InputError
-from webhook.manifests.reader import Document, first_document, read_file, scan
+from webhook.manifests.reader import Document, as_utf8, first_document, read_file, scan
 
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 CHART_FILE = "Chart.yaml"
+DEPLOYERS = (
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"),
+    ("helm.toolkit.fluxcd.io", "HelmRelease"),
+    ("argoproj.io", "Application"),
+)
+"""The groups and kinds that are followed to a source in the repository."""
+
+_EXTENSIONS = (".yaml", ".yml", ".json", ".gotmpl", ".jsonnet")
+_MANIFEST = rb"""(?m)(?:^(?:- )?|\A\s*|["{] *)apiVersion"? *:|^kind:.*\nmetadata:"""
+_RESOURCES = rb"""[rR]esources"?:(?: &\S+)?(?:\s*#.*\n)*[\s{"]*(?:requests|limits)"?:"""
 
 
 def kustomization_in(folder: str) -> str | None:
@@ -45,25 +56,44 @@ def in_real_folder(file: str) -> str:
 
 def any_near_a_build(files: Iterable[str]) -> bool:
     """Whether a kustomization or a chart is beside or above any of these files."""
-    return any(kustomization_in(folder) or is_chart(folder) for folder in _all_above(files))
-
-
-def any_in_a_kustomize_repository(files: Iterable[str]) -> bool:
-    """Whether a kustomization is anywhere in their Git repository. This has to search it."""
-    tops = filter(is_repository, _all_above(files))
-    return any(folder for top in tops for folder in kustomization_folders(top))
-
-
-def kustomization_folders(top: str) -> Iterator[str]:
-    for folder, subfolders, names in os.walk(top):
-        subfolders[:] = [name for name in subfolders if name not in (".git", "node_modules")]
-        if any(name in names for name in KUSTOMIZATION_FILES):
-            yield folder
-
-
-def _all_above(files: Iterable[str]) -> set[str]:
     one_per_folder = {os.path.dirname(file): file for file in files}.values()
-    return {folder for file in one_per_folder for folder in folders_above(in_real_folder(file))}
+    above = {folder for file in one_per_folder for folder in folders_above(in_real_folder(file))}
+    return any(kustomization_in(folder) or is_chart(folder) for folder in above)
+
+
+def files_under(top: str) -> set[str]:
+    """Through symbolic links, as helm reads a chart."""
+    found: set[str] = set()
+    seen = set()
+    for folder, subfolders, names in os.walk(top, followlinks=True):
+        found.update(filter(os.path.isfile, (os.path.join(folder, name) for name in names)))
+        real = os.path.realpath(folder)
+        subfolders[:] = [] if real in seen else [name for name in subfolders if name != ".git"]
+        seen.add(real)
+    return found
+
+
+def is_source(path: str) -> bool:
+    """Whether a file may say what to deploy, going by its name."""
+    return path.lower().endswith(_EXTENSIONS) or os.path.basename(path) in KUSTOMIZATION_FILES
+
+
+def looks_like_manifest(data: bytes) -> bool:
+    """Going by its text, so that it need not be valid."""
+    return bool(re.search(_MANIFEST, as_utf8(data)))
+
+
+def mentions_deployer(data: bytes, kinds: Iterable[tuple[str, str]] = DEPLOYERS) -> bool:
+    return any(group.encode() in data and kind.encode() in data for group, kind in kinds)
+
+
+def sets_resources(data: bytes) -> bool:
+    return bool(re.search(_RESOURCES, as_utf8(data)))
+
+
+def is_helmfile(path: str, data: bytes) -> bool:
+    has_releases = data.startswith(b"releases:") or b"\nreleases:" in data
+    return has_releases and (b"chart" in data or "helmfile" in path)
 
 
 class SourceFiles:

@@ -24,6 +24,6 @@ def autoscaler_warnings(
         if not targets:
             continue
         before = with_defaults(workload.pod, decision.context.pending_limit_ranges)
-        after = plan_fixes(workload.pod, decision.context).pod
+        after = plan_fixes(workload.pod, decision.context, with_defaults=not workload.fragment).pod
         for effect in filter(None, (each.effect(before, requests_of(after)) for each in targets)):
             yield index, PodWarning("autoscaler", effect)

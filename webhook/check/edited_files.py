@@ -1,8 +1,10 @@
 """Edits to files, made in memory and then shown as a diff or saved."""
 
 import re
+import signal
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from difflib import unified_diff
 from itertools import islice
 
@@ -68,17 +70,35 @@ def edit_files(
 
 
 def save_together(files: Sequence[EditedFile]) -> None:
-    """If one cannot be written, or the run is interrupted, those before it are put back."""
+    """If one cannot be written, those before it are put back."""
     saved = []
-    try:
-        for file in files:
-            if file.name != STDIN:
+    on_disk = [file for file in files if file.name != STDIN]
+    with _signals_held() if on_disk else nullcontext():
+        try:
+            for file in on_disk:
                 editor.write_file(file.name, file.after, was=file.before)
                 saved.append(file)
-    except BaseException:
-        for file in saved:
-            editor.write_file(file.name, file.before, was=file.after)
-        raise
+        except BaseException:
+            for file in saved:
+                editor.write_file(file.name, file.before, was=file.after)
+            raise
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """SIGINT and SIGTERM take effect only afterwards."""
+    received: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def diff(name: str, text: str, splices: Sequence[Splice]) -> Iterator[str]:

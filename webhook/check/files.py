@@ -1,16 +1,22 @@
 """Finds the files that some paths name, and reads each of them once."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from typing import TYPE_CHECKING, Self
 
+from webhook.builds.repository import CONFIG_FILE, Repository
 from webhook.builds.sources import (
-    KUSTOMIZATION_FILES,
-    any_in_a_kustomize_repository,
     any_near_a_build,
+    is_source,
+    is_within,
+    looks_like_manifest,
+    mentions_deployer,
 )
-from webhook.check.inputs import Inputs
+from webhook.check.inputs import Inputs, some_of
+from webhook.check.other_kinds import may_make_pods, other_tool, unused_values
 from webhook.errors import InputError
+from webhook.manifests.objects import Locator, locate_in_place
 from webhook.manifests.parser import ParseCache
 from webhook.manifests.reader import STDIN, display_name, read_file
 from webhook.policy.policy import Policy
@@ -19,111 +25,183 @@ from webhook.text import printable
 if TYPE_CHECKING:
     from webhook.builds.discovery import Discovery
 
-_EXTENSIONS = (".yaml", ".yml", ".json")
+_PARALLEL_BYTES = 256 << 10
 
 
 class ManifestFiles:
     """Nothing is rendered until `load`. The code for builds is imported only if there are any."""
 
     def __init__(
-        self, paths: Sequence[str] = (), values: tuple[str, ...] = (), release: str | None = None
+        self,
+        paths: Sequence[str] = (),
+        values: tuple[str, ...] = (),
+        release: str | None = None,
+        original: Repository | None = None,
     ) -> None:
+        self.paths, self.values = paths, values
+        self.repository = Repository(paths, original)
         self.contents: dict[str, bytes] = {}
-        """By file name. The sources of builds are not among them."""
+        """By file name."""
         self.discovery: Discovery | None = None
         self.cache: ParseCache | None = None
         """Set it before `load`, so that editing and checking again need not parse again."""
-        self._values, self._release = values, release or "release-name"  # As in `helm template`.
-        self._read_errors: list[InputError] = []
-        self._names_by_path: dict[str, list[str]] = {}
-        self._paths_with_builds: set[str] = set()
-        found = {path: list(self._files_under(path)) for path in paths}
+        self.with_fragments = False
+        """Whether the `resources` in Helm values and in operators' objects count as workloads."""
+        self._release = release or "release-name"  # As in `helm template`.
         self._split_lists = False
-        self._is_piped = "-" in paths
-        self._on_disk = {path: files for path, files in found.items() if path != "-"}
-        if any_near_a_build(file for files in self._on_disk.values() for file in files):
-            self.discovery = self.discover()
+        self._read_errors: list[InputError] = []
+        self._unchecked: list[InputError] = []
+        self._left_out: list[str] = []
+        self._hidden: list[str] = []
+        self._found = {path: list(self._files_under(path)) for path in paths}
+        self._names: dict[str, str] = {}
         first_names: dict[object, str] = {}
-        for path, files in found.items():
-            names = self._names_by_path[display_name(path)] = []
-            for file in files:
-                if self.discovery and file in self.discovery.claimed:
-                    self._paths_with_builds.add(path)
-                    continue
-                name = first_names.setdefault(_file_id(file), display_name(file))
-                names.append(name)
-                try:
-                    if name not in self.contents:
-                        self.contents[name] = read_file(file)
-                except InputError as error:
-                    self._read_errors.append(error)
+        for file in (file for files in self._found.values() for file in files):
+            name = self._names[file] = first_names.setdefault(_file_id(file), display_name(file))
+            try:
+                if name not in self.contents:
+                    self.contents[name] = read_file(file)
+            except InputError as error:
+                self._read_errors.append(error)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """As if the data had come on standard input, so fixing it writes no file."""
         files = cls()
         files._split_lists = True  # It takes less memory, and more time.
-        files.contents[STDIN], files._names_by_path[STDIN] = data, [STDIN]
+        files.with_fragments = True
+        files.contents[STDIN], files._found["-"], files._names["-"] = data, ["-"], STDIN
+        return files
+
+    def in_copy(self, moved: Mapping[str, str]) -> Self:
+        """The same run in an earlier revision, which need not have every path."""
+        paths = [moved[path] for path in self.paths if os.path.exists(moved[path])]
+        values = tuple(moved[path] for path in self.values if os.path.exists(moved[path]))
+        files = type(self)(paths, values, self._release, self.repository)
+        files.with_fragments = self.with_fragments
         return files
 
     def estimate_documents(self) -> int:
-        """A build counts as one."""
-        builds = len(self.discovery.builds) if self.discovery else 0
-        return builds + sum(data.count(b"\n---") + 1 for data in self.contents.values())
+        return sum(data.count(b"\n---") + 1 for data in self.contents.values())
 
     def discover(self, namespace: str = "default") -> "Discovery":
         """The builds, as their files are now."""
         from webhook.builds.discovery import Discovery
         from webhook.builds.helm.chart import Release
 
-        return Discovery(self._on_disk, Release(self._values, self._release, namespace))
+        on_disk = {path: files for path, files in self._found.items() if path != "-"}
+        return Discovery(on_disk, self.repository, Release(self.values, self._release, namespace))
 
-    def read_by_overlays(self, names: Sequence[str]) -> set[str]:
-        """Of some plain files, those that a kustomization in a distant folder reads after all."""
+    def why_not_edited(self, names: Sequence[str]) -> dict[str, str]:
+        """Of some plain files, those that must stay as they are."""
         on_disk = [name for name in names if name != STDIN]
-        if self.discovery or not any_in_a_kustomize_repository(on_disk):
-            return set()
-        return self.discover().claimed.intersection(on_disk)
+        found = ((n, self.repository.why_not_edited(n, self.contents[n])) for n in on_disk)
+        causes = {name: cause for name, cause in found if cause}
+        if on_disk and self.repository.tops and not self.discovery:
+            cause = "a build in another folder reads it, so it may be a patch; check that folder"
+            causes |= dict.fromkeys(self.discover().claimed.intersection(on_disk), cause)
+        return causes
 
     def load(
         self, policy: Policy, default_namespace: str, progress: Callable[[], None] = lambda: None
     ) -> Inputs:
         """Parse the contents and render the builds. `progress` is called after each of them."""
-        inputs = Inputs(policy, default_namespace)
-        inputs.errors += self._read_errors
-        for name, data in self.contents.items():
-            if name == STDIN and self._is_piped and b"# Source: " in data:
-                from webhook.builds.helm.templates import PipedTemplates
-
-                inputs.add_file(name, data, progress, PipedTemplates().locate, cache=self.cache)
-            else:
-                inputs.add_file(
-                    name, data, progress, split_lists=self._split_lists, cache=self.cache
-                )
+        inputs = Inputs(policy, default_namespace, with_fragments=self.with_fragments)
+        inputs.discovery = self.discovery = (
+            self.discover(default_namespace) if self._may_have_builds() else None
+        )
+        claimed = self.discovery.claimed if self.discovery else set()
+        plain = {name: None for file, name in self._names.items() if file not in claimed}
+        inputs.errors += [error for error in self._read_errors if error.file not in claimed]
+        self._add_files(
+            inputs, {name: self.contents[name] for name in plain if name in self.contents}, progress
+        )
         if self.discovery:
-            self.discovery = self.discover(default_namespace)
-            inputs.notes += self.discovery.notes
             for rendering in self.discovery.render(progress):
                 if isinstance(rendering, InputError):
                     inputs.errors.append(rendering)
                 else:
                     inputs.add_rendering(rendering)
-        self._report_unused(inputs)
+            inputs.notes += self.discovery.notes
+            inputs.unchecked += self.discovery.unchecked
+        self._report_skipped(inputs)
+        self._report_unused(inputs, claimed)
         return inputs
 
-    def _report_unused(self, inputs: Inputs) -> None:
+    def _add_files(
+        self, inputs: Inputs, contents: dict[str, bytes], progress: Callable[[], None]
+    ) -> None:
+        named = {self._names.get(path) for path in self._found}
+        for name, data in list(contents.items()):
+            if name not in named and (cause := other_tool(name, data)):
+                inputs.unchecked.append(InputError(cause, name))
+                del contents[name]
+        with self._parser(list(contents.values())) as cache:
+            for name, data in contents.items():
+                locate: Locator = locate_in_place
+                if name == STDIN and self.paths and b"# Source: " in data:
+                    from webhook.builds.helm.templates import PipedTemplates
+
+                    locate = PipedTemplates().locate
+                errors, objects = len(inputs.errors), inputs.object_count
+                inputs.add_file(
+                    name, data, progress, locate, split_lists=self._split_lists, cache=cache
+                )
+                if name == STDIN or inputs.object_count > objects or looks_like_manifest(data):
+                    continue
+                if cause := unused_values(name, data):
+                    inputs.unchecked.append(InputError(cause, name))
+                if name not in named:
+                    del inputs.errors[errors:]  # It is another tool's file.
+
+    def _parser(self, files: list[bytes]) -> AbstractContextManager[ParseCache | None]:
+        workers = min((os.cpu_count() or 1) - 1, 3) if hasattr(os, "fork") else 0
+        if self.cache or not (self.paths and workers) or sum(map(len, files)) < _PARALLEL_BYTES:
+            return nullcontext(self.cache)
+        from webhook.manifests.parallel import ParsedAhead
+
+        return closing(ParsedAhead(files, workers))
+
+    def _may_have_builds(self) -> bool:
+        on_disk = [file for file in self._names if file != "-"]
+        return bool(on_disk) and (
+            bool(self.repository.config.builds)
+            or any_near_a_build(on_disk)
+            or any(map(mentions_deployer, self.contents.values()))
+            or self.repository.has_deployers()
+        )
+
+    def _report_skipped(self, inputs: Inputs) -> None:
+        inputs.unchecked += self._unchecked
+        builds = self.discovery.builds if self.discovery else ()
+        read = {file for build in builds for file in build.real_files}
+        for file in self._hidden:
+            if file not in self._names and os.path.realpath(file) not in read:
+                with suppress(InputError):
+                    if may_make_pods(file, read_file(file)):
+                        inputs.unchecked.append(
+                            InputError("it is hidden; name it to check it", file)
+                        )
+        if self._left_out:
+            cause = f"left out, as Git ignores them or {CONFIG_FILE} excludes them"
+            inputs.notes.append(f"{some_of(self._left_out)}: {cause}")
+
+    def _report_unused(self, inputs: Inputs, claimed: set[str]) -> None:
         reported = {workload.file for workload in inputs.workloads}
-        reported.update(error.file or "" for error in inputs.errors)
-        if self._values and not (self.discovery and self.discovery.has_charts):
+        reported.update(error.file or "" for error in (*inputs.errors, *inputs.unchecked))
+        if self.values and not (self.discovery and self.discovery.uses_values):
             inputs.notes.append("--values was not used: there is no chart in the paths given")
-        if inputs.renderings and not inputs.workloads:
+        if inputs.renderings and not (inputs.workloads or inputs.unchecked):
             cause = "nothing to check: it renders no pods or workloads"
             inputs.notes += [f"{printable(name)}: {cause}" for name in inputs.renderings]
-        for path, names in self._names_by_path.items():
-            if path in self._paths_with_builds or not reported.isdisjoint(names):
+        for given, files in self._found.items():
+            path, names = display_name(given), [self._names[file] for file in files]
+            if not (claimed.isdisjoint(files) and reported.isdisjoint(names)):
                 continue
             # An empty pipe or folder usually means that the step before this one failed.
-            if not names or (path == STDIN and not inputs.object_count):
+            if not (names or self._left_out or inputs.unchecked) or (
+                path == STDIN and not inputs.object_count
+            ):
                 cause = "nothing to check: it holds no Kubernetes objects"
                 inputs.errors.append(InputError(cause, path))
             else:
@@ -135,16 +213,34 @@ class ManifestFiles:
                 inputs.notes.append(f"{name}: this policy was not used; name it with --policy")
 
     def _files_under(self, path: str) -> Iterator[str]:
-        """A file itself, whatever its name; or the manifests in a folder, except hidden ones."""
+        """A file itself, whatever its name; or what a search of a folder finds."""
         if path == "-" or not os.path.isdir(path):
             yield path
             return
+        repository = self.repository
+        may_exclude = not repository.is_excluded(os.path.realpath(path))
         for folder, subfolders, files in os.walk(path, onerror=self._add_read_error):
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            for name in sorted(files):
-                is_manifest = name.lower().endswith(_EXTENSIONS) and not name.startswith(".")
-                if is_manifest or name in KUSTOMIZATION_FILES:
-                    yield os.path.normpath(f"{folder}/{name}")
+            real_folder, names = os.path.realpath(folder), sorted(set(subfolders) - {".git"})
+            is_hidden = f"{os.sep}." in folder.removeprefix(path.rstrip(os.sep))
+            subfolders.clear()
+            for name in (*sorted(filter(is_source, files)), *names):
+                found, real = os.path.normpath(f"{folder}/{name}"), os.path.join(real_folder, name)
+                hides = is_hidden or name.startswith(".")
+                if repository.is_ignored(real) or (may_exclude and repository.is_excluded(real)):
+                    self._left_out += [] if hides or name == "__pycache__" else [found]
+                elif os.path.isfile(found) and hides:
+                    self._hidden.append(found)
+                elif os.path.isfile(found):
+                    yield found
+                elif os.path.isdir(found) and not os.path.islink(found):
+                    subfolders.append(name)
+                elif not (hides or self._is_searched(found)):
+                    cause = "it links to a folder" if name in names else "it is not a regular file"
+                    self._unchecked.append(InputError(f"{cause}; name it to check it", found))
+
+    def _is_searched(self, link: str) -> bool:
+        target = os.path.realpath(link)
+        return os.path.isdir(target) and any(is_within(target, p) for p in self.repository.paths)
 
     def _add_read_error(self, error: OSError) -> None:
         self._read_errors.append(InputError(f"cannot be read: {error.strerror}", error.filename))

@@ -60,10 +60,11 @@ def _edit(
 ) -> tuple[list[list[EditedFile]], list[InputError]]:
     """The edited files, in groups that must be saved together, and what could not be edited."""
     rendered: list[SourceEdits] = []
+    places = {place for each in inputs.renderings.values() for place in each.objects}
 
     def in_plain_files() -> Iterator[SourceEdits]:
         for each in edits:
-            if each[0].document.name in inputs.renderings:
+            if each[0] in places:
                 rendered.append(each)
             else:
                 yield each
@@ -71,10 +72,9 @@ def _edit(
     edited, unfixed = edit_files(
         files.contents, in_plain_files(), inputs.errors, progress, files.cache
     )
-    in_overlays = files.read_by_overlays([file.name for file in edited])
-    cause = "a kustomization in another folder reads it, so it may be a patch; check that folder"
-    unfixed += [InputError(cause, name) for name in sorted(in_overlays)]
-    groups = [[file] for file in edited if file.name not in in_overlays]
+    causes = files.why_not_edited([file.name for file in edited])
+    unfixed += [InputError(cause, name) for name, cause in sorted(causes.items())]
+    groups = [[file] for file in edited if file.name not in causes]
     if rendered and files.discovery:
         from webhook.check.fix_builds import BuildFixer
 

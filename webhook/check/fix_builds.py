@@ -1,25 +1,32 @@
 """Fixes overlays and charts: plans edits to their sources, and keeps those that are proved."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 
 from msgspec import Struct
 
-from webhook.builds.build import Build, FieldChange, Rendering, SourcePlan, changes_in
+from webhook.builds.build import (
+    Build,
+    FieldChange,
+    Planning,
+    Rendering,
+    before_substitution,
+    changes_in,
+    describe,
+)
 from webhook.builds.discovery import Discovery
-from webhook.builds.helm.chart import Chart
-from webhook.builds.helm.edits import plan_chart_edits
-from webhook.builds.kustomize.edits import plan_overlay_edits
-from webhook.builds.programs import in_parallel
+from webhook.builds.fields import field_at, has_variable, request_and_limit
 from webhook.builds.proof import Proof
 from webhook.check.edited_files import EditedFile, edit_files
 from webhook.check.inputs import Inputs
 from webhook.check.report import CheckReport, check_workloads
 from webhook.engine.decision import Decision
 from webhook.errors import InputError
+from webhook.kube.edit import Edit
 from webhook.kube.namespace import Namespace
-from webhook.manifests.objects import SourceEdits
+from webhook.manifests.objects import SourceEdits, SourceLocation
+from webhook.manifests.reader import Document
 
 _ATTEMPTS = 3
 """Edits at the sources; new patches in the overlays that failed; then in those held up by them."""
@@ -36,53 +43,77 @@ class _Group(Struct, eq=False):
 class BuildFixer:
     def __init__(self, discovery: Discovery, inputs: Inputs, live: Mapping[str, Namespace]) -> None:
         self._discovery = discovery
-        self._renderings = inputs.renderings
+        self._renderings = list(inputs.renderings.values())
         self._builds_reading = cache(discovery.builds_reading)
-        regression = partial(_find_regression, inputs, live)
-        self._proof = Proof(list(inputs.renderings.values()), regression)
+        self._proof = Proof(self._renderings, partial(_find_regression, inputs, live))
+        deployers = (b.deployer for each in self._renderings for b in each.build.chain)
+        self._owners = {
+            place.document: rendering
+            for rendering in (*self._renderings, *(each.emitter for each in deployers if each))
+            for place in rendering.objects
+        }
 
-    def fix(self, edits: Iterable[SourceEdits]) -> tuple[list[list[EditedFile]], list[InputError]]:
+    def fix(self, edits: list[SourceEdits]) -> tuple[list[list[EditedFile]], list[InputError]]:
         """From edits to rendered objects, the files to save together, and what cannot be fixed."""
-        changes: dict[Rendering, list[FieldChange]] = defaultdict(list)
-        for place, object_edits in edits:
-            rendering = self._renderings[place.document.name]
-            changes[rendering] += changes_in(rendering, place, object_edits)
-        charts = [each for each in changes if isinstance(each.build, Chart)]
-        plan = SourcePlan()
-        list(in_parallel(lambda each: each.prepare(), charts))
-        for chart in charts:
-            plan_chart_edits(plan, chart, changes[chart])
-        groups, unfixed = self._prove(plan), plan.unfixed
-        if in_overlays := [c for each in changes if each not in charts for c in changes[each]]:
-            plan, overlay_groups = self._fix_overlays(in_overlays)
-            groups += overlay_groups
-            unfixed += plan.unfixed
-        unfixed += [error for group in groups for error in group.failures.values()]
-        distinct = {str(error): error for error in unfixed}
-        return [group.files for group in groups if not group.failures], list(distinct.values())
-
-    def _fix_overlays(self, changes: list[FieldChange]) -> tuple[SourcePlan, list[_Group]]:
-        overlays = [each for each in self._renderings.values() if not isinstance(each.build, Chart)]
-        changed = {change.rendering.build for change in changes}
-        patch_only: set[Build] = set()
+        failed: dict[Build, InputError] = {}
         first_failures: dict[Build, InputError] = {}
         for _ in range(_ATTEMPTS):
-            plan = plan_overlay_edits(overlays, changes, self._discovery.may_edit, patch_only)
+            plan = self._plan(edits, failed)
             groups = self._prove(plan)
-            retry: set[Build] = set()
+            changed = {change.rendering.build for change in plan.changes}
+            retry: dict[Build, InputError] = {}
             for group in (each for each in groups if each.failures):
                 # The first failure is about the file that the user would expect to change.
                 for build, error in group.failures.items():
                     group.failures[build] = first_failures.setdefault(build, error)
-                untried = changed.intersection(group.builds) - patch_only
-                retry |= untried.intersection(group.failures) or untried
+                untried = changed.intersection(group.builds) - failed.keys()
+                error = next(iter(group.failures.values()))
+                retry |= dict.fromkeys(untried.intersection(group.failures) or untried, error)
             if not retry:
                 break
-            patch_only |= retry
-        return plan, groups
+            failed |= retry
+        unfixed = plan.unfixed + [error for group in groups for error in group.failures.values()]
+        distinct = {str(error): error for error in unfixed}
+        return [group.files for group in groups if not group.failures], list(distinct.values())
 
-    def _prove(self, plan: SourcePlan) -> list[_Group]:
+    def _plan(self, edits: list[SourceEdits], failed: Mapping[Build, InputError]) -> Planning:
+        """An edit to a deployer is passed on to the build that emits it, and so on to a file."""
+        plan = Planning(self._renderings, self._may_edit, failed, list(edits))
+        while rendered := [each for each in plan.edits if each[0].document in self._owners]:
+            plan.edits = [each for each in plan.edits if each[0].document not in self._owners]
+            by_kind: dict[type[Build], list[FieldChange]] = defaultdict(list)
+            for change in self._changes(rendered):
+                found, fields = change.found, request_and_limit(change.field)
+                if any(has_variable(field_at(before_substitution(found), at)) for at in fields):
+                    at = change.rendering.locate(found.place, change.field)
+                    cause = f"{describe(found, change.field)} depends on a variable; fix it by hand"
+                    plan.unfixed.append(InputError(cause, at.file, at.line))
+                else:
+                    by_kind[type(change.rendering.build)].append(change)
+            for kind, changes in by_kind.items():
+                kind.plan(plan, changes)
+        return plan
+
+    def _changes(self, rendered: list[SourceEdits]) -> Iterator[FieldChange]:
+        by_object: dict[SourceLocation, list[Edit]] = defaultdict(list)
+        for place, edits in rendered:
+            objects, path = self._owners[place.document].objects, place.path
+            while (own := SourceLocation(place.document, path)) not in objects:
+                path = path[:-1]
+            by_object[own] += [edit.under(place.path[len(path) :]) for edit in edits]
+        for place, edits in by_object.items():
+            yield from changes_in(self._owners[place.document], place, edits)
+
+    def _may_edit(self, document: Document) -> bool:
+        return document in self._owners or self._discovery.may_edit(document.name)
+
+    def _prove(self, plan: Planning) -> list[_Group]:
         edited, errors = edit_files(self._discovery.sources.contents, plan.edits)
+        missing = [file for file in edited if not self._builds_reading(file.name)]
+        plan.unfixed += [InputError("it does not exist; create it", file.name) for file in missing]
+        edited = [file for file in edited if file not in missing]
+        causes = {file.name: self._discovery.why_not_edited(file.name) for file in edited}
+        errors += [InputError(cause, name) for name, cause in causes.items() if cause]
         groups: list[_Group] = []
         for file in edited:
             _join(groups, _Group(self._builds_reading(file.name), [file]))
@@ -92,14 +123,14 @@ class BuildFixer:
 
         builds = [build for group in groups if not group.failures for build in group.builds]
         contents = {file.name: file.after for file in edited}
-        causes = self._proof.failures(builds, contents, plan.changes)
+        failures = self._proof.failures(builds, contents, plan.changes)
         for group in groups:
             fixes = {c.found.place for c in plan.changes if c.rendering.build in group.builds}
             for file in group.files:
                 file.fixes = fixes
                 for build in self._builds_reading(file.name):
-                    if build in causes:
-                        cause = f"left as it is, because in {build.name} {causes[build]}"
+                    if build in failures:
+                        cause = f"left as it is, because in {build.name} {failures[build]}"
                         group.failures.setdefault(build, InputError(cause, file.name))
         return groups
 
@@ -124,7 +155,7 @@ def _find_regression(
     old, new = check(before), check(after)
     if len(new.errors) > len(old.errors) or len(new.results) != len(old.results):
         return f"there would be an error: {new.errors[-1].cause if new.errors else 'unknown'}"
-    is_in_run = before.build.name in inputs.renderings
+    is_in_run = before in inputs.renderings.values()
     for was, now in zip(old.results, new.results, strict=True):
         cause = _new_violation(was.decision, now.decision)
         if not cause and not is_in_run:

@@ -11,8 +11,10 @@ from msgspec import Struct
 
 from webhook.admission.operations import PodReview, route
 from webhook.admission.review import read_review
+from webhook.builds.fields import has_variable, is_amount, leaves, text_at
 from webhook.check import settings, typos
-from webhook.check.other_kinds import unchecked_note
+from webhook.check.fragments import RESOURCES, fragments_in
+from webhook.check.other_kinds import DEPLOYING_KINDS, unchecked_cause
 from webhook.check.settings import NamespaceSettings
 from webhook.check.typos import MAX_ERRORS_PER_OBJECT
 from webhook.errors import InputError
@@ -39,12 +41,18 @@ from webhook.manifests.reader import scan
 from webhook.policy.load import resembles_policy
 from webhook.policy.policy import Policy
 from webhook.policy.schema_errors import schema_errors
-from webhook.text import FieldError, FieldPath, listed, quoted
+from webhook.text import FieldError, FieldPath, listed, printable, quoted
 
 if TYPE_CHECKING:
     from webhook.builds.build import Rendering
+    from webhook.builds.discovery import Discovery
 
 _MAX_ERRORS_PER_FILE = 100
+_TARGET_NAMESPACES = (
+    ("spec", "targetNamespace"),
+    ("spec", "destination", "namespace"),
+    ("spec", "template", "spec", "destination", "namespace"),
+)
 
 
 class WorkloadManifest(Struct, gc=False):
@@ -63,6 +71,8 @@ class WorkloadManifest(Struct, gc=False):
     build: str | None = None
     """The overlay or chart that it was rendered from."""
     locate: Locator = locate_in_place
+    fragment: FieldPath | None = None
+    """The path of its `resources`, if that is all that is known of the pod."""
 
     @property
     def ref(self) -> WorkloadRef:
@@ -74,17 +84,30 @@ class WorkloadManifest(Struct, gc=False):
 
     def position(self, pod_field: FieldPath | None = None) -> Position:
         """Where the user wrote a field of the pod, or else the object."""
-        path = () if pod_field is None else (*self.kind.template_path, *pod_field)
-        return self.locate(self.source, path)
+        return self.locate(self.source, () if pod_field is None else self.path_of(pod_field))
+
+    def path_of(self, pod_field: FieldPath) -> FieldPath:
+        if self.fragment:
+            return *self.fragment, *pod_field[len(RESOURCES) :]
+        return *self.kind.template_path, *pod_field
 
 
 class _Origin(NamedTuple):
     build: str | None
     locate: Locator
+    namespace: str
+
+    def error(self, found: Object, cause: str, path: FieldPath = ()) -> InputError:
+        position = self.locate(found.place, path)
+        return InputError(cause, position.file, position.line)
 
 
 class Inputs:
-    def __init__(self, policy: Policy, default_namespace: str) -> None:
+    def __init__(
+        self, policy: Policy, default_namespace: str, *, with_fragments: bool = False
+    ) -> None:
+        self.with_fragments = with_fragments
+        self.discovery: Discovery | None = None
         self.policy = policy
         self.default_namespace = default_namespace
         self.workloads: list[WorkloadManifest] = []
@@ -94,6 +117,8 @@ class Inputs:
         self.scaled_with: dict[WorkloadRef, list[WorkloadRef]] = {}
         """A workload's owners, and the Rollouts that take its template."""
         self.errors: list[InputError] = []
+        self.unchecked: list[InputError] = []
+        """What may make pods, and was not checked."""
         self.notes: list[str] = []
         self.file_count = 0
         self.object_count = 0
@@ -123,7 +148,8 @@ class Inputs:
                 # The parsed value takes most of the memory, and is not needed after this.
                 value, document.value = document.value, None
                 self._add_objects(
-                    objects_in(SourceLocation(document), value), _Origin(None, locate)
+                    objects_in(SourceLocation(document), value),
+                    _Origin(None, locate, self.default_namespace),
                 )
             progress()
             if len(self.errors) > limit:
@@ -134,14 +160,22 @@ class Inputs:
         name, workload_count = rendering.build.name, len(self.workloads)
         self.renderings[name] = rendering
         self._settings[name] = NamespaceSettings()
-        self._add_objects(rendering.contents, _Origin(name, rendering.locate))
+        objects = [
+            each
+            for each in rendering.contents
+            if not (isinstance(each, Object) and self.discovery)
+            or (each.group, each.kind) in (*settings.KINDS, HORIZONTAL, SCALED_OBJECT)
+            or self.discovery.is_asked_for(rendering, each)
+        ]
+        namespace = rendering.build.namespace or self.default_namespace
+        self._add_objects(objects, _Origin(name, rendering.locate, namespace))
         # Builds with workloads may be alternatives, as dev and prod are, so each keeps its own.
-        if len(self.workloads) == workload_count:
-            self._shared_settings.insert(0, self._settings.pop(name))
+        if all(each.fragment for each in self.workloads[workload_count:]):
+            self._shared_settings.insert(0, self._settings[name])
 
     def with_only(self, rendering: "Rendering") -> "Inputs":
         """Another build's workloads, in the namespaces that these inputs describe."""
-        other = Inputs(self.policy, self.default_namespace)
+        other = Inputs(self.policy, self.default_namespace, with_fragments=self.with_fragments)
         other._shared_settings = list(self._shared_settings)
         other.add_rendering(rendering)
         return other
@@ -183,8 +217,7 @@ class Inputs:
 
     def _add_errors(self, found: Object, origin: _Origin, errors: Iterable[FieldError]) -> None:
         for path, cause in islice(errors, MAX_ERRORS_PER_OBJECT):
-            error, position = found.place.error(path, cause), origin.locate(found.place, path)
-            error = InputError(error.cause, position.file, position.line)
+            error = origin.error(found, found.place.error(path, cause).cause, path)
             if origin.build is None:
                 self.errors.append(error)
                 continue
@@ -193,21 +226,6 @@ class Inputs:
             builds.append(origin.build)
             cause = f"{error.cause} (in {listed(list(dict.fromkeys(builds)))})"
             self.errors[index : index + 1] = [InputError(cause, error.file, error.line)]
-
-    def _add_autoscaler(self, found: Object, origin: _Origin) -> None:
-        try:
-            aimed = read_autoscaler(found.kind, found.value, self.default_namespace)
-        except InputError as error:
-            position = origin.locate(found.place, ())
-            self.notes.append(str(InputError(error.cause, position.file, position.line)))
-        else:
-            self.autoscalers.setdefault(origin.build, []).extend(aimed)
-
-    def _relate(self, ref: WorkloadRef, metadata: ObjectMeta, found: Object) -> None:
-        for owner in metadata.owner_references or ():
-            self.scaled_with.setdefault(ref, []).append(WorkloadRef.of(ref.namespace, owner))
-        if holder := template_holder(ref, found.value):
-            self.scaled_with.setdefault(holder, []).append(ref)
 
     def _add_object(
         self, found: Object, origin: _Origin, review: PodReview | None = None
@@ -223,10 +241,14 @@ class Inputs:
             self._add_autoscaler(found, origin)
             return ()
         if not kind and group_kind not in settings.KINDS:
-            if note := unchecked_note(found):
-                position = origin.locate(found.place, ())
-                self.notes.append(str(InputError(note, position.file, position.line)))
+            self._add_other_kind(found, origin)
             return ()
+        if origin.build and b"${" in bytes(found.place.document.source):
+            for path, value in leaves(found.value):
+                if has_variable(value) and is_amount(path):
+                    cause = "an amount is a variable whose value is not known"
+                    self.unchecked.append(origin.error(found, cause, path))
+                    return ()
         try:
             metadata = msgspec.convert(found.value.get("metadata") or {}, ObjectMeta)
         except msgspec.ValidationError as error:
@@ -236,7 +258,7 @@ class Inputs:
             # Not an error, since it is often a placeholder that is replaced at deploy time.
             self.notes.append(f"namespace {quoted(metadata.namespace)} {INVALID_NAME}")
         name = metadata.name or metadata.generate_name or ""
-        namespace = metadata.namespace or self.default_namespace
+        namespace = metadata.namespace or origin.namespace
         if kind:
             try:
                 pod = kind.pod_in(found.value)
@@ -250,7 +272,7 @@ class Inputs:
                 is_owned = any(owner.controller for owner in metadata.owner_references or ())
                 replicas = Replicas(0) if is_owned else Replicas.of(found.value, kind)
                 workload = WorkloadManifest(
-                    kind, namespace, name, pod, found.place, review, replicas, *origin
+                    kind, namespace, name, pod, found.place, review, replicas, *origin[:2]
                 )
                 self.workloads.append(workload)
             return errors
@@ -258,6 +280,56 @@ class Inputs:
             return self._settings[origin.build].add(found, metadata, name, namespace)
         except InputError as error:
             return [((), error.cause)]
+
+    def _add_autoscaler(self, found: Object, origin: _Origin) -> None:
+        try:
+            aimed = read_autoscaler(found.kind, found.value, origin.namespace)
+        except InputError as error:
+            self.notes.append(str(origin.error(found, error.cause)))
+        else:
+            self.autoscalers.setdefault(origin.build, []).extend(aimed)
+
+    def _relate(self, ref: WorkloadRef, metadata: ObjectMeta, found: Object) -> None:
+        for owner in metadata.owner_references or ():
+            self.scaled_with.setdefault(ref, []).append(WorkloadRef.of(ref.namespace, owner))
+        if holder := template_holder(ref, found.value):
+            self.scaled_with.setdefault(holder, []).append(ref)
+
+    def _add_other_kind(self, found: Object, origin: _Origin) -> None:
+        deploys = (found.group, found.kind) in DEPLOYING_KINDS
+        if deploys and self.discovery and self.discovery.is_followed(found):
+            return
+        fragments = list(fragments_in(found)) if self.with_fragments else []
+        if cause := unchecked_cause(found, has_fragments=bool(fragments)):
+            self.unchecked.append(origin.error(found, cause))
+        for _, pod in fragments if not deploys else ():
+            pod.template_origin = "owned-workload"  # Such is what an operator makes.
+        # It most likely becomes a built-in workload, which the API server validates as written.
+        kind = WorkloadKind(found.group, found.kind, "", ("spec",))
+        places = (*(_TARGET_NAMESPACES if deploys else ()), ("metadata", "namespace"))
+        namespace = next(
+            filter(None, (text_at(found.value, *at) for at in places)), origin.namespace
+        )
+        name = text_at(found.value, "metadata", "name")
+        self.workloads += [
+            WorkloadManifest(
+                kind, namespace, name, pod, found.place, None, Replicas(0), *origin[:2], path
+            )
+            for path, pod in fragments
+        ]
+
+
+def some_of(places: list[str]) -> str:
+    more = [f"{len(places) - 3:,} more"] if len(places) > 3 else []
+    return printable(listed([*places[:3], *more]))
+
+
+def unchecked_notes(unchecked: list[InputError]) -> list[str]:
+    """One for each cause."""
+    places: dict[str, list[str]] = {}
+    for each in unchecked:
+        places.setdefault(each.cause, []).append(str(each).removesuffix(f": {each.cause}"))
+    return [f"{some_of(own)}: not checked: {cause}" for cause, own in places.items()]
 
 
 def _type_errors(found: Object, path: FieldPath, type_: type, cause: Exception) -> list[FieldError]:

@@ -1,36 +1,45 @@
-"""Objects that lead to pods, but whose kind the policy does not cover."""
+"""Objects and files that may lead to pods, but are not workloads that the policy covers."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
+from webhook.builds.fields import mapping_at
+from webhook.builds.repository import CONFIG_FILE
+from webhook.builds.sources import DEPLOYERS, is_helmfile, looks_like_manifest, sets_resources
 from webhook.manifests.objects import Object
 from webhook.text import FieldPath, dotted, printable
 
 _POD_SPEC_LISTS = ("containers", "initContainers")
 _OTHER_KEYS = ("container", "steps", "sidecars")
-_DEPLOY_FROM_ELSEWHERE = (
-    ("helm.toolkit.fluxcd.io", "HelmRelease"),
-    ("helm.cattle.io", "HelmChart"),
-    ("argoproj.io", "Application"),
-    ("argoproj.io", "ApplicationSet"),
-)
+DEPLOYING_KINDS = (*DEPLOYERS, ("helm.cattle.io", "HelmChart"), ("argoproj.io", "ApplicationSet"))
+_OPERATOR_KEYS = {"image", "imageName", "replicas", "instances"}
 _PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z0-9]{0,62}")
 
 
-def unchecked_note(found: Object) -> str | None:
-    """What to tell the user, if the object holds containers or deploys something else."""
-    if (found.group, found.kind) in _DEPLOY_FROM_ELSEWHERE:
-        return (
-            f"not checked: what this {found.kind} deploys is kept elsewhere; "
-            "check that chart or folder, with the same values"
-        )
+def unchecked_cause(found: Object, *, has_fragments: bool) -> str | None:
+    """What to tell the user, if the object may make pods or deploys something else."""
+    if (found.group, found.kind) in DEPLOYING_KINDS:
+        if has_fragments:
+            return (
+                f"the chart of this {found.kind} is not rendered; only its `resources` are checked"
+            )
+        if found.kind == "ApplicationSet":
+            return "the Applications of this ApplicationSet are not generated"
+        return f"what this {found.kind} deploys is kept elsewhere; check that with the same values"
     if found.group == "apiextensions.k8s.io":
         return None
     holders = set(_container_holders(found.value, ()))
     if not holders:
+        is_custom = "." in found.group and not found.group.endswith(".k8s.io")
+        if (
+            is_custom
+            and not has_fragments
+            and _OPERATOR_KEYS & mapping_at(found.value, "spec").keys()
+        ):
+            return f"this {printable(found.kind[:80])} may make pods, and sets no `resources`"
         return None
-    cause = f"not checked: this {printable(found.kind[:80])} holds containers"
+    cause = f"this {printable(found.kind[:80])} holds containers"
     *template, last = next(iter(holders)) or ("",)
     is_plain = all(_PLAIN_WORD.fullmatch(str(word)) for word in (found.kind, *template))
     if len(holders) == 1 and template and last == "spec" and is_plain and "." in found.group:
@@ -42,6 +51,28 @@ def unchecked_note(found: Object) -> str | None:
     else:
         cause += ", but not as one pod template, so only its pods are checked, at admission"
     return cause
+
+
+def other_tool(name: str, data: bytes) -> str | None:
+    """Why a file that a search found is not read, if it takes a program that we do not run."""
+    if name.endswith(".jsonnet"):
+        return "Jsonnet is not rendered; pipe its output to `plimsoll check -`"
+    if is_helmfile(name, data):
+        return "a helmfile is not rendered; pipe `helmfile template` to `plimsoll check -`"
+    return None
+
+
+def unused_values(name: str, data: bytes) -> str | None:
+    if "compose" in name.rpartition("/")[2] or not sets_resources(data):
+        return None
+    return f"it sets resources, but no build uses it; name its chart in {CONFIG_FILE}"
+
+
+def may_make_pods(name: str, data: bytes) -> bool:
+    """Going by its text."""
+    if not looks_like_manifest(data):
+        return bool(other_tool(name, data) or unused_values(name, data))
+    return any(word.encode() in data for word in ("ontainers", *dict(DEPLOYING_KINDS)))
 
 
 def _container_holders(value: Any, path: FieldPath) -> Iterator[FieldPath]:

@@ -7,11 +7,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.check.autoscalers import autoscaler_warnings
-from webhook.check.inputs import Inputs, WorkloadManifest
+from webhook.check.fragments import corrections, of_written_values
+from webhook.check.inputs import Inputs, WorkloadManifest, unchecked_notes
 from webhook.check.quotas import quota_warnings
 from webhook.engine.cache import DecisionCache
 from webhook.engine.clock import today
 from webhook.engine.context import Context
+from webhook.engine.decide import decide
 from webhook.engine.decision import Decision
 from webhook.engine.findings import POD_LEVEL, Change, PodWarning
 from webhook.engine.outage import Outage, Outages
@@ -47,6 +49,10 @@ class CheckReport(Struct):
     fixed: list[str] = []
     """The files that were rewritten."""
     unfixed: list[InputError] = []
+    unchecked: list[InputError] = []
+    """What may make pods, and was not checked. `notes` has them too, grouped."""
+    old_reason: str | None = None
+    """With `--since`, the `reason` of each violation that is let through."""
 
     @property
     def allowed(self) -> bool:
@@ -76,6 +82,9 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
         try:
             if workload.review:
                 decision = _apply_strict(workload.review.decide(pod, namespace, date), strict)
+            elif workload.fragment:
+                alone = replace(namespace, limit_ranges=(), quotas=())
+                decision = decide(pod, Context.of(pod, workload.kind, inputs.policy, alone, date))
             else:
                 context = Context.of(pod, workload.kind, inputs.policy, namespace, date)
                 decision = cache.get(pod, context, _apply_strict, strict)
@@ -84,18 +93,27 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
             errors.append(type(error)(error.cause, position.file, position.line))
         else:
             outage = outages.case(pod, workload.kind, namespace, namespace.quotas).of(decision)
+            if workload.fragment:
+                decision = of_written_values(decision, pod)
             results.append(CheckResult(workload, decision, outage))
             unknown_overheads.update(_unknown_overhead(results[-1], namespace))
     decided = [(result.workload, result.decision) for result in results]
     for index, warning in (*quota_warnings(decided), *autoscaler_warnings(inputs, decided)):
         results[index].warnings += (warning,)
-    notes = list(dict.fromkeys(inputs.notes)) + [
-        f"the webhooks exclude namespace {printable(name)}, so everything in it is allowed"
-        for name in sorted({each.name for each in namespaces if each.excluded})
-    ]
+    unchecked = list({str(each): each for each in inputs.unchecked}.values())
+    notes = (
+        list(dict.fromkeys(inputs.notes))
+        + unchecked_notes(unchecked)
+        + [
+            f"the webhooks exclude namespace {printable(name)}, so everything in it is allowed"
+            for name in sorted({each.name for each in namespaces if each.excluded})
+        ]
+    )
     notes += sorted(unknown_overheads)
     counts = inputs.file_count, inputs.object_count
-    return CheckReport(results, errors, *counts, strict, notes, inputs.renderings)
+    return CheckReport(
+        results, errors, *counts, strict, notes, inputs.renderings, unchecked=unchecked
+    )
 
 
 def planned_fixes(report: CheckReport) -> Iterator[tuple[int, SourceEdits, list[Change]]]:
@@ -109,7 +127,10 @@ def planned_fixes(report: CheckReport) -> Iterator[tuple[int, SourceEdits, list[
         if workload.review or context in needs_no_edit:
             continue
         plan = plan_fixes(workload.pod, context, with_defaults=report.strict)
-        if edits := [edit.under(workload.kind.template_path) for edit in plan.edits]:
+        if workload.fragment:
+            if edits := [e.under(workload.fragment) for e in corrections(plan.edits, workload.pod)]:
+                yield index, (workload.source, edits), []
+        elif edits := [edit.under(workload.kind.template_path) for edit in plan.edits]:
             yield index, (workload.source, edits), plan.guesses
         else:
             needs_no_edit.add(context)

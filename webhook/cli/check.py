@@ -3,6 +3,8 @@
 import atexit
 import gc
 import sys
+from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING
 
 import click
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 @cluster_options
 @options.output_format("sarif", "github")
 @click.option("--strict", is_flag=True, help="Count a needed default as a violation.")
+@click.option("--since", metavar="REF", help="Fail only on what is new or worse since this commit.")
+@click.option("--fail-unchecked", is_flag=True, help="Exit with 1 if anything was not checked.")
 @click.option("--diff", is_flag=True, help="Print what --fix would change.")
 @click.option("--fix", is_flag=True, help="Correct the files. --strict adds guessed defaults.")
 def command(
@@ -37,12 +41,16 @@ def command(
     context: str | None,
     format_: str,
     strict: bool,
+    since: str | None,
+    fail_unchecked: bool,
     diff: bool,
     fix: bool,
 ) -> None:
     """Say what the cluster will do to the manifests in each PATH: a file, a folder or -.
 
-    Kustomize overlays and Helm charts are rendered first, with your own kustomize and helm.
+    Kustomize overlays and Helm charts are rendered first, with your own kustomize and helm, as
+    Flux or Argo CD would deploy them. A .plimsoll.yaml at the top of the repository can name the
+    policy, paths to exclude, and builds.
 
     Exits with 0 if everything is allowed, 1 if something is denied, and 2 if it could not check.
     """
@@ -59,6 +67,11 @@ def command(
     if prints_manifest and diff:
         raise click.UsageError("--fix prints the fixed input of -, so it cannot take --diff too")
     files = open_files(paths, values, release)
+    files.with_fragments, revision = True, None
+    if since is not None:
+        from webhook.check.since import Revision
+
+        revision = Revision(files, since)
     files.cache = ParseCache() if diff or fix else None
     with Progress("Reading", files.estimate_documents()) as bar:
         inputs, live, notes = load_inputs(
@@ -79,14 +92,19 @@ def command(
             click.echo(files.contents.get(STDIN, b""), nl=False)
     else:
         report = check_workloads(inputs, live, strict=strict)
+    if revision:
+        revision.allow_old(report, inputs, live)
     report.notes += notes
     report.trace_sources()
     # Standard output is for the diff or the manifest, so that it can be piped.
-    _print_report(report, format_, err=diff or prints_manifest)
-    sys.exit(2 if report.errors else 0 if report.allowed and not report.unfixed else 1)
+    _print_report(report, format_, files.repository.from_top, err=diff or prints_manifest)
+    fails = not report.allowed or report.unfixed or (fail_unchecked and report.unchecked)
+    sys.exit(2 if report.errors else 1 if fails else 0)
 
 
-def _print_report(report: "CheckReport", format_: str, *, err: bool) -> None:
+def _print_report(
+    report: "CheckReport", format_: str, from_top: Callable[[str], str], *, err: bool
+) -> None:
     from msgspec.json import format as indented
 
     from webhook.check.formats import as_text
@@ -101,5 +119,9 @@ def _print_report(report: "CheckReport", format_: str, *, err: bool) -> None:
     else:
         from webhook.check.formats.for_ci import github, sarif
 
-        printed = indented(sarif(report)) + b"\n" if format_ == "sarif" else github(report).encode()
+        printed = (
+            indented(sarif(report, cache(from_top))) + b"\n"
+            if format_ == "sarif"
+            else github(report, cache(from_top)).encode()
+        )
     click.echo(printed, nl=False, err=err)

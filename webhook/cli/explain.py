@@ -64,6 +64,7 @@ def _explain_manifests(
     inputs: "Inputs", live: dict[str, "Namespace"], notes: list[str], format_: str
 ) -> None:
     from webhook.check.explain import explain, settings_page
+    from webhook.check.inputs import unchecked_notes
     from webhook.engine.clock import today
 
     workloads = list(explain(inputs, live, today()))
@@ -71,6 +72,11 @@ def _explain_manifests(
         output.print_json({"results": workloads})
     elif workloads:
         click.echo(settings_page(workloads))
-    for line in (*inputs.notes, *notes, *(f"error: {error}" for error in inputs.errors)):
+    for line in (
+        *inputs.notes,
+        *unchecked_notes(inputs.unchecked),
+        *notes,
+        *(f"error: {error}" for error in inputs.errors),
+    ):
         click.echo(printable(line), err=True)
     sys.exit(2 if inputs.errors else 0)

@@ -1,5 +1,8 @@
 """How commands read manifests, and what they compare them with: a policy file, or a cluster."""
 
+import os
+import signal
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -51,6 +54,9 @@ def open_files(
 ) -> "ManifestFiles":
     from webhook.check.files import ManifestFiles
 
+    # Exiting removes the temporary copies, which being killed would leave behind.
+    handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, handler))
     return ManifestFiles(paths, values, release)
 
 
@@ -69,6 +75,8 @@ def load_inputs(
     if not cluster:
         if kubeconfig or context:
             raise click.UsageError("--kubeconfig and --context need --cluster")
+        if not policy and (configured := files.repository.config.policy):
+            policy = os.path.relpath(files.repository.in_config(configured))
         return files.load(load_policy(policy), printable(namespace), progress), {}, []
     from webhook.check.cluster import ClusterSettings
 

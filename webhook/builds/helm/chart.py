@@ -4,51 +4,86 @@ import os
 import shutil
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import msgspec
 from msgspec import Struct
 
 from webhook.builds import programs
-from webhook.builds.build import Build, Relocate, Rendering
+from webhook.builds.build import Build, NeedsSetupError, Relocate, Rendering
 from webhook.builds.fields import field_at, is_request_or_limit
 from webhook.builds.helm import templates
+from webhook.builds.helm.edits import plan_chart_edits
 from webhook.builds.helm.markers import ChartKeys, RenderedField, find_keys
-from webhook.builds.helm.values import ChartValues
-from webhook.builds.sources import SourceFiles
+from webhook.builds.helm.values import VALUES_FILE, ChartValues, local_dependencies
+from webhook.builds.repository import CONFIG_FILE
+from webhook.builds.snippets import Snippet
+from webhook.builds.sources import (
+    CHART_FILE,
+    SourceFiles,
+    files_under,
+    is_source,
+    is_within,
+    kustomization_in,
+)
 from webhook.errors import InputError
 from webhook.manifests.objects import Object, Position, SourceLocation
 from webhook.manifests.reader import Document, as_utf8
 from webhook.text import FieldPath
+
+_READ_BY_HELM = (
+    *("templates", "charts", "crds", "files"),
+    *(CHART_FILE, VALUES_FILE, "requirements.yaml", "values.schema.json"),
+)
 
 
 class Release(Struct, frozen=True):
     """What `helm install` would be told, besides the chart."""
 
     values_files: tuple[str, ...]
-    name: str
-    namespace: str
+    name: str = ""
+    namespace: str = ""
+    inline_values: tuple[Snippet, ...] = ()
+    flags: tuple[str, ...] = ()
 
 
 class Chart(Build):
-    def __init__(self, folder: str, name: str, release: Release, sources: SourceFiles) -> None:
-        self.folder = folder
-        self.name = name
-        self.release = release
-        self.sources = sources
+    plan = staticmethod(plan_chart_edits)
+
+    def __init__(self, folder: str, release: Release, sources: SourceFiles) -> None:
         self._values_files = [os.path.abspath(file) for file in release.values_files]
+        entries = [os.path.join(folder, CHART_FILE), *self._values_files]
+        super().__init__(folder, sources, set(map(os.path.realpath, entries)))
+        if kustomization_in(folder):  # The overlay there already has the folder's name.
+            self.name = os.path.join(self.name, CHART_FILE)
+        self.release = release
+        self.namespace = release.namespace
 
     @cached_property
     def files(self) -> set[str]:
-        found, seen = set(self._values_files), set()
-        for folder, subfolders, names in os.walk(self.folder, followlinks=True):
-            found.update(filter(os.path.isfile, (os.path.join(folder, name) for name in names)))
-            real = os.path.realpath(folder)
-            subfolders[:] = [] if real in seen else [name for name in subfolders if name != ".git"]
-            seen.add(real)
-        return found
+        folders = [self.folder, *(each for _, each in self._dependencies)]
+        return set(self._values_files).union(*map(files_under, folders))
+
+    @cached_property
+    def real_files(self) -> set[str]:
+        unused = {file for file in self.files if is_beside_chart(file, self.folder)}
+        return set(map(os.path.realpath, self.files - unused)) | self.entry_files
 
     @cached_property
     def values(self) -> ChartValues:
-        return ChartValues(self.folder, self._values_files, self.sources)
+        inline = self.release.inline_values
+        return ChartValues(self.folder, self._values_files, inline, self.sources)
+
+    @cached_property
+    def _dependencies(self) -> list[tuple[str, str]]:
+        """Each `file://` dependency at any depth: its place among the subcharts, and its folder."""
+        found = [("", self.folder)]
+        for place, folder in found:
+            for name, other in local_dependencies(folder, self.sources).items():
+                if name not in place.split(os.sep)[1::2]:  # Or else it is a cycle.
+                    found.append((os.path.join(place, "charts", name), other))
+        return found[1:]
 
     def render(self, relocate: Relocate = str) -> Rendering:
         if not shutil.which("helm"):
@@ -57,23 +92,50 @@ class Chart(Build):
             return self.template(relocate)
         except InputError as error:
             if "missing in charts/" in error.cause:
-                remedy = f"run `helm dependency build {self.sources.name(self.folder)}`"
-            else:
-                remedy = "correct the chart, or give the values that it needs with --values"
-            raise type(error)(f"{error.cause}; {remedy}") from error
+                cause = "the chart's dependencies are missing; run `helm dependency build` on it"
+                raise NeedsSetupError(cause) from error
+            remedy = "correct the chart, or give the values that it needs with --values"
+            raise type(error)(f"{error.cause}; {remedy} or in {CONFIG_FILE}") from error
 
     def template(
         self, relocate: Relocate, flags: Sequence[str] = (), stdin: bytes = b""
     ) -> Rendering:
-        # helm reads --values as CSV, so the quotes keep a comma in a path from splitting it.
-        quoted = ['"{}"'.format(relocate(file).replace('"', '""')) for file in self._values_files]
-        command = [
-            *("helm", "template", f"--namespace={self.release.namespace}"),
-            *(f"--values={file}" for file in quoted),
-            *flags,
-            *("--", self.release.name, relocate(self.folder)),
-        ]
-        return RenderedChart(self, programs.run(command, stdin))
+        with TemporaryDirectory(prefix="plimsoll-") as scratch:
+            files = [relocate(file) for file in self._values_files]
+            for index, values in enumerate(self.release.inline_values):
+                files.append(os.path.join(scratch, f"{index}.json"))
+                Path(files[-1]).write_bytes(msgspec.json.encode(values.value or {}))
+            # helm reads --values as CSV, so the quotes keep a comma in a path from splitting it.
+            quoted = ['"{}"'.format(file.replace('"', '""')) for file in files]
+            command = [
+                *("helm", "template", f"--namespace={self.release.namespace}"),
+                *(f"--values={file}" for file in quoted),
+                *self.release.flags,
+                *flags,
+                *("--", self.release.name, self._assembled(relocate, scratch)),
+            ]
+            return RenderedChart(self, programs.run(command, stdin))
+
+    def _assembled(self, relocate: Relocate, scratch: str) -> str:
+        """The chart with its `file://` dependencies as they are now, not as last packaged."""
+        if not self._dependencies:
+            return relocate(self.folder)
+        for place, folder in [("", self.folder), *self._dependencies]:
+            target = Path(scratch, "chart", place)
+            for stale in [target, *target.parent.glob(f"{target.name}-[0-9v]*.tgz")]:
+                stale.unlink(missing_ok=True)
+            (target / "charts").mkdir(parents=True)
+            source = Path(relocate(folder))
+            for entry in [*source.iterdir(), *source.glob("charts/*")]:
+                if entry != source / "charts":
+                    (target / entry.relative_to(source)).symlink_to(entry)
+        return os.path.join(scratch, "chart")
+
+
+def is_beside_chart(path: str, folder: str) -> bool:
+    """Whether it is a YAML file in the chart's folder that helm does not read by itself."""
+    first = path.removeprefix(folder + os.sep).split(os.sep)[0]
+    return is_within(path, folder) and first not in _READ_BY_HELM and is_source(path)
 
 
 class RenderedChart(Rendering):

@@ -1,23 +1,44 @@
 """Turns changes to a chart's rendered objects into edits to its values."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, cast
 
-from webhook.builds.build import FieldChange, Rendering, SourcePlan, describe
+from webhook.builds.build import FieldChange, Planning, describe
 from webhook.builds.fields import field_at, is_amount, request_and_limit, same_amount
-from webhook.builds.helm.chart import RenderedChart
 from webhook.builds.helm.markers import KeysByField, RenderedField, ValuesKey, resources_of
 from webhook.builds.helm.values import overrides
+from webhook.builds.programs import in_parallel
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.manifests.editor import NULL, apply_edits
-from webhook.manifests.objects import SourceEdits, SourceLocation
 from webhook.text import FieldPath, dotted
 
+if TYPE_CHECKING:
+    from webhook.builds.helm.chart import RenderedChart
 
-def plan_chart_edits(plan: SourcePlan, rendering: Rendering, changes: list[FieldChange]) -> None:
+
+def plan_chart_edits(plan: Planning, changes: Sequence[FieldChange]) -> None:
+    by_chart: dict[RenderedChart, list[FieldChange]] = defaultdict(list)
+    for change in changes:
+        by_chart[cast("RenderedChart", change.rendering)].append(change)
+    list(in_parallel(lambda chart: chart.prepare(), by_chart))
+    in_defaults: dict[str, list[Edit]] = defaultdict(list)
+    for chart in sorted(by_chart, key=lambda chart: not chart.values.has_only_defaults):
+        values, failure = chart.values, plan.failed.get(chart.build)
+        if failure and values.has_only_defaults:
+            plan.unfixed.append(failure)
+            continue
+        edits, shared = _edits(plan, chart, by_chart[chart]), in_defaults[chart.build.folder]
+        if values.has_only_defaults:
+            shared += edits
+        else:  # What it will inherit need not be written twice.
+            edits = [e for e in edits if e not in shared or field_at(values.given, e.path)]
+        plan.edits += [(values.target.place, [edit]) for edit in edits]
+
+
+def _edits(plan: Planning, rendering: "RenderedChart", changes: list[FieldChange]) -> list[Edit]:
     """Each change goes to the key that feeds its field.
 
     If that key is shared with a field that must not get the same value, the container moves to an
@@ -34,8 +55,8 @@ def plan_chart_edits(plan: SourcePlan, rendering: Rendering, changes: list[Field
                 plan.unfixed.append(error)
             for path in request_and_limit(at.path):
                 wanted.pop(RenderedField(at.place, path), None)
-    plan.edits += attempt.source_edits()
     plan.changes += wanted.values()
+    return list(attempt.source_edits())
 
 
 class _Attempt:
@@ -46,11 +67,10 @@ class _Attempt:
 
     def __init__(
         self,
-        rendering: Rendering,
+        rendering: "RenderedChart",
         changes: dict[RenderedField, FieldChange],
         moved: set[RenderedField],
     ) -> None:
-        assert isinstance(rendering, RenderedChart)
         self._rendering = rendering
         self._objects = rendering.objects
         self._values = self._rendering.values
@@ -74,13 +94,13 @@ class _Attempt:
         found = ((at, self._obstacle(at)) for at in self._changes)
         return {at: error for at, error in found if error}
 
-    def source_edits(self) -> Iterator[SourceEdits]:
+    def source_edits(self) -> Iterator[Edit]:
         written = {at: key for change in self._changes for at, key in self._writes(change).items()}
         edits = [Edit(key.path, self._as_written(at, key)) for at, key in written.items()]
         for edit in overrides(self._values.merged, apply_edits(self._values.merged, edits)):
             if edit.value is None and field_at(self._values.inherited, edit.path) is not None:
                 edit.value = NULL  # Only an explicit null removes a value that is inherited.
-            yield SourceLocation(self._values.target), [edit]
+            yield edit
 
     def _writes(self, at: RenderedField) -> KeysByField:
         """Every field whose key must be written in order to change this one."""
@@ -109,6 +129,10 @@ class _Attempt:
 
     def _why_not_written(self, at: RenderedField, key: ValuesKey) -> str | None:
         amount = self._wanted(at)
+        values = self._values
+        is_in_subchart = key.path[:1] in values.charts and field_at(values.inherited, key.path)
+        if amount is None and is_in_subchart and values.has_only_defaults:
+            return "is set by a subchart, and Helm 4 removes it only for a null in a --values file"
         if amount is not None and self._as_written(at, key) is None:
             return f"counts in {key.unit}, so it cannot hold {amount}"
         for other in self._fields_by_key[key.path]:

@@ -2,23 +2,25 @@
 
 import os
 import posixpath
+import re
 import tarfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from io import BytesIO
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from webhook.builds.fields import list_at, mapping_at, text_at
+from webhook.builds.fields import field_at, list_at, mapping_at, text_at
+from webhook.builds.snippets import Snippet
 from webhook.builds.sources import CHART_FILE, SourceFiles, is_chart
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.manifests.objects import Position
 from webhook.manifests.parser import MAX_BYTES
-from webhook.manifests.reader import Document, first_document
+from webhook.manifests.reader import Document, first_document, read_documents
 from webhook.text import FieldPath
 
 VALUES_FILE = "values.yaml"
@@ -28,7 +30,7 @@ class ChartFiles(Struct):
     """A chart or one of its subcharts."""
 
     metadata: dict[str, Any]
-    defaults: Document
+    defaults: list[Document]
     folder: str | None
     """None if it is packaged."""
     subcharts: list["ChartFiles"]
@@ -45,24 +47,28 @@ class ChartFiles(Struct):
 class _ValuesFile(NamedTuple):
     prefix: FieldPath
     """The key that its values are merged under. Only a subchart's defaults have one."""
-    document: Document
-    is_on_disk: bool
+    snippet: Snippet
+    is_on_disk: bool = True
+    is_default: bool = False
 
 
 class ChartValues:
-    def __init__(self, folder: str, values_files: Sequence[str], sources: SourceFiles) -> None:
+    def __init__(
+        self, folder: str, files: Sequence[str], inline: Sequence[Snippet], sources: SourceFiles
+    ) -> None:
         self.sources = sources
         self.charts = dict(_with_subcharts(_read_folder(folder, sources), ()))
         """By the key that their values are under. A subchart comes before its parent."""
         self._files = [
-            _ValuesFile(key, chart.defaults, is_on_disk=bool(chart.folder))
+            _ValuesFile(key, Snippet.of(document), bool(chart.folder), is_default=True)
             for key, chart in self.charts.items()
+            for document in chart.defaults
         ]
-        self._files += [
-            _ValuesFile((), sources.first_document(file), is_on_disk=True) for file in values_files
-        ]
-        self.target = self._files[-1].document
-        """The file that overrides all others, which is the one to edit."""
+        documents = [each for file in files for each in _documents(file, sources)]
+        self._files += [_ValuesFile((), each) for each in (*map(Snippet.of, documents), *inline)]
+        self.target = self._files[-1].snippet
+        """The values that override all others, which are the ones to edit."""
+        self.has_only_defaults = self._files[-1].is_default
 
     @cached_property
     def merged(self) -> dict[str, Any]:
@@ -73,25 +79,65 @@ class ChartValues:
         """What the values would be without `target`."""
         return _merge(self._files[:-1])
 
+    @cached_property
+    def given(self) -> dict[str, Any]:
+        """What the values would be without those of the charts."""
+        return _merge([file for file in self._files if not file.is_default])
+
     def position(self, key: FieldPath) -> Position | None:
         """Where the key is written, in the last file on disk that has it."""
-        for precedence, (prefix, document, is_on_disk) in reversed(list(enumerate(self._files))):
-            path = key[len(prefix) :]
-            if path and key[: len(prefix)] == prefix:
-                is_written = path[-1] in mapping_at(document.value, *path[:-1])
-                if is_written and is_on_disk:
-                    return Position(document, document.line(path), precedence + 1)
+        for precedence, file in reversed(list(enumerate(self._files, 1))):
+            path = key[len(file.prefix) :]
+            if path and key[: len(file.prefix)] == file.prefix and file.is_on_disk:
+                holder = mapping_at(file.snippet.value, *path[:-1])
+                is_ignored = file.is_default and holder.get(str(path[-1])) is None
+                if path[-1] in holder and not (is_ignored and field_at(self.merged, key)):
+                    return file.snippet.position(path, precedence)
         return None
+
+
+def _documents(path: str, sources: SourceFiles) -> list[Document]:
+    """Helm 4 merges all the documents of a file, in order."""
+    return sources.documents(path) or [sources.first_document(path)]
 
 
 def _merge(files: Sequence[_ValuesFile]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for file in files:
-        values = mapping_at(file.document.value)
+        values = mapping_at(file.snippet.value)
         for key in reversed(file.prefix):
             values = {str(key): values}
-        merged = _overridden(merged, values)
+        subcharts = {each.prefix[0] for each in files if each.prefix} if file.is_default else ()
+        # In Helm 4, a null in a chart's own values leaves a subchart's value as it is.
+        merged |= {
+            key: _overridden(merged.get(key), value, ignores_null=key in subcharts)
+            for key, value in values.items()
+        }
     return merged
+
+
+def local_dependencies(folder: str, sources: SourceFiles) -> dict[str, str]:
+    """The folder of each `file://` dependency, by its name."""
+    found = {}
+    for each in list_at(_metadata(folder, sources), "dependencies"):
+        scheme, _, path = text_at(each, "repository").partition("://")
+        other = os.path.realpath(os.path.join(folder, path.replace("\0", "")))
+        if (
+            scheme == "file"
+            and is_chart(other)
+            and re.fullmatch(r"\w[\w.-]*", text_at(each, "name"))
+        ):
+            found[each["name"]] = other
+    return found
+
+
+def _metadata(folder: str, sources: SourceFiles) -> dict[str, Any]:
+    # A chart with `apiVersion: v1` lists its dependencies in requirements.yaml.
+    requirements, metadata = (
+        mapping_at(sources.first_document(os.path.join(folder, name)).value)
+        for name in ("requirements.yaml", CHART_FILE)
+    )
+    return requirements | metadata
 
 
 def overrides(old: Any, new: Any, path: FieldPath = ()) -> Iterator[Edit]:
@@ -103,10 +149,11 @@ def overrides(old: Any, new: Any, path: FieldPath = ()) -> Iterator[Edit]:
         yield Edit(path, new)
 
 
-def _overridden(old: Any, new: Any) -> Any:
+def _overridden(old: Any, new: Any, *, ignores_null: bool) -> Any:
     if isinstance(old, dict) and isinstance(new, dict):
-        return old | {key: _overridden(old.get(key), value) for key, value in new.items()}
-    return new
+        merge = partial(_overridden, ignores_null=ignores_null)
+        return old | {key: merge(old.get(key), value) for key, value in new.items()}
+    return old if new is None and ignores_null else new
 
 
 def _with_subcharts(chart: ChartFiles, key: FieldPath) -> Iterator[tuple[FieldPath, ChartFiles]]:
@@ -115,21 +162,22 @@ def _with_subcharts(chart: ChartFiles, key: FieldPath) -> Iterator[tuple[FieldPa
     yield key, chart
 
 
-def _read_folder(folder: str, sources: SourceFiles) -> ChartFiles:
+def _read_folder(folder: str, sources: SourceFiles, above: tuple[str, ...] = ()) -> ChartFiles:
     subcharts, parent = [], os.path.join(folder, "charts")
     for name in sorted(os.listdir(parent)) if os.path.isdir(parent) else ():
         path = os.path.join(parent, name)
         if is_chart(path):
-            subcharts.append(_read_folder(path, sources))
+            subcharts.append(_read_folder(path, sources, (*above, folder)))
         elif name.endswith(".tgz"):
             subcharts += _read_package(sources.read(path))
-    # A chart with `apiVersion: v1` lists its dependencies in requirements.yaml.
-    requirements, metadata, defaults = (
-        sources.first_document(os.path.join(folder, name))
-        for name in ("requirements.yaml", CHART_FILE, VALUES_FILE)
-    )
-    described = mapping_at(requirements.value) | mapping_at(metadata.value)
-    return ChartFiles(described, defaults, folder, subcharts)
+    local = local_dependencies(folder, sources)
+    subcharts = [each for each in subcharts if text_at(each.metadata, "name") not in local]
+    above = (*above, folder)
+    subcharts += [
+        _read_folder(each, sources, above) for each in local.values() if each not in above
+    ]
+    defaults = _documents(os.path.join(folder, VALUES_FILE), sources)
+    return ChartFiles(_metadata(folder, sources), defaults, folder, subcharts)
 
 
 def _read_package(data: bytes) -> list[ChartFiles]:
@@ -154,7 +202,7 @@ def _packaged_charts(files: dict[str, bytes], parent: str) -> list[ChartFiles]:
             charts += _read_package(data)
         elif folder and name == CHART_FILE and posixpath.dirname(folder) == parent:
             metadata = mapping_at(first_document(data, path).value)
-            defaults = first_document(files.get(f"{folder}/{VALUES_FILE}", b""), path)
+            defaults = read_documents(files.get(f"{folder}/{VALUES_FILE}", b""), path)
             subcharts = _packaged_charts(files, f"{folder}/charts")
             charts.append(ChartFiles(metadata, defaults, None, subcharts))
     return charts

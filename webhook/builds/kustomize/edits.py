@@ -6,22 +6,26 @@ next. After the last layer comes a new patch in the overlay.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import yaml
 from msgspec import Struct
 
-from webhook.builds.build import Build, FieldChange, Rendering, SourcePlan, describe
+from webhook.builds.build import FieldChange, Planning, Rendering, describe
 from webhook.builds.fields import field_at, list_at, request_and_limit, text_at
-from webhook.builds.kustomize.layers import KustomizeLayer, Snippet
-from webhook.builds.kustomize.overlay import RenderedOverlay
+from webhook.builds.kustomize.layers import KustomizeLayer
+from webhook.builds.snippets import Snippet
 from webhook.errors import InputError
 from webhook.kube.edit import Edit, json_patch, json_pointer
 from webhook.kube.workloads import BUILT_IN
 from webhook.manifests.editor import APPEND, NULL, apply_edits
 from webhook.manifests.objects import Object, SourceEdits, SourceLocation
+from webhook.manifests.reader import Document
 from webhook.text import FieldPath
+
+if TYPE_CHECKING:
+    from webhook.builds.kustomize.overlay import RenderedOverlay
 
 _BUILT_IN = {(each.group, each.kind) for each in BUILT_IN}
 
@@ -46,23 +50,19 @@ _Candidates = dict[FieldChange, list[_Candidate]]
 """The candidates that are left for each change. The first is the current choice."""
 
 
-def plan_overlay_edits(
-    renderings: Sequence[Rendering],
-    changes: Sequence[FieldChange],
-    may_edit: Callable[[str], bool],
-    patch_only: Collection[Build],
-) -> SourcePlan:
-    """`renderings` are of all the overlays in the run. Those in `patch_only` get a new patch."""
+def plan_overlay_edits(plan: Planning, changes: Sequence[FieldChange]) -> None:
+    """An overlay whose edits have failed the proof gets a new patch."""
     candidates = {
-        change: [] if change.rendering.build in patch_only else _candidates(change, may_edit)
+        change: [] if change.rendering.build in plan.failed else _candidates(change, plan.may_edit)
         for change in changes
     }
-    sharing = _Sharing(renderings, candidates)
+    renderings = {*plan.renderings, *(change.rendering for change in changes)}
+    kind = type(changes[0].rendering)
+    sharing = _Sharing([each for each in renderings if type(each) is kind], candidates)
     while blocked := sharing.blocked_changes():
         for change in blocked:
             del candidates[change][0]
 
-    plan = SourcePlan()
     at_sites: dict[_Site, FieldChange] = {}
     to_patch: dict[SourceLocation, list[FieldChange]] = defaultdict(list)
     for change, remaining in candidates.items():
@@ -73,8 +73,7 @@ def plan_overlay_edits(
             to_patch[change.found.place].append(change)
     plan.edits += [_edit_at(site, change) for site, change in at_sites.items()]
     for own in to_patch.values():
-        _add_patch(plan, own, may_edit, as_json=own[0].rendering.build in patch_only)
-    return plan
+        _add_patch(plan, own)
 
 
 class _Sharing:
@@ -122,7 +121,7 @@ class _Sharing:
         return _last_to_set(found, layers, [field]) > index
 
 
-def _candidates(change: FieldChange, may_edit: Callable[[str], bool]) -> list[_Candidate]:
+def _candidates(change: FieldChange, may_edit: Callable[[Document], bool]) -> list[_Candidate]:
     found, field = change.found, change.field
     layers = _overlay(change.rendering).layers(found)
     # The request stays beside its limit, so that the layers below remain valid by themselves.
@@ -139,7 +138,7 @@ def _candidates(change: FieldChange, may_edit: Callable[[str], bool]) -> list[_C
     return [
         each
         for each in sites
-        if each.site.snippet.is_editable and may_edit(each.site.snippet.place.document.name)
+        if each.site.snippet.is_editable and may_edit(each.site.snippet.place.document)
     ]
 
 
@@ -186,17 +185,19 @@ def _edit_at(site: _Site, change: FieldChange) -> SourceEdits:
     return site.snippet.place, [edit]
 
 
-def _add_patch(
-    plan: SourcePlan, changes: list[FieldChange], may_edit: Callable[[str], bool], *, as_json: bool
-) -> None:
+def _add_patch(plan: Planning, changes: list[FieldChange]) -> None:
     rendering, found = changes[0].rendering, changes[0].found
     overlay = _overlay(rendering)
-    document = overlay.kustomization.document
-    if not may_edit(document.name):
+    kustomization, has_failed = overlay.kustomization, rendering.build in plan.failed
+    place = SourceLocation(kustomization.document)
+    # A deployer's patches come last, and reach no other environment.
+    if kustomization.deployer and (has_failed or kustomization.document.value is None):
+        place = kustomization.deployer.place
+    if not plan.may_edit(place.document):
         position = overlay.locate(found.place, changes[0].field)
         cause = (
             f"{describe(found)} needs a patch in {rendering.build.name}, which is outside the "
-            "paths given; name that folder too"
+            "paths given or may not be edited; name that folder too"
         )
         plan.unfixed.append(InputError(cause, position.file, position.line))
         return
@@ -208,14 +209,14 @@ def _add_patch(
     }
     if len(namespaces) > 1:
         target["namespace"] = text_at(found.value, "metadata", "namespace") or "default"
-    entry = _patches_entry(changes, target, as_json=as_json)
-    plan.edits.append((SourceLocation(document), [Edit(("patches", APPEND), entry)]))
+    entry = _patches_entry(changes, target, as_json=has_failed)
+    if (addition := (place, [Edit(("patches", APPEND), entry)])) not in plan.edits:
+        plan.edits.append(addition)
     plan.changes += changes
 
 
-def _overlay(rendering: Rendering) -> RenderedOverlay:
-    assert isinstance(rendering, RenderedOverlay)
-    return rendering
+def _overlay(rendering: Rendering) -> "RenderedOverlay":
+    return cast("RenderedOverlay", rendering)
 
 
 def _patches_entry(

@@ -1,28 +1,23 @@
 """Which files and folders a kustomization refers to. What they add up to is left to kustomize."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from glob import escape, glob
 from typing import Any
 
 from msgspec import Struct
 
 from webhook.builds.fields import leaves, list_at, mapping_at, text_at
-from webhook.builds.kustomize.layers import Snippet, snippets_in_file, snippets_in_string
+from webhook.builds.snippets import Snippet, snippets_in_file, snippets_in_string
 from webhook.builds.sources import (
     SourceFiles,
-    folders_above,
-    is_repository,
-    is_within,
-    kustomization_folders,
+    files_under,
     kustomization_in,
 )
 
 _PLUGIN_LISTS = ("transformers", "generators", "validators")
 _FOLDER_LISTS = ("resources", "bases", "components", *_PLUGIN_LISTS)
-_LEVELS_OUTSIDE_GIT = 2
-"""How far above a kustomization to look for its overlays, as from apps/base/web to apps/."""
 
 
 class Patch(Struct):
@@ -47,11 +42,20 @@ class Kustomizations:
 
 
 class Kustomization:
-    def __init__(self, file: str, others: Kustomizations) -> None:
+    def __init__(
+        self,
+        file: str,
+        others: Kustomizations,
+        deployer: Snippet | None = None,
+        added: dict[str, Any] | None = None,
+    ) -> None:
+        """`added` has the fields that a deployer adds. With those, the file need not exist."""
+        self.deployer = deployer
+        self.added = {key: value for key, value in (added or {}).items() if value}
         self.file = file
         self.folder = os.path.dirname(file)
         self.document = others.sources.first_document(file)
-        self.fields = mapping_at(self.document.value)
+        self.fields = with_fields(mapping_at(self.document.value), self.added)
         self.is_component = self.fields.get("kind") == "Component"
         self._others = others
         self._sources = others.sources
@@ -86,8 +90,10 @@ class Kustomization:
         return {path for each in self.with_included for path in each.own_real_files}
 
     @property
-    def has_patches(self) -> bool:
-        return bool(self.early_patches or self.late_patches or self.fields.get("components"))
+    def is_overlay(self) -> bool:
+        """Whether it includes another kustomization, and does more than that."""
+        changes = self.fields.keys() - {"apiVersion", "kind", "metadata", "resources", "bases"}
+        return bool(changes) and not all(each.is_component for each in self.with_included[1:])
 
     @cached_property
     def early_patches(self) -> list[Patch]:
@@ -96,6 +102,7 @@ class Kustomization:
         return [
             *self._merge_patches(own, "patchesStrategicMerge"),
             *self._patches_in_list(own, "patches"),
+            *(self._patches_in_list(self.deployer, "patches") if self.deployer else ()),
         ]
 
     @cached_property
@@ -123,7 +130,12 @@ class Kustomization:
         included = {
             os.path.join(p, os.path.basename(k.file)) for p, k in self._included_by_path.items()
         }
-        return {self.file, *included, *filter(os.path.isfile, paths)}
+        if list_at(self.fields, "helmCharts"):
+            home = self._path(text_at(self.fields, "helmGlobals", "chartHome") or "charts")
+            for name in (text_at(each, "name") for each in self.fields["helmCharts"]):
+                for folder in glob(f"{escape(os.path.join(home, name))}*"):
+                    paths |= files_under(folder)
+        return {*included, *filter(os.path.isfile, (self.file, *paths))}
 
     @cached_property
     def own_real_files(self) -> set[str]:
@@ -166,50 +178,26 @@ class Kustomization:
         return os.path.normpath(os.path.join(self.folder, reference.replace("\0", "")))
 
 
-class Repository:
-    """Finds the kustomizations that read a file. The folders are searched on first use."""
+def standalone(
+    kustomizations: Sequence[Kustomization], named: Collection[Kustomization] = ()
+) -> list[Kustomization]:
+    """Those that may be deployed as they are, which a base that another includes is not.
 
-    def __init__(self, paths: Sequence[str], kustomizations: Kustomizations) -> None:
-        self._paths = paths
-        self._kustomizations = kustomizations
-
-    def overlays_using(self, real_file: str) -> list[Kustomization]:
-        """The kustomizations that read a file, and that no other one includes."""
-        return outermost([each for each in self.users_of(real_file) if not each.is_component])
-
-    def users_of(self, real_file: str) -> list[Kustomization]:
-        """Every kustomization that reads a file, including bases and components."""
-        return self._users.get(real_file, [])
-
-    @cached_property
-    def _users(self) -> dict[str, list[Kustomization]]:
-        tops = {self._top(path) for path in self._paths}
-        tops = {top for top in tops if not any(is_within(top, other) for other in tops - {top})}
-        users: dict[str, list[Kustomization]] = {}
-        for folder in sorted(folder for top in tops for folder in kustomization_folders(top)):
-            if found := self._kustomizations.get(folder):
-                for file in found.real_files:
-                    users.setdefault(file, []).append(found)
-        return users
-
-    def _top(self, path: str) -> str:
-        """The top of the Git repository. Outside one, the working directory or a nearby folder."""
-        above = list(folders_above(os.path.join(path, "file") if os.path.isdir(path) else path))
-        if is_repository(above[-1]):
-            return above[-1]
-        candidates = [above[0], *(folder for folder in above[:-1] if folder == os.getcwd())]
-        for index, folder in enumerate(above):
-            if self._kustomizations.get(folder):
-                candidates += islice(above[:-1], index, index + _LEVELS_OUTSIDE_GIT + 1)
-        return min(candidates, key=len)
-
-
-def outermost(kustomizations: Sequence[Kustomization]) -> list[Kustomization]:
-    """Those that no other includes. A cycle is kept, so that kustomize reports it."""
+    A cycle is kept, so that kustomize reports it.
+    """
+    candidates = [each for each in dict.fromkeys(kustomizations) if not each.is_component]
     included = {
         other
-        for each in kustomizations
+        for each in candidates
         for other in each.with_included
         if each not in other.with_included
     }
-    return [each for each in dict.fromkeys(kustomizations) if each not in included]
+    return [each for each in candidates if each not in included or each in named or each.is_overlay]
+
+
+def with_fields(fields: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
+    """As Flux and Argo CD edit a kustomization: lists grow, and other fields are replaced."""
+    return fields | {
+        key: list_at(fields, key) + value if isinstance(value, list) else value
+        for key, value in added.items()
+    }

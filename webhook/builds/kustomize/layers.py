@@ -1,56 +1,12 @@
-"""The things that make up a built object, its base and its patches, and where each is written."""
+"""The things that make up a built object, its base and its patches."""
 
-from typing import Any, Self
+from typing import Any
 
 from msgspec import Struct
 
 from webhook.builds.fields import field_at, list_at, mapping_at, same_field_in, text_at
-from webhook.builds.sources import SourceFiles
-from webhook.manifests.objects import Position, SourceLocation
-from webhook.manifests.reader import Document, scan
+from webhook.builds.snippets import Snippet
 from webhook.text import FieldPath
-
-
-class Snippet(Struct, eq=False):
-    place: SourceLocation
-    """Where it is in its file. For an inline snippet, where its string is."""
-    value: Any
-    inline: Document | None = None
-    """The parsed string, if it is a `|` block, whose lines match those of the file."""
-    is_editable: bool = True
-
-    @classmethod
-    def of(cls, document: Document) -> Self:
-        return cls(SourceLocation(document), document.value)
-
-    def line(self, path: FieldPath) -> int:
-        if not self.inline:
-            return self.place.line(path)
-        # YAML also breaks lines at a lone CR, which the file's line numbers do not count.
-        outer = self.place.document
-        last_line = outer.first_line + outer.text.count("\n")
-        return min(self.place.line() + self.inline.line(path), last_line)
-
-
-def snippets_in_file(sources: SourceFiles, path: str) -> list[Snippet]:
-    return [Snippet.of(document) for document in sources.documents(path)]
-
-
-def snippets_in_string(holder: Snippet, path: FieldPath) -> list[Snippet]:
-    text, outer = text_at(holder.value, *path), holder.place.document
-    documents = [each for each in scan(text.encode(), "") if isinstance(each, Document)]
-    if not documents:
-        return []
-    place = SourceLocation(outer, (*holder.place.path, *path))
-    is_literal = (
-        not holder.inline
-        and bool(outer.outline.steps)
-        and outer.text.startswith("|", outer.outline.nearest(place.path).start)
-    )
-    is_editable = is_literal and len(documents) == 1 and "\n" in text
-    return [
-        Snippet(place, each.value, each if is_literal else None, is_editable) for each in documents
-    ]
 
 
 class LayerField(Struct):
@@ -93,9 +49,6 @@ class KustomizeLayer(Struct, eq=False):
         name = text_at(self.snippet.value, *self.path, "name")
         names = [text_at(item, "name") for item in list_at(built, *self.pointer[:-1])]
         return (*self.pointer[:-1], names.index(name)) if name and name in names else self.pointer
-
-    def position(self, path: FieldPath, precedence: int) -> Position:
-        return Position(self.snippet.place.document, self.snippet.line(path), precedence)
 
 
 def layers_of_patch(snippet: Snippet) -> list[KustomizeLayer]:

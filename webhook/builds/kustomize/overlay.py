@@ -5,53 +5,87 @@ that has the very value that it printed. A mistake here can misplace a finding. 
 decision or damage a build, since both rest on what kustomize prints.
 """
 
+import json
+import os
 import re
 import shutil
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from webhook.builds import programs
-from webhook.builds.build import Build, Relocate, Rendering
+from webhook.builds.build import Build, NeedsSetupError, Relocate, Rendering, before_substitution
+from webhook.builds.copies import copy_of
 from webhook.builds.fields import field_at, mapping_at, same_amount, text_at
-from webhook.builds.kustomize.kustomization import Kustomization, Patch
+from webhook.builds.kustomize.edits import plan_overlay_edits
+from webhook.builds.kustomize.kustomization import Kustomization, Patch, with_fields
 from webhook.builds.kustomize.layers import KustomizeLayer, layers_of_patch
+from webhook.builds.repository import CONFIG_FILE
+from webhook.builds.sources import SourceFiles, kustomization_in
 from webhook.errors import InputError
 from webhook.manifests.objects import Object, Position, SourceLocation, objects_in
+from webhook.manifests.reader import first_document
 from webhook.text import FieldPath
 
 # What kustomize says when a build needs more than its default permissions.
-_NEEDS_A_FLAG = ("--enable-", "plugins disabled", "security; file")
+_SETUP = {
+    "--enable-helm": f"it has helmCharts; allow them under `builds` in {CONFIG_FILE}",
+    "security; file": f"it reads outside its folder; allow that under `builds` in {CONFIG_FILE}",
+    "plugins disabled": "it needs a plugin; build it yourself, and pipe it to `plimsoll check -`",
+}
 _REQUIREMENT = re.compile(r"(!?)\s*([\w./-]+)\s*(?:(!=|==?|notin\b|in\b)\s*(\([^)]*\)|[^,]*))?")
 
 
 class Overlay(Build):
-    def __init__(self, kustomization: Kustomization, name: str) -> None:
+    plan = staticmethod(plan_overlay_edits)
+
+    def __init__(self, kustomization: Kustomization, sources: SourceFiles) -> None:
+        folder = kustomization.folder
+        listed = (os.path.join(folder, each) for each in kustomization.added.get("resources", ()))
+        entries = [kustomization.file, *(kustomization_in(each) or each for each in listed)]
+        super().__init__(folder, sources, set(map(os.path.realpath, entries)))
         self.kustomization = kustomization
-        self.name = name
+        self.flags: list[str] = []
 
     @property
     def files(self) -> set[str]:
         return self.kustomization.files
 
     def render(self, relocate: Relocate = str) -> Rendering:
+        kustomization, pulls_charts = self.kustomization, "--enable-helm" in self.flags
+        homes = (
+            text_at(k.fields, "helmGlobals", "configHome") for k in kustomization.with_included
+        )
+        if pulls_charts and any(homes):
+            raise NeedsSetupError(_SETUP["plugins disabled"])  # Helm would run those in there.
+        if not (kustomization.added or pulls_charts):
+            return self._build(relocate(self.folder))
+        # In a copy, since the kustomization is rewritten, and charts are pulled into its folder.
+        files = [relocate(file) for file in (self.folder, *self.files)]
+        with copy_of(files, {}) as again:
+            file = Path(again(relocate(kustomization.file)))
+            fields = first_document(file.read_bytes(), "").value if file.exists() else None
+            file.write_text(json.dumps(with_fields(mapping_at(fields), kustomization.added)))
+            return self._build(str(file.parent))
+
+    def _build(self, folder: str) -> Rendering:
         if shutil.which("kustomize"):
-            command = ["kustomize", "build"]
+            command = ["kustomize", "build", *self.flags]
         elif shutil.which("kubectl"):
-            command = ["kubectl", "kustomize"]
+            command = ["kubectl", "kustomize", *self.flags]
         else:
             raise InputError("neither kustomize nor kubectl is on PATH; install one to build it")
         try:
-            return RenderedOverlay(
-                self, programs.run([*command, relocate(self.kustomization.folder)])
-            )
+            return RenderedOverlay(self, programs.run([*command, folder]))
         except InputError as error:
-            if any(words in error.cause for words in _NEEDS_A_FLAG):
-                remedy = "build it with the flags that it needs, and pipe it to `plimsoll check -`"
-            else:
-                remedy = f"make `{' '.join(command)} {self.name}` work first"
-            raise type(error)(f"{error.cause}; {remedy}") from error
+            for words, cause in _SETUP.items():
+                if words in error.cause:
+                    raise NeedsSetupError(cause) from error
+            cause = error.cause.replace(folder.removesuffix(self.folder) + os.sep, os.sep)
+            remedy = f"make `{' '.join(command)} {self.sources.name(self.folder)}` work first"
+            raise type(error)(f"{cause}; {remedy}") from error
 
 
 class _SourceObject(Struct):
@@ -84,7 +118,7 @@ class RenderedOverlay(Rendering):
 
     def locate(self, place: SourceLocation, field: FieldPath) -> Position:
         found = self.objects[place]
-        value = field_at(found.value, field)
+        value = field_at(before_substitution(found), field)
         layers = self.layers(found)
         by_index = {
             index: written
@@ -100,25 +134,28 @@ class RenderedOverlay(Rendering):
             present = (i for i, written in by_index.items() if written.value is not None)
             index = min(present, default=None)
         if index is None:
-            return Position(self.kustomization.document, self._line_of_unknown())
-        return layers[index].position(by_index[index].path, index)
+            return self._position_of_unknown()
+        return layers[index].snippet.position(by_index[index].path, index)
 
     def name_when_patched(self, found: Object) -> str:
         """The name without the overlay's own prefix and suffix, which are added after patches."""
         return _without_affixes(self.kustomization, self._source_of(found).names[-1])
 
-    def _line_of_unknown(self) -> int:
+    def _position_of_unknown(self) -> Position:
         """For a value from a replacement or a remote base."""
         document, fields = self.kustomization.document, self.kustomization.fields
-        return document.line(("replacements" if "replacements" in fields else "resources",))
+        if self.kustomization.deployer and document.value is None:
+            return self.kustomization.deployer.position((), 0)
+        key = next((key for key in ("replacements", "helmCharts") if key in fields), "resources")
+        return Position(document, document.line((key,)))
 
     @cached_property
     def _source_objects(self) -> list[_SourceObject]:
         return _accumulate(self.kustomization, [])
 
     def _source_of(self, found: Object) -> _SourceObject:
-        name = text_at(found.value, "metadata", "name")
-        namespace = text_at(found.value, "metadata", "namespace")
+        metadata = mapping_at(before_substitution(found), "metadata")
+        name, namespace = text_at(metadata, "name"), text_at(metadata, "namespace")
         # A transformer may have added to the name, or changed the namespace.
         alike = [s for s in self._source_objects if s.kind == found.kind and s.names[-1] in name]
         if alike:

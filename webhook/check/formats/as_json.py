@@ -123,13 +123,22 @@ class JsonError(Struct, kw_only=True, gc=False):
     cause: str
 
 
+class JsonUnchecked(Struct, kw_only=True, gc=False):
+    """Something that may make pods, and was not checked."""
+
+    file: str | UnsetType = UNSET
+    line: int | None
+    reason: str
+
+
 class JsonReport(Struct):
-    """`allowed` is true if all of the input was checked and nothing is denied."""
+    """`allowed` is true if the input has no errors and nothing is denied."""
 
     allowed: bool
     results: list[JsonResult]
     errors: list[JsonError]
     notes: list[str]
+    unchecked: list[JsonUnchecked]
     fixed: list[str] | UnsetType = UNSET
     unfixed: list[JsonError] | UnsetType = UNSET
 
@@ -146,6 +155,7 @@ def without_results(report: CheckReport) -> JsonReport:
         [],
         [_error(error) for error in report.errors],
         report.notes,
+        [JsonUnchecked(file=_file(e.file), line=e.line, reason=e.cause) for e in report.unchecked],
         [str(_file(name) or "-") for name in report.fixed] or UNSET,
         [_error(error) for error in report.unfixed] or UNSET,
     )
@@ -175,7 +185,7 @@ def json_result(result: CheckResult) -> JsonResult:
                 each.effect,
                 each.container,
                 each.resource,
-                dotted((*template_path, *each.path)),
+                dotted(workload.path_of(each.path)),
                 position.line,
                 each.problem,
                 each.remedy,

@@ -103,7 +103,7 @@ class _TextWriter:
             if denials := result.decision.denials:
                 denied += 1
                 rules.update(each.rule for each in denials)
-            else:
+            elif not result.workload.fragment:
                 allowed.append((_full_name(result.workload), result.outage))
         yield from outage_lines(allowed)
         if report.fixed:
@@ -113,6 +113,7 @@ class _TextWriter:
             for count, style, text in (
                 (denied, "error", f"{denied:,} denied"),
                 (total - denied, "good", f"{total - denied:,} allowed"),
+                (report.unchecked, "warning", f"{len(report.unchecked):,} unchecked"),
                 (report.errors, "error", f"{counted(len(report.errors), 'error')} in the input"),
             )
             if count

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from webhook.check.fragments import COMPARING_RULES
 from webhook.check.inputs import WorkloadManifest
 from webhook.check.report import CheckReport
 from webhook.engine.decision import Decision
@@ -44,11 +45,17 @@ class Diagnostic(Struct, gc=False):
         return f"{self.workload_name}: {message}"
 
 
-def diagnostics(report: CheckReport) -> Iterator[Diagnostic]:
+def diagnostics(report: CheckReport, *, with_old: bool = False) -> Iterator[Diagnostic]:
     """A finding in a base is given once, however many overlays share it."""
     rendered: list[Diagnostic] = []
     by_source: dict[object, list[Diagnostic]] = {}
     for each in _of_every_result(report):
+        if (
+            isinstance(each.finding, Violation)
+            and each.finding.reason == report.old_reason
+            and not with_old
+        ):
+            continue
         if (build := each.workload.build) is None:
             yield each
             continue
@@ -91,6 +98,6 @@ def fields_of(violation: Violation, decision: Decision) -> list[FieldPath]:
         return [path]
     requirements = decision.pod.all_requirements()[violation.index]
     written = [side for side in SIDES if resource in (requirements.as_written(side) or ())]
-    compares = violation.rule in ("request-within-limit", "request-equals-limit", "ratio")
+    compares = violation.rule in COMPARING_RULES
     sides = written if written and (compares or violation.side not in written) else [violation.side]
     return [(*path, f"{side}s", resource) if side else path for side in sides]

@@ -1,6 +1,7 @@
 """The formats that CI shows beside a pull request: GitHub's workflow commands, and SARIF 2.1.0."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -22,16 +23,19 @@ _WARNING_TEXT = "A warning that refuses nothing, most often of a limit that is a
 _ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]"})
 
 
-def github(report: CheckReport) -> str:
+def github(report: CheckReport, from_top: Callable[[str], str]) -> str:
     lines = []
     for each in diagnostics(report):
         level = "notice" if each.level == "note" else each.level
         title = f"plimsoll {each.rule}" if each.rule else "plimsoll"
         at = each.position
-        lines.append(_command(level, title, at.file, at.line, str(each)))
+        lines.append(_command(level, title, from_top(at.file), at.line, str(each)))
     lines += [_command("notice", "plimsoll", None, None, note) for note in report.notes]
     for title, errors in (("not fixed", report.unfixed), ("not checked", report.errors)):
-        lines += [_command("error", f"plimsoll: {title}", e.file, e.line, str(e)) for e in errors]
+        lines += [
+            _command("error", f"plimsoll: {title}", e.file and from_top(e.file), e.line, str(e))
+            for e in errors
+        ]
     return "".join(lines) + summary(report)
 
 
@@ -45,7 +49,7 @@ def _command(level: str, title: str, file: str | None, line: int | None, message
     return f"::{level} {joined}::{printable(message).replace('%', '%25')}\n"
 
 
-def sarif(report: CheckReport) -> bytes:
+def sarif(report: CheckReport, from_top: Callable[[str], str]) -> bytes:
     rules = [
         *(_rule(rule.name, rule.broken_when, rule.why) for rule in RULES),
         _rule(
@@ -56,11 +60,14 @@ def sarif(report: CheckReport) -> bytes:
     ]
     results = [
         {"ruleId": each.rule or _WARNING_RULE}
-        | _message(each.level, str(each), each.position.file, each.position.line)
-        for each in diagnostics(report)
+        | _message(each.level, str(each), from_top(each.position.file), each.position.line)
+        for each in diagnostics(report, with_old=True)
     ]
     notifications = [
-        *(_message("error", e.cause, e.file, e.line) for e in (*report.errors, *report.unfixed)),
+        *(
+            _message("error", e.cause, e.file and from_top(e.file), e.line)
+            for e in (*report.errors, *report.unfixed)
+        ),
         *(_message("note", note, None, None) for note in report.notes),
     ]
     run = {

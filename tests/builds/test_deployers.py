@@ -1,0 +1,200 @@
+"""Following Flux and Argo CD to the sources in a repository."""
+
+import subprocess
+
+import pytest
+import yaml
+
+from tests.builds.test_charts import SHOP
+from tests.builds.test_discovery import outcomes
+from tests.builds.test_overlays import BASE, overlay
+from tests.builds.trees import UNEQUAL, deployment, equal, git, limit, patch, text
+from tests.support.programs import require
+from webhook.check.files import ManifestFiles
+from webhook.policy.load import load_policy
+
+SOURCE = {"kind": "GitRepository", "name": "flux-system"}
+BIGGER = {"resources": limit("2Gi")}
+
+
+def named(api_version, kind, name, **fields):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
+
+
+def flux(name, path, **spec):
+    spec = {"interval": "1h", "prune": True, "path": path, "sourceRef": SOURCE, **spec}
+    return named("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, spec=spec)
+
+
+def release(**spec):
+    chart = {"spec": {"chart": "./shop", "sourceRef": SOURCE}}
+    return named("helm.toolkit.fluxcd.io/v2", "HelmRelease", "a", spec={"chart": chart, **spec})
+
+
+def application(path, **source):
+    source = {"repoURL": "https://example.com/team/shop.git", "path": path, **source}
+    spec = {"source": source, "destination": {"namespace": "shop"}}
+    return named("argoproj.io/v1alpha1", "Application", "a", spec=spec)
+
+
+def sized(amount):
+    return deployment(app=equal(amount))
+
+
+FLUX_CASES = {
+    "overlay": (
+        BASE | overlay(namePrefix="old-", namespace="old"),
+        flux("a", "./prod", targetNamespace="shop", namePrefix="new-", components=["../big"]),
+    ),
+    "no-kustomization": (
+        {"prod/web.yaml": deployment("web", app=UNEQUAL), "prod/deep/db.yml": deployment("db")}
+        | {f"prod/{name}": content for name, content in BASE.items()},
+        flux("a", "./prod", patches=[{"patch": text(patch(app=limit("3Gi")))}]),
+    ),
+    "variables": (
+        {"prod/a.yaml": deployment("${NAME}", a=equal("${SIZE:=1Gi}"), b=equal("${MORE:=2Gi}"))},
+        flux("a", "./prod", postBuild={"substitute": {"NAME": "api", "SIZE": "3Gi"}}),
+    ),
+}
+
+
+@pytest.mark.parametrize(("files", "deployer"), FLUX_CASES.values(), ids=FLUX_CASES)
+def test_a_kustomization_is_built_as_flux_builds_it(tree, files, deployer):
+    require("flux", "conda-forge has it")
+    component = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component"}
+    component["patches"] = [{"patch": text(patch(app=limit("2Gi")))}]
+    tree.write(files | {"flux.yaml": deployer, "big/kustomization.yaml": component})
+    command = "flux build kustomization a --dry-run --path=prod --kustomization-file=flux.yaml"
+
+    renderings = ManifestFiles(["flux.yaml"]).load(load_policy(None), "default").renderings
+    theirs = list(filter(None, yaml.safe_load_all(subprocess.check_output(command.split()))))
+
+    [ours] = renderings.values()
+    for each in (*theirs, *(each.value for each in ours.objects.values())):
+        each["metadata"].pop("labels", None)  # Flux adds the Kustomization's name.
+    assert [each.value for each in ours.objects.values()] == theirs
+
+
+DEPLOYED = {
+    "flux-patch": BASE
+    | {"a.yaml": flux("a", "base", patches=[{"patch": text(patch(app=limit("2Gi")))}])},
+    "release-values": SHOP | {"a.yaml": release(values=BIGGER)},
+    "application-object": SHOP | {"a.yaml": application("shop", helm={"valuesObject": BIGGER})},
+    "application-text": SHOP | {"a.yaml": application("shop", helm={"values": text(BIGGER)})},
+    "application-patch": BASE
+    | {
+        "a.yaml": application(
+            "base", kustomize={"patches": [{"patch": text(patch(app=limit("2Gi")))}]}
+        )
+    },
+    "remote-text": {
+        "a.yaml": application("", chart="db", helm={"values": text({"resources": UNEQUAL})})
+    },
+}
+
+
+@pytest.mark.parametrize("is_emitted", [False, True], ids=["loose", "from-an-overlay"])
+@pytest.mark.parametrize("files", DEPLOYED.values(), ids=DEPLOYED)
+def test_a_deployers_own_values_are_found_and_fixed(tree, files, is_emitted):
+    tree.write({name.replace("a.yaml", "apps/a.yaml"): each for name, each in files.items()})
+    if is_emitted:
+        tree.write({"apps/kustomization.yaml": {"resources": ["a.yaml"]}} | overlay(base="../apps"))
+
+    [(file, _)] = tree.findings(".")
+    done, changed = tree.fix(".")
+
+    assert file == "apps/a.yaml"
+    assert (done.exit_code, changed) == (0, {"apps/a.yaml"}), done.stdout
+
+
+def test_each_environment_of_a_release_is_judged_and_fixed_by_itself(tree):
+    bigger = [{"patch": text(release(values=BIGGER))}]
+    tree.write(SHOP | {"base/a.yaml": release(values={"resources": equal("1Gi")})})
+    tree.write({"base/kustomization.yaml": {"resources": ["a.yaml"]}})
+    tree.write(overlay("dev") | overlay(patches=bigger))
+
+    assert list(outcomes(tree.report(".")).values()) == [True, False]
+    done, changed = tree.fix(".")
+    assert (done.exit_code, changed) == (0, {"prod/kustomization.yaml"})
+
+
+def test_a_chain_of_kustomizations_ends_and_its_patches_count(tree):
+    variables = [{"op": "add", "path": "/spec/postBuild", "value": {"substitute": {"S": "1Gi"}}}]
+    patches = [{"target": {"name": "api"}, "patch": text(variables)}]
+    tree.write(
+        {
+            "cluster/flux-system/kustomization.yaml": {"resources": ["sync.yaml"]},
+            "cluster/flux-system/sync.yaml": flux("flux-system", "./cluster"),
+            "cluster/apps.yaml": flux("apps", "./apps", patches=patches),
+            "apps/api.yaml": flux("api", "./api"),
+            "apps/web.yaml": flux("web", "./web"),
+            "api/api.yaml": sized("${S}"),
+            "web/web.yaml": sized("${S}"),
+        }
+    )
+
+    report = tree.report(".")
+
+    assert outcomes(report) == {"api for Kustomization api": True}
+    assert [each["file"] for each in report["unchecked"]] == ["web/web.yaml"]
+    assert tree.report("api/api.yaml")["results"] == report["results"]
+    assert tree.report("apps/api.yaml")["unchecked"] == []
+
+
+def test_variables_come_from_a_config_map_and_are_never_written_over(tree):
+    resources = {"requests": {"memory": "1Gi"}, "limits": {"memory": "${S}"}}
+    post_build = {"substituteFrom": [{"kind": "ConfigMap", "name": "sizes"}]}
+    tree.write({"a.yaml": flux("a", "api", postBuild=post_build)})
+    tree.write({"sizes.yaml": named("v1", "ConfigMap", "sizes", data={"S": "2Gi"})})
+    tree.write({"api/api.yaml": deployment(app=resources)})
+
+    done, changed = tree.fix(".")
+
+    assert (done.exit_code, changed) == (1, set())
+    assert "its limit 2Gi" in done.stdout
+    assert "depends on a variable" in done.stdout
+
+
+def test_a_file_in_a_deployed_folder_is_checked_without_its_neighbours(tree):
+    tree.write({"a.yaml": application("api"), "api/ok.yaml": sized("1Gi")})
+    tree.write({"api/bad.yaml": deployment("bad", app=UNEQUAL)})
+
+    [result] = tree.report("api/ok.yaml")["results"]
+    assert (result["namespace"], result["allowed"]) == ("shop", True)
+    done, changed = tree.fix(".")
+    assert (done.exit_code, changed) == (0, {"api/bad.yaml"})
+
+
+@pytest.mark.parametrize(("remote", "is_followed"), [("shop", True), ("other", False)])
+def test_a_folder_of_another_repository_is_not_taken_for_ours(tree, remote, is_followed):
+    git("remote", "add", "origin", f"git@example.com:fork/{remote}")
+    tree.write(BASE | {"a.yaml": application("base")})
+
+    report = tree.report(".")
+
+    assert list(outcomes(report)) == ["base for Application a" if is_followed else "base"]
+    assert len(report["unchecked"]) == (not is_followed)
+
+
+def test_values_that_are_not_known_are_counted_and_stop_a_fix(tree):
+    tree.write(SHOP | {"a.yaml": release(valuesFrom=[{"kind": "Secret", "name": "a"}])})
+
+    done, changed = tree.fix(".")
+
+    assert (done.exit_code, changed) == (1, set())
+    assert "1 denied and 1 unchecked" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "junk", [None, 7, "../../..", "\0", ["a"], [None], {"a": 1}, [{"name": 1}]]
+)
+def test_a_malformed_deployer_gives_no_traceback(tree, junk):
+    helm = dict.fromkeys(("valueFiles", "values", "valuesObject", "parameters"), junk)
+    spec = dict.fromkeys(("patches", "components", "postBuild", "targetNamespace"), junk)
+    deployers = [
+        *(application(junk), application("shop", helm=helm), application("base", kustomize=spec)),
+        *(flux("a", junk), flux("b", "base", **spec), release(values=junk, valuesFrom=junk)),
+    ]
+    tree.write(BASE | SHOP | {f"{index}.yaml": each for index, each in enumerate(deployers)})
+
+    assert "Checked " in tree.fix(".")[0].stdout

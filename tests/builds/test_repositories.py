@@ -1,0 +1,370 @@
+"""Whole repositories: what is judged, what is counted, and what a fix must leave alone."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.builds.test_charts import SHOP
+from tests.builds.test_discovery import outcomes
+from tests.builds.test_overlays import BASE, DENIED_BASE, PATCHED, overlay
+from tests.builds.trees import CHART, UNEQUAL, deployment, equal, git, limit, patch, template, text
+from tests.check.running import check
+
+SAMPLES = Path(__file__).with_name("repositories")
+DENIED = deployment(app=UNEQUAL)
+
+
+@pytest.fixture
+def sample(tree):
+    def copy(name):
+        shutil.copytree(SAMPLES / name, tree.top, dirs_exist_ok=True)
+        return tree
+
+    return copy
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "unchecked"),
+    [
+        ("chained-overlay", {"staging": False, "prod": True}, []),
+        (
+            "env-values-silent",
+            {"shop": True, "shop with values-prod.yaml": False},
+            ["envs/eu.yaml"],
+        ),
+        ("flux-patch-silent", {"app for Kustomization api": False}, []),
+        ("flux-substitution", {"app": True}, []),
+        ("flux-target-namespace", {"app for Kustomization api": True}, []),
+        ("helmrelease-green", {"release.yaml": False}, ["release.yaml"]),
+        ("operator-cr-silent", {"api.yaml": True, "db.yaml": True}, []),
+        ("non-kubernetes-files", {"ok.yaml": True}, ["helmfile.yaml"]),
+    ],
+)
+def test_what_is_deployed_is_judged_and_the_rest_counted(sample, name, expected, unchecked):
+    report = sample(name).report(".")
+
+    assert outcomes(report) == expected
+    assert [each["file"] for each in report["unchecked"]] == unchecked
+    denies = not all(expected.values())
+    assert check(".").exit_code == denies
+    assert check(".", "--fail-unchecked").exit_code == bool(denies or unchecked)
+
+
+@pytest.mark.parametrize(
+    "name", ["chained-overlay", "env-values-silent", "flux-patch-silent", "helmrelease-green"]
+)
+def test_naming_every_file_gives_the_same_answer_and_a_fix_clears_it(sample, name):
+    tree = sample(name)
+    files = [file for file in tree.files() if not file.startswith(".git")]
+
+    assert outcomes(tree.report(*files)) == outcomes(tree.report("."))
+    assert tree.fix(".")[0].exit_code == 0
+
+
+def test_an_operators_resources_get_a_warning_and_are_fixed_in_place(sample):
+    tree = sample("operator-cr-silent")
+
+    results = tree.report("db.yaml")["results"]
+    assert [each["kind"] for each in results] == ["Cluster", "Prometheus", "KafkaNodePool"]
+    for result in results:
+        [violation] = result["violations"]
+        assert (violation["effect"], violation["path"]) == ("warn", "spec.resources")
+        assert "repaired" in " ".join(result["warnings"])
+
+    before = tree.read("db.yaml")
+    assert tree.fix(".")[0].exit_code == 0
+    assert tree.read("db.yaml") == before.replace("1Gi", "4Gi")
+
+
+@pytest.mark.parametrize(
+    ("resources", "allowed"),
+    [
+        ({"requests": {"memory": "1Gi"}, "limits": {"memory": "8Gi"}}, [False]),
+        ({"requests": {"memory": "2Gi"}, "limits": {"memory": "1Gi"}}, [False]),
+        ({"requests": {"memory": "1Gi"}}, [True]),
+        ({"requests": {"memory": "1GB"}}, [False]),
+        ({"requests": {"storage": "1Gi"}}, []),
+        ({"limits": {"memory": "{{ .size }}"}}, []),
+    ],
+    ids=["past-repair", "invalid", "one-side", "typo", "volume", "template"],
+)
+def test_an_operators_resources_are_held_only_to_what_they_say(tree, resources, allowed):
+    spec = {"resources": resources}
+    tree.write({"db.yaml": {"apiVersion": "example.com/v1", "kind": "Db", "spec": spec}})
+
+    assert [each["allowed"] for each in tree.report(".")["results"]] == allowed
+    assert tree.fix(".", "--strict")[1] <= ({"db.yaml"} if allowed == [False] else set())
+
+
+def test_no_fix_breaks_an_environment_with_values_in_a_folder(sample):
+    tree = sample("fix-breaks-values-dir")
+
+    done, changed = tree.fix(".")
+
+    assert (done.exit_code, changed) == (1, set())
+    assert "because in shop with values/dev.yaml" in done.stdout
+
+
+@pytest.mark.parametrize("path", [".", "charts/lib"])
+def test_no_fix_breaks_a_chart_that_depends_on_this_one(sample, path):
+    done, changed = sample("fix-breaks-file-dependency").fix(path)
+
+    assert (done.exit_code, changed) == (1, set())
+    assert "because in charts/um" in done.stdout
+
+
+@pytest.mark.parametrize("path", [".", "app", "app/api.yaml"])
+def test_no_fix_breaks_a_flux_patch(sample, path):
+    done, changed = sample("fix-breaks-flux-patch").fix(path)
+
+    assert (done.exit_code, changed) == (0, set())
+
+
+@pytest.mark.parametrize("path", [".", "shop"])
+def test_no_fix_breaks_an_applications_values(sample, path):
+    tree = sample("fix-breaks-argo-values")
+
+    done, changed = tree.fix(path, "--strict")
+
+    assert (done.exit_code, changed) == (0, {"envs/prod.yaml"})
+    assert tree.resources("shop", "--values=envs/prod.yaml")["api/app"]["limits"]["memory"] == "2Gi"
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"envs/dev.yaml": {"resources": limit("256Mi")}}, "with ../envs/dev.yaml"),
+        ({"helmfile.yaml": "releases:\n- chart: ./shop\n"}, "helmfile.yaml may deploy it"),
+        ({"shop/values.yaml": "# DO NOT EDIT\n" + text({"resources": UNEQUAL})}, "generated"),
+        ({".gitattributes": "shop/values.yaml linguist-generated\n"}, "generated"),
+        ({".gitignore": "shop/\n"}, "Git ignores it"),
+    ],
+    ids=["stray-values", "helmfile", "header", "attribute", "ignored"],
+)
+def test_a_fix_leaves_what_it_cannot_answer_for(tree, files, words):
+    tree.write(SHOP | files)
+
+    done, changed = tree.fix("shop")
+
+    assert (done.exit_code, changed) == (1, set())
+    assert words in done.stdout
+
+
+@pytest.mark.parametrize("has_git", [True, False])
+@pytest.mark.parametrize("name", ["shop/values.yaml", "api.yaml"])
+def test_a_fix_follows_no_link_out_of_the_tree(tree, name, has_git):
+    tree.write(SHOP | {"api.yaml": DENIED})
+    outside = (tree.top / name).rename(tree.top.parent / "outside.yaml")
+    (tree.top / name).symlink_to(outside)
+    if not has_git:
+        shutil.rmtree(".git")
+
+    done, changed = tree.fix(".")
+
+    assert (done.exit_code, name in changed) == (1, False)
+    assert "it is outside the" in done.stdout
+
+
+def test_a_generated_base_is_fixed_by_a_patch(tree):
+    tree.write(BASE | overlay() | {"base/api.yaml": "# Generated by x\n" + text(DENIED)})
+
+    done, changed = tree.fix(".")
+
+    assert (done.exit_code, changed) == (0, {"prod/kustomization.yaml"})
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("during", ["os.fsync", "shutil.copyfile"], ids=["saving", "proving"])
+def test_a_signal_leaves_all_files_changed_or_none_and_no_draft(tree, tmp_path, number, during):
+    tree.write(DENIED_BASE | overlay("dev") | PATCHED["patches"])
+    (scratch := tmp_path / "scratch").mkdir()
+    before = tree.files()
+    script = f"""
+import os, shutil, signal
+from webhook.cli.main import main
+signal.signal(signal.SIGINT, signal.default_int_handler)
+real = {during}
+{during} = lambda *arguments: (os.kill(os.getpid(), {int(number)}), real(*arguments))
+main(["check", "--fix", "."])
+"""
+
+    environment = os.environ | {"TMPDIR": str(scratch)}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+
+    changed = {name for name, data in tree.files().items() if before.get(name) != data}
+    assert changed == ({"base/api.yaml", "prod/p.yaml"} if during == "os.fsync" else set())
+    assert (done.returncode > 0, list(scratch.iterdir())) == (True, [])
+
+
+def test_values_in_several_documents_are_merged(tree):
+    first, second = text({"resources": equal("256Mi")}), text({"resources": limit("1Gi")})
+    tree.write(SHOP | {"shop/values.yaml": f"{first}---\n{second}"})
+
+    assert tree.findings(".") == [("shop/values.yaml", "memory: 1Gi")]
+    assert tree.fix(".")[0].exit_code == 0
+    assert tree.resources("shop") == {"api/app": equal("1Gi")}
+
+
+def test_a_parents_null_leaves_a_subcharts_value(tree):
+    tree.write({f"all/charts/{name}": content for name, content in SHOP.items()})
+    values = {"shop": {"resources": {"limits": {"memory": None}}}}
+    tree.write({"all/Chart.yaml": CHART.replace("shop", "all"), "all/values.yaml": values})
+
+    assert tree.findings(".")[0][0] == "all/charts/shop/values.yaml"
+    assert tree.fix(".")[0].exit_code == 0
+    assert tree.resources("all") == {"api/app": equal("1Gi")}
+
+
+def test_nothing_is_skipped_in_silence(tree, tmp_path):
+    dependent = yaml.safe_load(CHART) | {"dependencies": [{"name": "db"}]}
+    tree.write({"ok.yaml": deployment(app=equal("1Gi")), ".k8s/api.yaml": DENIED})
+    tree.write({".gitignore": "out/", "out/api.yaml": DENIED, "umbrella/Chart.yaml": dependent})
+    tree.write({"charts/kustomization.yaml": {"helmCharts": [{"name": "a"}]}})
+    os.mkfifo("pipe.yaml")
+    Path("linked").symlink_to(tmp_path)
+
+    report = tree.report(".")
+
+    assert outcomes(report) == {"ok.yaml": True}
+    unchecked = {each["file"] for each in report["unchecked"]}
+    assert unchecked == {".k8s/api.yaml", "umbrella", "charts", "pipe.yaml", "linked"}
+    assert any(note.startswith("out: left out") for note in report["notes"])
+    assert "1 allowed and 5 unchecked" in check(".").stdout
+    assert check("out").exit_code == 1
+
+
+def test_a_chart_that_renders_with_none_of_its_values_is_an_error(tree):
+    tree.write(SHOP | {"shop/values-prod.yaml": "a: 1", "shop/templates/a.yaml": "{{ end }}"})
+
+    assert check(".").exit_code == 2
+
+
+def test_many_releases_share_one_note(tree):
+    release = {"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease"}
+    tree.write({f"{n}.yaml": release | {"metadata": {"name": f"r{n}"}} for n in range(9)})
+
+    report = tree.report(".")
+
+    [note] = report["notes"]
+    assert (len(report["unchecked"]), "and 6 more: not checked" in note) == (9, True)
+
+
+def test_the_settings_name_a_policy_exclusions_and_builds(tree, monkeypatch):
+    spec = {"containers": {"memory": {"limit": {"max": "1Gi"}}}}
+    policy = {"apiVersion": "plimsoll.dev/v1alpha1", "kind": "ResourcePolicy", "spec": spec}
+    builds = [
+        {"chart": "shop", "values": ["envs/eu.yaml"], "namespace": "eu"},
+        {"overlay": "inflated/*", "helmCharts": True},
+    ]
+    inflated = {"helmCharts": [{"name": "shop"}]}
+    tree.write(SHOP | {"envs/eu.yaml": {"resources": equal("2Gi")}, "p/policy.yaml": policy})
+    tree.write({f"inflated/a/charts/{name}": content for name, content in SHOP.items()})
+    tree.write({"inflated/a/kustomization.yaml": inflated, "tests/bad.yaml": "apiVersion: ["})
+    exclude = ["tests/", "/inflated/*/charts"]
+    tree.write(
+        {".plimsoll.yaml": {"policy": "p/policy.yaml", "exclude": exclude, "builds": builds}}
+    )
+
+    assert check("tests").exit_code == 2
+    monkeypatch.chdir("p")
+    report = tree.report("..")
+    assert outcomes(report) == {"../shop with envs/eu.yaml": False, "../inflated/a": False}
+    assert (report["results"][1]["namespace"], report["unchecked"]) == ("eu", [])
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ("excludes: [a]", 'did you mean "exclude"'),
+        ("exclude: a", "must be a list"),
+        ("builds: [{overlay: base, enableExec: true}]", "enableExec: unknown field"),
+        ("builds: [{overlay: gone}]", "no overlay at"),
+        ("builds: [{values: [a]}]", "give `chart`"),
+        ("[", "invalid YAML"),
+    ],
+)
+def test_a_mistake_in_the_settings_is_named(tree, settings, words):
+    tree.write(BASE | {".plimsoll.yaml": settings})
+
+    done = check(".")
+
+    assert (done.exit_code, words in done.stderr) == (2, True), done.output
+
+
+def test_an_excluded_overlay_hides_nothing_and_is_checked_if_named(tree):
+    tree.write(DENIED_BASE | overlay("tests/a", "../../base") | {"loose.yaml": DENIED})
+    tree.write(overlay("tests/b", "../../loose.yaml") | {".plimsoll.yaml": "exclude: [tests]"})
+
+    assert outcomes(tree.report(".")) == {"base": False, "loose.yaml": False}
+    assert [each["build"] for each in tree.report("tests")["results"]] == ["tests/a"]
+
+
+def test_helm_charts_get_no_plugins_from_the_repository(tree):
+    fields = {"helmCharts": [{"name": "a"}], "helmGlobals": {"configHome": "home"}}
+    settings = {"builds": [{"overlay": "a", "helmCharts": True}]}
+    tree.write({"a/kustomization.yaml": fields, ".plimsoll.yaml": settings})
+
+    assert "needs a plugin" in tree.report(".")["unchecked"][0]["reason"]
+
+
+def test_paths_for_github_start_at_the_top(tree, monkeypatch):
+    tree.write({"apps/api.yaml": DENIED})
+    monkeypatch.chdir("apps")
+
+    assert "file=apps/api.yaml," in check(".", "--format=github").stdout
+    assert tree.findings(tree.top / "apps")[0][0] == "apps/api.yaml"
+
+
+OLD = {"old.yaml": "---\n".join(text(deployment(f"d{n}", app=UNEQUAL)) for n in range(300))}
+WORSE = {"requests": {"memory": "256Mi"}, "limits": {"memory": "2Gi"}}
+
+
+@pytest.mark.parametrize(
+    ("change", "denied"),
+    [
+        ({"old.yaml": OLD["old.yaml"].replace("api:1", "api:2")}, []),
+        ({"old.yaml": "", "moved.yaml": OLD["old.yaml"]}, []),
+        ({"new.yaml": deployment("d1", app=UNEQUAL)}, ["new.yaml"]),
+        ({"base/api.yaml": deployment(app=WORSE)}, ["base/api.yaml"]),
+        (overlay("dev"), ["base/api.yaml"]),
+        (overlay(patches=[{"patch": text(patch(more=UNEQUAL))}]), ["prod/kustomization.yaml"]),
+    ],
+    ids=["image", "moved", "copied", "worse", "new-environment", "new-container"],
+)
+def test_since_fails_only_on_what_is_new_or_worse(tree, change, denied):
+    tree.write(OLD | DENIED_BASE | overlay())
+    git("add", ".")
+    git("commit", "-m", "old")
+    tree.write(change)
+
+    done = check(".", "--since=HEAD", "--format=json")
+
+    violations = [
+        v | {"in": r["file"]} for r in json.loads(done.stdout)["results"] for v in r["violations"]
+    ]
+    assert [v.get("file", v["in"]) for v in violations if v["effect"] == "deny"] == denied
+    assert done.exit_code == bool(denied)
+
+
+def test_since_from_a_folder_hides_old_violations_and_needs_a_revision(tree, monkeypatch):
+    tree.write(SHOP | {"shop/values-prod.yaml": {"resources": WORSE}})
+    job = template("test-{{ randNumeric 9 }}", app=json.dumps(UNEQUAL))
+    tree.write(
+        {"shop/templates/job.yaml": job.replace("apps/", "batch/").replace("Deployment", "Job")}
+    )
+    git("add", ".")
+    git("commit", "-m", "old")
+    monkeypatch.chdir("shop")
+
+    for path in (".", tree.top):
+        done = check(path, "--since=HEAD")
+        assert (done.exit_code, "request-equals-limit" in done.stdout) == (0, False)
+        assert "4 violations no worse than in HEAD" in done.stdout
+    assert "cannot find" in check(".", "--since=--gone").stderr

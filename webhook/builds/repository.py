@@ -1,0 +1,207 @@
+"""The repository around the paths given: its `.plimsoll.yaml`, and what Git says of its files."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+from msgspec import Struct
+
+from webhook.builds.sources import (
+    DEPLOYERS,
+    folders_above,
+    in_real_folder,
+    is_repository,
+    is_source,
+    is_within,
+)
+from webhook.errors import InputError
+from webhook.manifests.objects import SourceLocation
+from webhook.manifests.reader import STDIN, as_utf8, read_documents, read_file
+from webhook.policy.schema_errors import schema_errors
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+CONFIG_FILE = ".plimsoll.yaml"
+
+_GENERATED = rb"(?im)^#.*(do not edit|@generated|\b(auto-?generated|generated (by|from|file))\b)"
+_HEADER = rb"(?:\s|---|#.*)*"
+
+
+class BuildEntry(Struct, forbid_unknown_fields=True, rename="camel"):
+    """A chart with its values, or an overlay with options for kustomize."""
+
+    chart: str = ""
+    values: list[str] = []
+    release: str = ""
+    namespace: str = ""
+    overlay: str = ""
+    helm_charts: bool = False
+    load_restrictor: Literal["LoadRestrictionsRootOnly", "LoadRestrictionsNone"] | None = None
+
+
+class Config(Struct, forbid_unknown_fields=True):
+    """Its paths start at the top of the repository."""
+
+    policy: str = ""
+    exclude: list[str] = []
+    builds: list[BuildEntry] = []
+
+
+def git(top: str, *arguments: str, stdin: str = "", **environment: str) -> str | None:
+    """What it prints. None if it fails, or is not installed."""
+    import subprocess
+
+    command, variables = ["git", "-C", top, *arguments], {**os.environ, **environment}
+    try:
+        done = subprocess.run(command, input=os.fsencode(stdin), env=variables, capture_output=True)
+    except OSError:
+        return None
+    return None if done.returncode else os.fsdecode(done.stdout)
+
+
+class Repository:
+    """Outside Git, the working directory stands for one if it has a `.plimsoll.yaml`."""
+
+    def __init__(self, paths: Sequence[str], original: "Repository | None" = None) -> None:
+        """A copy of an earlier revision takes its settings from the `original`."""
+        self._top_of_folder = cache(_top_of_folder)
+        self.ignored = cache(_ignored)
+        self.paths = {os.path.realpath(path) for path in paths if path != "-"}
+        self.tops = sorted({top for path in paths if (top := self.top_of(path))})
+        outside = [os.path.realpath(path) for path in paths if not self.top_of(path)]
+        self._writable = [*self.tops, *outside]
+        self.config, self.config_folder = Config(), ""
+        self.is_current = original is None
+        if original:
+            self.config, self.names = original.config, original.names
+            self.config_folder = self.top_of(".") or ""
+            return
+        for top in self.tops:
+            if os.path.lexists(file := os.path.join(top, CONFIG_FILE)):
+                if len(self.tops) > 1:
+                    raise InputError("check this repository apart from the others", file)
+                self.config, self.config_folder = _read_config(os.path.relpath(file)), top
+
+    def top_of(self, path: str) -> str | None:
+        return self._top_of_folder(path if os.path.isdir(path) else os.path.dirname(path))
+
+    def from_top(self, name: str) -> str:
+        """A name in a report, as the path that GitHub knows it by."""
+        top = self.top_of(name)
+        return os.path.relpath(in_real_folder(name), top) if top and name != STDIN else name
+
+    def in_config(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self.config_folder, path))
+
+    @cached_property
+    def names(self) -> set[str]:
+        """What it is called on its remotes. Empty if it has none."""
+        remotes = [git(top, "remote", "--verbose") or "" for top in self.tops]
+        return {name_in_url(word) for each in remotes for word in each.split() if ":" in word}
+
+    def has_deployers(self) -> bool:
+        """Whether an object of Flux or Argo CD, outside the paths, may deploy a file in them."""
+        search = ["grep", "--untracked", "--quiet", "-F", *(f"-e{group}" for group, _ in DEPLOYERS)]
+        tops = set(self.tops) - self.paths if self.paths else ()
+        return not self.is_current or any(
+            git(top, *search, "*.yaml", "*.yml") == "" for top in tops
+        )
+
+    def is_ignored(self, path: str) -> bool:
+        """Whether Git ignores a file or a folder, given its real folder and its name."""
+        top = self._top_of_folder(os.path.dirname(path))
+        return top is not None and path in self.ignored(top)
+
+    def is_within_ignored(self, path: str) -> bool:
+        return any(map(self.is_ignored, (path, *folders_above(path))))
+
+    def is_excluded(self, path: str) -> bool:
+        if not (self.config.exclude and is_within(path, self.config_folder)):
+            return False
+        relative = path.removeprefix(self.config_folder) + "/" * os.path.isdir(path)
+        return path != self.config_folder and self._exclude.match_file(relative[1:])
+
+    @cached_property
+    def _exclude(self) -> "GitIgnoreSpec":
+        from pathspec import GitIgnoreSpec
+
+        try:
+            return GitIgnoreSpec.from_lines(self.config.exclude)
+        except ValueError as error:
+            raise InputError(f"exclude: {error}", CONFIG_FILE) from error
+
+    def files_in(self, top: str) -> Iterator[str]:
+        """Every file in a real folder that Git does not ignore."""
+        for folder, subfolders, names in os.walk(top):
+            kept = (name for name in subfolders if name not in (".git", "node_modules"))
+            subfolders[:] = sorted(n for n in kept if not self.is_ignored(os.path.join(folder, n)))
+            paths = (os.path.join(folder, name) for name in sorted(names))
+            yield from (path for path in paths if not self.is_ignored(path))
+
+    def why_not_edited(self, name: str, data: bytes, given: Sequence[str] = ()) -> str | None:
+        """`given` has more files that the user named."""
+        path = os.path.realpath(name)
+        own = (os.path.realpath(each) for each in given if not self.top_of(each))
+        if not any(is_within(path, each) for each in (*self._writable, *own)):
+            return f"it is outside the {'repository' if self.tops else 'paths given'}"
+        if self.is_within_ignored(path):
+            return "Git ignores it"
+        header = re.match(_HEADER, as_utf8(data))
+        if (header and re.search(_GENERATED, header[0])) or path in self._marked_generated:
+            return "it is marked as generated; change what generates it"
+        return None
+
+    @cached_property
+    def _marked_generated(self) -> set[str]:
+        marked = set()
+        for top in self.tops:
+            paths = "\0".join(filter(is_source, _listed(top, "--cached")))
+            printed = git(top, "check-attr", "-z", "--stdin", "linguist-generated", stdin=paths)
+            words = (printed or "").split("\0")
+            values = zip(words[::3], words[2::3], strict=False)
+            marked |= {path for path, value in values if value in ("set", "true")}
+        return marked
+
+
+def name_in_url(url: str) -> str:
+    """`shop` for git@example.com:team/shop.git. Forks and mirrors keep it."""
+    return re.split("[/:]", url.lower().rstrip("/").removesuffix(".git"))[-1]
+
+
+def _top_of_folder(folder: str) -> str | None:
+    above = list(folders_above(os.path.join(os.path.realpath(folder), "file")))
+    if is_repository(above[-1]):
+        return above[-1]
+    return os.getcwd() if os.getcwd() in above and os.path.exists(CONFIG_FILE) else None
+
+
+def _ignored(top: str) -> set[str]:
+    return _listed(top, "--ignored", "--directory")
+
+
+def _listed(top: str, *arguments: str) -> set[str]:
+    names = git(top, "ls-files", "-z", "--others", "--exclude-standard", *arguments) or ""
+    return {os.path.normpath(os.path.join(top, name)) for name in names.split("\0") if name}
+
+
+def _read_config(name: str) -> Config:
+    documents = read_documents(read_file(name), name, unique_keys=True)
+    if not documents:
+        return Config()
+    if len(documents) > 1:
+        raise InputError("it may hold only one document", name, documents[1].first_line)
+    place, value = SourceLocation(documents[0]), documents[0].value
+    if errors := [str(place.error(*each)) for each in schema_errors(value, Config)]:
+        raise InputError("\n".join(errors))
+    config = msgspec.convert({key: each for key, each in value.items() if each}, Config)
+    for index, entry in enumerate(config.builds):
+        of_chart = entry.chart or entry.values or entry.release
+        of_overlay = entry.overlay or entry.helm_charts or entry.load_restrictor
+        if (of_chart and of_overlay) or not (entry.chart or entry.overlay):
+            cause = "give `chart` with its values and release, or `overlay` with its options"
+            raise place.error(("builds", index), cause)
+    return config

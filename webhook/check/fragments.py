@@ -1,0 +1,81 @@
+"""A *fragment* is a `resources` mapping in a remote chart's values or in an operator's object.
+
+The rest of its pod is not known, so it is checked as a lone container, for what it says itself.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from webhook.builds.fields import SIDE_KEYS, field_at, leaves, mapping_at, resources_in, text_at
+from webhook.engine.decision import Decision
+from webhook.engine.findings import Violation
+from webhook.kube.edit import Edit
+from webhook.kube.pod import Pod
+from webhook.kube.pod_resources import read_resources
+from webhook.kube.resources import SIDES
+from webhook.kube.workloads import POD
+from webhook.manifests.objects import Object
+from webhook.manifests.reader import Document, scan
+from webhook.text import FieldPath
+
+RESOURCES = ("spec", "containers", 0, "resources")
+"""Where a fragment is in the pod that is made up for it."""
+COMPARING_RULES = ("request-within-limit", "request-equals-limit", "ratio")
+
+# These describe or match other objects' resources, and make no pods.
+_NOT_OPERATORS = ("k8s.io", "kyverno.io", "gatekeeper.sh", "kubewarden.io", "skaffold")
+
+
+def fragments_in(found: Object) -> Iterator[tuple[FieldPath, Pod]]:
+    """Those with a template or a variable for an amount are left out."""
+    if "." not in found.group or found.group.endswith(_NOT_OPERATORS):
+        return
+    spec = mapping_at(found.value, "spec")
+    blocks = list(resources_in(spec, ("spec",)))
+    for path, text in leaves(spec, ("spec",)):
+        if path[-1] in ("values", "valuesContent") and "\n" in text_at(text):
+            for document in scan(text.encode(), ""):
+                if isinstance(document, Document):
+                    blocks += resources_in(document.value, path)
+    for path, block in blocks:
+        written = {side: _amounts(block, side) for side in SIDE_KEYS}
+        if any(written.values()):
+            holder = field_at(found.value, path[:-1])
+            key = next(step for step in reversed(path[:-1]) if isinstance(step, str))
+            name = text_at(holder, "name") or (found.kind.lower() if key == "spec" else key)
+            container = {"name": name, "image": text_at(holder, "image"), "resources": written}
+            if pod := POD.pod_in({"spec": {"containers": [container]}}):
+                yield path, pod
+
+
+def of_written_values(decision: Decision, pod: Pod) -> Decision:
+    """Without all that rests on a missing value, which the chart or the operator may supply."""
+    written = read_resources(pod)
+
+    def is_certain(violation: Violation) -> bool:
+        needs_both = violation.rule in COMPARING_RULES or violation.side is None
+        sides = [side for side in SIDES if needs_both or side == violation.side]
+        amounts = (written.containers[0].as_written(side) or () for side in sides)
+        return violation.index == 0 and all(violation.resource in each for each in amounts)
+
+    violations = list(filter(is_certain, decision.violations))
+    advice = list(filter(is_certain, decision.advice))
+    return Decision(decision.context, written, violations, advice, [], [])
+
+
+def corrections(edits: list[Edit], pod: Pod) -> list[Edit]:
+    """Those of the edits that change a written value, for a resource that has both."""
+    written = read_resources(pod).containers[0]
+    requests, limits = (written.as_written(side) or {} for side in SIDES)
+    return [
+        replace(edit, path=edit.path[len(RESOURCES) :])
+        for edit in edits
+        if edit.value is None or (edit.path[-1] in requests and edit.path[-1] in limits)
+    ]
+
+
+def _amounts(block: Any, side: str) -> dict[str, Any]:
+    amounts = mapping_at(block, side).items()
+    return {name: amount for name, amount in amounts if str(amount)[:1] in set("0123456789.-")}

@@ -1,0 +1,104 @@
+"""For `--since`: lets through the violations that an earlier revision had too."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import chdir, suppress
+from functools import partial
+from tempfile import TemporaryDirectory
+
+from webhook.builds.helm.templates import template_of
+from webhook.builds.repository import git
+from webhook.builds.sources import is_within
+from webhook.check.files import ManifestFiles
+from webhook.check.inputs import Inputs, WorkloadManifest
+from webhook.check.report import CheckReport, CheckResult, check_workloads
+from webhook.engine.excuses import allow_existing_violations
+from webhook.errors import InputError
+from webhook.kube.namespace import Namespace
+from webhook.text import counted, printable, quoted
+
+
+class Revision:
+    def __init__(self, files: ManifestFiles, name: str) -> None:
+        tops, paths = files.repository.tops, files.repository.paths
+        if len(tops) != 1 or "-" in files.paths or not all(is_within(p, tops[0]) for p in paths):
+            raise InputError("--since needs paths that are all in one Git repository")
+        self._files, self._name, self._top = files, name, tops[0]
+        tree = git(self._top, "rev-parse", "--verify", "--end-of-options", f"{name}^{{tree}}")
+        if tree is None:
+            raise InputError(f"git cannot find {quoted(name)}; in a shallow clone, fetch it first")
+        self._tree = tree.strip()
+
+    def allow_old(self, report: CheckReport, inputs: Inputs, live: Mapping[str, Namespace]) -> None:
+        """Both revisions are checked with today's policy and `.plimsoll.yaml`."""
+        if all(result.decision.allowed for result in report.results):
+            return
+        with TemporaryDirectory(prefix="plimsoll-") as folder:
+            top = self._check_out(os.path.realpath(folder))
+            cwd = os.getcwd() if is_within(os.getcwd(), self._top) else self._top
+            os.makedirs(cwd_in_copy := top + cwd.removeprefix(self._top), exist_ok=True)
+            moved = {
+                path: self._in_copy(path, top, cwd)
+                for path in (*self._files.paths, *self._files.values)
+            }
+            with chdir(cwd_in_copy):
+                files = self._files.in_copy(moved)
+                old = files.load(inputs.policy, inputs.default_namespace)
+                results = check_workloads(old, live, strict=report.strict).results
+        here = partial(_place, top=self._top, cwd=os.getcwd())
+        now = {(_identity(each.workload), here(each.workload)) for each in report.results}
+        earlier: dict[object, list[CheckResult]] = defaultdict(list)
+        for result in results:
+            key = _identity(result.workload), _place(result.workload, top, cwd_in_copy)
+            earlier[key if key in now else key[0]].append(result)  # Or else it may have moved.
+        report.old_reason, count = f"no worse than in {self._name}", 0
+        for result in report.results:
+            identity, denials = _identity(result.workload), len(result.decision.denials)
+            if same := earlier[identity, here(result.workload)] or earlier[identity]:
+                was = same.pop(0).decision
+                result.decision = allow_existing_violations(result.decision, was, report.old_reason)
+                count += denials - len(result.decision.denials)
+        if count:
+            report.notes.append(
+                f"let through: {counted(count, 'violation')} {printable(report.old_reason)}"
+            )
+
+    def _in_copy(self, path: str, top: str, cwd: str) -> str:
+        real = os.path.realpath(path)
+        if not is_within(real, self._top):
+            return real
+        return (
+            top + real.removeprefix(self._top)
+            if os.path.isabs(path)
+            else os.path.relpath(real, cwd)
+        )
+
+    def _check_out(self, folder: str) -> str:
+        """Through an index of its own, so that nothing in the repository changes."""
+        top, index = os.path.join(folder, "top"), os.path.join(folder, "index")
+        os.makedirs(os.path.join(top, ".git"))
+        for command in (["read-tree", self._tree], ["checkout-index", "--all", f"--prefix={top}/"]):
+            if git(self._top, *command, GIT_INDEX_FILE=index) is None:
+                raise InputError(f"git cannot check out {quoted(self._name)}")
+        # Git does not have the dependencies of charts, so today's stand in.
+        for path in self._files.repository.ignored(self._top):
+            if "charts" in path.split(os.sep)[-2:]:
+                with suppress(OSError):
+                    copy = top + path.removeprefix(self._top)
+                    os.makedirs(os.path.dirname(copy), exist_ok=True)
+                    os.symlink(path, copy)
+        return top
+
+
+def _identity(workload: WorkloadManifest) -> object:
+    """A chart's test pods and hooks often have random names, so their template stands in."""
+    template = template_of(workload.source.document) if workload.build else None
+    has_any_name = template and workload.kind.kind in ("Pod", "Job")
+    return (workload.namespace, template) if has_any_name else (workload.ref, workload.fragment)
+
+
+def _place(workload: WorkloadManifest, top: str, cwd: str) -> str:
+    """Its build or file, the same in both revisions."""
+    name = os.path.normpath(os.path.join(cwd, workload.build or workload.file))
+    return name.replace(top, "")
