@@ -50,6 +50,16 @@ def env(name, value=None, **more):
         ({"command": ["dotnet", "app.dll"]}, 75),
         (env("GOMEMLIMIT", valueFrom=FROM_LIMIT), 100),
         (env("GOMEMLIMIT", "1GiB"), None),
+        ({"args": ["-jar", "/app.jar"]}, 25),
+        (env("ES_JAVA_OPTS", "-Dlog4j2.formatMsgNoLookups=true"), 25),
+        (env("GOMEMLIMIT", valueFrom={"configMapKeyRef": {"name": "go", "key": "limit"}}), 100),
+        (env("SPRING_PROFILES_ACTIVE", "prod"), 100),
+        ({"args": ["-Xmx$(HEAP)"]}, 100),
+        ({"args": ["--maxmemory", "$(MAX)"]}, 100),
+        ({"args": ["--maxmemory-policy", "noeviction"]}, None),
+        ({"args": ["--max-old-space-size-percentage=75"]}, 100),
+        ({"image": "docker.elastic.co/elasticsearch/elasticsearch:8"}, 100),
+        ({"image": "kafka-exporter:1"} | env("BROKERS", "tcp://kafka:9092"), None),
     ],
 )
 def test_a_heap_that_is_a_share_of_the_limit(written, percent):

@@ -21,10 +21,19 @@ _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 
 _JAVA_SHARE = re.compile(r"-XX:MaxRAM(Percentage|Fraction)=([0-9]{1,3})")
 _JVM = re.compile(
-    r"(?:^|[\s/])java(?:\s|$)|\b(?:_?JAVA|JDK_JAVA|JVM|CATALINA)_\w*OPT|-XX:|-Xms", re.M
+    r"(?:^|[\s/])java(?:\s|$)|(?:JAVA|JVM|CATALINA)_\w{0,20}OPT|-XX:|-Xms|\.jar\b", re.M
 )
 _JVM_IMAGE = re.compile(r"jdk|\bjre|temurin|corretto|semeru|\bjava\b|tomcat|jetty|wildfly|jenkins/")
 _DOTNET = re.compile(r"GCHeap\w*Percent|\bDOTNET_|\bASPNETCORE_|(?:^|[\s/])dotnet(?:[\s/]|$)", re.M)
+# A flag whose amount is kept elsewhere, or a program that reserves memory that it may not use yet.
+_UNSEEN_HEAP = re.compile(
+    r"-Xmx|--max[-_]old[-_]space|--maxmemory(?![-\w])|GOMEMLIMIT|HEAP_?(?:OPTS|SIZE)|\bSPRING_"
+    r"|\.dll\b"
+)
+_HEAP_IMAGE = re.compile(
+    r"\b(?:elasticsearch|opensearch|logstash|keycloak|kafka|zookeeper|cassandra|solr|neo4j|trino"
+    r"|flink|spark)(?:[:@]|$)"
+)
 
 
 class HeapShare(Struct, frozen=True, gc=False):
@@ -77,6 +86,9 @@ def heap_share(container: Container) -> HeapShare | None:
         resource = value_at(each.value_from, ("resourceFieldRef", "resource"))
         if resource in ("limits.memory", "requests.memory") or "AUTOMEMLIMIT" in str(each.name):
             return HeapShare(100, f"{quoted(str(each.name))} follows its memory limit")
+    is_unseen = _UNSEEN_HEAP.search(text) or _HEAP_IMAGE.search(container.image or "")
+    if is_unseen and not declared_heap(container):
+        return HeapShare(100, "it has a heap whose size the pod does not show")
     return None
 
 
