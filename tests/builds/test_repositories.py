@@ -145,8 +145,9 @@ def test_no_fix_breaks_an_applications_values(sample, path):
         ({"shop/values.yaml": "# DO NOT EDIT\n" + text({"resources": UNEQUAL})}, "generated"),
         ({".gitattributes": "shop/values.yaml linguist-generated\n"}, "generated"),
         ({".gitignore": "shop/\n"}, "Git ignores it"),
+        ({"shop/values.yaml": {"resources": UNEQUAL, "sops": {"mac": "ENC[]"}}}, "SOPS"),
     ],
-    ids=["stray-values", "helmfile", "header", "attribute", "ignored"],
+    ids=["stray-values", "helmfile", "header", "attribute", "ignored", "sops"],
 )
 def test_a_fix_leaves_what_it_cannot_answer_for(tree, files, words):
     tree.write(SHOP | files)
@@ -267,7 +268,7 @@ def test_the_settings_name_a_policy_exclusions_and_builds(tree, monkeypatch):
     tree.write(SHOP | {"envs/eu.yaml": {"resources": equal("2Gi")}, "p/policy.yaml": policy})
     tree.write({f"inflated/a/charts/{name}": content for name, content in SHOP.items()})
     tree.write({"inflated/a/kustomization.yaml": inflated, "tests/bad.yaml": "apiVersion: ["})
-    exclude = ["tests/", "/inflated/*/charts"]
+    exclude = ["./tests/", "/inflated/*/charts"]
     tree.write(
         {".plimsoll.yaml": {"policy": "p/policy.yaml", "exclude": exclude, "builds": builds}}
     )
@@ -286,6 +287,8 @@ def test_the_settings_name_a_policy_exclusions_and_builds(tree, monkeypatch):
         ("exclude: a", "must be a list"),
         ("builds: [{overlay: base, enableExec: true}]", "enableExec: unknown field"),
         ("builds: [{overlay: gone}]", "no overlay at"),
+        ("builds: [{chart: /base}]", "no chart at"),
+        ('policy: "a\\0"', "NUL"),
         ("builds: [{values: [a]}]", "give `chart`"),
         ("[", "invalid YAML"),
     ],
@@ -306,12 +309,77 @@ def test_an_excluded_overlay_hides_nothing_and_is_checked_if_named(tree):
     assert [each["build"] for each in tree.report("tests")["results"]] == ["tests/a"]
 
 
-def test_helm_charts_get_no_plugins_from_the_repository(tree):
-    fields = {"helmCharts": [{"name": "a"}], "helmGlobals": {"configHome": "home"}}
-    settings = {"builds": [{"overlay": "a", "helmCharts": True}]}
-    tree.write({"a/kustomization.yaml": fields, ".plimsoll.yaml": settings})
+GENERATOR = {"apiVersion": "builtin", "kind": "HelmChartInflationGenerator", "name": "shop"}
 
-    assert "needs a plugin" in tree.report(".")["unchecked"][0]["reason"]
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"helmCharts": [{"name": "shop"}], "helmGlobals": {"configHome": "home"}},
+        {"generators": [text(GENERATOR | {"metadata": {"name": "a"}, "configHome": "home"})]},
+        {"helmCharts": [{"name": "shop", "releaseName": "--post-renderer=./gone"}]},
+        {
+            "helmCharts": [{"name": "shop", "repo": "file:///gone"}],
+            "helmGlobals": {"chartHome": "OUTSIDE"},
+        },
+    ],
+    ids=["home", "generator", "flag", "unpacked-outside"],
+)
+def test_helm_charts_run_no_program_and_write_nothing_outside(tree, tmp_path, fields):
+    tree.write({f"a/charts/{name}": content for name, content in SHOP.items()})
+    tree.write({"a/kustomization.yaml": text(fields).replace("OUTSIDE", str(tmp_path / "out"))})
+    tree.write({".plimsoll.yaml": {"builds": [{"overlay": "a", "helmCharts": True}]}})
+
+    assert "could load a plugin" in tree.report(".")["unchecked"][0]["reason"]
+
+
+def test_settings_with_the_other_extension_are_not_passed_over(tree):
+    tree.write(BASE | {".plimsoll.yml": "policy: strict.yaml"})
+
+    assert "rename it" in check(".").stderr
+
+
+def test_a_flux_patch_counts_where_git_does_not_work(sample):
+    tree = sample("flux-patch-silent")
+    Path("app/kustomization.yaml").unlink()
+    shutil.rmtree(".git")
+    Path(".git").mkdir()
+
+    assert outcomes(tree.report("app")) == {"app for Kustomization api": False}
+
+
+def test_fluxs_values_files_take_the_place_of_the_charts_own(tree):
+    source = {"kind": "GitRepository", "name": "flux-system"}
+    chart = {"chart": "shop", "sourceRef": source, "valuesFiles": ["prod.yaml"]}
+    release = {"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease"}
+    release |= {"metadata": {"name": "shop"}, "spec": {"chart": {"spec": chart}}}
+    tree.write(SHOP | {"release.yaml": release, "prod.yaml": {"resources": limit("2Gi")}})
+
+    assert outcomes(tree.report(".")) == {"shop for HelmRelease shop": True}
+    assert tree.fix(".", "--strict")[1] == {"prod.yaml"}
+
+
+def test_templates_and_an_operators_variables_are_counted(tree):
+    resources = {"requests": {"memory": "8Gi"}, "limits": {"memory": "${SIZE}"}}
+    db = {"apiVersion": "example.com/v1", "kind": "Db", "spec": {"resources": resources}}
+    templates = dict.fromkeys(["a.yaml.j2", "b.yaml.gotmpl"], text(DENIED) + "{{ end }}")
+    tree.write(templates | {"db.yaml": db})
+
+    report = tree.report(".")
+
+    assert {each["file"] for each in report["unchecked"]} == {*templates, "db.yaml"}
+    assert check(".").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["# API\n  apiVersion: v1\n  kind: [", "kind: Deployment\n\nspec: {}\nmetadata: {name: a}"],
+    ids=["indented", "no-api-version"],
+)
+def test_a_broken_manifest_is_not_taken_for_another_tools_file(tree, content):
+    tree.write(BASE | {"api.yaml": content})
+
+    assert check(".").exit_code == 2
 
 
 def test_paths_for_github_start_at_the_top(tree, monkeypatch):

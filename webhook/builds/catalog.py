@@ -94,6 +94,8 @@ class Catalog:
     def _configured_charts(self) -> Iterator[Build]:
         for entry in (each for each in self.repository.config.builds if each.chart):
             folder, *files = (self.repository.in_config(p) for p in (entry.chart, *entry.values))
+            if not is_chart(folder) and self.repository.is_current:
+                raise InputError(f"there is no chart at {quoted(entry.chart)}", CONFIG_FILE)
             release = Release((), entry.release, entry.namespace)
             chart = self.new_chart(os.path.realpath(folder), files, release)
             chart.name += f" with {', '.join(entry.values)}" if files else ""

@@ -12,6 +12,7 @@ from webhook.builds.build import Build, Deployer, Relocate, Rendering
 from webhook.builds.catalog import Catalog
 from webhook.builds.fields import list_at, mapping_at, text_at
 from webhook.builds.helm.chart import Chart, Release
+from webhook.builds.helm.values import VALUES_FILE
 from webhook.builds.plain import PlainFiles
 from webhook.builds.repository import name_in_url
 from webhook.builds.snippets import Snippet, snippets_in_string
@@ -108,7 +109,12 @@ class DeployerReader:
         name = text_at(spec, "releaseName") or f"{target}-{self._name}".removeprefix("-")
         namespace = target or text_at(self._found.value, "metadata", "namespace")
         files = [os.path.join(self._top, text_at(each)) for each in list_at(chart, "valuesFiles")]
-        build = self._chart(folder, files, Release((), name, namespace, tuple(inline)))
+        # Flux's valuesFiles take the place of the chart's values.yaml.
+        uses_defaults = not files or os.path.join(folder, VALUES_FILE) in map(
+            os.path.normpath, files
+        )
+        release = Release((), name, namespace, tuple(inline), uses_defaults=uses_defaults)
+        build = self._chart(folder, files, release)
         build.unknown = build.unknown or unknown
         return build
 

@@ -16,11 +16,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def run(command: Sequence[str], stdin: bytes = b"") -> bytes:
+def run(command: Sequence[str], stdin: bytes = b"", **variables: str) -> bytes:
     """Its standard output. If it fails, raises InputError with the message that it printed."""
     program = command[0]
     # Git would otherwise wait for a password to a remote base.
-    environment = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
+    environment = {**os.environ, "GIT_TERMINAL_PROMPT": "0", **variables}
     try:
         done = subprocess.run(
             command, input=stdin, capture_output=True, timeout=MAX_SECONDS, env=environment

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 from msgspec import Struct
 
+from webhook.builds.fields import leaves
 from webhook.builds.sources import (
     DEPLOYERS,
+    HEADER,
     folders_above,
     in_real_folder,
     is_repository,
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 CONFIG_FILE = ".plimsoll.yaml"
 
 _GENERATED = rb"(?im)^#.*(do not edit|@generated|\b(auto-?generated|generated (by|from|file))\b)"
-_HEADER = rb"(?:\s|---|#.*)*"
+_SOPS = rb'(?m)^sops:|^\s*"sops": *\{'
 
 
 class BuildEntry(Struct, forbid_unknown_fields=True, rename="camel"):
@@ -85,6 +87,8 @@ class Repository:
                 if len(self.tops) > 1:
                     raise InputError("check this repository apart from the others", file)
                 self.config, self.config_folder = _read_config(os.path.relpath(file)), top
+            elif os.path.lexists(file := os.path.join(top, ".plimsoll.yml")):
+                raise InputError(f"rename it to {CONFIG_FILE}", os.path.relpath(file))
 
     def top_of(self, path: str) -> str | None:
         return self._top_of_folder(path if os.path.isdir(path) else os.path.dirname(path))
@@ -104,11 +108,15 @@ class Repository:
         return {name_in_url(word) for each in remotes for word in each.split() if ":" in word}
 
     def has_deployers(self) -> bool:
-        """Whether an object of Flux or Argo CD, outside the paths, may deploy a file in them."""
+        """Whether an object of Flux or Argo CD, outside the paths, may deploy a file in them.
+
+        True if Git cannot say, as when it is missing or distrusts the folder's owner.
+        """
         search = ["grep", "--untracked", "--quiet", "-F", *(f"-e{group}" for group, _ in DEPLOYERS)]
         tops = set(self.tops) - self.paths if self.paths else ()
         return not self.is_current or any(
-            git(top, *search, "*.yaml", "*.yml") == "" for top in tops
+            git(top, *search, "*.yaml", "*.yml") == "" or git(top, "rev-parse") is None
+            for top in tops
         )
 
     def is_ignored(self, path: str) -> bool:
@@ -130,14 +138,16 @@ class Repository:
         from pathspec import GitIgnoreSpec
 
         try:
-            return GitIgnoreSpec.from_lines(self.config.exclude)
+            return GitIgnoreSpec.from_lines(
+                re.sub(r"^(!?)\./", r"\1/", each) for each in self.config.exclude
+            )
         except ValueError as error:
             raise InputError(f"exclude: {error}", CONFIG_FILE) from error
 
     def files_in(self, top: str) -> Iterator[str]:
         """Every file in a real folder that Git does not ignore."""
         for folder, subfolders, names in os.walk(top):
-            kept = (name for name in subfolders if name not in (".git", "node_modules"))
+            kept = (name for name in subfolders if name != ".git")
             subfolders[:] = sorted(n for n in kept if not self.is_ignored(os.path.join(folder, n)))
             paths = (os.path.join(folder, name) for name in sorted(names))
             yield from (path for path in paths if not self.is_ignored(path))
@@ -150,7 +160,9 @@ class Repository:
             return f"it is outside the {'repository' if self.tops else 'paths given'}"
         if self.is_within_ignored(path):
             return "Git ignores it"
-        header = re.match(_HEADER, as_utf8(data))
+        if re.search(_SOPS, data):
+            return "an edit would break its SOPS checksum; change it with `sops edit`"
+        header = re.match(HEADER, as_utf8(data))
         if (header and re.search(_GENERATED, header[0])) or path in self._marked_generated:
             return "it is marked as generated; change what generates it"
         return None
@@ -197,6 +209,9 @@ def _read_config(name: str) -> Config:
     place, value = SourceLocation(documents[0]), documents[0].value
     if errors := [str(place.error(*each)) for each in schema_errors(value, Config)]:
         raise InputError("\n".join(errors))
+    for path, leaf in leaves(value):
+        if "\0" in str(leaf):
+            raise place.error(path, "may not hold a NUL character")
     config = msgspec.convert({key: each for key, each in value.items() if each}, Config)
     for index, entry in enumerate(config.builds):
         of_chart = entry.chart or entry.values or entry.release

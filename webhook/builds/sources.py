@@ -18,7 +18,13 @@ DEPLOYERS = (
 """The groups and kinds that are followed to a source in the repository."""
 
 _EXTENSIONS = (".yaml", ".yml", ".json", ".gotmpl", ".jsonnet")
-_MANIFEST = rb"""(?m)(?:^(?:- )?|\A\s*|["{] *)apiVersion"? *:|^kind:.*\nmetadata:"""
+HEADER = rb"(?:\s|---|#.*)*+"
+"""The comments that a file opens with."""
+_MANIFEST = (
+    rb"""(?m)(?:^(?:- )?|\A%s|["{] *)apiVersion"? *:|\A(?=(?s:.*)^kind:)(?s:.*)^metadata:"""
+    % HEADER
+)
+_TEMPLATE = r"(?i)\.(gotmpl|ya?ml\.(j2|tmpl|tpl|tftpl|template))$"
 _RESOURCES = rb"""[rR]esources"?:(?: &\S+)?(?:\s*#.*\n)*[\s{"]*(?:requests|limits)"?:"""
 
 
@@ -76,6 +82,11 @@ def files_under(top: str) -> set[str]:
 def is_source(path: str) -> bool:
     """Whether a file may say what to deploy, going by its name."""
     return path.lower().endswith(_EXTENSIONS) or os.path.basename(path) in KUSTOMIZATION_FILES
+
+
+def is_template(path: str) -> bool:
+    """Whether a tool that we do not run turns it into YAML, going by its name."""
+    return bool(re.search(_TEMPLATE, path))
 
 
 def looks_like_manifest(data: bytes) -> bool:

@@ -9,6 +9,7 @@ from webhook.builds.repository import CONFIG_FILE, Repository
 from webhook.builds.sources import (
     any_near_a_build,
     is_source,
+    is_template,
     is_within,
     looks_like_manifest,
     mentions_deployer,
@@ -223,7 +224,8 @@ class ManifestFiles:
             real_folder, names = os.path.realpath(folder), sorted(set(subfolders) - {".git"})
             is_hidden = f"{os.sep}." in folder.removeprefix(path.rstrip(os.sep))
             subfolders.clear()
-            for name in (*sorted(filter(is_source, files)), *names):
+            sources = sorted(name for name in files if is_source(name) or is_template(name))
+            for name in (*sources, *names):
                 found, real = os.path.normpath(f"{folder}/{name}"), os.path.join(real_folder, name)
                 hides = is_hidden or name.startswith(".")
                 if repository.is_ignored(real) or (may_exclude and repository.is_excluded(real)):

@@ -28,8 +28,8 @@ COMPARING_RULES = ("request-within-limit", "request-equals-limit", "ratio")
 _NOT_OPERATORS = ("k8s.io", "kyverno.io", "gatekeeper.sh", "kubewarden.io", "skaffold")
 
 
-def fragments_in(found: Object) -> Iterator[tuple[FieldPath, Pod]]:
-    """Those with a template or a variable for an amount are left out."""
+def fragments_in(found: Object) -> Iterator[tuple[FieldPath, Pod | None]]:
+    """An amount that is a template or a variable is left out of the pod, and yields None."""
     if "." not in found.group or found.group.endswith(_NOT_OPERATORS):
         return
     spec = mapping_at(found.value, "spec")
@@ -41,6 +41,11 @@ def fragments_in(found: Object) -> Iterator[tuple[FieldPath, Pod]]:
                     blocks += resources_in(document.value, path)
     for path, block in blocks:
         written = {side: _amounts(block, side) for side in SIDE_KEYS}
+        for side, known in written.items():
+            if any(
+                mapping_at(block, side)[name] for name in mapping_at(block, side).keys() - known
+            ):
+                yield (*path, side), None
         if any(written.values()):
             holder = field_at(found.value, path[:-1])
             key = next(step for step in reversed(path[:-1]) if isinstance(step, str))

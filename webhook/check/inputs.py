@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from webhook.builds.discovery import Discovery
 
 _MAX_ERRORS_PER_FILE = 100
+_UNKNOWN_AMOUNT = "an amount is a variable whose value is not known"
 _TARGET_NAMESPACES = (
     ("spec", "targetNamespace"),
     ("spec", "destination", "namespace"),
@@ -246,8 +247,7 @@ class Inputs:
         if origin.build and b"${" in bytes(found.place.document.source):
             for path, value in leaves(found.value):
                 if has_variable(value) and is_amount(path):
-                    cause = "an amount is a variable whose value is not known"
-                    self.unchecked.append(origin.error(found, cause, path))
+                    self.unchecked.append(origin.error(found, _UNKNOWN_AMOUNT, path))
                     return ()
         try:
             metadata = msgspec.convert(found.value.get("metadata") or {}, ObjectMeta)
@@ -299,9 +299,12 @@ class Inputs:
         deploys = (found.group, found.kind) in DEPLOYING_KINDS
         if deploys and self.discovery and self.discovery.is_followed(found):
             return
-        fragments = list(fragments_in(found)) if self.with_fragments else []
+        blocks = list(fragments_in(found)) if self.with_fragments else []
+        fragments = [(path, pod) for path, pod in blocks if pod]
         if cause := unchecked_cause(found, has_fragments=bool(fragments)):
             self.unchecked.append(origin.error(found, cause))
+        elif unknown := [path for path, pod in blocks if not pod]:
+            self.unchecked.append(origin.error(found, _UNKNOWN_AMOUNT, unknown[0]))
         for _, pod in fragments if not deploys else ():
             pod.template_origin = "owned-workload"  # Such is what an operator makes.
         # It most likely becomes a built-in workload, which the API server validates as written.

@@ -6,7 +6,13 @@ from typing import Any
 
 from webhook.builds.fields import mapping_at
 from webhook.builds.repository import CONFIG_FILE
-from webhook.builds.sources import DEPLOYERS, is_helmfile, looks_like_manifest, sets_resources
+from webhook.builds.sources import (
+    DEPLOYERS,
+    is_helmfile,
+    is_template,
+    looks_like_manifest,
+    sets_resources,
+)
 from webhook.manifests.objects import Object
 from webhook.text import FieldPath, dotted, printable
 
@@ -59,6 +65,8 @@ def other_tool(name: str, data: bytes) -> str | None:
         return "Jsonnet is not rendered; pipe its output to `plimsoll check -`"
     if is_helmfile(name, data):
         return "a helmfile is not rendered; pipe `helmfile template` to `plimsoll check -`"
+    if is_template(name) and looks_like_manifest(data):
+        return "a template is not rendered; pipe its output to `plimsoll check -`"
     return None
 
 

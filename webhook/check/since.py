@@ -83,9 +83,9 @@ class Revision:
                 raise InputError(f"git cannot check out {quoted(self._name)}")
         # Git does not have the dependencies of charts, so today's stand in.
         for path in self._files.repository.ignored(self._top):
-            if "charts" in path.split(os.sep)[-2:]:
+            copy = top + path.removeprefix(self._top)
+            if "charts" in path.split(os.sep)[-2:] and is_within(os.path.realpath(copy), top):
                 with suppress(OSError):
-                    copy = top + path.removeprefix(self._top)
                     os.makedirs(os.path.dirname(copy), exist_ok=True)
                     os.symlink(path, copy)
         return top

@@ -46,6 +46,7 @@ class Release(Struct, frozen=True):
     namespace: str = ""
     inline_values: tuple[Snippet, ...] = ()
     flags: tuple[str, ...] = ()
+    uses_defaults: bool = True
 
 
 class Chart(Build):
@@ -58,6 +59,7 @@ class Chart(Build):
         if kustomization_in(folder):  # The overlay there already has the folder's name.
             self.name = os.path.join(self.name, CHART_FILE)
         self.release = release
+        self._uses_defaults = release.uses_defaults or not release.values_files
         self.namespace = release.namespace
 
     @cached_property
@@ -73,7 +75,9 @@ class Chart(Build):
     @cached_property
     def values(self) -> ChartValues:
         inline = self.release.inline_values
-        return ChartValues(self.folder, self._values_files, inline, self.sources)
+        return ChartValues(
+            self.folder, self._values_files, inline, self.sources, uses_defaults=self._uses_defaults
+        )
 
     @cached_property
     def _dependencies(self) -> list[tuple[str, str]]:
@@ -118,7 +122,7 @@ class Chart(Build):
 
     def _assembled(self, relocate: Relocate, scratch: str) -> str:
         """The chart with its `file://` dependencies as they are now, not as last packaged."""
-        if not self._dependencies:
+        if self._uses_defaults and not self._dependencies:
             return relocate(self.folder)
         for place, folder in [("", self.folder), *self._dependencies]:
             target = Path(scratch, "chart", place)
@@ -129,6 +133,8 @@ class Chart(Build):
             for entry in [*source.iterdir(), *source.glob("charts/*")]:
                 if entry != source / "charts":
                     (target / entry.relative_to(source)).symlink_to(entry)
+        if not self._uses_defaults:
+            Path(scratch, "chart", VALUES_FILE).unlink(missing_ok=True)
         return os.path.join(scratch, "chart")
 
 

@@ -54,7 +54,13 @@ class _ValuesFile(NamedTuple):
 
 class ChartValues:
     def __init__(
-        self, folder: str, files: Sequence[str], inline: Sequence[Snippet], sources: SourceFiles
+        self,
+        folder: str,
+        files: Sequence[str],
+        inline: Sequence[Snippet],
+        sources: SourceFiles,
+        *,
+        uses_defaults: bool,
     ) -> None:
         self.sources = sources
         self.charts = dict(_with_subcharts(_read_folder(folder, sources), ()))
@@ -63,6 +69,7 @@ class ChartValues:
             _ValuesFile(key, Snippet.of(document), bool(chart.folder), is_default=True)
             for key, chart in self.charts.items()
             for document in chart.defaults
+            if key or uses_defaults
         ]
         documents = [each for file in files for each in _documents(file, sources)]
         self._files += [_ValuesFile((), each) for each in (*map(Snippet.of, documents), *inline)]

@@ -20,6 +20,7 @@ from webhook.builds.build import Build, NeedsSetupError, Relocate, Rendering, be
 from webhook.builds.copies import copy_of
 from webhook.builds.fields import field_at, mapping_at, same_amount, text_at
 from webhook.builds.kustomize.edits import plan_overlay_edits
+from webhook.builds.kustomize.helm_guard import REFUSAL, guard_flag
 from webhook.builds.kustomize.kustomization import Kustomization, Patch, with_fields
 from webhook.builds.kustomize.layers import KustomizeLayer, layers_of_patch
 from webhook.builds.repository import CONFIG_FILE
@@ -31,6 +32,8 @@ from webhook.text import FieldPath
 
 # What kustomize says when a build needs more than its default permissions.
 _SETUP = {
+    REFUSAL: "its helmCharts could load a plugin, pass helm a flag, or write outside the build; "
+    "build it yourself, and pipe it to `plimsoll check -`",
     "--enable-helm": f"it has helmCharts; allow them under `builds` in {CONFIG_FILE}",
     "security; file": f"it reads outside its folder; allow that under `builds` in {CONFIG_FILE}",
     "plugins disabled": "it needs a plugin; build it yourself, and pipe it to `plimsoll check -`",
@@ -55,11 +58,6 @@ class Overlay(Build):
 
     def render(self, relocate: Relocate = str) -> Rendering:
         kustomization, pulls_charts = self.kustomization, "--enable-helm" in self.flags
-        homes = (
-            text_at(k.fields, "helmGlobals", "configHome") for k in kustomization.with_included
-        )
-        if pulls_charts and any(homes):
-            raise NeedsSetupError(_SETUP["plugins disabled"])  # Helm would run those in there.
         if not (kustomization.added or pulls_charts):
             return self._build(relocate(self.folder))
         # In a copy, since the kustomization is rewritten, and charts are pulled into its folder.
@@ -68,9 +66,11 @@ class Overlay(Build):
             file = Path(again(relocate(kustomization.file)))
             fields = first_document(file.read_bytes(), "").value if file.exists() else None
             file.write_text(json.dumps(with_fields(mapping_at(fields), kustomization.added)))
-            return self._build(str(file.parent))
+            scratch = again("")
+            guard = [guard_flag(scratch)] if pulls_charts else []
+            return self._build(str(file.parent), *guard, TMPDIR=scratch)
 
-    def _build(self, folder: str) -> Rendering:
+    def _build(self, folder: str, *flags: str, **environment: str) -> Rendering:
         if shutil.which("kustomize"):
             command = ["kustomize", "build", *self.flags]
         elif shutil.which("kubectl"):
@@ -78,7 +78,9 @@ class Overlay(Build):
         else:
             raise InputError("neither kustomize nor kubectl is on PATH; install one to build it")
         try:
-            return RenderedOverlay(self, programs.run([*command, folder]))
+            return RenderedOverlay(
+                self, programs.run([*command, *flags, folder], b"", **environment)
+            )
         except InputError as error:
             for words, cause in _SETUP.items():
                 if words in error.cause:
