@@ -32,6 +32,8 @@ CONSTRAINTS: dict[str, dict[str, Any]] = {
     "ports.dryRun": PORT,
     "ports.ops": PORT,
     "audit.intervalSeconds": {"minimum": 1, "maximum": 86400},
+    "audit.sampleSeconds": {"minimum": 1, "maximum": 86400},
+    "audit.learningPeriodSeconds": {"minimum": 1, "maximum": 35 * 86400},
     "audit.prometheus.url": {"pattern": r"^(https?://[^\s/?#@]+(/[^\s?#@]*)?)?$"},
     "audit.prometheus.history": {"pattern": "^([1-9][0-9]{0,3}[mhdw])+$"},
     "audit.prometheus.labels": STRINGS,
@@ -43,7 +45,14 @@ CONSTRAINTS: dict[str, dict[str, Any]] = {
 }
 
 # `helm upgrade --reuse-values` leaves out the values that the installed chart did not have.
-MAY_BE_ABSENT = ("audit", "dashboard", "controllersFailOpen")
+MAY_BE_ABSENT = (
+    "controllersFailOpen",
+    "sampleSeconds",
+    "learningPeriodSeconds",
+    "heal",
+    "kubelets",
+)
+MAY_BE_ABSENT += ("audit", "dashboard")
 
 # `kubectl delete -f` deletes in file order, and the webhooks must be gone before the replicas stop.
 ORDER = {"ValidatingWebhookConfiguration": -2, "MutatingWebhookConfiguration": -1, "Deployment": 1}

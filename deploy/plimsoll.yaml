@@ -143,15 +143,21 @@ metadata:
   name: plimsoll-audit
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces, nodes], verbs: [get, list]}
   - apiGroups: [""]
-    resources: [namespaces, nodes, limitranges, resourcequotas, podtemplates]
+    resources: [limitranges, resourcequotas, podtemplates, replicationcontrollers]
     verbs: [list]
-  - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list]}
-  - {apiGroups: [batch], resources: [cronjobs], verbs: [list]}
-  # `get` leads from a killed pod to its workload.
-  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get, list]}
-  - {apiGroups: [apps], resources: [replicasets], verbs: [get, list]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [get, list]}
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [list]
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
+  # Each team's copy of its own sizes. It is written by server-side apply, so the name binds.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [plimsoll-sizes]
+    verbs: [create, patch]
+  - {apiGroups: [""], resources: [pods/resize], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   # The custom kinds that every policy covers, and those that yours adds.
   - {apiGroups: [apps.kruise.io], resources: [clonesets], verbs: [list]}
   - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list]}
@@ -178,8 +184,8 @@ rules:
     resources: [clusterroles]
     resourceNames: [plimsoll-audit]
     verbs: [get]
-  # After a restart, its own Events say which kills have been counted.
-  - {apiGroups: [""], resources: [events], verbs: [list, create, patch]}
+  # After a restart, its own Events say which kills have been counted. Kubelets' show evictions.
+  - {apiGroups: [""], resources: [events], verbs: [list, watch, create, patch]}
   - {apiGroups: [openreports.io], resources: [reports], verbs: [list]}
   - apiGroups: [openreports.io]
     resources: [reports]
@@ -190,6 +196,18 @@ rules:
     resources: [policyreports]
     resourceNames: [plimsoll, plimsoll-2, plimsoll-3, plimsoll-4, plimsoll-5, plimsoll-6, plimsoll-7, plimsoll-8, plimsoll-9, plimsoll-10, plimsoll-11, plimsoll-12, plimsoll-13, plimsoll-14, plimsoll-15, plimsoll-16, plimsoll-17, plimsoll-18, plimsoll-19, plimsoll-20]
     verbs: [create, patch, delete]
+---
+# Source: plimsoll/templates/audit-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plimsoll-kubelets
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.3.0"
+rules:
+  - {apiGroups: [""], resources: [nodes/metrics, nodes/stats], verbs: [get]}
 ---
 # Source: plimsoll/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -226,6 +244,19 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll-audit}
 subjects:
   - {kind: ServiceAccount, name: plimsoll-audit, namespace: "plimsoll"}
+---
+# Source: plimsoll/templates/audit-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: plimsoll-kubelets
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.3.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll-kubelets}
+subjects:
+  - {kind: ServiceAccount, name: plimsoll-kubelets, namespace: "plimsoll"}
 ---
 # Source: plimsoll/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -299,8 +330,12 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [plimsoll-policy, plimsoll-last-good-policy, plimsoll-baseline]
-    verbs: [get]
+    # RBAC cannot match a prefix, so the admission policy below confines the writes to the store.
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [plimsoll-kubelets]
+    verbs: [create]
   # Its arguments stand in for the webhook configuration while the emergency switch is on.
   - apiGroups: [apps]
     resources: [deployments]
@@ -322,11 +357,9 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [plimsoll-baseline, plimsoll-last-good-policy]
-    verbs: [list, watch, create, patch]
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [plimsoll-policy]
-    verbs: [list, watch]
+    verbs: [create, patch]
+  # The policy, and the learned sizes, of which there is a ConfigMap for each namespace.
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: ["plimsoll-tls"]
@@ -447,6 +480,19 @@ metadata:
     app.kubernetes.io/instance: "plimsoll"
     app.kubernetes.io/version: "0.3.0"
 ---
+# Source: plimsoll/templates/audit-rbac.yaml
+# Every kubelet sees this account's token, so it has no other right.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: plimsoll-kubelets
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.3.0"
+automountServiceAccountToken: false
+---
 # Source: plimsoll/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -457,6 +503,42 @@ metadata:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
     app.kubernetes.io/version: "0.3.0"
+---
+# Source: plimsoll/templates/audit-rbac.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: plimsoll-audit
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "plimsoll"}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [configmaps]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: audit-pod
+      expression: request.userInfo.username == "system:serviceaccount:plimsoll:plimsoll-audit"
+  validations:
+    - expression: request.name.startsWith("plimsoll-sizes-")
+      message: the audit pod writes only the store of learned sizes
+---
+# Source: plimsoll/templates/audit-rbac.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: plimsoll-audit
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/version: "0.3.0"
+spec: {policyName: plimsoll-audit, validationActions: [Deny]}
 ---
 # Source: plimsoll/templates/audit.yaml
 apiVersion: apps/v1
@@ -523,7 +605,9 @@ spec:
             - audit
             - --continuous
             - --interval=600
-            - --no-kubelets
+            - --sample-interval=60
+            - --learning-period=259200
+            - --kubelet-account=plimsoll-kubelets
             - --host=
             - --ops-port=9090
             - --page-port=8080

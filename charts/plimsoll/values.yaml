@@ -102,11 +102,23 @@ networkPolicy:
   dryRunFrom: []
 
 audit:
-  # -- Run the continuous audit, which writes Events, PolicyReports and metrics. Admission never
-  # depends on it.
+  # -- Run the audit pod, which learns sizes, heals kills, and writes Events, PolicyReports and
+  # metrics. Admission never depends on it.
   enabled: true
-  # -- The wait between passes over the whole cluster. Kills are reported without waiting for one.
+  # -- The wait between reports on the whole cluster. Kills are answered without waiting for one.
   intervalSeconds: 600
+  # -- The wait between readings of use. It is longer where a reading takes over a fifth of this.
+  sampleSeconds: 60
+  # -- For how long a workload is watched before a new limit may rest on that. Three days. A
+  # high-water mark must cover a third of it.
+  learningPeriodSeconds: 259200
+  # -- Resize or evict the pods that run with less than their learned size.
+  heal: true
+  kubelets:
+    # -- Read kubelets, for storage and high-water marks. Without them, the metrics API serves.
+    enabled: true
+    # -- Do not verify kubelets' certificates. kubeadm's and kind's are self-signed.
+    insecureTLS: false
   # -- The audit pod's resources. This memory is enough for 150,000 pods.
   resources:
     requests: {cpu: 50m, memory: 512Mi, ephemeral-storage: 100Mi}

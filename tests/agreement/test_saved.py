@@ -3,14 +3,12 @@
 import json
 import random
 
-import msgspec
 import pytest
 
 from tests.audit.test_risks import EVICTED, admitted, enforced
 from tests.audit.test_workloads import workload
 from tests.capacity.clusters import as_list, owned_by, plimsoll, report, running, within
 from tests.support.objects import STORAGE, container, quota
-from webhook.continuous.kills import recent_kills
 
 
 def random_workloads(choose):
@@ -64,9 +62,8 @@ def test_a_pods_storage_limit_is_ours_only_if_every_part_of_it_is(sidecar, is_ou
 
     (size,) = (each for each in found["sizes"] if each["scope"] == "pod")
     is_killed = any(risk["type"] == "killed" for risk in found["risks"])
-    has_event = bool(list(recent_kills(msgspec.Raw(msgspec.json.encode(evicted)), 1)))
     assert (size["limit"], size["limitFromPlimsoll"]) == (total, is_ours)
-    assert is_killed == has_event == is_ours
+    assert is_killed == is_ours
 
 
 def test_workloads_that_differ_only_in_their_api_group_stay_apart(tmp_path):

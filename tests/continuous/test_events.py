@@ -1,31 +1,22 @@
-"""Which kills are counted, and when Events are written."""
+"""When Events are written."""
 
-import time
-
-import msgspec
 import pytest
 
-from tests.capacity.clusters import running
-from tests.continuous.pods import PATCHED, ago, evicted, oom_killed
-from tests.support.objects import container
 from webhook.continuous.events import KILLED, UNENFORCED, Event
-from webhook.continuous.kills import RecentKill, recent_kills
-from webhook.continuous.recorder import MAX_EVENTS_PER_PASS, MAX_RECENT_KILLS, EventRecorder
+from webhook.continuous.recorder import (
+    MAX_EVENTS_PER_PASS,
+    MAX_RECENT_KILLS,
+    EventRecorder,
+    Occurrence,
+)
 from webhook.kube.meta import OwnerReference
 
 START = 1_800_000_000
 WEB = OwnerReference("apps/v1", "Deployment", "web", "uid")
 
 
-def kills_in(status, annotations=PATCHED, memory="512Mi/512Mi"):
-    meta = {"annotations": annotations, "uid": "u"}
-    stored = running("web", container(memory=memory, storage="/1Gi"), meta=meta, status=status)
-    raw = msgspec.Raw(msgspec.json.encode(stored))
-    return [kill for _, kill in recent_kills(raw, int(time.time()))]
-
-
 def kill(number, at=START):
-    return RecentKill(str(number), at, "OOMKilled", f"kill {number}")
+    return Occurrence.of(str(number), at, f"kill {number}")
 
 
 def unenforced(message="no limit", workload=WEB):
@@ -48,24 +39,6 @@ def writes(recorder, seconds, each_pass=None, start=START):
     return written
 
 
-@pytest.mark.parametrize("status", [oom_killed, evicted])
-def test_a_kill_is_ours_only_at_a_limit_that_we_set_and_counts_only_while_recent(status):
-    assert len(kills_in(status(ago(5)))) == 1
-    assert kills_in(status(ago(5)), annotations={}) == []
-    assert kills_in(status(ago(3600))) == []
-
-
-def test_a_limit_that_its_author_has_resized_is_theirs():
-    assert kills_in(oom_killed(ago(5)), memory="256Mi/256Mi") == []
-
-
-def test_a_kill_keeps_its_identity_while_its_pod_changes():
-    earlier, later = ago(9), ago(5)
-    assert kills_in(oom_killed(later, "state")) == kills_in(oom_killed(later, "lastState"))
-    assert kills_in(oom_killed(earlier))[0].identifier != kills_in(oom_killed(later))[0].identifier
-    assert kills_in(evicted(earlier))[0].identifier == kills_in(evicted(later))[0].identifier
-
-
 def test_what_still_holds_is_one_series_refreshed_before_it_expires_across_restarts():
     first = writes(EventRecorder(), 2000, lambda: [unenforced()])
     later = writes(restored(first[-1:]), 4000, lambda: [unenforced()], START + 2000)
@@ -86,7 +59,7 @@ def test_what_is_not_known_to_hold_is_left_to_expire(later_passes):
 
 def test_refreshing_a_kill_does_not_make_it_look_like_another():
     recorder = EventRecorder()
-    recorder.add_kill("shop", WEB, kill(1))
+    recorder.add("shop", WEB, KILLED, kill(1))
 
     written = writes(recorder, 4000, lambda: [Event("shop", WEB, KILLED, "from a pass")])
 
@@ -96,14 +69,16 @@ def test_refreshing_a_kill_does_not_make_it_look_like_another():
 def test_a_storm_of_kills_makes_few_writes_of_a_bounded_size():
     recorder, written = EventRecorder(), []
     for number in range(1200):
-        assert recorder.add_kill("shop", WEB, kill(number, START + number // 20))
+        assert recorder.add("shop", WEB, KILLED, kill(number, START + number // 20))
         written += recorder.take_due(START + number // 20, 20)
     written += recorder.take_due(START + 60, 20)
 
     assert (len(written), written[-1].count) == (5, 1200)
     assert len(written[-1].kills) == MAX_RECENT_KILLS
     restarted = restored(written[-1:])
-    assert not any(restarted.add_kill("shop", WEB, kill(n, START + n // 20)) for n in range(1200))
+    assert not any(
+        restarted.add("shop", WEB, KILLED, kill(n, START + n // 20)) for n in range(1200)
+    )
 
 
 def test_a_pass_writes_a_bounded_number_and_a_kill_goes_first():
@@ -111,7 +86,7 @@ def test_a_pass_writes_a_bounded_number_and_a_kill_goes_first():
     many = [unenforced(workload=OwnerReference(uid=str(n))) for n in range(MAX_EVENTS_PER_PASS + 7)]
 
     assert recorder.set_current(many, START, 2400) == 7
-    recorder.add_kill("shop", WEB, kill(1))
+    recorder.add("shop", WEB, KILLED, kill(1))
     written = writes(recorder, 200)
     assert (written[0].reason, len(written)) == (KILLED, MAX_EVENTS_PER_PASS + 1)
 
@@ -126,7 +101,7 @@ def test_a_failed_write_is_repeated_as_it_was():
 
 def test_a_write_that_is_always_refused_is_given_up_once_it_is_out_of_date():
     recorder = EventRecorder()
-    recorder.add_kill("shop", WEB, kill(1))
+    recorder.add("shop", WEB, KILLED, kill(1))
     recorder.set_current([unenforced()], START, 2400)
 
     for now in range(START, START + 3600, 300):

@@ -18,9 +18,9 @@ from tests.support.programs import require
 from tests.support.traffic import BEYOND_REPAIR, metric, try_pod
 from tests.usage.recorded import prometheus
 from webhook.cli.inventory import open_inventory
-from webhook.continuous.kills import RecentKill
 from webhook.continuous.metrics import MAX_NAMESPACES, AuditMetrics
 from webhook.engine.clock import today
+from webhook.usage.model import Kill
 from webhook.workloads.auditor import audit
 from webhook.workloads.report import AuditOptions
 
@@ -47,7 +47,9 @@ def test_namespaces_past_the_bound_are_summed_and_the_worst_keep_their_names(tmp
 
     metrics.set_pass(audit(inventory, AuditOptions(today())), 1000, 1, 0)
     for number in range(total):
-        metrics.add_kill(f"team-{number}", RecentKill("", 1000, "Evicted", ""), is_new=True)
+        metrics.add_kill(
+            f"team-{number}", Kill("Evicted", "pod", "", "", None, "web", time=1000), is_new=True
+        )
 
     text = generate_latest(registry).decode()
     assert len(re.findall("^plimsoll_audit_workloads", text, re.M)) == MAX_NAMESPACES + 1

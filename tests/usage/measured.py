@@ -9,8 +9,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from unittest.mock import patch
 
-import msgspec
-
 from tests.capacity.clusters import as_list, namespace, node, owned_by, plimsoll, running, within
 from tests.support.objects import STORAGE, container, deployment, pod
 from webhook.cluster.inventory.saved import SavedInventory
@@ -108,10 +106,8 @@ def storage_watched():
 @contextmanager
 def saved_with_kubelets(pods):
     """Gives a saved cluster kubelets, each with these stats."""
-    client = SimpleNamespace(
-        get=lambda path, into, **_: msgspec.convert({"pods": pods}, into),
-        request=lambda *_, **__: cadvisor(pods),
-    )
+    served = {"summary": json.dumps({"pods": pods}).encode(), "cadvisor": cadvisor(pods)}
+    client = SimpleNamespace(request=lambda _, path, **__: served[path.rpartition("/")[2]])
     with patch.object(SavedInventory, "client", client):
         yield
 

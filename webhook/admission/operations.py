@@ -28,6 +28,7 @@ from webhook.engine.findings import Violation
 from webhook.engine.messages import repair_hint
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
+from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod import MIRROR, Pod
 from webhook.kube.workloads import POD, WorkloadKind
 from webhook.policy.load import CONFIG_MAP, LAST_GOOD_CONFIG_MAP
@@ -63,7 +64,7 @@ class PodReview(Struct, gc=False):
         try:
             if (pod := self.read_pod()) is None:
                 return SKIPPED
-            context = Context.of(pod, self.kind, self.policy, namespace, today, self.webhook)
+            context = self._context(pod, namespace, today)
         except InputError as error:
             return self.respond_to_error(str(error), namespace)
         if self.webhook == "mutate":
@@ -77,7 +78,7 @@ class PodReview(Struct, gc=False):
 
     def decide(self, pod: Pod, namespace: Namespace, today: date) -> Decision:
         def decide_on(pod: Pod) -> Decision:
-            context = Context.of(pod, self.kind, self.policy, namespace, today, self.webhook)
+            context = self._context(pod, namespace, today)
             return decide(pod, context)
 
         decision, request = decide_on(pod), self.request
@@ -97,6 +98,12 @@ class PodReview(Struct, gc=False):
             if self.kind.has_same_template(request.object, request.old_object):
                 return allow_existing_violations(decision, before, "new pods will be refused")
         return decision
+
+    def _context(self, pod: Pod, namespace: Namespace, today: date) -> Context:
+        kind, workload = self.kind, None
+        if kind.template_path:
+            workload = WorkloadRef(namespace.name, kind.kind, self.request.name or "", kind.group)
+        return Context.of(pod, kind, self.policy, namespace, today, self.webhook, workload)
 
     def _with_repairs(
         self, pod: Pod, decision: Decision, is_excused: Callable[[Violation], bool]

@@ -31,6 +31,7 @@ class NodeAllocation(Struct):
     taints: list[Taint] = []
     cordoned: bool = False
     ready: bool = True
+    kubelet_address: str = ""
     pressure_until: float = -1
     """When its condition MemoryPressure last ended, in seconds since 1970."""
 
@@ -126,6 +127,7 @@ def _empty_allocation(node: Node) -> NodeAllocation:
         Counter(allocatable),
         labels={key: value or "" for key, value in node.labels.items()},
         taints=node.spec.taints or [],
+        kubelet_address=status.kubelet_address,
         cordoned=node.spec.unschedulable,
         ready=all(c.status == "True" for c in status.conditions or () if c.type == "Ready"),
         pressure_until=max(

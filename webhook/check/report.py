@@ -86,7 +86,8 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
                 alone = replace(namespace, limit_ranges=(), quotas=())
                 decision = decide(pod, Context.of(pod, workload.kind, inputs.policy, alone, date))
             else:
-                context = Context.of(pod, workload.kind, inputs.policy, namespace, date)
+                ref = workload.ref if workload.kind.template_path else None
+                context = Context.of(pod, workload.kind, inputs.policy, namespace, date, None, ref)
                 decision = cache.get(pod, context, _apply_strict, strict)
         except InputError as error:
             position = workload.position()

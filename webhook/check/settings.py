@@ -48,7 +48,7 @@ class NamespaceSettings:
         for key, quota in self._quotas.get(name, {}).items():
             # A file's own status may already count the workloads beside it.
             quotas[key] = replace(quota, used=quotas[key].used if key in quotas else {})
-        return Namespace.named(
+        namespace = Namespace.named(
             name,
             {**base.labels, **self._labels.get(name, {})},
             (limit_ranges | self._limit_ranges.get(name, {})).values(),
@@ -58,6 +58,7 @@ class NamespaceSettings:
             runtime_overheads={**base.runtime_overheads, **self._overheads},
             fail_open=base.fail_open,
         )
+        return replace(namespace, learned=base.learned)
 
 
 def _validated_overhead(runtime_class: RuntimeClass) -> dict[str, str]:

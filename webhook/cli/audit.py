@@ -8,40 +8,11 @@ from typing import Any
 import click
 
 from webhook.cli import options, output
+from webhook.cli.continuous import continuous_options, run_continuously
 from webhook.cli.inventory import kubectl_flags, open_inventory, source_options
-from webhook.cli.options import PORT, together
 from webhook.cli.usage import usage_options
 from webhook.usage.sources import UsageOptions
 
-_continuous_options = together(
-    click.option(
-        "--continuous",
-        is_flag=True,
-        help="Keep auditing, and write Events, PolicyReports and metrics. The chart runs this.",
-    ),
-    click.option(
-        "--interval",
-        type=click.IntRange(1, 86400),
-        metavar="SECONDS",
-        default=600,
-        show_default=True,
-        help="With --continuous, the wait between passes.",
-    ),
-    click.option(
-        "--host", default="127.0.0.1", show_default=True, help="For --ops-port; '' is all."
-    ),
-    click.option(
-        "--ops-port", type=PORT, default=9090, show_default=True, help="/healthz and /metrics."
-    ),
-    click.option(
-        "--page-port",
-        type=PORT,
-        default=8080,
-        show_default=True,
-        help="The latest report as a page, always on 127.0.0.1.",
-    ),
-)
-_ONLY_CONTINUOUS = ("interval", "host", "ops_port", "page_port")
 _ONLY_ONCE = ("policy", "namespace", "saved", "format_")
 
 
@@ -51,7 +22,7 @@ _ONLY_ONCE = ("policy", "namespace", "saved", "format_")
 @source_options
 @usage_options
 @options.output_format("policy-report", "html")
-@_continuous_options
+@continuous_options
 def command(
     policy: str | None,
     namespace: str | None,
@@ -61,8 +32,7 @@ def command(
     usage: UsageOptions,
     format_: str,
     continuous: bool,
-    interval: int,
-    **ports: Any,
+    **continuous_flags: Any,
 ) -> None:
     """Say which workloads would be denied, patched or put at risk, and if the nodes have room.
 
@@ -78,13 +48,9 @@ def command(
     audit_options = AuditOptions(today(), policy, namespace, flags, usage, format_ == "html")
     if continuous:
         options.forbid(_ONLY_ONCE, "does not go with --continuous")
-        from webhook.cluster.client import Client
-        from webhook.continuous.auditor import ContinuousAuditor
-        from webhook.continuous.run import serve
-
-        serve(ContinuousAuditor(Client(kubeconfig, context), audit_options, interval), **ports)
+        run_continuously(kubeconfig, context, audit_options, **continuous_flags)
         return
-    options.forbid(_ONLY_CONTINUOUS, "needs --continuous")
+    options.forbid(tuple(continuous_flags), "needs --continuous")
     report = audit(open_inventory(saved, kubeconfig, context), audit_options)
     if format_ == "text":
         output.print_text(as_text.render(report, output.width()))

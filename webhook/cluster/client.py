@@ -12,7 +12,7 @@ import urllib3
 
 from webhook import __version__
 from webhook.cluster.credentials import get_credentials, impersonation_headers, refresh_id_token
-from webhook.cluster.kubeconfig import load_context
+from webhook.cluster.kubeconfig import Cluster, load_context
 from webhook.cluster.transport import make_pool
 from webhook.errors import ClusterError
 from webhook.kube.decoding import decode_stored
@@ -86,6 +86,10 @@ class Client:
     def server(self) -> str:
         """The API server's URL."""
         return self._context.cluster.server.rstrip("/")
+
+    @property
+    def cluster(self) -> Cluster:
+        return self._context.cluster
 
     @property
     def namespace(self) -> str:

@@ -32,14 +32,14 @@ class ComponentHealth:
 
     def __init__(self, name: str, repairs: tuple[str, ...] = ()) -> None:
         self.name = name
-        self._cause: str | None = None
+        self.cause: str | None = None
         # Prometheus sees no increase in a counter that first appears at 1.
         for cause in repairs:
             _REPAIRS.labels(name, cause)
 
     @property
     def failing(self) -> bool:
-        return self._cause is not None
+        return self.cause is not None
 
     @contextmanager
     def report_errors(self) -> Iterator[None]:
@@ -59,21 +59,21 @@ class ComponentHealth:
             self.recover()
 
     def recover(self) -> None:
-        if self._cause is not None:
-            _ACTIVE_FAULTS.labels(self.name, self._cause).set(0)
-            log.info("recovered", extra={"part": self.name, "cause": self._cause})
-            self._cause = None
+        if self.cause is not None:
+            _ACTIVE_FAULTS.labels(self.name, self.cause).set(0)
+            log.info("recovered", extra={"part": self.name, "cause": self.cause})
+            self.cause = None
 
     def repaired(self, cause: str, message: str) -> None:
         _REPAIRS.labels(self.name, cause).inc()
         log.warning(message, extra={"part": self.name, "cause": cause})
 
     def _report(self, cause: str, error: Exception) -> None:
-        if cause == self._cause:
+        if cause == self.cause:
             return
-        if self._cause is not None:
-            _ACTIVE_FAULTS.labels(self.name, self._cause).set(0)
-        self._cause = cause
+        if self.cause is not None:
+            _ACTIVE_FAULTS.labels(self.name, self.cause).set(0)
+        self.cause = cause
         _ACTIVE_FAULTS.labels(self.name, cause).set(1)
         _FAULTS.labels(self.name, cause).inc()
         log.warning(

@@ -70,6 +70,8 @@ class Installation:
     baseline: Baseline
     excluded: frozenset[str]
     fail_open: FailOpen = "controllers"
+    home: str = ""
+    """Its own namespace."""
     switched_off: bool = False
     """The emergency switch is on, so the API server calls neither webhook."""
 
@@ -88,7 +90,8 @@ def read_installation(client: ObjectReader) -> Installation | None:
     if not (configuration and configuration.get("webhooks")):
         return None
     webhook = configuration["webhooks"][0]
-    config_maps = collection(webhook["clientConfig"]["service"]["namespace"], "configmaps")
+    home = webhook["clientConfig"]["service"]["namespace"]
+    config_maps = collection(home, "configmaps")
     has_baseline = annotations_of(configuration).get(_BASELINE_ANNOTATION) != "disabled"
     excluded = frozenset(
         name
@@ -98,7 +101,7 @@ def read_installation(client: ObjectReader) -> Installation | None:
     )
     baseline = _baseline(client, config_maps) if has_baseline else Baseline()
     fail_open = _fail_open([annotations_of(configuration).get(_FAIL_OPEN_ANNOTATION, "")])
-    return Installation(_policy(client, config_maps), baseline, excluded, fail_open)
+    return Installation(_policy(client, config_maps), baseline, excluded, fail_open, home)
 
 
 def read_switched_off_installation(client: ObjectReader) -> Installation | None:
@@ -121,7 +124,9 @@ def read_switched_off_installation(client: ObjectReader) -> Installation | None:
     baseline = Baseline() if "--no-baseline" in flags else _baseline(client, config_maps)
     policy = _policy(client, config_maps)
     fail_open = _fail_open([flag.removeprefix("--fail-open=") for flag in flags])
-    return Installation(policy, baseline, frozenset(excluded), fail_open, switched_off=True)
+    return Installation(
+        policy, baseline, frozenset(excluded), fail_open, namespace, switched_off=True
+    )
 
 
 def _fail_open(words: Collection[str]) -> FailOpen:

@@ -52,14 +52,14 @@ class Watch(Generic[T]):
     """True once the first list has been delivered."""
 
     def __post_init__(self) -> None:
-        self._health = ComponentHealth(f"watch-{self.component}")
+        self.health = ComponentHealth(f"watch-{self.component}")
         self._versions: dict[ObjectKey, tuple[str, str | None]] = {}
 
     def run(self, stop: Event) -> None:
         backoff = 0.0
         while not stop.wait(backoff * random.uniform(0.5, 1)):
             backoff = min(2 * backoff + 0.25, _MAX_BACKOFF_SECONDS)
-            with self._health.report_errors():
+            with self.health.report_errors():
                 version: str | None = self._list()
                 relist_at = time.monotonic() + _RELIST_SECONDS
                 while time.monotonic() < relist_at and not stop.is_set():
@@ -86,7 +86,7 @@ class Watch(Generic[T]):
             timeoutSeconds=WATCH_SECONDS,
             **self.query,
         ) as lines:
-            self._health.recover()
+            self.health.recover()
             for line in yield_gil(lines):
                 version = self._handle(decode_stored(line, WatchEvent))
         if time.monotonic() - started < 1:

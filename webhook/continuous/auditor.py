@@ -1,4 +1,4 @@
-"""The three loops of the continuous audit: passes, the pod watch, and the writing of Events."""
+"""The audit pod's loops: passes, watches, looks at one namespace, and the writing of Events."""
 
 import gc
 import gzip
@@ -7,9 +7,10 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
+from typing import NamedTuple
 
 from msgspec import Raw
 from msgspec.structs import replace
@@ -19,60 +20,112 @@ from webhook.audit.page import page
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.health import ComponentHealth, Fault
 from webhook.cluster.inventory.live import LiveInventory
-from webhook.continuous.events import events_for, read_events, write_event
-from webhook.continuous.kills import recent_kills
+from webhook.cluster.watch import ObjectKey, Watch
+from webhook.continuous.events import KILLED, events_for, read_events, write_event
+from webhook.continuous.learner import Learner, LearningOptions
 from webhook.continuous.metrics import AuditMetrics
-from webhook.continuous.pods import OwnerFinder, PodWatch
+from webhook.continuous.pods import PodWatch
 from webhook.continuous.policy_reports import sync_reports
-from webhook.continuous.recorder import MIN_WRITE_INTERVAL, EventRecorder
+from webhook.continuous.recorder import (
+    MIN_WRITE_INTERVAL,
+    RECENT_SECONDS,
+    EventRecorder,
+    Occurrence,
+)
 from webhook.engine.clock import today
-from webhook.errors import InputError, PlimsollError
+from webhook.errors import PlimsollError
 from webhook.kube.decoding import DECODE_ERRORS
+from webhook.kube.meta import KubeObject
 from webhook.recommend.report import recommend
+from webhook.usage.kills import EVICTION_EVENTS
 from webhook.usage.prometheus.client import PrometheusError
 from webhook.workloads.auditor import audit
-from webhook.workloads.report import AuditOptions, AuditReport
+from webhook.workloads.report import AuditOptions, AuditReport, NamespaceResult
+from webhook.workloads.risks import killed_risk
 
 log = logging.getLogger("plimsoll.audit")
 
 MAX_EVENT_WRITES_PER_SECOND = 20
+_IDLE_RATIO = 5
+"""A large cluster is sampled less often: after each pass, it waits this many times as long."""
 _FIRST_RETRY_SECONDS = 2
 _REFUSED_RETRY_SECONDS = 300
 
 
+class Intervals(NamedTuple):
+    """In seconds."""
+
+    passes: int
+    samples: int
+    """Between passes that only measure."""
+
+
 class ContinuousAuditor:
-    def __init__(self, client: Client, options: AuditOptions, interval: int) -> None:
-        """`interval` is the wait between passes, in seconds."""
+    def __init__(
+        self, client: Client, options: AuditOptions, intervals: Intervals, learning: LearningOptions
+    ) -> None:
         self._client = client
         self._options = options
-        self._interval = interval
-        self._owners = OwnerFinder(client)
+        self._interval, self._sample_interval = intervals
         self._recorder = EventRecorder()
+        self._learner = Learner(client, options, learning, self._recorder, self._report_kills)
         self._health = {
             part: ComponentHealth(f"audit-{part}")
             for part in ("pass", "prometheus", "events", "reports", "page")
         }
-        self.metrics = AuditMetrics(interval)
+        self.metrics = AuditMetrics(self._interval)
         self.gzipped_page: bytes | None = None
 
     def run(self, stop: threading.Event) -> None:
         """No failure ends it: each is reported, and what failed is tried again."""
         self._load_events()
+        learner = self._learner
         _start(PodWatch(self._client, self._add_pod).run, stop)
+        query = {"fieldSelector": EVICTION_EVENTS.selector}
+        _start(
+            Watch(
+                self._client, "evictions", "/api/v1/events", KubeObject, self._add_eviction, query
+            ).run,
+            stop,
+        )
         _start(self._write_events, stop)
-        wait = retry = 0
+        for queue in (learner.kills, learner.readings):
+            _start(partial(learner.run_looks, queue), stop)
+        wait = retry = full_at = 0.0
         while not stop.wait(wait):
-            if self.run_pass():
-                wait, retry = self._interval, 0
+            started = time.monotonic()
+            # Prometheus is spared, but otherwise the page follows what has been learned.
+            is_full = started >= full_at or (
+                learner.has_written and not self._options.usage.prometheus
+            )
+            learner.has_written = False
+            if self.run_pass() if is_full else self._sample():
+                now, retry = time.monotonic(), 0
+                full_at = now + self._interval if is_full else full_at
+                wait = min(max(self._sample_interval, _IDLE_RATIO * (now - started)), full_at - now)
             else:
                 wait = retry = min(2 * retry or _FIRST_RETRY_SECONDS, self._interval)
             gc.collect()  # Free this pass's memory before the next one needs its own.
+
+    def _sample(self) -> bool:
+        """Returns whether it succeeded."""
+        with self._reporting("pass"):
+            usage = replace(self._options.usage, prometheus=None)
+            options = replace(self._options, today=today(), usage=usage)
+            self._learn(audit(LiveInventory(self._client), options), is_full=False)
+        return not self._health["pass"].failing
+
+    def _learn(self, report: AuditReport, *, is_full: bool) -> None:
+        for group in report.namespaces:
+            self._report_kills(group)
+        self._learner.add_pass(report, is_full=is_full)
 
     def run_pass(self) -> bool:
         """Returns whether it succeeded."""
         started = time.monotonic()
         with self._reporting("pass"):
             report = self._audit()
+            self._learn(report, is_full=True)
             now = int(time.time())
             # Events stay refreshed through a few slow or failed passes.
             holds_for = 3 * self._interval + 600
@@ -112,17 +165,32 @@ class ContinuousAuditor:
             self._recorder.restore(list(read_events(self._client)))
 
     def _add_pod(self, raw: Raw) -> None:
-        try:
-            kills = list(recent_kills(raw, int(time.time())))
-        except (InputError, *DECODE_ERRORS):
-            return  # One unreadable pod must not stop the watch. The next pass reports it.
-        for pod, kill in kills:
-            workload = self._owners.workload_of(pod)
-            is_new = self._recorder.add_kill(pod.namespace, workload, kill)
-            self.metrics.add_kill(pod.namespace, kill, is_new=is_new)
-            if is_new:
-                names = {"namespace": pod.namespace, "workload": f"{workload.kind}/{workload.name}"}
-                log.warning(kill.message, extra={"reason": kill.reason, **names})
+        with suppress(*DECODE_ERRORS):  # One unreadable pod must not stop the watch.
+            self._learner.add_pod(raw)
+
+    def _add_eviction(self, key: ObjectKey, event: KubeObject | None) -> None:
+        if event:
+            self._learner.kills.add(event.namespace)
+
+    def _report_kills(self, group: NamespaceResult) -> None:
+        name, now = group.namespace.name, int(time.time())
+        for workload in group.workloads:
+            for kill in (k for k in workload.usage.kills if k.limit_is_ours and k.is_at_limit):
+                if (kill := replace(kill, time=kill.time or now)).time <= now - RECENT_SECONDS:
+                    continue
+                # The time of an eviction moves on until its pod has stopped.
+                which = kill.limit if kill.reason == "Evicted" else f"{kill.name}/{kill.time}"
+                seen = Occurrence.of(
+                    f"{kill.pod}/{which}", kill.time, killed_risk(kill, workload).message
+                )
+                is_new = self._recorder.add(name, workload.owner, KILLED, seen)
+                self.metrics.add_kill(name, kill, is_new=is_new)
+                if is_new:
+                    names = {
+                        "namespace": name,
+                        "workload": f"{workload.ref.kind}/{workload.ref.name}",
+                    }
+                    log.warning(seen.message, extra={"reason": kill.reason, **names})
 
     def _write_events(self, stop: threading.Event) -> None:
         while self._health["events"].failing and not stop.wait(_FIRST_RETRY_SECONDS):

@@ -11,9 +11,13 @@ from msgspec import Struct
 
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.objects import NAME, collection
+from webhook.cluster.sizes import LearnedLimit
 from webhook.continuous.writes import AUDIT, MANAGED_BY, apply
 from webhook.kube.meta import KubeObject, OwnerReference, seconds_of
+from webhook.kube.quantity import Quantity
+from webhook.learning.healing import Action
 from webhook.text import quoted, truncated
+from webhook.usage.sizes import subject_of
 from webhook.workloads.report import AuditReport, ExceptionResult
 from webhook.workloads.workload import RiskType, Workload
 
@@ -21,11 +25,19 @@ KILLED = "KilledAtPlimsollLimit"
 REFUSED = "WouldBeRefused"
 UNENFORCED = "RunningUnenforced"
 EXPIRING = "ExceptionExpiring"
-REASONS = (KILLED, REFUSED, UNENFORCED, EXPIRING)
+RAISED = "SizeRaised"
+RESIZED = "PodResized"
+EVICTED = "PodEvicted"
+NOT_HEALED = "HealingRefused"
+WITHHELD = "RaiseWithheld"
+OCCURRENCES = (KILLED, RAISED, RESIZED, EVICTED, NOT_HEALED)
+"""These count what has happened. The others say what still holds."""
+REASONS = (*OCCURRENCES, WITHHELD, REFUSED, UNENFORCED, EXPIRING)
 """The most urgent comes first."""
 
 EXPIRING_DAYS = 14
 MAX_MESSAGE_LENGTH = 1000
+_PIN = "to pin a size, write the limit, as `plimsoll recommend --fix` does"
 _WRITTEN = "plimsoll.dev/written"
 _KILLS = "plimsoll.dev/kills"
 
@@ -98,7 +110,7 @@ def write_event(client: Client, event: Event) -> ApiError | None:
             "name": workload.name,
             "uid": workload.uid,
         },
-        "type": "Warning",
+        "type": "Normal" if event.reason in (RAISED, RESIZED, EVICTED) else "Warning",
         "reason": event.reason,
         "message": event.message,
         "source": {"component": AUDIT},
@@ -126,6 +138,7 @@ def events_for(report: AuditReport) -> Iterator[Event]:
         for workload in (each for each in group.workloads if each.owner.uid):
             messages = {
                 KILLED: _risks(workload, "killed"),
+                WITHHELD: _withheld(workload),
                 REFUSED: _refusals(workload) if refuses else (),
                 UNENFORCED: _risks(workload, "running-unenforced"),
                 EXPIRING: _expiries(workload, expiring),
@@ -133,6 +146,36 @@ def events_for(report: AuditReport) -> Iterator[Event]:
             for reason, parts in messages.items():
                 if message := truncated(". ".join(parts), MAX_MESSAGE_LENGTH):
                     yield Event(workload.ref.namespace, workload.owner, reason, message)
+
+
+def raised(limit: LearnedLimit) -> str:
+    size = Quantity.of(limit.size * 1000, "binary")
+    return (
+        f"{subject_of(limit.key)}: new pods get a learned {limit.resource} limit of {size} "
+        f"({limit.reason}); {_PIN}"
+    )
+
+
+def healed(action: Action) -> str:
+    why = "it was near its limit, or below its size"
+    why = "it was not Ready after an OOM kill" if action.verb == "evict" else why
+    return f"{subject_of(action.size.key)}: {action.done}, since {why}; {_PIN}"
+
+
+def not_healed(action: Action, error: ApiError) -> str:
+    return truncated(
+        f"{subject_of(action.size.key)}: could not {action.verb} pod {action.seen.pod.name}, so it "
+        f"gets its memory limit of {action.size.limit} only once it is replaced: {error}",
+        MAX_MESSAGE_LENGTH,
+    )
+
+
+def _withheld(workload: Workload) -> Iterator[str]:
+    for limit in workload.withheld:
+        yield (
+            f"{subject_of(limit.key)}: its {limit.resource} limit is not raised to its need, since "
+            f"{limit.withheld}; see to that, or write a limit"
+        )
 
 
 def exception_name(each: ExceptionResult) -> str:

@@ -9,9 +9,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from webhook.continuous.events import exception_name
-from webhook.continuous.kills import RecentKill
 from webhook.kube.resources import STANDARD
-from webhook.usage.model import DAY, HOUR
+from webhook.usage.model import DAY, HOUR, Kill
 from webhook.workloads.report import AuditReport, NamespaceResult
 
 MAX_NAMESPACES = 500
@@ -25,6 +24,8 @@ _GAUGES = {
     "plimsoll_audit_namespaces": ("Namespaces by readiness.", "namespace", "state", "enforced"),
     "plimsoll_audit_workloads": ("Workloads by what admission does.", "namespace", "outcome"),
     "plimsoll_audit_risks": ("Workloads that have each risk.", "namespace", "type"),
+    "plimsoll_audit_learned_sizes": ("Limits that have a learned size.", "namespace", "resource"),
+    "plimsoll_audit_raises_withheld": ("Limits that a bound holds below their need.", "namespace"),
     "plimsoll_audit_reservations": (
         "What running pods will request once they are recreated, in cores or bytes.",
         "namespace",
@@ -58,7 +59,7 @@ class AuditMetrics(Collector):
         self._last_kill: dict[str, int] = {}
         self._lock = Lock()
 
-    def add_kill(self, namespace: str, kill: RecentKill, *, is_new: bool) -> None:
+    def add_kill(self, namespace: str, kill: Kill, *, is_new: bool) -> None:
         """A kill that is not new is not counted again, but still sets the time of the last kill."""
         with self._lock:
             if namespace not in self._last_kill and len(self._last_kill) >= MAX_NAMESPACES:
@@ -130,6 +131,9 @@ def _add_namespace(samples: _Samples, group: NamespaceResult, label: str) -> Non
     for workload in group.workloads:
         samples["plimsoll_audit_workloads"][label, workload.outcome] += 1
         samples["plimsoll_audit_risks"].update({(label, risk.type) for risk in workload.risks})
+        for _, resource, _ in workload.learned.sizes if workload.learned else ():
+            samples["plimsoll_audit_learned_sizes"][label, resource] += 1
+        samples["plimsoll_audit_raises_withheld"].update((label,) for _ in workload.withheld)
         for decisions, pods in workload.running:
             for resource in STANDARD:
                 reservations[label, resource] += decisions.audited.requests.get(resource, 0) * pods

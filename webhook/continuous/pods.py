@@ -1,22 +1,15 @@
-"""A watch of every pod that keeps none of them, and the workload that a pod belongs to."""
+"""A watch of every pod that keeps none of them."""
 
-import re
 import time
 from collections.abc import Callable
-from functools import lru_cache, partial
 
 import msgspec
 from msgspec import Raw
 
 from webhook.cluster.client import ApiError, Client
-from webhook.cluster.objects import collection
 from webhook.cluster.watch import Watch, WatchEvent
-from webhook.kube.controller import StoredWorkload
-from webhook.kube.meta import KubeObject, OwnerReference
-from webhook.kube.owners import INTERMEDIATE, WorkloadRef, controller_of, workload_of
+from webhook.kube.meta import KubeObject
 
-_OBJECT_NAME = re.compile(r"[a-z0-9][-.a-z0-9]{0,252}")
-_TIMEOUT = 10.0
 _RELIST_SECONDS = 1800
 """In case a watch has silently stopped delivering, as it can after etcd is restored."""
 _TOO_OLD = (410, 504)
@@ -37,7 +30,7 @@ class PodWatch(Watch[Raw]):
 
     def _list(self) -> str:
         # After an outage, it first catches up on the pods that a list would no longer show.
-        is_due = time.monotonic() > self._relist_at and not self._health.failing
+        is_due = time.monotonic() > self._relist_at and not self.health.failing
         if self._resume_at is None or is_due:
             for page in self.client.pages(self.collection, Raw):
                 for raw in page.items or ():
@@ -62,23 +55,3 @@ class PodWatch(Watch[Raw]):
             header = msgspec.json.decode(event.object, type=KubeObject)
             self._resume_at = header.meta.resource_version
         return self._resume_at
-
-
-class OwnerFinder:
-    """Asks the API server for the ReplicaSets and Jobs that pods name."""
-
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._controller_of = lru_cache(maxsize=1024)(self._read_controller)
-
-    def workload_of(self, pod: KubeObject) -> OwnerReference:
-        # The UID keeps the cache from answering for an earlier object of that name.
-        return workload_of(pod, partial(self._controller_of, pod.controller and pod.controller.uid))
-
-    def _read_controller(self, _uid: str | None, ref: WorkloadRef) -> OwnerReference | None:
-        if not _OBJECT_NAME.fullmatch(ref.name):
-            return None  # A pod may name any owner, such as "..", which would change the path.
-        kind = INTERMEDIATE[ref.group, ref.kind]
-        path = f"{collection(ref.namespace, kind.resource, kind.group)}/{ref.name}"
-        stored = self._client.find(path, Raw, timeout=_TIMEOUT)
-        return controller_of(StoredWorkload.read(kind, stored))[1] if stored else None

@@ -7,12 +7,9 @@ from typing import NamedTuple
 import msgspec
 
 from webhook.cluster.client import ApiError, Client
-from webhook.cluster.health import Fault
 from webhook.cluster.objects import NAME, Json
-from webhook.continuous.writes import AUDIT, MANAGED_BY, apply, delete
-from webhook.kube.meta import KubeObject
+from webhook.continuous.writes import AUDIT, MANAGED_BY, apply, delete, owner_reference
 
-_RBAC = "rbac.authorization.k8s.io/v1"
 _PAGE_SIZE = 20
 """A report may be nearly 1 MiB."""
 
@@ -48,7 +45,7 @@ def sync_reports(client: Client, render: Callable[[str, str], Iterable[Json]]) -
     served = [found for versions in _GROUPS if (found := _first_served(client, versions))]
     if not served:
         return
-    (api, stale), owner = served[0], _owner(client)
+    (api, stale), owner = served[0], owner_reference(client, "ClusterRole", AUDIT)
     refusal = None
     for report in render(api.version, api.kind):
         metadata = report["metadata"]
@@ -77,14 +74,6 @@ def _first_served(client: Client, versions: list[ReportApi]) -> tuple[ReportApi,
             if error.status != 404:
                 raise
     return None
-
-
-def _owner(client: Client) -> Json:
-    """The chart's ClusterRole, so that uninstalling deletes the reports of every namespace."""
-    role = client.find(f"/apis/{_RBAC}/clusterroles/{AUDIT}", KubeObject)
-    if role is None:
-        raise Fault("uninstalled", f"no reports are written without the ClusterRole {AUDIT}")
-    return {"apiVersion": _RBAC, "kind": "ClusterRole", "name": AUDIT, "uid": role.uid}
 
 
 def _digest(report: Json) -> bytes:

@@ -2,23 +2,39 @@
 
 from collections.abc import Iterable
 from copy import deepcopy
+from hashlib import sha256
 from threading import Lock
+from typing import NamedTuple, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.continuous.events import KILLED, REASONS, Event
-from webhook.continuous.kills import RECENT_SECONDS, RecentKill
+from webhook.continuous.events import OCCURRENCES, REASONS, Event
 from webhook.kube.meta import OwnerReference
 from webhook.usage.model import HOUR, MINUTE
 
 MAX_EVENTS_PER_PASS = 2000
+RECENT_SECONDS = 45 * MINUTE
+"""Older kills are ignored: the Event that says whether they were counted may have expired."""
 MAX_RECENT_KILLS = 500
 """Of one workload. Past that, a kill that is no newer than all of them is not counted."""
 REFRESH_SECONDS = 30 * MINUTE
 """By default, the API server deletes an Event an hour after its last write."""
 MIN_WRITE_INTERVAL = 15
 """In seconds, for one Event."""
+
+
+class Occurrence(NamedTuple):
+    """A kill, or something that was done about one."""
+
+    identifier: str
+    """The same however often, and by whichever process, it is seen."""
+    time: int
+    message: str
+
+    @classmethod
+    def of(cls, identity: str, time: int, message: str) -> Self:
+        return cls(sha256(identity.encode()).hexdigest()[:12], time, message)
 
 
 class _Series(Struct, gc=False):
@@ -48,24 +64,24 @@ class EventRecorder:
             for event in (each for each in stored if each.reason in REASONS):
                 self._series.setdefault(event.name, _Series(deepcopy(event)))
 
-    def add_kill(self, namespace: str, workload: OwnerReference, kill: RecentKill) -> bool:
+    def add(self, namespace: str, workload: OwnerReference, reason: str, seen: Occurrence) -> bool:
         """Returns whether it is new: not counted by this process, nor by an earlier one."""
-        first = Event(namespace, workload, KILLED, kill.message, first_seen=kill.time)
+        first = Event(namespace, workload, reason, seen.message, first_seen=seen.time)
         with self._lock:
             series = self._series.setdefault(first.name, _Series(first))
             event, kills = series.event, series.event.kills
-            if kill.identifier in kills:
+            if seen.identifier in kills:
                 return False
             if len(kills) >= MAX_RECENT_KILLS:
                 oldest = min(kills, key=kills.__getitem__)
-                if kill.time <= kills[oldest]:
+                if seen.time <= kills[oldest]:
                     return False
                 del kills[oldest]
-            if not event.count or kill.time >= event.last_seen:
-                event.message, event.last_seen = kill.message, kill.time
-            event.first_seen = min(event.first_seen, kill.time)
+            if not event.count or seen.time >= event.last_seen:
+                event.message, event.last_seen = seen.message, seen.time
+            event.first_seen = min(event.first_seen, seen.time)
             event.count += 1
-            kills[kill.identifier] = kill.time
+            kills[seen.identifier] = seen.time
             series.has_changed = True
             return True
 
@@ -83,7 +99,7 @@ class EventRecorder:
                 series = self._series.setdefault(event.name, first)
                 series.holds_until = now + holds_for
                 # The pod watch knows which kill was the latest, and a pass does not.
-                if event.reason != KILLED and event.message != series.event.message:
+                if event.reason not in OCCURRENCES and event.message != series.event.message:
                     series.event.message, series.has_changed = event.message, True
         return max(len(by_urgency) - MAX_EVENTS_PER_PASS, 0)
 
@@ -103,10 +119,10 @@ class EventRecorder:
         """Write the Event again at that time, unless it would be out of date by then."""
         with self._lock:
             series = self._series[event.name]
-            is_recent_kill = event.reason == KILLED and at < event.last_seen + HOUR
-            series.has_changed |= is_recent_kill or at < series.holds_until
+            is_recent = event.reason in OCCURRENCES and at < event.last_seen + HOUR
+            series.has_changed |= is_recent or at < series.holds_until
             series.next_write = at
-            if event.reason != KILLED:
+            if event.reason not in OCCURRENCES:
                 series.event.count -= 1
 
     @property
@@ -117,7 +133,7 @@ class EventRecorder:
 
 def _take(series: _Series, now: int) -> Event:
     event = series.event
-    if event.reason != KILLED:
+    if event.reason not in OCCURRENCES:
         event.count, event.last_seen = event.count + 1, now
     event.written = now
     event.kills = {key: time for key, time in event.kills.items() if time > now - RECENT_SECONDS}

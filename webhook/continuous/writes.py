@@ -6,13 +6,24 @@ Such a refusal is returned, so that the caller can go on to the next. Other fail
 from typing import Any
 
 from webhook.cluster.client import APPLY, ApiError, Client
+from webhook.cluster.health import Fault
 from webhook.cluster.objects import Json
+from webhook.kube.meta import KubeObject
 
 AUDIT = "plimsoll-audit"
 """The name of the audit's ClusterRole, and the author of what it writes."""
 MANAGED_BY = "app.kubernetes.io/managed-by"
 
+_RBAC = "rbac.authorization.k8s.io/v1"
 _TIMEOUT = 15.0
+
+
+def owner_reference(client: Client, kind: str, name: str) -> Json:
+    """To an object of the chart's RBAC, so that uninstalling deletes what we wrote anywhere."""
+    owner = client.find(f"/apis/{_RBAC}/{kind.lower()}s/{name}", KubeObject)
+    if owner is None:
+        raise Fault("uninstalled", f"nothing is written without the {kind} {name}")
+    return {"apiVersion": _RBAC, "kind": kind, "name": name, "uid": owner.uid}
 
 
 def apply(client: Client, path: str, body: Json) -> ApiError | None:

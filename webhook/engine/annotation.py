@@ -1,6 +1,7 @@
 """The `plimsoll.dev/patched` annotation, which records what our patch did to a pod.
 
     app: requests.cpu=100m, limits.memory=1Gi (was 512Mi); cache: sizeLimit=1Gi
+    app: requests.memory=1Gi, limits.memory=1Gi, memory learned
 
 Running pods carry it from one release to the next, so its format must not change.
 """
@@ -42,6 +43,8 @@ def format_changes(changes: Iterable[Change]) -> str:
         value = " removed" if change.value is None else f"={change.value}"
         was = "" if change.was is None else f" (was {change.was})"
         by_name.setdefault(change.name, []).append(f"{change.field}{value}{was}")
+        if change.is_learned and change.side == "limit":
+            by_name[change.name].append(f"{change.resource} learned")
     return "; ".join([f"{name or 'pod'}: {', '.join(items)}" for name, items in by_name.items()])
 
 
@@ -64,11 +67,11 @@ def parse_annotation(text: str) -> tuple[RecordedChange, ...]:
     return tuple(changes)
 
 
-def undo_patch(pod: Pod) -> None:
+def undo_patch(pod: Pod, resized: str | None = None) -> None:
     """Make a running pod, in place, what its replacement will be when it arrives at admission.
 
     Otherwise today's defaults would pass for the author's values. A value that has changed since
-    we wrote it stays.
+    we wrote it stays, unless it is of the resource that we have `resized`.
     """
     text = pod.annotations.get(PATCHED)
     if not text or pod.spec is None:
@@ -78,9 +81,9 @@ def undo_patch(pod: Pod) -> None:
     # The latest first, since a second call may have changed a value again.
     for change in reversed(parse_annotation(text)):
         if change.field == "sizeLimit":
-            _restore(empty_dirs.get(change.name), change.field, change)
+            _restore(empty_dirs.get(change.name), change.field, change, None)
         elif written := resources.get(change.name):
-            _restore(_amounts(written, change.field), change.resource or "", change)
+            _restore(_amounts(written, change.field), change.resource or "", change, resized)
 
 
 def _amounts(written: Resources, field: str) -> object:
@@ -89,8 +92,10 @@ def _amounts(written: Resources, field: str) -> object:
     return getattr(written, field)
 
 
-def _restore(values: object, key: str, change: RecordedChange) -> None:
-    if isinstance(values, dict) and _is_same_amount(values.get(key), change.value):
+def _restore(values: object, key: str, change: RecordedChange, resized: str | None) -> None:
+    if isinstance(values, dict) and (
+        key == resized or _is_same_amount(values.get(key), change.value)
+    ):
         values.pop(key, None)
         if change.was is not None:
             values[key] = change.was

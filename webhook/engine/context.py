@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from webhook.errors import TooLargeError
 from webhook.kube.limit_range import LimitRange
-from webhook.kube.namespace import Namespace
+from webhook.kube.namespace import Learned, Namespace
+from webhook.kube.owners import WorkloadRef, workload_of
 from webhook.kube.pod import Origin, Pod
 from webhook.kube.pod_resources import resources_key
 from webhook.kube.quota import ResourceQuota
@@ -38,6 +39,7 @@ class Context(Struct, frozen=True, gc=False):
     baseline: str | None
     """The namespace's name, if only the baseline keeps it from being enforced."""
     origin: Origin = "author"
+    learned: Learned = ()
 
     @classmethod
     def of(
@@ -48,8 +50,12 @@ class Context(Struct, frozen=True, gc=False):
         namespace: Namespace,
         today: date,
         webhook: Webhook | None = None,
+        workload: WorkloadRef | None = None,
     ) -> Self:
-        """`today` is in UTC. Raises TooLargeError for a pod that is past our limits."""
+        """`today` is in UTC, and `workload` is the one whose template this is.
+
+        Raises TooLargeError for a pod that is past our limits.
+        """
         if len(pod.all_containers()) > MAX_CONTAINERS:
             raise TooLargeError(f"a pod may have at most {MAX_CONTAINERS:,} containers")
         key = resources_key(pod)
@@ -63,9 +69,15 @@ class Context(Struct, frozen=True, gc=False):
         origin = pod.template_origin
         if not kind.template_path:
             origin = "controller" if pod.controller else "author"
+        learned: Learned = ()
+        if namespace.learned.sizes and (workload or webhook != "validate"):
+            if workload is None:
+                owner = workload_of(pod, namespace.learned.controllers.get, namespace.name)
+                workload = WorkloadRef.of(namespace.name, owner)
+            learned = namespace.learned.sizes.get(workload, ())
         return cls(
             key, kind, webhook, policies,
-            namespace.limit_ranges, quotas, tuple(overhead.items()), baseline, origin,
+            namespace.limit_ranges, quotas, tuple(overhead.items()), baseline, origin, learned,
         )  # fmt: skip
 
     @property

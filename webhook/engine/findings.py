@@ -78,6 +78,7 @@ class Change(Struct, gc=False):
     resource: str | None = None
     side: Side | None = None
     """Both are None for an emptyDir's size limit."""
+    is_learned: bool = False
 
     @property
     def field(self) -> str:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from typing import Literal
 
 from webhook.engine.findings import Change, PodWarning, Violation
 from webhook.engine.rules.empty_dir import volume_violation
@@ -58,7 +59,15 @@ def baseline_warning(namespace: str) -> PodWarning:
 def change_warnings(changes: Iterable[Change], *, applied: bool) -> Iterator[PodWarning]:
     """A line for each container. An added request hurts no pod, so once applied it is left out."""
     by_subject: dict[str, tuple[FieldPath, list[str], list[str]]] = {}
+    gets, has = ("gets", "has") if applied else ("would get", "would have")
+    kind: Literal["patch", "unenforced-patch"] = "patch" if applied else "unenforced-patch"
     for change in changes:
+        if change.is_learned:
+            if change.side == "limit":
+                text = f"{gets} {change.label} {change.value}, a size that was learned from its use"
+                text += "; set one of your own to pin it"
+                yield PodWarning(kind, text, change.subject, change.path)
+            continue
         _, added, rewritten = by_subject.setdefault(change.subject, (change.path, [], []))
         if change.value is None:
             rewritten.append(f"{change.label} {change.was} removed")
@@ -66,14 +75,13 @@ def change_warnings(changes: Iterable[Change], *, applied: bool) -> Iterator[Pod
             rewritten.append(f"{change.label} raised from {change.was} to {change.value}")
         elif change.side != "request" or not applied:
             added.append(f"{change.label} {change.value}")
-    gets, has = ("gets", "has") if applied else ("would get", "would have")
     for subject, (path, added, rewritten) in by_subject.items():
         own = "your own" if len(added) > 1 else "one of your own"
         texts = [f"{gets} {listed(added)} by default; set {own} if it needs more"] if added else []
         if rewritten:
             texts.append(f"{has} its {listed(rewritten)}")
         for text in texts:
-            yield PodWarning("patch" if applied else "unenforced-patch", text, subject, path)
+            yield PodWarning(kind, text, subject, path)
 
 
 def guess_warning(change: Change) -> PodWarning:

@@ -16,8 +16,11 @@ from webhook.engine.defaults import (
 from webhook.engine.edits import edits_for
 from webhook.engine.findings import POD_LEVEL, Change, Violation
 from webhook.engine.fixes import may_correct_any, raise_values, remove_limits
+from webhook.engine.learned import raise_to_learned
 from webhook.engine.modes import patch_options
 from webhook.engine.pod_level import update_sums
+from webhook.engine.rules import POLICY_RULES, VALIDITY_RULES
+from webhook.engine.rules.rule import RuleInput
 from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.defaulting import apply_defaults, mark_limit_range_values
 from webhook.kube.edit import Edit
@@ -64,7 +67,23 @@ def simulate_admission(
         for index in simulated.indexes():
             if patching[index] != "none":
                 pin_limit_range_values(simulated, index)
+    if context.learned and simulated.changes:
+        broken = _broken_rules(simulated)
+        if raise_to_learned(simulated):
+            update_sums(simulated)
+            adjust_constraints(simulated)
+            if not _broken_rules(simulated) <= broken:  # Such as the maximum of a whole pod.
+                plain = replace(context, learned=())
+                return simulate_admission(
+                    pod, plain, as_if_enforced=as_if_enforced, no_defaults=no_defaults
+                )
     return simulated
+
+
+def _broken_rules(simulated: SimulatedPod) -> set[object]:
+    rule_input = RuleInput.of(simulated)
+    found = (each for rule in (*VALIDITY_RULES, *POLICY_RULES) for each in rule.check(rule_input))
+    return {each.key for each in found if each.severity != "advice"}
 
 
 def lost_changes(pod: Pod, final: SimulatedPod, violations: list[Violation]) -> list[Change]:

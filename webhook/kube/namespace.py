@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from msgspec import Struct
 
 from webhook.kube.limit_range import LimitRange
-from webhook.kube.meta import Labels
+from webhook.kube.meta import Labels, OwnerReference
+from webhook.kube.owners import WorkloadRef
+from webhook.kube.quantity import Quantity
 from webhook.kube.quota import ResourceQuota
 
 NAME_LABEL = "kubernetes.io/metadata.name"
@@ -25,6 +27,16 @@ FailOpen = Literal["daemon-sets", "controllers", "everything"]
 """Whose pods an enforced namespace admits unchecked while no replica answers."""
 
 
+Learned = tuple[tuple[str, str, Quantity], ...]
+"""The name of a container, a resource, and the size that was learned for its limit."""
+
+
+class LearnedSizes(NamedTuple):
+    sizes: Mapping[WorkloadRef, Learned] = {}
+    controllers: Mapping[WorkloadRef, OwnerReference] = {}
+    """Of the Jobs and ReplicaSets whose pods do not show their workload."""
+
+
 class Namespace(Struct, frozen=True, eq=False):
     """Compared by identity, as a key of caches: keep one object until the namespace changes."""
 
@@ -39,6 +51,7 @@ class Namespace(Struct, frozen=True, eq=False):
     """The webhooks leave these to the API server, so only files and the dry run have any."""
     runtime_overheads: Overheads = {}
     fail_open: FailOpen = "controllers"
+    learned: LearnedSizes = LearnedSizes()
 
     @classmethod
     def named(

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from webhook.kube.decoding import value_at
 from webhook.kube.meta import KubeObject
 from webhook.kube.stored_pod import Condition
 
@@ -33,10 +34,26 @@ class NodeSpec(Struct, frozen=True, gc=False):
     taints: list[Taint] | None = None
 
 
-class NodeStatus(Struct, gc=False):
+class NodeAddress(Struct, gc=False):
+    type: str = ""
+    address: str = ""
+
+
+class NodeStatus(Struct, rename="camel", gc=False):
     capacity: dict[str, Any] | None = None
     allocatable: dict[str, Any] | None = None
     conditions: list[Condition] | None = None
+    addresses: list[NodeAddress] | None = None
+    daemon_endpoints: Any = None
+
+    @property
+    def kubelet_address(self) -> str:
+        """Its host and port, or nothing."""
+        port = value_at(self.daemon_endpoints, ("kubeletEndpoint", "Port"))
+        host = next(
+            (each.address for each in self.addresses or () if each.type == "InternalIP"), ""
+        )
+        return f"{f'[{host}]' if ':' in host else host}:{port}" if host and port else ""
 
 
 class Node(KubeObject, gc=False):

@@ -1,5 +1,6 @@
 """Which workload a pod belongs to: the Deployment, not its ReplicaSet; the CronJob, not its Job."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +13,8 @@ from webhook.kube.workloads import BUILT_IN, group_of
 from webhook.text import printable
 
 INTERMEDIATE = {(each.group, each.kind): each for each in BUILT_IN if is_intermediate(each)}
+_MINUTES_SINCE_1970 = re.compile("(2[6-9]|[3-9][0-9])[0-9]{6}")
+"""From 2019 on, which no date such as 20270102 is."""
 
 
 class WorkloadRef(NamedTuple):
@@ -61,15 +64,27 @@ def controller_of(child: StoredWorkload) -> tuple[WorkloadRef, OwnerReference]:
     return WorkloadRef.of(child.controller.namespace, itself), child.controller.controller or itself
 
 
-def workload_of(pod: KubeObject, find_controller: FindController) -> OwnerReference:
-    """A name alone never decides: the Job `backup-restore` may have nothing to do with `backup`."""
+def workload_of(
+    pod: KubeObject, find_controller: FindController, namespace: str | None = None
+) -> OwnerReference:
+    """A name that only resembles another never decides: `backup-restore` is no run of `backup`.
+
+    A pod at admission may not yet name its `namespace`.
+    """
     owner = pod.controller or OwnerReference("v1", "Pod", pod.name, pod.uid)
-    if workload := workload_above(pod.namespace, owner, find_controller):
+    if workload := workload_above(namespace or pod.namespace, owner, find_controller):
         return workload
-    # Only a Deployment gives this label, and names its ReplicaSet after itself and that hash.
-    suffix = f"-{pod.labels.get('pod-template-hash')}"
-    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
-        return OwnerReference("apps/v1", "Deployment", owner.name.removesuffix(suffix))
+    # Admission cannot ask for the owner, so it goes by how these controllers name and label theirs.
+    name, _, suffix = owner.name.rpartition("-")
+    if owner.kind == "ReplicaSet":
+        if suffix == pod.labels.get("pod-template-hash"):
+            return OwnerReference("apps/v1", "Deployment", name)
+        if suffix == pod.labels.get("rollouts-pod-template-hash"):
+            return OwnerReference("argoproj.io/v1alpha1", "Rollout", name)
+    elif scaled_job := pod.labels.get("scaledjob.keda.sh/name"):
+        return OwnerReference("keda.sh/v1alpha1", "ScaledJob", scaled_job)
+    elif owner.kind == "Job" and _MINUTES_SINCE_1970.fullmatch(suffix):
+        return OwnerReference("batch/v1", "CronJob", name)
     return owner
 
 

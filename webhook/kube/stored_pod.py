@@ -96,6 +96,10 @@ class StoredPod(Pod, kw_only=True, gc=False):
         return self.status.phase in ("Succeeded", "Failed")
 
     @property
+    def is_ready(self) -> bool:
+        return any((c.type, c.status) == ("Ready", "True") for c in self.status.conditions or ())
+
+    @property
     def resizes(self) -> list[ManagedFields]:
         """Who resized it in place, and when. `kubectl get` leaves this out unless it is asked."""
         return [each for each in self.metadata.managed_fields or () if each.subresource == "resize"]

@@ -53,10 +53,14 @@ class Range(_Fields, frozen=True):
 
 
 class Bounds(Range, frozen=True):
-    """Whether a value must be set, its default, and its minimum and maximum."""
+    """Whether a value must be set, its default, and its minimum and maximum.
+
+    With patch: controllers, a memory or storage limit that Plimsoll supplies may growUpTo this.
+    """
 
     presence: Presence | None = None
     default: Quantity | None = None
+    grow_up_to: Quantity | None = None
 
 
 class ResourceFields(_Fields, frozen=True):

@@ -93,6 +93,14 @@ class EffectivePolicy(Struct, frozen=True, eq=False):
                 return exception
         return None
 
+    def largest_learned(self, resource: str) -> Quantity | None:
+        """The most that a limit which we supply may grow to. None if it does not grow."""
+        own = self.containers.get(resource, UNCONSTRAINED)
+        if self.patch != "controllers" or not own.limit.grow_up_to:
+            return None
+        maxima = own.limit.grow_up_to, own.limit.max, own.request.max if own.equal else None
+        return min(filter(None, maxima))
+
     @property
     def is_exempt(self) -> bool:
         """Disabled, or excepted from every rule. No patch touches it, not even `check --fix`."""

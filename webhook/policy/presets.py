@@ -5,10 +5,10 @@ from typing import Any
 from webhook.policy.document import Preset
 
 
-def _equal(default: str) -> dict[str, Any]:
+def _equal(default: str, **limit: str) -> dict[str, Any]:
     return {
         "request": {"presence": "required"},
-        "limit": {"presence": "required", "default": default},
+        "limit": {"presence": "required", "default": default, **limit},
         "requestEqualsLimit": True,
     }
 
@@ -19,17 +19,17 @@ _CONTAINERS: dict[Preset, dict[str, Any]] = {
             "request": {"presence": "required", "default": "100m"},
             "limit": {"presence": "optional"},
         },
-        "memory": _equal("512Mi"),
+        "memory": _equal("512Mi", growUpTo="4Gi"),
         # With any storage request, cluster-autoscaler on AWS starts no node in an empty group.
         "ephemeral-storage": {
             "request": {"default": "0"},
-            "limit": {"presence": "required", "default": "1Gi"},
+            "limit": {"presence": "required", "default": "1Gi", "growUpTo": "8Gi"},
         },
     },
     "guaranteed": {
         "cpu": _equal("100m"),
-        "memory": _equal("512Mi"),
-        "ephemeral-storage": _equal("1Gi"),
+        "memory": _equal("512Mi", growUpTo="4Gi"),
+        "ephemeral-storage": _equal("1Gi", growUpTo="8Gi"),
     },
     "none": {},
 }

@@ -109,6 +109,14 @@ def _bounds(
         yield (*path, "default"), f"{default} is below min {bounds.min}"
     elif _above(default, bounds.max):
         yield (*path, "default"), f"{default} is above max {bounds.max}"
+    if bounds.grow_up_to is not None:
+        if path[-1] != "limit" or resource not in SMALLEST_USABLE:
+            yield (*path, "growUpTo"), "is only for a container's memory or storage limit"
+        elif bounds.grow_up_to < SMALLEST_USABLE[resource]:
+            yield (
+                (*path, "growUpTo"),
+                f"is {bounds.grow_up_to}, too little to run in; null unsets it",
+            )
     if default is not None and bounds.presence == "forbidden":
         yield (*path, "default"), "is given for a value that is forbidden"
 

@@ -1,10 +1,13 @@
 """Round amounts, and the bounds that a policy and LimitRanges put on them."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from webhook.engine.simulated_pod import SimulatedPod
+from webhook.kube.pod_resources import PodResources
 from webhook.kube.quantity import Quantity
-from webhook.kube.resources import CPU, Side
+from webhook.kube.resources import CPU, STORAGE, Side
 from webhook.policy.effective import UNCONSTRAINED
 from webhook.usage.need import MEBIBYTE, round_up
 
@@ -47,6 +50,13 @@ def bounds_of(simulated: SimulatedPod, index: int, resource: str, side: Side) ->
     minima = [each.min for each in sides] + [each.min.get(resource) for each in ranges]
     maxima = [each.max for each in sides] + [each.max.get(resource) for each in ranges]
     return Range(max(filter(None, minima), default=None), min(filter(None, maxima), default=None))
+
+
+def storage_holder(pod: PodResources, indexes: Iterable[int]) -> int | None:
+    """Of these containers, the one whose limit makes room for the pod's emptyDirs."""
+    mounting = {i for v in pod.empty_dirs if v.counts_as == STORAGE for i in v.written.mounted_by}
+    running = (index for index in indexes if pod.containers[index].role != "init")
+    return min(running, key=lambda index: index not in mounting, default=None)
 
 
 def least_request(simulated: SimulatedPod, index: int, resource: str, limit: Quantity) -> int:

@@ -81,7 +81,9 @@ def _add_namespace(report: RecommendReport, audited: AuditReport, group: Namespa
             report.errors.append(f"{workload.ref}: {cause}")
             continue
         pod, namespace, today = workload.pod, group.states.with_quotas, audited.options.today
-        context = Context.of(pod, workload.pod_kind, audited.policy, namespace, today)
+        context = Context.of(
+            pod, workload.pod_kind, audited.policy, namespace, today, None, workload.ref
+        )
         sized.append(
             recommend_for(pod, context, workload, audited.largest_node, lower=report.lower)
         )

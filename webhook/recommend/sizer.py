@@ -11,7 +11,7 @@ from webhook.kube.quantity import ZERO, Quantity
 from webhook.kube.resources import CPU, MEMORY, SIDES, STORAGE, Side
 from webhook.kube.totals import containers_total
 from webhook.policy.effective import UNCONSTRAINED
-from webhook.recommend.amounts import Range, bounds_of, highest, least_request
+from webhook.recommend.amounts import Range, bounds_of, highest, least_request, storage_holder
 from webhook.recommend.draft import Draft
 from webhook.usage.need import Need, doubts_about, need_of
 from webhook.usage.sizes import POD_MEMORY, POD_STORAGE, SizeKey
@@ -42,6 +42,7 @@ class Sizer:
             self._size_shared_memory()
         self._size_volumes()
         self._size_storage()
+        self._pin_learned()
         self._write_storage_defaults()
 
     def _containers(self) -> Iterator[tuple[int, ResourceRequirements]]:
@@ -258,15 +259,19 @@ class Sizer:
         total = containers_total(pod.containers, STORAGE, "limit")
         is_written = any(self._written(each.name, STORAGE, "limit") for each in pod.containers)
         need = self._safe_amount(POD_STORAGE, is_written=is_written)
-        running = [index for index in sizable if pod.containers[index].role != "init"]
-        if total and need and total < need and running:
-            mounting = {
-                i for v in pod.empty_dirs if v.counts_as == STORAGE for i in v.written.mounted_by
-            }
-            index = min(running, key=lambda index: index not in mounting)
+        if total and need and total < need and (index := storage_holder(pod, sizable)) is not None:
             others = [c for i, c in enumerate(pod.containers) if i != index and c.role != "init"]
             share = need - (containers_total(others, STORAGE, "limit") or 0)
             self._raise_storage(index, pod.containers[index], Quantity.of(share, "binary"))
+
+    def _pin_learned(self) -> None:
+        """A learned size is kept only by this cluster, and the manifest would run anywhere."""
+        simulated = self._draft.simulate()
+        for change in (c for c in simulated.changes.values() if c.is_learned and c.side == "limit"):
+            assert change.resource and change.value
+            container = simulated.pod.containers[change.index]
+            if self._workload.is_enforced or self._need(container, change.resource).is_complete:
+                self._raise_limit(change.index, container, change.resource, change.value)
 
     def _write_storage_defaults(self) -> None:
         """Once one container has a storage limit, the total of the limits caps the whole pod.

@@ -11,11 +11,13 @@ from webhook.cluster.client import Client
 from webhook.cluster.health import log
 from webhook.cluster.installation import namespace_of
 from webhook.cluster.objects import NAMESPACES, RUNTIME_CLASSES, Json, collection
+from webhook.cluster.sizes import LABEL, PREFIX, VERSION, NamespaceStore
 from webhook.cluster.watch import ObjectKey, Watch, yield_gil
 from webhook.errors import InputError
+from webhook.kube.config_map import ConfigMap
 from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.meta import KubeObject, ObjectMeta
-from webhook.kube.namespace import FailOpen, Namespace, Overheads, is_namespace_name
+from webhook.kube.namespace import FailOpen, LearnedSizes, Namespace, Overheads, is_namespace_name
 
 _IN_BASELINE = Gauge(
     "plimsoll_baseline_namespaces", "Namespaces that only get warnings until they are labelled."
@@ -23,7 +25,9 @@ _IN_BASELINE = Gauge(
 
 
 class NamespaceCache:
-    def __init__(self, client: Client, excluded: Collection[str], fail_open: FailOpen) -> None:
+    def __init__(
+        self, client: Client, excluded: Collection[str], fail_open: FailOpen, home: str
+    ) -> None:
         self.fail_open = fail_open
         self.by_name: dict[str, Namespace] = {}
         """For any thread to read. A value is replaced only when something in it has changed."""
@@ -36,13 +40,16 @@ class NamespaceCache:
         # A replica serves without this one, whose permission may be missing during an upgrade or
         # a rollback. Only templates need it: a pod arrives with its overhead filled in.
         classes = Watch(client, "runtimeclasses", RUNTIME_CLASSES, dict, self._class_changed)
-        self.watches = (classes, *self._required_watches)
+        stores, query = collection(home, "configmaps"), {"labelSelector": f"{LABEL}={VERSION}"}
+        self._sizes = Watch(client, "sizes", stores, ConfigMap, self._sizes_changed, query)
+        self.watches = (classes, self._sizes, *self._required_watches)
         self._client = client
         self._excluded = excluded
         self._lock = Lock()
         self._baseline = Baseline()
         self._objects: dict[str, KubeObject] = {}
         self._limit_ranges: dict[str, dict[str, LimitRange]] = {}
+        self._learned: dict[str, LearnedSizes] = {}
         self._overheads: Overheads = {}
         """Shared by every Namespace, so it is replaced and never changed."""
         _IN_BASELINE.set_function(
@@ -51,7 +58,9 @@ class NamespaceCache:
 
     @property
     def synced(self) -> bool:
-        return all(watch.synced for watch in self._required_watches)
+        # Without its sizes, a workload would be killed. But a rollback takes the right to them.
+        has_sizes = self._sizes.synced or self._sizes.health.cause == "forbidden"
+        return has_sizes and all(watch.synced for watch in self._required_watches)
 
     @property
     def cluster_created(self) -> str:
@@ -104,6 +113,16 @@ class NamespaceCache:
                 self._limit_ranges[namespace] = limit_ranges
             self._rebuild(namespace)
 
+    def _sizes_changed(self, key: ObjectKey, value: ConfigMap | None) -> None:
+        namespace = key[1].removeprefix(PREFIX)
+        if namespace != key[1]:
+            learned = NamespaceStore.read(value).learned if value else LearnedSizes()
+            with self._lock:
+                self._learned.pop(namespace, None)
+                if learned.sizes:
+                    self._learned[namespace] = learned
+                self._rebuild(namespace)
+
     def _class_changed(self, key: ObjectKey, value: Json | None) -> None:
         _, name = key
         with self._lock:
@@ -116,6 +135,7 @@ class NamespaceCache:
 
     def _build(self, stored: KubeObject, limit_ranges: Iterable[LimitRange]) -> Namespace:
         namespace = namespace_of(stored, limit_ranges, self._baseline, self._excluded)
+        namespace = replace(namespace, learned=self._learned.get(stored.name, LearnedSizes()))
         return replace(namespace, runtime_overheads=self._overheads, fail_open=self.fail_open)
 
     def _rebuild_all(self) -> None:

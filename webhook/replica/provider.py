@@ -61,11 +61,12 @@ class Replica:
 
     def __init__(self, client: Client, options: ReplicaOptions) -> None:
         self._client = client
+        self._was_ready = False
         # Fetches have their own threads, so that a slow API server delays no other review.
         self._fetches = ThreadPoolExecutor(4)
         self._wakeups: list[Event] = []
         excluded = {options.namespace, *options.exclude_namespace}
-        self._namespaces = NamespaceCache(client, excluded, options.fail_open)
+        self._namespaces = NamespaceCache(client, excluded, options.fail_open, options.namespace)
         self._watches: list[Watch[Any]] = list(self._namespaces.watches)
 
         writer = ObjectWriter(client, options.namespace)
@@ -131,7 +132,8 @@ class Replica:
     def ready(self) -> bool:
         """Once true it stays so. It cannot wait for the canary, which needs a ready replica."""
         known = (self._live.policy, self._namespaces.baseline, self.certificate)
-        return self._namespaces.synced and None not in known
+        self._was_ready |= self._namespaces.synced and None not in known
+        return self._was_ready
 
     def start(self, stop: Event) -> None:
         for watch in self._watches:

@@ -30,8 +30,10 @@ _decode = msgspec.msgpack.Decoder(PodReading).decode
 
 def usage_sources(client: Client | None, options: UsageOptions) -> list[UsageSource]:
     """The best comes first. `client` is None for a cluster that was saved in files."""
-    sources: list[UsageSource] = [Kubelets(client)] if client and options.kubelets else []
-    sources += [MetricsApi(client)] if client else []
+    sources: list[UsageSource] = (
+        [Kubelets(client, options.direct)] if client and options.kubelets else []
+    )
+    sources += [MetricsApi(client)] if client and options.metrics_api else []
     return sources + ([PrometheusSource(options.prometheus)] if options.prometheus else [])
 
 

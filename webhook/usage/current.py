@@ -24,7 +24,7 @@ def add_readings(
     by_key = {size.key: size for size in sizes}
     unread = [
         *_add_memory(pod, by_key, reading, usage, now),
-        *_add_storage(pod, by_key, reading, usage),
+        *_add_storage(pod, by_key, reading, usage, now),
     ]
     if now - seconds_of(pod.created) < 2 * STARTING_SECONDS:
         return ()  # A kubelet first measures a pod's volumes after a minute or two.
@@ -52,6 +52,7 @@ def _add_memory(
         if role == "init" and (read.memory is None or (status.state and status.state.terminated)):
             if reading.mark and pod.status.phase == "Running":
                 measured.add_mark(reading.mark, limit, WHOLE_RUN)
+                measured.read_at = now
             continue
         if read.memory is None:
             yield from (key, POD_MEMORY) if POD_MEMORY in sizes else (key,)
@@ -60,6 +61,7 @@ def _add_memory(
         started = read.started or seconds_of(running.started_at if running else None)
         age = max(int((read.time or now) - started), 0) if started else None
         measured.add_reading(read.memory, limit, read.unreclaimable)
+        measured.read_at = now
         is_ours = key in sizes and sizes[key].is_ours
         if is_ours and read.unreclaimable is None and is_near(read.memory, limit):
             measured.working_set_near_limit = max(read.memory, measured.working_set_near_limit)
@@ -73,12 +75,17 @@ def _add_memory(
     if parts and POD_MEMORY in sizes:
         unreclaimable = sum(each.unreclaimable or 0 for each in parts)
         usage[POD_MEMORY].add_reading(sum(e.memory or 0 for e in parts), shared, unreclaimable)
+        usage[POD_MEMORY].read_at = now
         if reading.mark:
             usage[POD_MEMORY].add_mark(reading.mark, shared, min(ages))
 
 
 def _add_storage(
-    pod: StoredPod, sizes: dict[SizeKey, Size], reading: PodReading, usage: WorkloadUsage
+    pod: StoredPod,
+    sizes: dict[SizeKey, Size],
+    reading: PodReading,
+    usage: WorkloadUsage,
+    now: float,
 ) -> Iterator[SizeKey]:
     """Each container's writable layer and logs, each emptyDir, and the whole pod."""
     containers, on_disk = pod.all_containers(), []
@@ -90,8 +97,6 @@ def _add_storage(
         found["volume", volume.name, STORAGE] = reading.volumes.get(volume.name)
         if not volume.medium:
             on_disk.append(reading.volumes.get(volume.name))
-        for index in volume.mounted_by if volume.medium == "Memory" else ():
-            usage.memory_volumes |= {(containers[index][0].name or "", volume.name)}
     if known := [each for each in on_disk if each is not None]:
         found[POD_STORAGE] = max(sum(known), reading.storage or 0)
     if None in on_disk:
@@ -101,3 +106,4 @@ def _add_storage(
             yield key
         else:
             usage[key].add_reading(used, limit_in_bytes(sizes.get(key)), unreclaimable=used)
+            usage[key].read_at = now

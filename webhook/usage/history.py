@@ -95,6 +95,8 @@ class History:
             for ref in refs:
                 self.found_use = True
                 usage, sizes = self._workloads[ref]
+                if any((each.started or 0) < usage.since for each in pod.containers.values()):
+                    continue
                 _add_peaks(usage, pod, {s.key: s for s in (present.sizes if present else sizes)})
                 # If several had the name, the peak may be any one's, and so may the time.
                 if len(refs) == 1 and len(pod.workloads) < 2:

@@ -15,6 +15,8 @@ from webhook.kube.stored_pod import ContainerStatus, StoredPod, Terminated
 from webhook.usage.model import Kill
 from webhook.usage.sizes import Scope, Size, SizeKey, Sizes
 
+_RESIZE_SECONDS = 10
+"""A kubelet may take this long to carry out a resize."""
 EVICTION_EVENTS = ApiResource("", "Event", "events", selector="reason=Evicted")
 
 # The kubelet names the limit only in its message. An eviction for a node's pressure names none.
@@ -109,7 +111,9 @@ def _limit_at(
     in_force = _amount(((status.resources and status.resources.limits) or {}).get(MEMORY))
     limit = in_force or (size.limit if size else None)
     resized = max((seconds_of(each.time) for each in pod.resizes), default=0)
-    ran_through = seconds_of(ended.started_at) <= resized < seconds_of(ended.finished_at)
+    ran_through = (
+        seconds_of(ended.started_at) <= resized < seconds_of(ended.finished_at) - _RESIZE_SECONDS
+    )
     for change in parse_annotation(pod.annotations.get(PATCHED) or ""):
         if (change.name, change.field, change.resource) == (status.name, "limits", MEMORY):
             first = _amount(change.value)

@@ -1,4 +1,4 @@
-"""Each kubelet's `stats/summary` and high-water marks, through the API server's `nodes/proxy`."""
+"""Each kubelet's `stats/summary` and high-water marks, directly or through the API server."""
 
 import re
 import time
@@ -9,10 +9,13 @@ from datetime import datetime
 from functools import partial
 from urllib.parse import quote
 
+import msgspec
 from msgspec import Struct
 
 from webhook.cluster.client import ApiError, Client
+from webhook.cluster.kubelet import KubeletClient
 from webhook.errors import ClusterError
+from webhook.kube.decoding import DECODE_ERRORS
 from webhook.reports.progress import Progress
 from webhook.text import counted, quoted
 from webhook.usage.sources import ContainerReading, Deliver, PodName, PodReading, ReadRequest
@@ -22,7 +25,7 @@ MAX_SECONDS_PER_NODE = 10.0
 MAX_SECONDS = 40.0
 """No request starts later than this."""
 MAX_REFUSALS = 2 * MAX_CONCURRENT
-"""If so many are refused before any succeeds, the other nodes are not tried."""
+"""If so many fail alike before any succeeds, the other nodes are not tried."""
 
 _MARK = b"\ncontainer_memory_max_usage_bytes{"
 _SAMPLE = re.compile(r"\{(.*)\} ([0-9]{1,19}(?:\.[0-9]+)?(?:e\+[01][0-9])?)\b")
@@ -63,19 +66,23 @@ class _Summary(Struct, gc=False):
     pods: list[_Pod] | None = None
 
 
+_decode = msgspec.json.Decoder(_Summary).decode
+
+
 class Kubelets:
     name = "kubelets"
     has_history = False
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, direct: KubeletClient | None) -> None:
         self._client = client
+        self._direct = direct
         self._has_succeeded = False
         self._failures: defaultdict[str, list[str]] = defaultdict(list)
         """The nodes that were not read, by cause."""
         self.notes: list[str] = []
 
     def read(self, request: ReadRequest, deliver: Deliver) -> bool:
-        read_node = partial(self._read_node, deliver, time.monotonic() + MAX_SECONDS)
+        read_node = partial(self._read_node, request, deliver, time.monotonic() + MAX_SECONDS)
         pool = ThreadPoolExecutor(MAX_CONCURRENT)
         try:
             with Progress("Reading kubelets", len(request.nodes)) as bar:
@@ -90,18 +97,30 @@ class Kubelets:
             )
         return bool(request.nodes) and not self._failures
 
-    def _read_node(self, deliver: Deliver, deadline: float, node: str) -> None:
+    def _read_node(
+        self, request: ReadRequest, deliver: Deliver, deadline: float, node: str
+    ) -> None:
         """Delivers its readings at once, so that none pile up behind a slow node."""
-        if not self._has_succeeded and len(self._failures.get(_REFUSED, ())) >= MAX_REFUSALS:
-            self._failures[_REFUSED].append(node)
-            return
+        for nodes in () if self._has_succeeded else list(self._failures.values()):
+            if len(nodes) >= MAX_REFUSALS:
+                nodes.append(node)
+                return
         if (seconds_left := deadline - time.monotonic()) <= 0:
             self._failures[f"the {MAX_SECONDS:g} s for all kubelets ran out"].append(node)
             return
-        path = f"/api/v1/nodes/{quote(node, safe='')}/proxy"
         timeout = min(MAX_SECONDS_PER_NODE, max(seconds_left, 1))
+
+        def get(path: str) -> bytes:
+            if self._direct:
+                return self._direct.get(request.nodes[node], path, timeout)
+            proxy = f"/api/v1/nodes/{quote(node, safe='')}/proxy"
+            return self._client.request("GET", proxy + path, timeout=timeout)
+
         try:
-            pods = self._client.get(f"{path}/stats/summary", _Summary, timeout=timeout).pods
+            pods = _decode(get("/stats/summary")).pods
+        except DECODE_ERRORS:
+            self._failures["the kubelet's summary could not be read"].append(node)
+            return
         except ClusterError as error:
             self._failures[_cause(error)].append(node)
             return
@@ -111,8 +130,7 @@ class Kubelets:
         self._has_succeeded = True
         readings = {(each.pod.namespace, each.pod.name): _reading(each) for each in pods}
         with suppress(ClusterError):  # The basis of each size then names no mark.
-            path += "/metrics/cadvisor"
-            _add_marks(readings, self._client.request("GET", path, timeout=timeout))
+            _add_marks(readings, get("/metrics/cadvisor"))
         deliver(list(readings.values()))
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from webhook.cluster.sizes import LearnedLimit
 from webhook.kube.heap import HeapShare
 from webhook.kube.quantity import Quantity
 from webhook.usage.sizes import Scope, SizeKey
@@ -38,6 +39,10 @@ class Measurement(Struct, gc=False):
     """The highest limit at which it was OOMKilled or evicted."""
     history: int = 0
     """For how many seconds Prometheus recorded it."""
+    watched: int = 0
+    """For how many seconds the audit pod took readings of it."""
+    read_at: float = 0
+    """When this pass read it, or 0."""
     unread_pods: int = 0
     """How many pods should have given a reading, and did not."""
     doubts: tuple[str, ...] = ()
@@ -46,7 +51,7 @@ class Measurement(Struct, gc=False):
     def add_reading(self, used: int, limit: int = 0, unreclaimable: int | None = None) -> None:
         self.peak = max(used, self.peak or 0)
         if not limit:
-            self.unlimited_peak = max(used, self.unlimited_peak)
+            self.unlimited_peak = max(used, self.unlimited_peak, 1)
             return
         self.limit = max(limit, self.limit)
         if unreclaimable and is_near(unreclaimable, limit):
@@ -56,6 +61,20 @@ class Measurement(Struct, gc=False):
         self.mark = max(min(mark, limit or mark), self.mark)
         self.unlimited_mark = max(0 if limit else mark, self.unlimited_mark)
         self.limit, self.mark_seconds = max(limit, self.limit), max(seconds, self.mark_seconds)
+
+    def add_learned(self, learned: LearnedLimit) -> None:
+        """The audit pod has read every pod for that time, whether or not this pass could."""
+        if learned.peak:
+            self.add_reading(learned.peak)
+        if learned.mark:
+            self.add_mark(learned.mark, 0, learned.mark_seconds)
+        self.near_limit = max(learned.near_limit, self.near_limit)
+        # It may be cache, which would soon fill the new limit too, so it counts only once.
+        self.working_set_near_limit = learned.working_set_near_limit or self.working_set_near_limit
+        self.killed_at = max(learned.killed_at_limit, self.killed_at)
+        self.watched = learned.watched_seconds
+        if self.unread_pods and (learned.watched_seconds or learned.mark_seconds):
+            self.unread_pods = self.read_at = 0
 
     def add_doubt(self, doubt: str) -> None:
         self.doubts += () if doubt in self.doubts else (doubt,)
@@ -108,6 +127,12 @@ class WorkloadUsage(Struct, gc=False):
     """Each container that mounts an emptyDir in memory, with that volume."""
     heap_shares: tuple[tuple[str, HeapShare], ...] = ()
     """Each container that may use only a part of its memory limit."""
+    period: int = LONG_HISTORY
+    """For how long it must be watched."""
+    since: int = 0
+    """Pods that are older than this do not count."""
+    succeeded_at: int = 0
+    """When a pod of it last ran to its end."""
 
     def __getitem__(self, key: SizeKey) -> Measurement:
         return self.measurements.get(key) or self.measurements.setdefault(key, Measurement())

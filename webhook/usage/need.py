@@ -55,7 +55,8 @@ def needed_bytes(measured: Measurement, is_long: bool, heap_percent: int = 100) 
     )
 
 
-def need_of(usage: WorkloadUsage, key: SizeKey) -> Need:
+def need_of(usage: WorkloadUsage, key: SizeKey, *, under_limits: bool = True) -> Need:
+    """Without `under_limits`, use that stayed well within a limit is no need for that limit."""
     scope, name, resource = key
     if resource == CPU:
         used = [n for each, n in usage.millicores.items() if scope == "pod" or each == name]
@@ -64,10 +65,12 @@ def need_of(usage: WorkloadUsage, key: SizeKey) -> Need:
             replace(need_of(usage, (scope, name, MEMORY)), peak=cpu, amount=cpu) if used else Need()
         )
     share = dict(usage.heap_shares).get(name) if resource == MEMORY else None
-    need = _need(usage.measurements.get(key) or Measurement(), share.percent if share else 100)
+    measured = usage.measurements.get(key) or Measurement()
+    measured = measured if under_limits else replace(measured, limit=0)
+    need = _need(measured, usage.period, share.percent if share else 100)
     # Files that an earlier container wrote are in no working set, but count against the limit.
     for container, volume in sorted(usage.memory_volumes) if resource == MEMORY else ():
-        files = need_of(usage, ("volume", volume, STORAGE))
+        files = need_of(usage, ("volume", volume, STORAGE), under_limits=under_limits)
         if container == name and (files.amount or 0) > (need.amount or 0):
             basis = f"{files.peak} in an emptyDir in memory"
             need = replace(need, amount=files.amount, basis=basis)
@@ -86,13 +89,14 @@ def doubts_about(usage: WorkloadUsage, container: str, resource: str) -> list[st
     return doubts
 
 
-def _need(measured: Measurement, heap_percent: int) -> Need:
+def _need(measured: Measurement, period: int, heap_percent: int) -> Need:
     peak = max(measured.peak or 0, measured.mark)
     is_read = measured.peak is not None or bool(peak)
-    amount = needed_bytes(measured, measured.history >= LONG_HISTORY, heap_percent)
-    waits = [LONG_HISTORY - measured.history] if measured.history else []
+    seconds = max(measured.history, measured.watched)
+    amount = needed_bytes(measured, seconds >= period, heap_percent)
+    waits = [period - seconds] if seconds else []
     if 0 < measured.mark <= amount:
-        waits.append(LONG_HISTORY // 3 - measured.mark_seconds)
+        waits.append(period // 3 - measured.mark_seconds)
     wait = max(min(waits), 0) if waits and not measured.unread_pods else None
     return Need(
         whole_mebibytes(peak) if is_read else None,
@@ -105,14 +109,18 @@ def _need(measured: Measurement, heap_percent: int) -> Need:
 
 def _basis(measured: Measurement) -> str:
     parts = []
-    if measured.peak is not None:
-        parts.append(
-            f"{duration(measured.history)} of history" if measured.history else "one reading"
-        )
+    if measured.watched > max(measured.history, 1):
+        parts.append(f"{duration(measured.watched)} of readings")
+    elif measured.history:
+        parts.append(f"{duration(measured.history)} of history")
+    elif measured.peak is not None:
+        parts.append("one reading")
     if measured.mark:
         is_whole = measured.mark_seconds >= WHOLE_RUN
         covered = "a whole run" if is_whole else duration(measured.mark_seconds)
         parts.append(f"the high-water mark of {covered}")
+    if near := max(measured.near_limit, measured.working_set_near_limit):
+        parts.append(f"{whole_mebibytes(near)} in use near its limit")
     if parts and measured.unread_pods:
         parts.append(f"{counted(measured.unread_pods, 'pod')} not read")
     killed = [f"killed at {Quantity.of(measured.killed_at * 1000, 'binary')}"]

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from webhook.engine.annotation import PATCHED, undo_patch
 from webhook.engine.findings import Change
-from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import PodResources, read_resources
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import COMPUTE, MEMORY, STANDARD, STORAGE
+from webhook.kube.stored_pod import StoredPod
 from webhook.kube.totals import effective_total
 from webhook.text import quoted
 
@@ -21,6 +21,9 @@ SizeKey = tuple[Scope, str, str]
 POD_STORAGE: SizeKey = ("pod", "", STORAGE)
 """The containers' storage limits together cap the whole pod, its emptyDirs included."""
 POD_MEMORY: SizeKey = ("pod", "", MEMORY)
+
+RESIZER = "plimsoll-audit"
+"""The field manager of our resizes."""
 
 
 class Size(Struct, frozen=True, gc=False):
@@ -89,7 +92,7 @@ def sizes_of(pod: PodResources, ours: Collection[SizeKey] = ()) -> Sizes:
     return (*sizes, Size(*POD_STORAGE, request, limit, is_ours and limit is not None))
 
 
-def undo_patch_keeping_sizes(pod: Pod, stored: PodResources | None = None) -> Sizes:
+def undo_patch_keeping_sizes(pod: StoredPod, stored: PodResources | None = None) -> Sizes:
     """Take our patch off a stored pod, and return the sizes that it had.
 
     `stored` is its resources, if they have been read already.
@@ -97,7 +100,7 @@ def undo_patch_keeping_sizes(pod: Pod, stored: PodResources | None = None) -> Si
     stored = stored or read_resources(pod)
     if not pod.annotations.get(PATCHED):
         return sizes_of(stored)
-    undo_patch(pod)
+    _undo_patch(pod)
     return sizes_of(stored, _limits(stored) - _limits(read_resources(pod)))
 
 
@@ -107,13 +110,23 @@ class StoredSizes:
     def __init__(self) -> None:
         self._latest: tuple[PodResources | None, str | None, Sizes] = None, None, ()
 
-    def undo_patch(self, pod: Pod, stored: PodResources | None) -> Sizes:
+    def undo_patch(self, pod: StoredPod, stored: PodResources | None) -> Sizes:
         annotation = pod.annotations.get(PATCHED)
-        if stored and stored is self._latest[0] and annotation == self._latest[1]:
-            undo_patch(pod)
+        if (
+            stored
+            and not (annotation and pod.resizes)
+            and stored is self._latest[0]
+            and annotation == self._latest[1]
+        ):
+            _undo_patch(pod)
         else:
             self._latest = stored, annotation, undo_patch_keeping_sizes(pod, stored)
         return self._latest[2]
+
+
+def _undo_patch(pod: StoredPod) -> None:
+    is_resized_by_us = {each.manager for each in pod.resizes} == {RESIZER}
+    undo_patch(pod, MEMORY if is_resized_by_us else None)
 
 
 def _limits(pod: PodResources) -> set[SizeKey]:

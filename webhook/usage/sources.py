@@ -1,13 +1,16 @@
 """The sources of use: which to read, and the readings of pods that each gives, with their times."""
 
-from collections.abc import Callable, Collection, Mapping
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
 from webhook.kube.meta import OwnerReference
 from webhook.kube.owners import FindController
 from webhook.usage.model import DAY
+
+if TYPE_CHECKING:
+    from webhook.cluster.kubelet import KubeletClient
 
 TOKEN_VARIABLE = "PLIMSOLL_PROMETHEUS_TOKEN"
 HEADER_VARIABLE = "PLIMSOLL_PROMETHEUS_HEADER"
@@ -30,6 +33,9 @@ class UsageOptions(Struct, frozen=True):
     kubelets: bool = True
     """Reading them takes the right to `nodes/proxy`."""
     prometheus: PrometheusOptions | None = None
+    metrics_api: bool = True
+    direct: "KubeletClient | None" = None
+    """With this, kubelets are read directly, which takes far lesser rights."""
 
 
 class PodName(Struct, gc=False):
@@ -84,7 +90,8 @@ class PodReading(Struct, array_like=True, gc=False):
 
 class ReadRequest(Struct):
     namespace: str | None
-    nodes: Collection[str]
+    nodes: Mapping[str, str]
+    """The address of each one's kubelet."""
     find_controller: FindController
     namespace_sizes: Mapping[str, int] = {}
     """How many pods and workloads each has. Only a history is given these."""

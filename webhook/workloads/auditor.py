@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from webhook.capacity.allocation import ClusterAllocation
 from webhook.cluster.installation import SWITCHED_OFF
 from webhook.cluster.inventory.base import OTHER_PODS, Inventory, require_known
+from webhook.cluster.sizes import NamespaceStore
 from webhook.errors import InputError
 from webhook.kube.controller import IntermediateController, StoredWorkload
 from webhook.kube.decoding import value_at
 from webhook.kube.defaulting import with_defaults
 from webhook.kube.heap import HeapShare, heap_share
-from webhook.kube.meta import OwnerReference
+from webhook.kube.meta import OwnerReference, seconds_of
 from webhook.kube.owners import (
     WorkloadRef,
     controller_of,
@@ -28,9 +29,11 @@ from webhook.kube.resources import STANDARD
 from webhook.kube.stored_pod import StoredPod
 from webhook.kube.workloads import POD, WorkloadKind
 from webhook.policy.load import load_policy
+from webhook.text import quoted, some_of
 from webhook.usage.collector import UsageCollector, usage_sources
 from webhook.usage.kills import kills_of, read_evictions
-from webhook.usage.sizes import StoredSizes
+from webhook.usage.model import Kill
+from webhook.usage.sizes import Sizes, StoredSizes
 from webhook.usage.sources import ReadRequest
 from webhook.workloads.decisions import AuditedNamespace, Decider, PodDecisions
 from webhook.workloads.impact import PatchImpact
@@ -39,6 +42,8 @@ from webhook.workloads.report import AuditOptions, AuditReport, ExceptionResult,
 from webhook.workloads.risks import assess
 from webhook.workloads.workload import Workload
 
+LEARN_SINCE = "plimsoll.dev/learn-since"
+"""On a workload, a time. What was learned before it is forgotten, and older pods do not count."""
 _OS = "kubernetes.io/os"
 _WINDOWS = HeapShare(25, "Windows limits committed memory, which can be four times what is read")
 
@@ -55,6 +60,7 @@ class _Auditor:
         file_or_default = load_policy(options.policy_file)
         installation = inventory.installation(is_optional=bool(only))
         self._switched_off = bool(installation and installation.switched_off)
+        self._home = installation.home if installation else None
         self._live = installation.policy if installation else None
         self._policy = file_or_default if options.policy_file else self._live or file_or_default
         self._compared_with = self._live if options.policy_file else None
@@ -69,7 +75,8 @@ class _Auditor:
         self._decider = Decider(self._policy, self._compared_with, options.today)
         self._workloads: dict[WorkloadRef, Workload] = {}
         self._controllers: dict[WorkloadRef, OwnerReference] = {}
-        request = ReadRequest(options.namespace, self._cluster.nodes, self._controllers.get)
+        kubelets = {name: node.kubelet_address for name, node in self._cluster.nodes.items()}
+        request = ReadRequest(options.namespace, kubelets, self._controllers.get)
         self._usage = UsageCollector(usage_sources(inventory.client, options.usage), request)
         self._stored_sizes = StoredSizes()
         self._killed: list[tuple[Workload, PodDecisions]] = []
@@ -96,7 +103,20 @@ class _Auditor:
             {each.ref: (each.usage, each.written_sizes) for each in workloads},
             filter(self._is_audited, self._only or self._namespaces),
         )
+        for workload in workloads:
+            self._add_learned(workload)
         return self._report(workloads)
+
+    def _store_of(self, name: str) -> NamespaceStore:
+        return self._namespaces.stores.get(name) or NamespaceStore(name)
+
+    def _add_learned(self, workload: Workload) -> None:
+        store = self._store_of(workload.ref.namespace)
+        workload.usage.period, workload.learned = store.period, store.workloads.get(workload.ref)
+        if workload.learned and workload.learned.since == workload.usage.since:
+            keys = workload.learned_keys
+            for limit in (each for each in workload.learned.limits if each.key in keys):
+                workload.usage[limit.key].add_learned(limit)
 
     def _states_of(self, name: str) -> AuditedNamespace:
         if name not in self._states:
@@ -147,6 +167,7 @@ class _Auditor:
         if self._autoscalers.by_workload and (owner := holder.controller.controller):
             above = WorkloadRef.of(workload.ref.namespace, owner)
             workload.autoscalers = self._autoscalers.of(workload.ref, above)
+        workload.usage.since = seconds_of(holder.controller.annotations.get(LEARN_SINCE))
         try:
             template = holder.kind.pod_in(holder.raw)
             if not template:
@@ -155,12 +176,12 @@ class _Auditor:
             workload.error = error.cause
             return
         if template:
-            _add_heap_shares(workload, template, {})
+            _describe_memory(workload, template, {})
             workload.asks_for_repair = template.template_origin == "annotated-workload"
             template.template_origin = "controller"  # It is stored, so only its pods are admitted.
             if decisions := self._decide(workload, template, holder.kind):
                 workload.set_template(decisions)
-        if workload.ref.namespace in self._quotas:
+        if workload.ref.namespace in self._quotas or self._only:
             workload.replicas = Replicas.of(msgspec.json.decode(holder.raw), holder.kind)
 
     def _borrow_templates(self) -> None:
@@ -188,11 +209,9 @@ class _Auditor:
         node = self._cluster.nodes.get(pod.spec.node_name or "", self._cluster.unlisted)
         eviction = self._evictions.get((pod.namespace, pod.name))
         kills = list(kills_of(pod, current, eviction, node.pressure_until))
-        for kill in kills:
-            workload.usage.add_kill(kill)
-        self._usage.add_pod(pod, current, workload.ref, workload.usage)
+        self._add_use(workload, pod, current, kills)
         if not workload.decisions or node.labels.get(_OS) == "windows":
-            _add_heap_shares(workload, pod, node.labels)
+            _describe_memory(workload, pod, node.labels)
         if reason:
             # A finished or terminating pod still tells whether its limits were enough.
             if pod.is_finished and pod.created >= workload.finished_created:
@@ -212,6 +231,26 @@ class _Auditor:
                 if decisions.live:
                     self._live_impact.add(name, pod.namespace, before, decisions.live.requests)
 
+    def _add_use(self, workload: Workload, pod: StoredPod, sizes: Sizes, kills: list[Kill]) -> None:
+        usage, created = workload.usage, seconds_of(pod.created)
+        if created < usage.since:
+            return
+        for kill in kills:
+            usage.add_kill(kill)
+        self._usage.add_pod(pod, sizes, workload.ref, usage)
+        workload.first_pod = min(created, workload.first_pod)
+        if pod.status.phase == "Succeeded":
+            states = (each.state for each in pod.status.all_container_statuses)
+            ends = (seconds_of(s.terminated.finished_at) for s in states if s and s.terminated)
+            usage.succeeded_at = max([usage.succeeded_at, *ends])
+        has_size = workload.ref in self._namespaces[pod.namespace].learned.sizes
+        owner = pod.controller if kills or has_size else None
+        if (
+            owner
+            and WorkloadRef.of(pod.namespace, workload_of(pod, lambda _: None)) != workload.ref
+        ):
+            workload.children |= {(owner.kind, owner.name)}
+
     def _decide(self, workload: Workload, pod: Pod, kind: WorkloadKind) -> PodDecisions | None:
         """Records the exceptions that match, and the error if there is no decision."""
         if self._options.for_sizing and not workload.packed_pod:
@@ -221,7 +260,7 @@ class _Auditor:
             _, exceptions = policy.matching(container, role, pod.labels, namespace.outside_baseline)
             workload.exceptions = workload.exceptions.union(exceptions)
         try:
-            decisions = self._decider.decide(pod, kind, namespace)
+            decisions = self._decider.decide(pod, kind, namespace, workload.ref)
         except InputError as error:
             workload.error = error.cause
             return None
@@ -237,7 +276,9 @@ class _Auditor:
         for name in self._only or sorted(self._namespaces):
             states, left_out = self._states_of(name), [*unreadable.get(name, ())]
             is_enforced = bool(self._live) and not states.stored.in_baseline
-            groups[name] = NamespaceResult(states, [], is_enforced, refused, left_out)
+            groups[name] = NamespaceResult(
+                states, [], is_enforced, self._store_of(name), refused, left_out
+            )
             past = () if is_enforced else self._usage.past_containers.get(name, ())
             groups[name].past_pods = too_large_for_default(past, states, self._decider)
         for workload in workloads:
@@ -264,6 +305,12 @@ class _Auditor:
         notes = [SWITCHED_OFF] if self._switched_off else []
         notes += [note for each in audited for note in each.label_typos]
         notes += [f"in {n.namespace.name}, check {n.past_pods}" for n in audited if n.past_pods]
+        notes += [
+            f"the learned sizes of namespace {quoted(name)} have lost "
+            + some_of([*map(quoted, store.damaged)], 3)
+            for name, store in self._namespaces.stores.items()
+            if store.damaged
+        ]
         # Without every pod, a node's totals would be too low.
         has_nodes = OTHER_PODS not in self._inventory.refused
         largest_node: Counter[str] = Counter()
@@ -294,10 +341,14 @@ class _Auditor:
             has_history=self._usage.has_history,
             has_autoscalers=bool(self._autoscalers.by_workload),
             largest_node=largest_node,
+            node_allocations=self._cluster.nodes,
+            controllers=self._controllers,
+            home=self._home,
+            stores_without_namespace=sorted(self._namespaces.stores.keys() - namespaces.keys()),
         )
 
 
-def _add_heap_shares(workload: Workload, pod: Pod, node_labels: Mapping[str, str]) -> None:
+def _describe_memory(workload: Workload, pod: Pod, node_labels: Mapping[str, str]) -> None:
     spec = pod.spec or PodSpec()
     systems = value_at(spec.os, ["name"]), value_at(spec.node_selector, [_OS]), node_labels.get(_OS)
     shares = (
@@ -305,6 +356,9 @@ def _add_heap_shares(workload: Workload, pod: Pod, node_labels: Mapping[str, str
         for container, _ in pod.all_containers()
     )
     workload.usage.heap_shares = tuple((name, share) for name, share in shares if share)
+    for volume in (each for each in pod.empty_dirs() if each.medium == "Memory"):
+        mounting = (pod.all_containers()[index][0].name or "" for index in volume.mounted_by)
+        workload.usage.memory_volumes |= {(name, volume.name) for name in mounting}
 
 
 def _skip_reason(pod: StoredPod) -> str | None:

@@ -15,6 +15,7 @@ from webhook.engine.decision import Decision
 from webhook.engine.findings import Change, Violation
 from webhook.engine.outage import Outage, OutageCase, Outages
 from webhook.kube.namespace import MODE_LABEL, Namespace
+from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import PodResources
 from webhook.kube.quota import ResourceQuota
@@ -111,21 +112,28 @@ class Decider:
         self._summaries = DecisionCache[DecisionSummary]()
         self._quota_uses = DecisionCache[QuotaUse]()
 
-    def decide(self, pod: Pod, kind: WorkloadKind, namespace: AuditedNamespace) -> PodDecisions:
+    def decide(
+        self, pod: Pod, kind: WorkloadKind, namespace: AuditedNamespace, ref: WorkloadRef | None
+    ) -> PodDecisions:
         """Raises InputError for a pod that is past our limits."""
-        decisions = PodDecisions(self._under(self._policy, pod, kind, namespace))
+        decisions = PodDecisions(self._under(self._policy, pod, kind, namespace, ref))
         if self._live:
-            decisions.live = self._under(self._live, pod, kind, namespace)
+            decisions.live = self._under(self._live, pod, kind, namespace, ref)
         if namespace.with_quotas.quotas:
             context = Context.of(pod, kind, self._policy, namespace.unpatched, self._today)
             decisions.unpatched_quota = self._quota_uses.get(pod, context, quota_use)
         return decisions
 
     def _under(
-        self, policy: Policy, pod: Pod, kind: WorkloadKind, namespace: AuditedNamespace
+        self,
+        policy: Policy,
+        pod: Pod,
+        kind: WorkloadKind,
+        namespace: AuditedNamespace,
+        ref: WorkloadRef | None,
     ) -> DecisionSummary:
         def context(state: Namespace) -> Context:
-            return Context.of(pod, kind, policy, state, self._today)
+            return Context.of(pod, kind, policy, state, self._today, None, ref)
 
         quotas = namespace.with_quotas.quotas
         outage = self._outages[policy].case(pod, kind, namespace.outside_baseline, quotas)

@@ -22,7 +22,7 @@ def too_large_for_default(
     @cache
     def default(name: str) -> int:
         pod = Pod(metadata=ObjectMeta(), spec=PodSpec(containers=[Container(name=name)]))
-        sizes = decider.decide(pod, POD, namespace).audited.sizes
+        sizes = decider.decide(pod, POD, namespace, None).audited.sizes
         ours = (s for s in sizes if s.is_ours and s.key == ("container", name, MEMORY))
         return limit_in_bytes(next(ours, None))
 

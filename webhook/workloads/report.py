@@ -8,7 +8,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from webhook.capacity.allocation import NodeAllocation
+from webhook.cluster.sizes import NamespaceStore
+from webhook.kube.meta import OwnerReference
 from webhook.kube.namespace import MODE_LABEL, Namespace, enforce_command
+from webhook.kube.owners import WorkloadRef
 from webhook.policy.document import PolicyException
 from webhook.policy.policy import Policy
 from webhook.text import did_you_mean, quoted, typo_hint
@@ -29,6 +33,7 @@ class NamespaceResult(Struct):
     """The worst comes first."""
     is_enforced: bool
     """Plimsoll is installed, and it is not in the baseline."""
+    store: NamespaceStore
     unread: list[str] = []
     """What its readiness depends on, and the caller may not read."""
     unreadable: list[str] = []
@@ -43,11 +48,15 @@ class NamespaceResult(Struct):
         return self.states.stored
 
     @property
+    def is_partly_read(self) -> bool:
+        return bool(self.unread or self.unreadable)
+
+    @property
     def state(self) -> NamespaceState:
         """Whether it is safe to label it to be enforced."""
         if any(workload.is_blocking for workload in self.workloads):
             return "not ready"
-        is_in_doubt = self.unread or self.unreadable or self.overfills_nodes or self.past_pods
+        is_in_doubt = self.is_partly_read or self.overfills_nodes or self.past_pods
         if is_in_doubt or any(workload.is_unmeasured for workload in self.workloads):
             return "unknown"
         return "ready" if self.workloads else "empty"
@@ -133,6 +142,11 @@ class AuditReport(Struct, kw_only=True):
     has_autoscalers: bool
     largest_node: Counter[str]
     """The most of each resource that any node has allocatable."""
+    node_allocations: dict[str, NodeAllocation]
+    controllers: dict[WorkloadRef, OwnerReference]
+    home: str | None
+    """Plimsoll's own namespace."""
+    stores_without_namespace: list[str]
 
     @property
     def workloads(self) -> Iterator[Workload]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import STORAGE
 from webhook.text import counted, printable
-from webhook.usage.model import Kill, WorkloadUsage
+from webhook.usage.model import Kill
 from webhook.usage.need import Need, duration, need_of
 from webhook.usage.sizes import POD_STORAGE, Scope, Size, SizeKey, key_of, subject_of
 from webhook.workloads.autoscaler_risks import autoscaler_risks
@@ -52,7 +52,7 @@ def _limit_risks(workload: Workload, *, live: bool) -> Iterable[Risk]:
     current = (size for decisions, _ in workload.running for size in decisions.current)
     for size in dict.fromkeys(each for each in (*sizes.values(), *current) if each.is_ours):
         need = need_of(workload.usage, size.key)
-        if risk := _against_use(size, need, sizes.get(size.key), ran_under):
+        if risk := _against_use(workload, size, need, sizes.get(size.key), ran_under):
             known = by_key.get(size.key, risk)
             by_key[size.key] = min(known, risk, key=lambda each: each.order)
     # A container's storage is a part of the pod's, so the same risk is not given for both.
@@ -73,12 +73,18 @@ def beside_use(size: Size, need: Need, *, is_in_force: bool) -> str:
     return f"{subject_of(size.key)}: {size.resource} {used}, {gets} {size.limit}"
 
 
-def killed_risk(kill: Kill, usage: WorkloadUsage) -> Risk:
-    need, limit = need_of(usage, kill.key), f"the {kill.resource} limit of {kill.limit}"
+def _remedy(workload: Workload, key: SizeKey) -> str:
+    if withheld := workload.learned_limit(key).withheld:
+        return f"its size is not raised, since {withheld}; see to that, or write a limit"
+    return _RECOMMEND
+
+
+def killed_risk(kill: Kill, workload: Workload) -> Risk:
+    need, limit = need_of(workload.usage, kill.key), f"the {kill.resource} limit of {kill.limit}"
     limit += " that Plimsoll set" if kill.limit_is_ours else " in its source or a LimitRange"
     message = f"{subject_of(kill.key)}: {kill.what} in pod {printable(kill.pod)} "
     if kill.is_at_limit:
-        message += f"at {limit}; it needs at least {need.amount}; {_RECOMMEND}"
+        message += f"at {limit}; it needs at least {need.amount}; {_remedy(workload, kill.key)}"
     elif kill.reason == "Error":
         message += f"under {limit}; if its log shows a lack of memory, write a higher limit"
     else:
@@ -100,15 +106,19 @@ def _killed(workload: Workload, running: Limits, *, live: bool) -> Iterator[tupl
         has_run_unlimited = kill.limit_is_ours and usage[kill.key].unlimited_peak
         is_telling = kill.reason != "Error" or kill.exit_code == 137 or has_run_unlimited
         if kill.limit and is_telling and min(limits, default=inf) <= kill.limit:
-            yield kill.key, killed_risk(kill, usage)
+            yield kill.key, killed_risk(kill, workload)
 
 
-def _against_use(size: Size, need: Need, next_size: Size | None, ran_under: Limits) -> Risk | None:
+def _against_use(
+    workload: Workload, size: Size, need: Need, next_size: Size | None, ran_under: Limits
+) -> Risk | None:
     """`size` is `next_size`, or else one that only the running pods have."""
     limits, is_next = ran_under.get(size.key, {inf}), size == next_size
     if need.amount is not None and need.amount > _limit(size):
         both = beside_use(size, need, is_in_force=not is_next or limits == {size.limit})
-        remedy = "recreate its pods" if _limit(next_size) >= need.amount else _RECOMMEND
+        remedy = (
+            "recreate its pods" if _limit(next_size) >= need.amount else _remedy(workload, size.key)
+        )
         message = f"{both}; it needs {need.amount} ({need.basis}); {remedy}"
         return _risk("limit-below-use", size.key, message, size.limit, need)
     is_new = is_next and max(limits) > _limit(size)

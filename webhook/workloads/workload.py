@@ -6,6 +6,7 @@ from typing import Literal, get_args
 import msgspec
 from msgspec import Struct, field
 
+from webhook.cluster.sizes import LearnedLimit, LearnedWorkload
 from webhook.engine.findings import Change, Violation
 from webhook.engine.outage import Outage
 from webhook.kube.autoscalers import Autoscalers
@@ -14,6 +15,7 @@ from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod import Pod
 from webhook.kube.quantity import Quantity
 from webhook.kube.quota_fit import Replicas
+from webhook.kube.resources import CPU, MEMORY, STORAGE
 from webhook.kube.workloads import POD, WorkloadKind
 from webhook.usage.model import WorkloadUsage
 from webhook.usage.need import Need, need_of
@@ -103,6 +105,11 @@ class Workload(Struct, gc=False):
     """Its template or else one of its pods, as JSON, which takes a fifth of the memory."""
     pod_kind: WorkloadKind = POD
     """Of the object that the pod came in. These two are set only by a pass `for_sizing`."""
+    learned: LearnedWorkload | None = None
+    first_pod: int = 1 << 40
+    """When its oldest pod was created."""
+    children: frozenset[tuple[str, str]] = frozenset()
+    """As in `LearnedWorkload`."""
     is_enforced: bool = False
     """Its next pod gets our patch, even if its namespace is left as it is."""
     asks_for_repair: bool = False
@@ -123,6 +130,32 @@ class Workload(Struct, gc=False):
     @property
     def pod(self) -> Pod:
         return msgspec.json.decode(self.packed_pod, type=Pod)
+
+    @property
+    def learned_keys(self) -> list[SizeKey]:
+        """The memory and storage limits that we supply, and the volumes that they must hold."""
+        sizes = self.next_sizes(live=True).values()
+        keys = [size.key for size in sizes if size.is_ours and size.resource != CPU]
+        volumes = (
+            v for c, v in sorted(self.usage.memory_volumes) if ("container", c, MEMORY) in keys
+        )
+        return [*keys, *(("volume", each, STORAGE) for each in volumes)]
+
+    @property
+    def needs_more(self) -> bool:
+        return any(risk.type in ("killed", "limit-below-use") for risk in self.risks)
+
+    @property
+    def withheld(self) -> list[LearnedLimit]:
+        """Its supplied limits that a bound holds below their need."""
+        limits = [each for each in self.learned.limits if each.withheld] if self.learned else []
+        return [each for each in limits if each.key in self.learned_keys]
+
+    def learned_limit(self, key: SizeKey) -> LearnedLimit:
+        """For the whole pod's storage, that of the container whose size makes room for it."""
+        limits = self.learned.limits if self.learned else ()
+        own = (e for e in limits if e.key == key or (key == POD_STORAGE and e.resource == STORAGE))
+        return max(own, key=lambda each: (each.withheld, each.size), default=LearnedLimit(*key))
 
     @property
     def written_sizes(self) -> Sizes:

@@ -27,8 +27,14 @@ rules:
   {{- if eq $kind "Role" }}
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [plimsoll-policy, plimsoll-last-good-policy, plimsoll-baseline]
-    verbs: [get]
+    # RBAC cannot match a prefix, so the admission policy below confines the writes to the store.
+    verbs: [get, list, create, update, delete]
+  {{- if dig "kubelets" "enabled" true $.Values.audit }}
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [plimsoll-kubelets]
+    verbs: [create]
+  {{- end }}
   # Its arguments stand in for the webhook configuration while the emergency switch is on.
   - apiGroups: [apps]
     resources: [deployments]
@@ -36,15 +42,23 @@ rules:
     verbs: [get]
   {{- else }}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces, nodes], verbs: [get, list]}
   - apiGroups: [""]
-    resources: [namespaces, nodes, limitranges, resourcequotas, podtemplates]
+    resources: [limitranges, resourcequotas, podtemplates, replicationcontrollers]
     verbs: [list]
-  - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list]}
-  - {apiGroups: [batch], resources: [cronjobs], verbs: [list]}
-  # `get` leads from a killed pod to its workload.
-  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get, list]}
-  - {apiGroups: [apps], resources: [replicasets], verbs: [get, list]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [get, list]}
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [list]
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
+  # Each team's copy of its own sizes. It is written by server-side apply, so the name binds.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [plimsoll-sizes]
+    verbs: [create, patch]
+  {{- if dig "heal" true $.Values.audit }}
+  - {apiGroups: [""], resources: [pods/resize], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  {{- end }}
   # The custom kinds that every policy covers, and those that yours adds.
   - {apiGroups: [apps.kruise.io], resources: [clonesets], verbs: [list]}
   - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list]}
@@ -77,8 +91,8 @@ rules:
     resources: [clusterroles]
     resourceNames: [plimsoll-audit]
     verbs: [get]
-  # After a restart, its own Events say which kills have been counted.
-  - {apiGroups: [""], resources: [events], verbs: [list, create, patch]}
+  # After a restart, its own Events say which kills have been counted. Kubelets' show evictions.
+  - {apiGroups: [""], resources: [events], verbs: [list, watch, create, patch]}
   {{- range $group, $resource := dict "openreports.io" "reports" "wgpolicyk8s.io" "policyreports" }}
   - {apiGroups: [{{ $group }}], resources: [{{ $resource }}], verbs: [list]}
   - apiGroups: [{{ $group }}]
@@ -87,5 +101,63 @@ rules:
     verbs: [create, patch, delete]
   {{- end }}
   {{- end }}
+{{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: plimsoll-audit
+  labels:
+    {{- include "plimsoll.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [configmaps]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: audit-pod
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:plimsoll-audit"
+  validations:
+    - expression: request.name.startsWith("plimsoll-sizes-")
+      message: the audit pod writes only the store of learned sizes
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: plimsoll-audit
+  labels:
+    {{- include "plimsoll.labels" . | nindent 4 }}
+spec: {policyName: plimsoll-audit, validationActions: [Deny]}
+{{- if dig "kubelets" "enabled" true .Values.audit }}
+---
+# Every kubelet sees this account's token, so it has no other right.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "plimsoll.metadata" (list . "plimsoll-kubelets") | nindent 2 }}
+automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plimsoll-kubelets
+  labels:
+    {{- include "plimsoll.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [nodes/metrics, nodes/stats], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: plimsoll-kubelets
+  labels:
+    {{- include "plimsoll.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll-kubelets}
+subjects:
+  - {kind: ServiceAccount, name: plimsoll-kubelets, namespace: {{ .Release.Namespace | quote }}}
 {{- end }}
 {{- end }}

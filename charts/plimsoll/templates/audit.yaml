@@ -38,7 +38,19 @@ spec:
             - audit
             - --continuous
             - --interval={{ int64 .Values.audit.intervalSeconds }}
+            - --sample-interval={{ int64 (.Values.audit.sampleSeconds | default 60) }}
+            - --learning-period={{ int64 (.Values.audit.learningPeriodSeconds | default 259200) }}
+            {{- if not (dig "heal" true .Values.audit) }}
+            - --no-heal
+            {{- end }}
+            {{- if dig "kubelets" "enabled" true .Values.audit }}
+            - --kubelet-account=plimsoll-kubelets
+            {{- if dig "kubelets" "insecureTLS" false .Values.audit }}
+            - --kubelet-insecure-tls
+            {{- end }}
+            {{- else }}
             - --no-kubelets
+            {{- end }}
             - --host=
             - --ops-port=9090
             - --page-port=8080

@@ -57,11 +57,9 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [plimsoll-baseline, plimsoll-last-good-policy]
-    verbs: [list, watch, create, patch]
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [plimsoll-policy]
-    verbs: [list, watch]
+    verbs: [create, patch]
+  # The policy, and the learned sizes, of which there is a ConfigMap for each namespace.
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [{{ $foreignSecret | default "plimsoll-tls" | quote }}]

@@ -13,13 +13,15 @@ from msgspec.structs import replace
 
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.installation import Installation
+from webhook.cluster.sizes import COPY, LABEL, PREFIX, VERSION, NamespaceStore
 from webhook.errors import InputError
 from webhook.kube.autoscaler_objects import read_autoscaler
 from webhook.kube.autoscalers import AutoscalerIndex
+from webhook.kube.config_map import ConfigMap
 from webhook.kube.controller import StoredWorkload, is_intermediate
 from webhook.kube.limit_range import LimitRange, read_limit_range
 from webhook.kube.meta import KubeObject
-from webhook.kube.namespace import Namespace, Overheads
+from webhook.kube.namespace import LearnedSizes, Namespace, Overheads
 from webhook.kube.node import DeviceClass, Node, RuntimeClass
 from webhook.kube.quota import ResourceQuota, read_quota
 from webhook.kube.stored_pod import StoredPod
@@ -47,6 +49,7 @@ NAMESPACE = ApiResource("", "Namespace", "namespaces")
 LIMIT_RANGE = ApiResource("", "LimitRange", "limitranges")
 QUOTA = ApiResource("", "ResourceQuota", "resourcequotas")
 RUNTIME_CLASS = ApiResource("node.k8s.io", "RuntimeClass", "runtimeclasses")
+CONFIG_MAP = ApiResource("", "ConfigMap", "configmaps")
 DEVICE_CLASS = ApiResource("resource.k8s.io", "DeviceClass", "deviceclasses", built_in=False)
 HPA = ApiResource("autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers", False)
 AUTOSCALERS = (
@@ -56,6 +59,7 @@ AUTOSCALERS = (
 )
 
 LIVE_POLICY = "the live policy and baseline"
+LEARNED_SIZES = "the learned sizes"
 NAMESPACE_LABELS = "the namespace's labels"
 OTHER_PODS = "the pods of other namespaces"
 
@@ -173,9 +177,32 @@ class Inventory(ABC):
         overheads = {name: each.pod_overhead for name, each in self.runtime_classes().items()}
         needs_labels = policy.reads_namespace_labels or bool(installation)
         found = Namespaces(installation or Installation(policy, Baseline(), frozenset()), overheads)
+        found.stores = self._stores(installation.home if installation else None, only)
         for each in self.namespace_objects(only, needs_labels=needs_labels):
             found.add(each, ranges.get(each.name, ()))
         return found
+
+    def _stores(self, home: str | None, only: Sequence[str]) -> dict[str, NamespaceStore]:
+        """A team that may not read Plimsoll's namespace has a copy of its sizes in its own."""
+        stores = []
+        for name in only or [""]:
+            found = self._config_maps(home, name and PREFIX + name) if home else None
+            if found is None and name and (home or LIVE_POLICY in self.refused):
+                self.refused.discard(LEARNED_SIZES)
+                found = self._config_maps(name, COPY)
+            stores += [NamespaceStore.read(each) for each in found or ()]
+        return {store.namespace: store for store in stores}
+
+    def _config_maps(self, namespace: str, name: str) -> list[ConfigMap] | None:
+        """Those that hold sizes, or the one with this name. None if permission is refused."""
+        kind = CONFIG_MAP._replace(selector=name and f"metadata.name={name}")
+        with self._tolerate_refusal(LEARNED_SIZES):
+            listed = self.list_objects(kind, msgspec.json.Decoder(ConfigMap).decode, namespace)
+            ours = (each for each in listed if each.labels.get(LABEL) == VERSION)
+            return [
+                each for each in ours if each.namespace == namespace and name in ("", each.name)
+            ]
+        return None
 
     def _by_namespace(
         self, only: Sequence[str], kind: Listable, read: Callable[[Raw], T], *, is_optional: bool
@@ -195,10 +222,12 @@ class Namespaces(dict[str, Namespace]):
     def __init__(self, installation: Installation, overheads: Overheads) -> None:
         self._installation = installation
         self._overheads = overheads
+        self.stores: dict[str, NamespaceStore] = {}
 
     def add(self, stored: KubeObject, limit_ranges: Iterable[LimitRange]) -> None:
         namespace = self._installation.namespace(stored, limit_ranges)
-        self[stored.name] = replace(namespace, runtime_overheads=self._overheads)
+        learned = self.stores[stored.name].learned if stored.name in self.stores else LearnedSizes()
+        self[stored.name] = replace(namespace, runtime_overheads=self._overheads, learned=learned)
 
     def __missing__(self, name: str) -> Namespace:
         is_excluded = name in self._installation.excluded

@@ -1,0 +1,254 @@
+"""Runs the three parts of learning after each pass, and at once where a watch shows a need."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec import Raw
+from msgspec.structs import replace
+from prometheus_client import Counter
+
+from webhook.capacity.allocation import NodeAllocation
+from webhook.cluster.client import ApiError, Client
+from webhook.cluster.health import ComponentHealth
+from webhook.cluster.inventory.base import decode_pod
+from webhook.cluster.sizes import LearnedLimit, LearnedWorkload, NamespaceStore
+from webhook.continuous import events
+from webhook.continuous.recorder import EventRecorder, Occurrence
+from webhook.continuous.store import StoreWriter
+from webhook.engine.annotation import PATCHED
+from webhook.engine.clock import today
+from webhook.errors import InputError
+from webhook.kube.resources import MEMORY
+from webhook.learning import healing
+from webhook.learning.evidence import Evidence
+from webhook.learning.look import MENTIONS_A_KILL, RUNS_TO_AN_END, NamespaceInventory, is_short_run
+from webhook.learning.sizing import NamespaceSizer, Room, is_unsettled, raised_memory
+from webhook.usage.sources import UsageOptions
+from webhook.workloads.auditor import audit
+from webhook.workloads.report import AuditOptions, AuditReport, NamespaceResult
+from webhook.workloads.workload import Workload
+
+log = logging.getLogger("plimsoll.audit")
+
+SHORT_RUN_INTERVAL = 5
+"""In seconds. A kubelet's figures are ten or more seconds apart."""
+SUPPLY_DELAY = 2
+"""For so long after a size is stored, no pod is replaced, since a replica may not yet have it."""
+_RETRY_SECONDS = 3
+_MAX_REMEMBERED_PODS = 200
+
+_ACTIONS = Counter("plimsoll_audit_healing", "Raises, resizes and evictions.", ["action"])
+
+
+class LearningOptions(NamedTuple):
+    period: int
+    heal: bool
+
+
+class _Queue:
+    """The namespaces to look at, each with its time, and with pods that may be gone by then."""
+
+    def __init__(self, name: str, usage: UsageOptions) -> None:
+        self.health = ComponentHealth(f"audit-{name}")
+        self.usage = usage
+        self._due: dict[str, tuple[float, dict[str, Raw]]] = {}
+        self._changed = threading.Condition()
+
+    def add(self, namespace: str, delay: float = 0, pods: dict[str, Raw] | None = None) -> None:
+        with self._changed:
+            due, known = self._due.get(namespace, (float("inf"), {}))
+            if len(known) < _MAX_REMEMBERED_PODS:
+                known |= pods or {}
+            self._due[namespace] = min(due, time.monotonic() + delay), known
+            self._changed.notify()
+
+    def take(self) -> tuple[str, dict[str, Raw]] | None:
+        """None if nothing falls due within a moment."""
+        with self._changed:
+            first = min(self._due, key=lambda name: self._due[name][0], default=None)
+            if first is not None and self._due[first][0] <= time.monotonic():
+                return first, self._due.pop(first)[1]
+            self._changed.wait(0.25 if self._due else 1)
+            return None
+
+
+class Learner:
+    def __init__(
+        self,
+        client: Client,
+        options: AuditOptions,
+        learning: LearningOptions,
+        recorder: EventRecorder,
+        report_kills: Callable[[NamespaceResult], None],
+    ) -> None:
+        self._client = client
+        self._options = options
+        self._heal = learning.heal
+        self._recorder = recorder
+        self._report_kills = report_kills
+        self._evidence = Evidence(learning.period, int(time.time()))
+        self._writer = StoreWriter(client)
+        # A kill must not wait behind a slow kubelet, so its looks take no readings.
+        self.kills = _Queue("kills", UsageOptions(kubelets=False, metrics_api=False))
+        self.readings = _Queue("readings", replace(options.usage, prometheus=None))
+        self._lock = threading.Lock()
+        self._nodes: dict[str, NodeAllocation] = {}
+        self._raised: dict[str, int] = {}
+        """By namespace, the bytes of memory that learned sizes add."""
+        self._settles_at: dict[str, float] = {}
+        self.has_written = False
+        self.health = ComponentHealth("audit-sizes")
+        for action in ("raise", "resize", "evict", "refused"):
+            _ACTIONS.labels(action)
+
+    def add_pod(self, raw: Raw) -> None:
+        """Only the JSON is searched at first, since few pods are of interest."""
+        has_kill = MENTIONS_A_KILL.search(memoryview(raw))
+        if has_kill or RUNS_TO_AN_END.search(memoryview(raw)):
+            pod = decode_pod(raw)
+            if has_kill and PATCHED in pod.annotations:
+                self.kills.add(pod.namespace, pods={pod.uid: raw.copy()})
+            elif pod.status.phase != "Pending" and is_short_run(raw, pod, time.time()):
+                self.readings.add(
+                    pod.namespace, 1, {pod.uid: raw.copy()} if pod.is_finished else {}
+                )
+
+    def add_pass(self, report: AuditReport, *, is_full: bool) -> None:
+        """After a full pass, what was withheld is tried again, since its bound may have moved."""
+        if not report.home:
+            return
+        self._raised = {
+            g.namespace.name: raised_memory(g.store, g.workloads) for g in report.namespaces
+        }
+        self._nodes = report.node_allocations
+        stores, now = [], int(time.time())
+        for group in report.namespaces:
+            with self._lock:
+                stores.append((group, self._evidence.remember(group, now)))
+        with self.health.report_errors():
+            for group, store in stores:
+                self._save(report.home, group.store, store)
+                if any(self._wants_a_look(each, store, is_full) for each in group.workloads):
+                    self.readings.add(store.namespace)
+            for name in report.stores_without_namespace:
+                self._writer.delete(report.home, name)
+
+    def _wants_a_look(self, workload: Workload, store: NamespaceStore, is_full: bool) -> bool:
+        entry = store.workloads.get(workload.ref)
+        if (is_full or entry != workload.learned) and is_unsettled(workload, entry):
+            return True
+        return self._heal and healing.awaits_healing(workload)
+
+    def run_looks(self, queue: _Queue, stop: threading.Event) -> None:
+        while not stop.is_set():
+            if not (due := queue.take()):
+                continue
+            started = time.monotonic()
+            with queue.health.report_errors():
+                try:
+                    self._look(queue, *due)
+                except InputError:
+                    pass  # The namespace is gone.
+                except ApiError as error:
+                    if error.status not in (400, 403, 404, 422):
+                        queue.add(due[0], _RETRY_SECONDS, due[1])
+                    raise
+            if queue is self.readings:  # However many Jobs run, they leave time for the rest.
+                stop.wait(time.monotonic() - started)
+
+    def _look(self, queue: _Queue, name: str, gone: dict[str, Raw]) -> None:
+        inventory = NamespaceInventory(self._client, name, gone, time.time())
+        options = replace(self._options, today=today(), namespace=name, usage=queue.usage)
+        report = audit(inventory, replace(options, for_sizing=True))
+        if not (report.namespaces and report.home):
+            return None
+        (group,), now = report.namespaces, int(time.time())
+        pods = inventory.by_workload(report.controllers)
+        self._report_kills(group)
+        if inventory.short_runs:
+            self.readings.add(name, SHORT_RUN_INTERVAL)
+        with self._lock:
+            store = self._evidence.remember(group, now)
+            spare = sum(node.allocatable[MEMORY] for node in self._nodes.values()) // 4000
+            spare -= sum(each for other, each in self._raised.items() if other != name)
+            sizer = NamespaceSizer(
+                group, store, report.policy, options.today, Room(self._nodes, spare)
+            )
+            for workload in (
+                sorted(group.workloads, key=lambda each: each.ref) if self._nodes else ()
+            ):
+                if is_unsettled(workload, entry := store.workloads.get(workload.ref)) and entry:
+                    own = pods.get(workload.ref, [])
+                    store.workloads[workload.ref] = sizer.size(workload, entry, own, now)
+            if not self._save(report.home, group.store, store):
+                return queue.add(name, 0.2, gone)
+            self._raised[name] = raised_memory(store, group.workloads)
+        if self._report_raises(group, store, now):
+            self._settles_at[name] = time.monotonic() + SUPPLY_DELAY
+        if (wait := self._settles_at.pop(name, 0) - time.monotonic()) > 0:
+            self._settles_at[name] = time.monotonic() + wait
+            queue.add(name, wait)
+        elif self._heal and not report.switched_off and store.learned == group.store.learned:
+            with self._lock:
+                healed = replace(store, workloads=dict(store.workloads))
+                for workload in (each for each in group.workloads if each.ref in store.workloads):
+                    entry, own = store.workloads[workload.ref], pods.get(workload.ref, [])
+                    for action in healing.actions(workload, entry, own, now):
+                        entry = self._carry_out(workload, entry, action, now)
+                    healed.workloads[workload.ref] = entry
+                if healed != store:
+                    self._settles_at[name] = time.monotonic() + SUPPLY_DELAY
+                    self._save(report.home, store, healed)
+                    queue.add(name, SHORT_RUN_INTERVAL)
+        return None
+
+    def _save(self, home: str, stored: NamespaceStore, store: NamespaceStore) -> bool:
+        """Returns False if someone else has written it since it was read."""
+        is_same = stored.workloads == store.workloads and not stored.damaged
+        if is_same and (stored.period == store.period or not store.workloads):
+            return True
+        self.has_written = True
+        return self._writer.write(home, store)
+
+    def _report_raises(self, group: NamespaceResult, store: NamespaceStore, now: int) -> bool:
+        """Returns whether there were any."""
+        raises = [
+            (workload, limit)
+            for workload in group.workloads
+            for limit in (
+                store.workloads[workload.ref].limits if workload.ref in store.workloads else ()
+            )
+            if limit.size > workload.learned_limit(limit.key).size
+        ]
+        for workload, limit in raises:
+            self._report(workload, "raise", events.RAISED, events.raised(limit), now)
+        return bool(raises)
+
+    def _carry_out(
+        self, workload: Workload, entry: LearnedWorkload, action: healing.Action, now: int
+    ) -> LearnedWorkload:
+        try:
+            healing.carry_out(self._client, action)
+        except ApiError as error:
+            if error.status == 409:  # The pod has changed, so look at it again.
+                self.kills.add(workload.ref.namespace, _RETRY_SECONDS)
+            else:
+                self._report(
+                    workload, "refused", events.NOT_HEALED, events.not_healed(action, error), now
+                )
+            return entry
+        reason = events.RESIZED if action.verb == "resize" else events.EVICTED
+        self._report(workload, action.verb, reason, events.healed(action), now)
+        healed: LearnedLimit = replace(action.limit, healed_at=now, healed=action.done)
+        return replace(
+            entry, limits=tuple(healed if e.key == healed.key else e for e in entry.limits)
+        )
+
+    def _report(self, workload: Workload, action: str, reason: str, message: str, now: int) -> None:
+        _ACTIONS.labels(action).inc()
+        log.info(message, extra={"reason": reason, "workload": str(workload.ref)})
+        occurrence = Occurrence.of(f"{message}/{now}", now, message)
+        self._recorder.add(workload.ref.namespace, workload.owner, reason, occurrence)

@@ -1,0 +1,1 @@
+"""Learned sizes, in three parts: `evidence` measures, `sizing` decides, and `healing` acts."""

@@ -1,0 +1,146 @@
+"""Measuring: what a pass found of each workload, added to what the store already holds."""
+
+from collections.abc import Iterator, Mapping
+
+import msgspec
+from msgspec.structs import replace
+
+from webhook.cluster.sizes import LearnedLimit, LearnedWorkload, NamespaceStore
+from webhook.kube.owners import WorkloadRef
+from webhook.usage.model import DAY, HOUR, WHOLE_RUN, Measurement
+from webhook.workloads.report import NamespaceResult
+from webhook.workloads.workload import Workload
+
+FORGET_AFTER_DAYS = 35
+MAX_NAMESPACE_BYTES = 768 << 10
+STEPS = 12
+"""Time is credited in steps of the learning period, so that a reading is no cause for a write."""
+_NOTEWORTHY_BYTES = 16 << 20
+_END_OF_RUN_SECONDS = 30
+_RUNS_IN_TURN = ("CronJob", "ScaledJob")
+
+
+class Evidence:
+    def __init__(self, period: int, started: int) -> None:
+        self._period = period
+        self._step = max(period // STEPS, 1)
+        self._started = started
+        """Nothing was watched between an earlier process and this time."""
+        self._marked_at: dict[WorkloadRef, int] = {}
+        """When the high-water marks of each running Job were last read."""
+
+    def remember(self, group: NamespaceResult, now: int) -> NamespaceStore:
+        """Equal to `group.store` unless something noteworthy was found."""
+        present = {workload.ref: workload for workload in group.workloads}
+        workloads = {
+            ref: each
+            for ref, each in group.store.workloads.items()
+            # Without a size, what is known of a workload that is gone is of no further use.
+            if (ref in present or each.sizes or group.is_partly_read)
+            and now // DAY - each.last_pod_day <= FORGET_AFTER_DAYS
+        }
+        for ref, workload in present.items():
+            known = workloads.pop(ref, None)
+            if entry := self._entry(workload, known, now):
+                workloads[ref] = entry
+        return replace(group.store, workloads=_within_cap(workloads), period=self._period)
+
+    def _entry(
+        self, workload: Workload, known: LearnedWorkload | None, now: int
+    ) -> LearnedWorkload | None:
+        ref = workload.ref
+        if known is None or known.since != workload.usage.since:
+            known = LearnedWorkload(ref.group, ref.kind, ref.name, since=workload.usage.since)
+        limits, keys = {each.key: each for each in known.limits}, workload.learned_keys
+        is_whole = self._was_read_to_its_end(workload, now)
+        for key in keys:
+            limit, measured = limits.get(key) or LearnedLimit(*key), workload.usage[key]
+            found = self._with_time(_with_amounts(limit, measured), measured, ref, is_whole, now)
+            if found != limit:
+                limits[key] = found
+        # CI systems make and delete workloads all day, and few of them need a size.
+        is_passing = ref.kind in ("Pod", "Job") or not workload.template
+        is_new = is_passing and not known.limits and now - workload.first_pod < self._step
+        if not limits or (is_new and not workload.needs_more):
+            return None
+        has_pods = keys and (workload.running or workload.usage.succeeded_at > now - DAY)
+        return replace(
+            known,
+            limits=tuple(limits.values()),
+            last_pod_day=now // DAY if has_pods or not known.last_pod_day else known.last_pod_day,
+            children=tuple(sorted(workload.children)) or known.children,
+        )
+
+    def _was_read_to_its_end(self, workload: Workload, now: int) -> bool:
+        """A finished pod has no cgroup left, so its mark must have been read just before."""
+        marks = [each for each in workload.usage.measurements.values() if each.mark]
+        slack = (
+            _END_OF_RUN_SECONDS + max((m.mark_seconds % WHOLE_RUN for m in marks), default=0) // 20
+        )
+        was_read = (
+            abs(workload.usage.succeeded_at - self._marked_at.get(workload.ref, -DAY)) <= slack
+        )
+        is_read = any(each.read_at for each in marks)
+        if is_read and workload.ref.kind in (*_RUNS_IN_TURN, "Job"):
+            self._marked_at = {ref: at for ref, at in self._marked_at.items() if at > now - HOUR}
+            self._marked_at[workload.ref] = now
+        return was_read
+
+    def _with_time(
+        self, limit: LearnedLimit, measured: Measurement, ref: WorkloadRef, is_whole: bool, now: int
+    ) -> LearnedLimit:
+        watched = min(max(limit.watched_seconds, measured.history), self._period)
+        until, covered = limit.watched_until, limit.mark_seconds
+        if limit.mark and is_whole:
+            covered = WHOLE_RUN
+        if measured.read_at and limit.peak and watched < self._period:
+            # A CronJob is watched between its runs too. Anything else must keep giving readings.
+            gap = now - max(until, self._started) if until else 0
+            gap = gap if ref.kind in _RUNS_IN_TURN else min(gap, 2 * self._step)
+            if not until or gap >= self._step:
+                watched, until = min(watched + gap or 1, self._period), now
+        if measured.read_at and limit.mark and covered < self._period // 3:
+            is_enough = measured.mark_seconds >= min(covered + self._step, self._period // 3)
+            covered = measured.mark_seconds if is_enough or not covered else covered
+        if not limit.peak and not limit.mark:
+            return limit
+        if until == limit.watched_until and watched < min(
+            limit.watched_seconds + self._step, self._period
+        ):
+            watched = limit.watched_seconds or watched
+        return replace(limit, watched_seconds=watched, watched_until=until, mark_seconds=covered)
+
+
+def _with_amounts(limit: LearnedLimit, measured: Measurement) -> LearnedLimit:
+    """A peak that has barely moved is left as it is, unless a size rests on it."""
+
+    def higher(stored: int, found: int) -> int:
+        slack = max(stored // 50, 0 if limit.size else _NOTEWORTHY_BYTES)
+        return found if found > stored + slack or not stored else stored
+
+    return replace(
+        limit,
+        peak=higher(limit.peak, measured.unlimited_peak),
+        mark=higher(limit.mark, measured.unlimited_mark),
+        near_limit=higher(limit.near_limit, measured.near_limit),
+        working_set_near_limit=limit.working_set_near_limit or measured.working_set_near_limit,
+        killed_at_limit=max(limit.killed_at_limit, measured.killed_at),
+    )
+
+
+def _within_cap(
+    workloads: Mapping[WorkloadRef, LearnedWorkload],
+) -> dict[WorkloadRef, LearnedWorkload]:
+    """Those that have a size come first, and of them the most recently run."""
+
+    def kept() -> Iterator[tuple[WorkloadRef, LearnedWorkload]]:
+        room = MAX_NAMESPACE_BYTES
+        for ref in sorted(
+            workloads, key=lambda r: (not workloads[r].sizes, -workloads[r].last_pod_day, r)
+        ):
+            length = len(msgspec.json.encode(workloads[ref])) + len(ref.name)
+            if length <= room:
+                room -= length
+                yield ref, workloads[ref]
+
+    return dict(kept())

@@ -1,0 +1,144 @@
+"""Acting: giving a size that has risen to the pods that still run with less."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+from urllib.parse import quote
+
+from webhook.cluster.client import Client
+from webhook.cluster.objects import collection
+from webhook.cluster.sizes import LearnedLimit, LearnedWorkload
+from webhook.kube.meta import seconds_of
+from webhook.kube.resources import MEMORY
+from webhook.kube.stored_pod import ContainerStatus, StoredPod
+from webhook.learning.look import SeenPod
+from webhook.text import printable
+from webhook.usage.sizes import RESIZER, Size
+from webhook.workloads.workload import Workload
+
+SETTLED_SECONDS = 20
+"""A container that was killed is resized only once it has run for this long again."""
+REPLACEMENT_SECONDS = 120
+"""For so long, a new pod that is not yet Ready holds up the next eviction."""
+SUPPLY_SECONDS = 5
+"""A pod that is this much younger than a size was made with it, or never will be."""
+CRITICAL_PRIORITY = 2_000_000_000
+_REPLACED_BY = ("ReplicaSet", "StatefulSet", "DaemonSet")
+
+
+class Action(NamedTuple):
+    verb: Literal["resize", "evict"]
+    seen: SeenPod
+    limit: LearnedLimit
+    size: Size
+    """What its replacement would get."""
+
+    @property
+    def done(self) -> str:
+        verb = "resized" if self.verb == "resize" else "evicted"
+        return (
+            f"{verb} pod {printable(self.seen.pod.name)}, for a memory limit of {self.size.limit}"
+        )
+
+
+def awaits_healing(workload: Workload) -> bool:
+    """A quick test, which is true at least where `actions` has any."""
+    sizes = workload.next_sizes(live=True) if workload.is_enforced and workload.learned else {}
+    return any(
+        (has.limit or 0) < (sizes[has.key].limit or 0)
+        for decisions, _ in workload.running
+        for has in decisions.current
+        if has.resource == MEMORY and has.is_ours and has.key in sizes
+    )
+
+
+def actions(
+    workload: Workload, entry: LearnedWorkload, pods: Sequence[SeenPod], now: int
+) -> Iterator[Action]:
+    """Whether a limit is ours is taken from the template, since anyone can annotate a pod."""
+    template = workload.template and workload.template.audited
+    if not (workload.is_enforced and template and template.allowed):
+        return
+    supplied = {size.key: size for size in template.sizes if size.is_ours}
+    evictions = []
+    for limit in entry.limits:
+        size = supplied.get(limit.key)
+        if not (size and size.limit and limit.size and limit.resource == MEMORY):
+            continue
+        for seen in (each for each in pods if not each.pod.meta.deletion_timestamp):
+            has = next((each for each in seen.sizes if each.key == size.key), None)
+            statuses = seen.pod.status.all_container_statuses
+            status = next((each for each in statuses if each.name == size.name), None)
+            if not (has and has.is_ours and has.limit and status):
+                continue
+            if _is_stuck(workload, seen.pod, status, limit, size):
+                evictions.append(Action("evict", seen, limit, size))
+            elif has.limit < size.limit and _may_resize(seen, status, now):
+                yield Action("resize", seen, limit, size)
+    if evictions and _may_evict(workload, pods, evictions, now):
+        yield evictions[0]
+
+
+def _is_stuck(
+    workload: Workload, pod: StoredPod, status: ContainerStatus, limit: LearnedLimit, size: Size
+) -> bool:
+    """A resize of a container that keeps being killed reports success, and does nothing."""
+    kills = (k for k in workload.usage.kills if (k.pod, k.key) == (pod.name, size.key))
+    was_killed = any(
+        k.reason == "OOMKilled" and 0 < (k.limit or 0) < (size.limit or 0) for k in kills
+    )
+    is_replaced = pod.controller is not None and pod.controller.kind in _REPLACED_BY
+    predates_size = seconds_of(pod.created) <= limit.raised_at + SUPPLY_SECONDS
+    is_down = not (status.ready or (status.state and status.state.running))
+    return was_killed and is_replaced and predates_size and is_down and not pod.is_ready
+
+
+def _may_resize(seen: SeenPod, status: ContainerStatus, now: int) -> bool:
+    pod, running = seen.pod, status.state and status.state.running
+    written = seen.container(status.name or "")
+    is_settled = running and (
+        not status.restart_count or now - seconds_of(running.started_at) >= SETTLED_SECONDS
+    )
+    restart = {"resourceName": MEMORY, "restartPolicy": "RestartContainer"}
+    is_init = status in (pod.status.init_container_statuses or ())
+    return bool(
+        is_settled
+        and (not is_init or written.get("restartPolicy") == "Always")
+        and (pod.spec.priority or 0) < CRITICAL_PRIORITY
+        and restart not in written.get("resizePolicy", ())
+        and all(each.manager == RESIZER for each in pod.resizes)
+    )
+
+
+def _may_evict(
+    workload: Workload, pods: Sequence[SeenPod], evictions: Sequence[Action], now: int
+) -> bool:
+    """One pod at a time, and only if there is room for its replacement."""
+    stuck = {each.seen.pod.name for each in evictions}
+    for pod in (each.pod for each in pods if each.pod.name not in stuck):
+        is_starting = not pod.is_ready and now - seconds_of(pod.created) < REPLACEMENT_SECONDS
+        if pod.meta.deletion_timestamp or is_starting:
+            return False
+    return not any(risk.type == "quota" for risk in workload.risks)
+
+
+def carry_out(client: Client, action: Action) -> None:
+    """Raises ApiError if it is refused. The pod's version keeps it from hitting any other pod."""
+    pod, size = action.seen.pod, action.size
+    path = f"{collection(pod.namespace, 'pods')}/{quote(pod.name, safe='')}"
+    body: dict[str, Any]
+    if action.verb == "evict":
+        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
+        body["deleteOptions"] = {"preconditions": {"uid": pod.uid}}
+        client.request("POST", f"{path}/eviction", body)
+        return
+    request = max(
+        size.request or 0, *(s.request or 0 for s in action.seen.sizes if s.key == size.key)
+    )
+    resources = {"requests": {MEMORY: str(request)}, "limits": {MEMORY: str(size.limit)}}
+    is_app = any(each.name == size.name for each in pod.spec.containers or ())
+    body = {"metadata": {"resourceVersion": pod.meta.resource_version}}
+    body["spec"] = {
+        "containers" if is_app else "initContainers": [{"name": size.name, "resources": resources}]
+    }
+    merge = "application/strategic-merge-patch+json"
+    client.request("PATCH", f"{path}/resize", body, content_type=merge, fieldManager=RESIZER)

@@ -1,0 +1,222 @@
+"""Sizing: each need that the rule gives, held to the bounds that keep it from running away."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from webhook.capacity.allocation import NodeAllocation
+from webhook.capacity.pod_allocation import scheduled_requests
+from webhook.cluster.sizes import LearnedLimit, LearnedWorkload, NamespaceStore
+from webhook.engine.context import Context
+from webhook.engine.decide import decide
+from webhook.engine.decision import Decision
+from webhook.kube.owners import WorkloadRef
+from webhook.kube.pod import Pod
+from webhook.kube.quantity import Quantity
+from webhook.kube.resources import CPU, MEMORY, STORAGE
+from webhook.kube.totals import containers_total
+from webhook.kube.workloads import POD
+from webhook.learning.look import SeenPod
+from webhook.policy.policy import Policy
+from webhook.recommend.amounts import round_amount, storage_holder
+from webhook.text import printable
+from webhook.usage.need import Need, need_of
+from webhook.usage.sizes import POD_STORAGE, SizeKey
+from webhook.workloads.decisions import QuotaUse, quota_use
+from webhook.workloads.quota_risks import quota_risks
+from webhook.workloads.report import NamespaceResult
+from webhook.workloads.workload import Workload
+
+
+class Room(NamedTuple):
+    nodes: Mapping[str, NodeAllocation]
+    spare_memory: int
+    """The bytes that this namespace's raises may take in all."""
+
+
+def raised_memory(store: NamespaceStore, workloads: Sequence[Workload]) -> int:
+    """The bytes that a namespace's pods request beyond their defaults, once they all have sizes."""
+    return sum(_raised(store.workloads.get(each.ref), each) for each in workloads)
+
+
+def _raised(entry: LearnedWorkload | None, workload: Workload) -> int:
+    limits = (each for each in (entry.limits if entry else ()) if each.resource == MEMORY)
+    pods = max(workload.pods, workload.replicas.desired or 0, workload.ref.kind == "CronJob")
+    return pods * sum(max(each.size - each.default, 0) for each in limits)
+
+
+def is_unsettled(workload: Workload, entry: LearnedWorkload | None) -> bool:
+    """Whether sizing might change its entry. A pod with no owner gets the default."""
+    if not entry or workload.ref.kind == "Pod" or workload.error:
+        return False
+    sizes = workload.next_sizes(live=True)
+    if any(
+        s.is_ours and (learned_need(workload, k).amount or 0) > (s.limit or 0) and k[2] != CPU
+        for k, s in sizes.items()
+    ):
+        return True
+    return any(limit.withheld or (limit.size and not limit.is_supplied) for limit in entry.limits)
+
+
+def learned_need(workload: Workload, key: SizeKey) -> Need:
+    return need_of(workload.usage, key, under_limits=False)
+
+
+class NamespaceSizer:
+    """It does no I/O. Each raise counts against those that come after it."""
+
+    def __init__(
+        self, group: NamespaceResult, store: NamespaceStore, policy: Policy, today: date, room: Room
+    ) -> None:
+        self._group = group
+        self._policy = policy
+        self._today = today
+        self._nodes = room.nodes
+        self._spare_memory = room.spare_memory - raised_memory(store, group.workloads)
+        self._resized: dict[WorkloadRef, QuotaUse] = {}
+
+    def size(
+        self, workload: Workload, entry: LearnedWorkload, pods: Sequence[SeenPod], now: int
+    ) -> LearnedWorkload:
+        pod, kind = workload.pod, workload.pod_kind
+        for seen in pods:
+            if len(seen.pod.all_containers()) > len(pod.all_containers()):
+                pod, kind = seen.pod, POD  # It has the injected containers too.
+        namespace = self._group.states.with_quotas
+        context = replace(
+            Context.of(pod, kind, self._policy, namespace, self._today),
+            learned=(),
+            origin="controller",
+        )
+        plain = decide(pod, context)
+        limits = {each.key: each for each in entry.limits}
+        for key, limit in limits.items():
+            if limit.size and (limit.is_supplied or workload.is_enforced):
+                limits[key] = replace(limit, is_supplied=True, withheld="")
+            else:
+                limits[key] = replace(limit, size=0, withheld="")
+        before = _raised(entry, workload)
+        for key, need, index in self._needs(workload, plain, pod, context, limits):
+            known = limits.get(key) or LearnedLimit(*key)
+            supplied = plain.pod.containers[index].limits[key[2]]
+            ceiling = context.policies[index].largest_learned(key[2]) or 0
+            size = min(need.amount or 0, ceiling) // 1000
+            withheld = (
+                "" if (need.amount or 0) <= ceiling else f"the policy lets it grow to {ceiling}"
+            )
+            if size > max(known.size, supplied // 1000):
+                raised = replace(known, size=size, default=supplied // 1000, reason=need.basis)
+                trial = replace(entry, limits=tuple((limits | {key: raised}).values()))
+                spare = self._spare_memory + before - _raised(trial, workload)
+                decision = decide(pod, replace(context, learned=trial.sizes))
+                if obstacle := self._obstacle(workload, raised, decision, pods, spare):
+                    withheld = obstacle
+                else:
+                    was = next((each.size for each in entry.limits if each.key == key), 0)
+                    raised_at = now if size > was else known.raised_at
+                    known = replace(raised, raised_at=raised_at, is_supplied=workload.is_enforced)
+                    self._resized[workload.ref] = quota_use(decision)
+            limits[key] = replace(known, withheld=withheld)
+        entry = replace(entry, limits=tuple(limits.values()))
+        self._spare_memory += before - _raised(entry, workload)
+        return entry
+
+    def _needs(
+        self,
+        workload: Workload,
+        plain: Decision,
+        pod: Pod,
+        context: Context,
+        limits: Mapping[SizeKey, LearnedLimit],
+    ) -> Iterator[tuple[SizeKey, Need, int]]:
+        """Each supplied limit that is too low, with a round need and its container's index."""
+        learnable = {
+            (change.index, change.resource): change
+            for change in plain.changes
+            if (change.side, change.was) == ("limit", None)
+            and change.name
+            and context.policies[change.index].largest_learned(change.resource or "")
+        }
+        for (index, resource), change in learnable.items():
+            assert resource and change.value
+            key: SizeKey = "container", change.name, resource
+            need = learned_need(workload, key)
+            if (need.amount or 0) > change.value:
+                default = context.policies[index].containers[resource].limit.default
+                least = default if workload.usage[key].killed_at else None
+                yield (
+                    key,
+                    _rounded(need, max(need.amount or 0, least or 0), context, index, resource),
+                    index,
+                )
+        # Its emptyDirs count only against the total of all the containers' limits.
+        sizes = LearnedWorkload("", "", "", tuple(limits.values())).sizes
+        sized = decide(pod, replace(context, learned=sizes)).pod
+        need = learned_need(workload, POD_STORAGE)
+        total = containers_total(sized.containers, STORAGE, "limit") or 0
+        holder = storage_holder(sized, [index for index, each in learnable if each == STORAGE])
+        if (
+            holder is not None
+            and (need.amount or 0) > total
+            and POD_STORAGE in workload.learned_keys
+        ):
+            running = [each for each in sized.containers if each.role != "init"]
+            others = (containers_total(running, STORAGE, "limit") or 0) - sized.containers[
+                holder
+            ].limits[STORAGE]
+            key = "container", sized.containers[holder].name, STORAGE
+            yield key, _rounded(need, (need.amount or 0) - others, context, holder, STORAGE), holder
+
+    def _obstacle(
+        self,
+        workload: Workload,
+        raised: LearnedLimit,
+        decision: Decision,
+        pods: Sequence[SeenPod],
+        spare_memory: int,
+    ) -> str | None:
+        name, resource = raised.name, raised.resource
+        if autoscaler := workload.autoscalers.controls(resource, name):
+            return f"{autoscaler} depends on it"
+        (container,) = (each for each in decision.pod.containers if each.name == name)
+        if container.limits.get(resource, 0) < raised.size * 1000:
+            return "the policy or a LimitRange would refuse the pod"
+        if resource == MEMORY and spare_memory < 0:
+            return "all raises together would take over a quarter of the cluster's memory"
+        if self._group.is_partly_read:
+            return "not all of its namespace could be read"
+        resized = self._resized | {workload.ref: quota_use(decision)}
+        for _, risks in (
+            quota_risks(self._group.workloads, resized) if decision.context.quotas else ()
+        ):
+            for risk in (each for each in risks if each.resource == resource):
+                return risk.message.removesuffix(", or write smaller values")
+        return self._node_obstacle(workload, decision, resource, pods)
+
+    def _node_obstacle(
+        self, workload: Workload, decision: Decision, resource: str, pods: Sequence[SeenPod]
+    ) -> str | None:
+        request = scheduled_requests(decision.pod).get(resource, 0)
+        if workload.ref.kind == "DaemonSet":
+            for seen in pods:
+                node = self._nodes.get(seen.pod.spec.node_name or "")
+                has = sum(
+                    s.request or 0 for s in seen.sizes if s.key[::2] == ("container", resource)
+                )
+                if node and request - has > node.free(resource):
+                    return f"node {printable(node.name)} has no room for it"
+            return None
+        placement = pods[-1].placement() if pods else None
+        usable = (n for n in self._nodes.values() if not (placement and placement.obstacle(n)))
+        if all(node.allocatable[resource] < request for node in usable) and request:
+            return "no node that its pods may use is large enough"
+        return None
+
+
+def _rounded(need: Need, amount: int, context: Context, index: int, resource: str) -> Need:
+    """Rounding alone never takes it past its ceiling."""
+    ceiling = context.policies[index].largest_learned(resource) or Quantity.of(0)
+    rounded = round_amount(resource, amount)
+    return replace(need, amount=min(rounded, ceiling) if amount <= ceiling else rounded)
