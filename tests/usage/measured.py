@@ -106,9 +106,11 @@ def storage_watched():
 @contextmanager
 def saved_with_kubelets(pods):
     """Gives a saved cluster kubelets, each with these stats."""
-    served = {"summary": json.dumps({"pods": pods}).encode(), "cadvisor": cadvisor(pods)}
-    client = SimpleNamespace(request=lambda _, path, **__: served[path.rpartition("/")[2]])
-    with patch.object(SavedInventory, "client", client):
+
+    def request(_, path, **__):
+        return json.dumps({"pods": pods}).encode() if path.endswith("summary") else cadvisor(pods)
+
+    with patch.object(SavedInventory, "client", SimpleNamespace(request=request)):
         yield
 
 

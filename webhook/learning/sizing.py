@@ -209,7 +209,13 @@ class NamespaceSizer:
                     return f"node {printable(node.name)} has no room for it"
             return None
         placement = pods[-1].placement() if pods else None
-        usable = (n for n in self._nodes.values() if not (placement and placement.obstacle(n)))
+        # A node that it runs on may have a passing taint, such as a cordon.
+        hosts = {seen.pod.spec.node_name for seen in pods}
+        usable = (
+            node
+            for node in self._nodes.values()
+            if node.name in hosts or not (placement and placement.obstacle(node))
+        )
         if all(node.allocatable[resource] < request for node in usable) and request:
             return "no node that its pods may use is large enough"
         return None

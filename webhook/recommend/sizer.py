@@ -259,10 +259,10 @@ class Sizer:
         total = containers_total(pod.containers, STORAGE, "limit")
         is_written = any(self._written(each.name, STORAGE, "limit") for each in pod.containers)
         need = self._safe_amount(POD_STORAGE, is_written=is_written)
-        if total and need and total < need and (index := storage_holder(pod, sizable)) is not None:
-            others = [c for i, c in enumerate(pod.containers) if i != index and c.role != "init"]
+        if total and need and total < need and (holder := storage_holder(pod, sizable)) is not None:
+            others = [c for i, c in enumerate(pod.containers) if i != holder and c.role != "init"]
             share = need - (containers_total(others, STORAGE, "limit") or 0)
-            self._raise_storage(index, pod.containers[index], Quantity.of(share, "binary"))
+            self._raise_storage(holder, pod.containers[holder], Quantity.of(share, "binary"))
 
     def _pin_learned(self) -> None:
         """A learned size is kept only by this cluster, and the manifest would run anywhere."""
