@@ -34,6 +34,7 @@ from webhook.builds.sources import (
 from webhook.errors import InputError
 from webhook.text import quoted
 
+RESIZES = rb"\b(requests|limits)\b"
 _UNFOLLOWED_KINDS = rb"(?m)^kind: ApplicationSet|sourceRef:\s+kind: ExternalArtifact"
 _LEVELS_OUTSIDE_GIT = 2
 """How far above a kustomization to look for its overlays, as from apps/base/web to apps/."""
@@ -208,7 +209,7 @@ class Catalog:
             file
             for file in self.files
             if is_helmfile(file, data := self.sources.read(file))
-            or (re.search(_UNFOLLOWED_KINDS, data) and re.search(rb"\b(requests|limits)\b", data))
+            or (re.search(_UNFOLLOWED_KINDS, data) and re.search(RESIZES, data))
         ]
 
     def _only_object(self, kind: str, name: str) -> Any:

@@ -1,10 +1,11 @@
 """Follows each object that deploys a part of the repository, and those that it deploys in turn."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from webhook.builds.build import Build, Rendering
-from webhook.builds.catalog import Catalog, charts_above
+from webhook.builds.catalog import RESIZES, Catalog, charts_above
 from webhook.builds.deployers import DeployerReader
 from webhook.builds.fields import leaves, mapping_at, text_at
 from webhook.builds.plain import PlainFiles
@@ -21,6 +22,8 @@ class Deployments:
         self.builds: list[Build] = []
         self.followed: set[object] = set()
         """The `identity` of each object whose sources are all in the repository."""
+        self.lookalikes: dict[str, str] = {}
+        """Folders that an unfollowed object names and resizes, as in a fork, with its file."""
         self._catalog = catalog
         has_charts = any(os.path.basename(file) == CHART_FILE for file in catalog.files)
         self._kinds = [each for each in DEPLOYERS if has_charts or each[1] != "HelmRelease"]
@@ -66,6 +69,13 @@ class Deployments:
                 deployed |= {each: seen for each in own if each}
                 if all(own):
                     self.followed.add(identity(found))
+                elif re.search(RESIZES, str(found.value).encode()):
+                    top, file = (
+                        self._catalog.top_of(build.folder),
+                        rendering.locate(found.place, ()).file,
+                    )
+                    paths = (text_at(each).strip("./") for each in _sources(found))
+                    self.lookalikes |= {os.path.join(top, path): file for path in paths if path}
         return deployed
 
     def _mentions_deployer(self, file: str) -> bool:
@@ -74,6 +84,11 @@ class Deployments:
 
 def identity(found: Object) -> object:
     """Equal for a deployer before and after it is patched, unless its source changes."""
+    return found.kind, text_at(found.value, "metadata", "name"), _sources(found)
+
+
+def _sources(found: Object) -> frozenset[object]:
+    """Values may have such keys too, as for a volume."""
     fields = leaves(mapping_at(found.value, "spec"))
-    sources = tuple(value for at, value in fields if at[-1] in ("path", "chart", "repoURL"))
-    return found.kind, text_at(found.value, "metadata", "name"), frozenset(sources)
+    own = ((at, value) for at, value in fields if {"values", "valuesObject"}.isdisjoint(at))
+    return frozenset(value for at, value in own if at[-1] in ("path", "chart", "repoURL"))

@@ -100,8 +100,10 @@ class Discovery:
 
     def why_not_edited(self, name: str) -> str | None:
         path = os.path.realpath(name)
-        for folder in {build.folder for build in self._everything if path in build.real_files}:
-            if other := self._catalog.unfollowed_deployer(folder):
+        folders = {build.folder for build in self._everything if path in build.real_files}
+        for folder in sorted(folders) or [os.path.dirname(path)]:
+            lookalike = self._deployments.lookalikes.get(folder)
+            if other := lookalike or self._catalog.unfollowed_deployer(folder):
                 return f"{self.sources.name(other)} may deploy it too, in a way that is not checked"
         given = self._release.values_files
         return self._repository.why_not_edited(name, self.sources.read(name), given)

@@ -127,6 +127,10 @@ class Repository:
     def is_within_ignored(self, path: str) -> bool:
         return any(map(self.is_ignored, (path, *folders_above(path))))
 
+    def is_submodule(self, folder: str) -> bool:
+        parent, name = os.path.split(folder)
+        return (git(parent, "ls-files", "--stage", "--", name) or "").startswith("160000")
+
     def is_excluded(self, path: str) -> bool:
         if not (self.config.exclude and is_within(path, self.config_folder)):
             return False
@@ -160,6 +164,9 @@ class Repository:
             return f"it is outside the {'repository' if self.tops else 'paths given'}"
         if self.is_within_ignored(path):
             return "Git ignores it"
+        named = filter(self.is_excluded, (*self.paths, *map(os.path.realpath, given)))
+        if self.is_excluded(path) and not any(is_within(path, each) for each in named):
+            return f"{CONFIG_FILE} excludes it"
         if re.search(_SOPS, data):
             return "an edit would break its SOPS checksum; change it with `sops edit`"
         header = re.match(HEADER, as_utf8(data))

@@ -96,12 +96,17 @@ class ManifestFiles:
     def why_not_edited(self, names: Sequence[str]) -> dict[str, str]:
         """Of some plain files, those that must stay as they are."""
         on_disk = [name for name in names if name != STDIN]
-        found = ((n, self.repository.why_not_edited(n, self.contents[n])) for n in on_disk)
+        found = ((name, self._why_not_edited(name)) for name in on_disk)
         causes = {name: cause for name, cause in found if cause}
         if on_disk and self.repository.tops and not self.discovery:
             cause = "a build in another folder reads it, so it may be a patch; check that folder"
             causes |= dict.fromkeys(self.discover().claimed.intersection(on_disk), cause)
         return causes
+
+    def _why_not_edited(self, name: str) -> str | None:
+        if self.discovery:
+            return self.discovery.why_not_edited(name)
+        return self.repository.why_not_edited(name, self.contents[name])
 
     def load(
         self, policy: Policy, default_namespace: str, progress: Callable[[], None] = lambda: None
@@ -223,6 +228,9 @@ class ManifestFiles:
         for folder, subfolders, files in os.walk(path, onerror=self._add_read_error):
             real_folder, names = os.path.realpath(folder), sorted(set(subfolders) - {".git"})
             is_hidden = f"{os.sep}." in folder.removeprefix(path.rstrip(os.sep))
+            if not (files or subfolders) and repository.is_submodule(real_folder):
+                cause = "it is a submodule that is not checked out"
+                self._unchecked.append(InputError(cause, os.path.normpath(folder)))
             subfolders.clear()
             sources = sorted(name for name in files if is_source(name) or is_template(name))
             for name in (*sources, *names):

@@ -3,6 +3,7 @@
 The rest of its pod is not known, so it is checked as a lone container, for what it says itself.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,15 +27,20 @@ COMPARING_RULES = ("request-within-limit", "request-equals-limit", "ratio")
 
 # These describe or match other objects' resources, and make no pods.
 _NOT_OPERATORS = ("k8s.io", "kyverno.io", "gatekeeper.sh", "kubewarden.io", "skaffold")
+# An Application's parameter, or a HelmRelease's valuesFrom, wins over its inline values.
+_OVERRIDE = r"[rR]esources\.(requests|limits)\."
 
 
 def fragments_in(found: Object) -> Iterator[tuple[FieldPath, Pod | None]]:
-    """An amount that is a template or a variable is left out of the pod, and yields None."""
+    """An amount that is not known, such as a variable, is left out of the pod and yields None."""
     if "." not in found.group or found.group.endswith(_NOT_OPERATORS):
         return
     spec = mapping_at(found.value, "spec")
     blocks = list(resources_in(spec, ("spec",)))
     for path, text in leaves(spec, ("spec",)):
+        if path[-1] in ("name", "targetPath") and re.search(_OVERRIDE, text_at(text)):
+            yield path, None
+            return
         if path[-1] in ("values", "valuesContent") and "\n" in text_at(text):
             for document in scan(text.encode(), ""):
                 if isinstance(document, Document):
