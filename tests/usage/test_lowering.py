@@ -5,9 +5,9 @@ from math import nan
 
 import pytest
 
-from tests.capacity.clusters import on_saved
+from tests.capacity.clusters import on_saved, written
 from tests.support.objects import container
-from tests.usage.measured import by_name, oom_killed, sizes, workload
+from tests.usage.measured import by_name, oom_killed, recommend, sizes, stats, workload
 from tests.usage.recorded import DAY, HOUR, MI, MINUTE, SERVERS, Recording
 
 WEEK = 7 * DAY
@@ -16,7 +16,9 @@ HELPER = container(name="helper", memory="4Gi/4Gi")
 RESTARTS = "kube_pod_container_status_restarts_total"
 PAST = 5 * DAY, 4 * DAY
 STEADY = ("steady", "heap-as-share", "windows", "restarting", "unmatched", "init", "sidecar")
-JOBS = ("nightly", "killed-job", "suspended")
+JOBS = ("nightly", "killed-job", "suspended", "blip")
+SPIKES = ("spike", "past-spike")
+MARK = "container_memory_max_usage_bytes"
 UNDER_A_LIMIT = ("page-cache", "no-rss", "full", "resized", "killed-again", "in-status", "was-free")
 RELABELLED = {
     "azure": lambda _, labels: {name: value.lower() for name, value in labels.items()},
@@ -33,6 +35,7 @@ CLUSTER = [
     *workload("sidecar", LARGE, initContainers=[HELPER | {"restartPolicy": "Always"}]),
     *workload("in-status", SMALL, status=oom_killed()),
     *(each for name in UNDER_A_LIMIT if name != "in-status" for each in workload(name, SMALL)),
+    *(each for name in (*SPIKES, "sawtooth", "each-once") for each in workload(name, LARGE)),
     *(each for name in JOBS for each in workload(name, LARGE, kind="CronJob", nodes=())),
     *(
         each
@@ -71,12 +74,28 @@ def record_doubts(r):
         r.killed(f"{name}-old", 512, *PAST, state=state, container="helper")
 
 
+def record_hidden(r):
+    for name in (*SPIKES, "each-once"):
+        r.container(f"{name}-0", 25, 4 * DAY)
+    for name in ("past-spike", "each-once", "sawtooth"):
+        r.container(f"{name}-old", 950 if name == "sawtooth" else 25, 5 * DAY, 60 * HOUR)
+        r.owner(f"Pod/{name}-old", f"Deployment/{name}", *PAST)
+    r.container("staged-x", 25, 4 * DAY)
+    r.owner("Pod/staged-x", "Deployment/staged", HOUR)
+    r.of_container(MARK, "spike-0", 280 * MI, HOUR)
+    r.of_container(MARK, "past-spike-old", 280 * MI, *PAST)
+    r.container("sawtooth-0", lambda age: 900 - 300 * age // DAY, 60 * HOUR)
+    for pod in ("each-once-0", "each-once-old"):
+        r.of_container(RESTARTS, pod, 1, 4 * DAY, 3 * DAY)
+    r.of_container("container_memory_working_set_bytes", "no-cpu-0", 100 * MI, 4 * DAY)
+
+
 def record_jobs(r):
     r.interval = 30
     for name in JOBS:
         for day in range(4, 9) if name == "suspended" else range(5):
             pod, times = f"{name}-{day}-x", (day * DAY + HOUR, day * DAY + HOUR - 2 * MINUTE)
-            r.container(pod, 300, *times, cores=1)
+            r.container(pod, 300, times[0], times[name != "blip"], cores=1)
             r.owner(f"Pod/{pod}", f"Job/{name}-{day}", *times)
             r.owner(f"Job/{name}-{day}", f"CronJob/{name}", *times)
     r.killed("killed-job-2-x", 512, 2 * DAY + HOUR, 2 * DAY, state="container_status")
@@ -103,7 +122,7 @@ def record_limits(r):
 @pytest.fixture(scope="module", params=SERVERS)
 def url(request, tmp_path_factory):
     r = Recording()
-    for record in (record_doubts, record_jobs, record_limits):
+    for record in (record_doubts, record_hidden, record_jobs, record_limits):
         record(r)
     for name, change in RELABELLED.items():
         r.container("api-0", 100, 4 * DAY, namespace=name)
@@ -133,6 +152,9 @@ def results(url):
         ("windows", 0, "Windows limits committed memory"),
         ("cache", 0, "its use is still rising"),
         ("leak", 0, "its use is still rising"),
+        ("sawtooth", 0, "its use is still rising"),
+        ("each-once", 0, "it keeps restarting"),
+        ("blip", 0, "its runs are too short for Prometheus to sample"),
         ("restarting", 0, "it keeps restarting"),
         ("cgroups", 0, "it keeps restarting"),
         ("killed-job", 0, "it was OOMKilled"),
@@ -155,6 +177,30 @@ def test_lowering_is_refused_with_the_reason(results, name, index, why):
 
 def test_a_sound_history_lowers(results):
     assert sizes(results["steady"]) == {"cpu": "100m/", "memory": "1216Mi/1216Mi"}
+
+
+@pytest.mark.parametrize("name", SPIKES)
+def test_a_spike_between_scrapes_is_known_from_the_recorded_mark(results, name):
+    assert sizes(results[name])["memory"] == "336Mi/336Mi"
+
+
+def test_a_history_of_memory_does_not_lower_cpu(url, tmp_path):
+    objects, idle = workload("no-cpu", LARGE), [stats("no-cpu-0", app=(100, 5, 1))]
+    done = recommend(tmp_path, objects, idle, "--format=json", "--lower", "--prometheus", url)
+    assert sizes(by_name(done)["no-cpu"]) == {"cpu": "2/", "memory": "128Mi/128Mi"}
+
+
+def test_the_history_of_another_cluster_lowers_nothing(url, tmp_path):
+    objects, idle = workload("staged", LARGE), [stats("elsewhere", app=25)]
+    objects[1]["metadata"]["name"] = "elsewhere"
+    done = recommend(tmp_path, objects, idle, "--format=json", "--lower", "--prometheus", url)
+    assert sizes(by_name(done)["staged"]) == {"cpu": "2/", "memory": "4Gi/4Gi"}
+
+
+def test_a_heap_flag_that_only_the_file_has_counts(url, tmp_path):
+    file = written(tmp_path, workload("steady", LARGE | SHARE)[0])
+    on_saved(workload("steady", LARGE), "recommend", "--lower", "--fix", file, "--prometheus", url)
+    assert '"100m"' in file.read_text() and file.read_text().count("4Gi") == 2
 
 
 def test_short_runs_count_for_the_days_that_they_span_and_with_all_their_cpu(results):

@@ -5,8 +5,8 @@ import pytest
 
 from webhook.kube.heap import declared_heap, heap_share
 from webhook.kube.pod import Container
-from webhook.usage.model import Measurement
-from webhook.usage.need import needed_bytes
+from webhook.usage.model import DAY, Measurement, WorkloadUsage
+from webhook.usage.need import need_of, needed_bytes
 
 MI = 1 << 20
 FROM_LIMIT = {"resourceFieldRef": {"resource": "limits.memory"}}
@@ -28,6 +28,13 @@ FROM_LIMIT = {"resourceFieldRef": {"resource": "limits.memory"}}
 def test_the_need_follows_from_the_evidence(measured, is_long, need):
     in_bytes = Measurement(**{name: amount * MI for name, amount in measured.items()})
     assert needed_bytes(in_bytes, is_long) == need * MI
+
+
+def test_cpu_has_a_basis_of_its_own():
+    killed = Measurement(peak=MI, killed_at=512 * MI, history=4 * DAY)
+    usage = WorkloadUsage({("container", "app", "memory"): killed}, millicores={"app": 50})
+    need = need_of(usage, ("container", "app", "cpu"))
+    assert (need.basis, need.is_complete) == ("one reading", False)
 
 
 def env(name, value=None, **more):

@@ -14,7 +14,7 @@ from webhook.engine.findings import POD_LEVEL, Change, Violation
 from webhook.kube.edit import Edit
 from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import PodResources, ResourceRequirements
-from webhook.kube.resources import CPU, MEMORY, STANDARD, STORAGE
+from webhook.kube.resources import COMPUTE, CPU, MEMORY, STANDARD, STORAGE
 from webhook.kube.totals import effective_total
 from webhook.recommend.draft import Draft
 from webhook.recommend.sizer import Sizer
@@ -83,7 +83,8 @@ def recommend_for(
     """`pod` is the workload's template in the cluster, or in a file."""
     kept = _size(pod, context, workload, largest_node, lower=False)
     usage = workload.usage
-    if not lower and all(doubts_about(usage, each.name, CPU) for each in kept.written.containers):
+    doubts = (doubts_about(usage, c.name, r) for c in kept.written.containers for r in COMPUTE)
+    if not lower and all(doubts):
         return kept
     lowered = _size(pod, context, workload, largest_node, lower=True)
     if len(lowered.problems) > len(kept.problems):

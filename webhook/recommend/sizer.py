@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from webhook.engine.defaults import limit_for_heap
 from webhook.engine.findings import POD_LEVEL
 from webhook.kube.defaulting import with_defaults
+from webhook.kube.heap import heap_share
 from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import PodResources, ResourceRequirements
 from webhook.kube.quantity import ZERO, Quantity
@@ -29,6 +30,7 @@ class Sizer:
         self._admitted = draft.simulate()
         # A file may be behind the cluster, and neither's values may be lowered on little evidence.
         self._in_force = [self._with_api_defaults(each) for each in (pod, workload.pod)]
+        self._heap_shares = {c.name: heap_share(c) for c, _ in pod.all_containers() if lower}
         self.notes: list[str] = []
         self.problems: list[str] = []
 
@@ -112,6 +114,8 @@ class Sizer:
         if not self._lower:
             return False
         doubts = doubts_about(self._usage, container.name, resource)
+        if resource == MEMORY and (share := self._heap_shares.get(container.name)):
+            doubts = doubts or [share.reason]  # The file may have a flag that the cluster lacks.
         if doubts:
             self.notes.append(
                 f"{container.subject}: its {resource} is not lowered: {'; '.join(doubts)}"

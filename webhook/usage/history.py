@@ -102,10 +102,14 @@ class History:
                 if len(refs) == 1 and len(pod.workloads) < 2:
                     for name, reading in pod.containers.items():
                         spans[ref, name].append(reading)
-        for (ref, name), readings in spans.items():
+        # Another cluster, such as staging, may have workloads of the same names.
+        is_ours = self._found_present_pod or not any(self._present.get(p.namespace) for p in pods)
+        for (ref, name), readings in spans.items() if is_ours else ():
             usage, _ = self._workloads[ref]
             measured, is_job = usage["container", name, MEMORY], ref.kind in _RUN_TO_COMPLETION
             seconds = measured.history = _recorded_seconds(readings, with_gaps=is_job)
+            marked = (each.seconds for each in readings if each.mark)
+            measured.mark_seconds = max([measured.mark_seconds, *marked])
             for doubt in _doubts(readings, int(pods[0].time or 0), is_job):
                 measured.add_doubt(doubt)
             # A name is enough for a doubt. Only Kubernetes' own controllers are known to give it.
@@ -115,7 +119,9 @@ class History:
             if shared := usage.measurements.get(POD_MEMORY):
                 shared.history = max(seconds, shared.history)
             if (millicores := _cpu_percentile(readings)) is not None:
-                if seconds >= LONG_HISTORY:
+                with_cpu = (each for each in readings if each.millicores is not None)
+                usage.cpu_history[name] = _recorded_seconds(with_cpu, with_gaps=is_job)
+                if usage.cpu_history[name] >= LONG_HISTORY:
                     usage.millicores[name] = 0  # One reading says less than days of them.
                 usage.add_cpu(name, millicores)
 
@@ -146,8 +152,11 @@ def _end(reading: ContainerReading) -> int:
 
 def _doubts(readings: list[ContainerReading], now: int, is_job: bool) -> Iterator[str]:
     """Why the history of one container, in all of a workload's pods, may understate its need."""
-    if any(each.restarts > MAX_RESTARTS for each in readings):
+    restarts = [each.restarts for each in readings if each.restarts]
+    if max(restarts, default=0) > MAX_RESTARTS or len(restarts) > max(len(readings) // 2, 1):
         yield "it keeps restarting"
+    if is_job and not any(each.seconds for each in readings):
+        yield "its runs are too short for Prometheus to sample"
     if any(each.unsound_seconds > max(each.seconds, HOUR) for each in readings):
         yield "most of a pod's samples are zero or NaN"
     ends = sorted(_end(each) for each in readings if each.seconds) or [now]
@@ -155,7 +164,7 @@ def _doubts(readings: list[ContainerReading], now: int, is_job: bool) -> Iterato
     if now - ends[-1] > HOUR + max(pauses, default=0):
         yield f"its history ended {duration(now - ends[-1])} ago"
     # The peak of a pod that is gone may hide that the present ones grow.
-    lasting = [r for r in readings if r.seconds >= LONG_HISTORY and _end(r) > now - HOUR]
+    lasting = [r for r in readings if r.seconds > RECENT + HOUR and _end(r) > now - HOUR]
     for group in filter(None, (readings, lasting)):
         before = max(each.earlier_memory for each in group)
         if max(each.memory or 0 for each in group) * 100 > before * RISING_PERCENT > 0:
@@ -171,6 +180,8 @@ def _add_peaks(usage: WorkloadUsage, pod: PodReading, sizes: dict[SizeKey, Size]
         limit = limit or (limit_in_bytes(sizes.get(POD_MEMORY)) if key[2] == MEMORY else 0)
         if peak:
             usage[key].add_reading(peak, limit if peak <= limit else 0, read.unreclaimable)
+        if read.mark:
+            usage[key].add_mark(read.mark, limit if peak <= limit else 0, 0)
         is_ours = size and size.is_ours and limit_in_bytes(size) == limit
         if is_ours and read.unreclaimable is None and is_near(peak, limit):
             usage[key].working_set_near_limit = max(peak, usage[key].working_set_near_limit)

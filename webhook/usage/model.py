@@ -122,6 +122,8 @@ class WorkloadUsage(Struct, gc=False):
     """Of memory and storage, for injected containers too."""
     millicores: dict[str, int] = {}
     """By container: the 95th percentile of its busiest pod or, without history, the highest."""
+    cpu_history: dict[str, int] = {}
+    """By container: for how many seconds Prometheus recorded its CPU."""
     kills: tuple[Kill, ...] = ()
     memory_volumes: frozenset[tuple[str, str]] = frozenset()
     """Each container that mounts an emptyDir in memory, with that volume."""

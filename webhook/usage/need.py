@@ -59,11 +59,7 @@ def need_of(usage: WorkloadUsage, key: SizeKey, *, under_limits: bool = True) ->
     """Without `under_limits`, use that stayed well within a limit is no need for that limit."""
     scope, name, resource = key
     if resource == CPU:
-        used = [n for each, n in usage.millicores.items() if scope == "pod" or each == name]
-        cpu = Quantity.of(sum(used))
-        return (
-            replace(need_of(usage, (scope, name, MEMORY)), peak=cpu, amount=cpu) if used else Need()
-        )
+        return _cpu_need(usage, [c for c in usage.millicores if scope == "pod" or c == name])
     share = dict(usage.heap_shares).get(name) if resource == MEMORY else None
     measured = usage.measurements.get(key) or Measurement()
     measured = measured if under_limits else replace(measured, limit=0)
@@ -81,12 +77,21 @@ def doubts_about(usage: WorkloadUsage, container: str, resource: str) -> list[st
     """Why what is known of a container is no reason to give it less CPU or memory."""
     measured, share = usage["container", container, MEMORY], dict(usage.heap_shares).get(container)
     doubts = [*measured.doubts, *([share.reason] if share and resource == MEMORY else [])]
-    if measured.history < LONG_HISTORY:
-        has = f", and it has {duration(measured.history)}" if measured.history else ""
+    history = usage.cpu_history.get(container, 0) if resource == CPU else measured.history
+    if history < LONG_HISTORY:
+        has = f", and it has {duration(history)}" if history else ""
         doubts.append(f"that takes three days of history from Prometheus{has}")
     if measured.unread_pods:
         doubts.append("not every pod was read")
     return doubts
+
+
+def _cpu_need(usage: WorkloadUsage, containers: list[str]) -> Need:
+    if not containers:
+        return Need()
+    cpu = Quantity.of(sum(usage.millicores[each] for each in containers))
+    history = min(usage.cpu_history.get(each, 0) for each in containers)
+    return Need(cpu, cpu, history >= LONG_HISTORY, _basis(Measurement(peak=0, history=history)))
 
 
 def _need(measured: Measurement, period: int, heap_percent: int) -> Need:

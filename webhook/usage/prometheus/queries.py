@@ -58,6 +58,7 @@ def _restarts(function: str, window: str) -> str:
 _CPU = f"container_cpu_usage_seconds_total{_CONTAINERS}"
 
 MEMORY_PEAK = f"max by ({_LABELS}, id, name, cluster) (max_over_time({_MEMORY}[$window]))"
+MARK = f"max {_BY} (max_over_time(container_memory_max_usage_bytes{_CONTAINERS}[$window]))"
 LAYER_PEAK = f"max {_BY} (max_over_time(container_fs_usage_bytes{_CONTAINERS}[$window]))"
 CPU_PERCENTILE = f"quantile_over_time(0.95, (max {_BY} (rate({_CPU}[{STEP}s]))){_STEPS})"
 # Aggregating inside a subquery doubles its cost. The clamp leaves 1 of a sound sample.
@@ -71,8 +72,9 @@ RESTARTS = _restarts("max_over_time", "$window")
 
 # These are asked only about the few pods that they concern.
 RSS_PEAK = f"max {_BY} (max_over_time(container_memory_rss{_CONTAINERS}[$window]))"
-CPU_OF_RUN = f"max {_BY} (deriv({_CPU}[$window]))"
-"""`rate` spreads a run that is shorter than its window over all of that window."""
+CPU_OF_RUN = f"max {_BY} (deriv({_CPU}[$window]) and count_over_time({_CPU}[$window]) >= 4)"
+"""`rate` spreads a run that is shorter than its window over all of that window. A run with too few
+samples gives no result: it may have been seen only as it started, so its time does not count."""
 UNSOUND_STEPS = f"max {_BY} (count_over_time(({_MEMORY} unless {_MEMORY} > 0){_STEPS}))"
 FIRST_KILL = f"min_over_time(({_oom_killed(f'{STEP}s')} * time()){_STEPS})"
 LAST_KILL = (
@@ -101,7 +103,7 @@ OWNERS = {
 """For each kind, the label that holds the object's name, and the query for its owners."""
 ALL = (
     *(CPU_PERCENTILE, RECORDED_STEPS, LAST_RECORDED, MEMORY_LIMITS, RESTARTS, LAYER_PEAK),
-    OOM_KILLS,
+    *(MARK, OOM_KILLS),
     *(query for _, query in OWNERS.values()),
 )
 

@@ -50,6 +50,8 @@ def read_pods(
     further = ask({query: (query, _only(keys, covered)) for query, keys in about.items() if keys})
     rss, cpu = _highest(further[q.RSS_PEAK]), _highest(further[q.CPU_OF_RUN])
     unsound = _seconds(further[q.UNSOUND_STEPS])
+    for key in brief - cpu.keys():
+        readings[key].started = readings[key].time
     for key in rss.keys() & near:
         readings[key].unreclaimable = math.ceil(rss[key])
     for key in cpu.keys() & brief:
@@ -69,6 +71,7 @@ def _readings(results: Results, covered: q.QueryRange) -> _Readings:
     ends, seconds = _highest(results[q.LAST_RECORDED]), _seconds(results[q.RECORDED_STEPS])
     limits, restarts = _highest(results[q.MEMORY_LIMITS]), _highest(results[q.RESTARTS])
     earlier, killed = _highest(results[_EARLIER]), _highest(results[q.OOM_KILLS])
+    marks = _highest(results[q.MARK])
     # No series means no limit only if kube-state-metrics saw the pod, and its limits are kept.
     seen = {_key(each)[:2] for each in results[q.OWNERS["Pod"][1]] if limits}
     # Each start of a container has a cgroup of its own.
@@ -87,6 +90,7 @@ def _readings(results: Results, covered: q.QueryRange) -> _Readings:
             math.ceil(layers[key]) if key in layers else None,
             started=ends.get(key, covered.end) - min(seconds[key], covered.window),
             time=ends.get(key, covered.end),
+            mark=int(marks.get(key, 0)) or None,
             limit=int(limits.get(key, 0)) if key in limits or key[:2] in seen else None,
             earlier_memory=math.ceil(earlier.get(key, 0)),
             restarts=int(restarts.get(key, max(starts[key] - 1, 0))),
