@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import pytest
 import yaml
 
 from tests.capacity.clusters import plimsoll
@@ -135,4 +136,22 @@ def test_sizes_go_into_a_charts_values(tmp_path):
 def test_a_path_and_fix_need_each_other(tmp_path):
     assert (
         plimsoll("recommend", "--fix").exit_code == plimsoll("recommend", tmp_path).exit_code == 2
+    )
+
+
+@pytest.mark.parametrize("hours", [1, 48])
+@pytest.mark.parametrize("is_resized", [False, True])
+def test_nothing_is_written_below_what_the_pods_run_with(tmp_path, hours, is_resized):
+    small = workload("api", container(cpu="100m/1", memory="256Mi/256Mi", storage="/100Mi"))
+    large = workload("api", container(cpu="2/3", memory="2Gi/2Gi", storage="/9Gi"))
+    file = tmp_path / "api.yaml"
+    file.write_text(yaml.safe_dump(small[0]))
+    objects = [(small if is_resized else large)[0], large[1]]
+    recommend(tmp_path, objects, [stats("api-0", app=(300, 50, 200), hours=hours)], "--fix", file)
+    (app,) = yaml.safe_load(file.read_text())["spec"]["template"]["spec"]["containers"]
+    requests, limits = app["resources"]["requests"], app["resources"]["limits"]
+    assert (str(requests["cpu"]), limits["memory"], limits["ephemeral-storage"]) == (
+        "2",
+        "2Gi",
+        "9Gi",
     )

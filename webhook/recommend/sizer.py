@@ -65,6 +65,13 @@ class Sizer:
         containers = (c for pod in self._in_force for c in pod.containers if c.name == name)
         return max(filter(None, (c.on(side).get(resource) for c in containers)), default=None)
 
+    def _today(self, name: str, resource: str, side: Side) -> Quantity:
+        """The most that is written, or that a running pod has: it may have been resized."""
+        sizes = (size for decisions, _ in self._workload.running for size in decisions.current)
+        own = (each for each in sizes if each.key == ("container", name, resource))
+        running = (each.request if side == "request" else each.limit for each in own)
+        return highest(ZERO, self._written(name, resource, side), *running)
+
     def _is_managed(self, container: ResourceRequirements, resource: str) -> bool:
         if vpa := self._workload.autoscalers.vertical_for(resource, container.name):
             self.notes.append(
@@ -146,7 +153,7 @@ class Sizer:
         # Too little CPU only slows it down, so here a maximum wins over the need.
         caps = [bounds.maximum, limit if has_own_limit else None]
         amount = min([bounds.fit(CPU, need), *filter(None, caps)])
-        today = highest(request or ZERO, self._written(container.name, CPU, "request"))
+        today = highest(self._today(container.name, CPU, "request"), request)
         if not (need <= amount < today and self._may_lower(container, CPU)):
             amount = today if today >= need and today else highest(amount, today)
         if amount != request or for_target:
@@ -175,8 +182,8 @@ class Sizer:
         amounts: dict[Side, Quantity] = {}
         for side in SIDES if limit or self._needs_limit(index, MEMORY) else SIDES[:1]:
             bounds = bounds_of(self._admitted, index, MEMORY, side)
-            written = self._written(container.name, MEMORY, side)
-            amounts[side] = highest(container.on(side).get(MEMORY, ZERO), written)
+            today = self._today(container.name, MEMORY, side)
+            amounts[side] = highest(today, container.on(side).get(MEMORY))
             if amounts[side] < need:
                 amounts[side] = bounds.fit(MEMORY, need)
             elif may_lower:
@@ -199,6 +206,7 @@ class Sizer:
         self, index: int, container: ResourceRequirements, need: Quantity, is_held: bool
     ) -> None:
         limit = bounds_of(self._admitted, index, MEMORY, "limit").fit(MEMORY, need)
+        limit = highest(limit, self._today(container.name, MEMORY, "limit"))
         least = least_request(self._admitted, index, MEMORY, limit)
         if is_held and least > container.requests.get(MEMORY, 0):
             self.problems.append(
@@ -293,4 +301,5 @@ class Sizer:
 
     def _raise_storage(self, index: int, container: ResourceRequirements, need: Quantity) -> None:
         limit = bounds_of(self._admitted, index, STORAGE, "limit").fit(STORAGE, need)
+        limit = highest(limit, self._today(container.name, STORAGE, "limit"))
         self._raise_limit(index, container, STORAGE, limit)
