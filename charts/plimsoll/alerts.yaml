@@ -47,10 +47,16 @@ groups:
   - name: plimsoll-audit
     rules:
       - alert: PlimsollLimitKilled
-        expr: time() - max by (namespace) (plimsoll_audit_last_kill_timestamp_seconds) < 1800
+        expr: max by (namespace) (plimsoll_audit_unanswered_kills) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A pod in {{ $labels.namespace }} was OOMKilled or evicted at a limit that Plimsoll set."
+          summary: "A pod in {{ $labels.namespace }} was OOMKilled or evicted at a limit that Plimsoll set, and the limit has not been raised."
+      - alert: PlimsollRaiseWithheld
+        expr: max by (namespace) (plimsoll_audit_raises_withheld) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A workload in {{ $labels.namespace }} needs a larger limit than Plimsoll may give it."
       - alert: PlimsollRunningUnenforced
         expr: max by (namespace) (plimsoll_audit_risks{type="running-unenforced"}) > 0
         for: 30m

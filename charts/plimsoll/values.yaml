@@ -145,7 +145,7 @@ monitoring:
   dashboard:
     # -- Add a ConfigMap with a Grafana dashboard, labelled for Grafana's sidecar to load.
     enabled: false
-  # -- Labels for the ServiceMonitor, PrometheusRule and dashboard, so that they are selected.
+  # -- Labels for the ServiceMonitor, PrometheusRule and dashboard. Empty means the `release` label that the cluster's Prometheus selects or, where Helm cannot look it up, as in Argo CD, `release: kube-prometheus-stack`.
   labels: {}
 
 # -- Extra labels for the replicas and the audit pod.

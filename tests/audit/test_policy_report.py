@@ -1,6 +1,6 @@
 import json
 
-from tests.capacity.clusters import namespace, on_saved, owned_by, running
+from tests.capacity.clusters import installation, namespace, on_saved, owned_by, running
 from tests.support.objects import container
 from webhook.audit import as_policy_report
 
@@ -50,3 +50,18 @@ def test_long_results_are_split_by_size_and_those_left_out_are_counted(monkeypat
     assert max(len(json.dumps(each["results"])) for each in found) < 2500
     passed = sum(each["summary"]["pass"] for each in found)
     assert found[-1]["results"][-1]["message"].startswith(f"left out: {300 - passed} results")
+
+
+def test_a_result_is_the_same_from_pass_to_pass_and_has_an_id_of_its_own():
+    def results(pods):
+        two = container(memory="1G/6G"), container(memory="1G/6G") | {"name": "side"}
+        meta = owned_by("StatefulSet", "db")
+        objects = [running(f"db-{n}", *two, meta=meta) for n in range(pods)]
+        (report,) = reports([*installation(), namespace("shop"), running("bare"), *objects])
+        return [(each["properties"]["resultID"], each["message"]) for each in report["results"]]
+
+    first = results(1)
+
+    assert first == results(3)
+    assert len(dict(first)) == len(first) > 3
+    assert any("that a new pod would not have" in message for _, message in first)

@@ -11,6 +11,7 @@ def report_crd(group, version, kind, plural):
     result = record(
         ["policy"],
         **dict.fromkeys(["source", "policy", "category", "rule", "message"], text),
+        properties={"type": "object", "additionalProperties": text},
         result=text | {"enum": statuses},
         resources={"type": "array", "items": resource},
         timestamp=record(["seconds", "nanos"], seconds=number, nanos=number),

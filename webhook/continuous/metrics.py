@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, time
 from threading import Lock
+from time import time as clock
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from webhook.continuous.events import exception_name
+from webhook.continuous.unanswered import RecentKills
 from webhook.kube.resources import STANDARD
 from webhook.usage.model import DAY, HOUR, Kill
 from webhook.workloads.report import AuditReport, NamespaceResult
@@ -26,6 +28,7 @@ _GAUGES = {
     "plimsoll_audit_risks": ("Workloads that have each risk.", "namespace", "type"),
     "plimsoll_audit_learned_sizes": ("Limits that have a learned size.", "namespace", "resource"),
     "plimsoll_audit_raises_withheld": ("Limits that a bound holds below their need.", "namespace"),
+    "plimsoll_audit_unanswered_kills": ("Recent kills that no raise has answered.", "namespace"),
     "plimsoll_audit_reservations": (
         "What running pods will request once they are recreated, in cores or bytes.",
         "namespace",
@@ -57,11 +60,13 @@ class AuditMetrics(Collector):
         self._gauges = self._gauge_families(defaultdict(Counter), last_success=0, duration=0)
         self._kills: dict[str, Counter[str]] = {OTHER: Counter()}
         self._last_kill: dict[str, int] = {}
+        self._recent = RecentKills()
         self._lock = Lock()
 
     def add_kill(self, namespace: str, kill: Kill, *, is_new: bool) -> None:
         """A kill that is not new is not counted again, but still sets the time of the last kill."""
         with self._lock:
+            self._recent.add(namespace, kill, int(clock()))
             if namespace not in self._last_kill and len(self._last_kill) >= MAX_NAMESPACES:
                 namespace = OTHER
             counts = self._kills.setdefault(namespace, Counter())
@@ -72,9 +77,13 @@ class AuditMetrics(Collector):
     def set_pass(self, report: AuditReport, now: int, duration: int, events_omitted: int) -> None:
         samples: _Samples = defaultdict(Counter)
         worst_first = sorted(report.namespaces, key=_order)
+        with self._lock:
+            unanswered = self._recent.unanswered(report, now - duration)
         for rank, group in enumerate(worst_first):
             label = group.namespace.name if rank < MAX_NAMESPACES else OTHER
             _add_namespace(samples, group, label)
+            if kills := unanswered[group.namespace.name]:
+                samples["plimsoll_audit_unanswered_kills"][(label,)] += kills
         _add_cluster(samples, report)
         samples["plimsoll_audit_events_omitted"][()] = events_omitted
         self._gauges = self._gauge_families(samples, last_success=now, duration=duration)

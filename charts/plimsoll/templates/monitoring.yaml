@@ -1,4 +1,15 @@
-{{- $labels := merge (include "plimsoll.labels" . | fromYaml) .Values.monitoring.labels }}
+{{- /* kube-prometheus-stack selects only what is labelled with the name of its own release. */}}
+{{- $selected := .Values.monitoring.labels }}
+{{- if and (not $selected) (or .Values.monitoring.serviceMonitor.enabled .Values.monitoring.alerts.enabled) }}
+{{- $release := "" }}
+{{- if .Capabilities.APIVersions.Has "monitoring.coreos.com/v1/Prometheus" }}
+{{- range (lookup "monitoring.coreos.com/v1" "Prometheus" "" "").items }}
+{{- $release = $release | default (((.spec).serviceMonitorSelector).matchLabels).release | default (((.spec).ruleSelector).matchLabels).release }}
+{{- end }}
+{{- end }}
+{{- $selected = dict "release" ($release | default "kube-prometheus-stack") }}
+{{- end }}
+{{- $labels := merge (include "plimsoll.labels" . | fromYaml) (default (dict) $selected) }}
 {{- $metadata := dict "name" "plimsoll" "namespace" .Release.Namespace "labels" $labels }}
 {{- if .Values.monitoring.serviceMonitor.enabled }}
 ---
