@@ -144,10 +144,11 @@ def test_every_query_of_the_dashboard_has_a_result(site, start_audit, tmp_path):
 
 
 def test_the_label_is_the_one_that_the_clusters_prometheus_selects(site):
-    crd = report_crd("monitoring.coreos.com", "v1", "Prometheus", "prometheuses")
     schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = schema
-    site.api.kubectl("apply", "-f", "-", input=crd)
+    for names in (("PrometheusRule", "prometheusrules"), ("Prometheus", "prometheuses")):
+        crd = report_crd("monitoring.coreos.com", "v1", *names)
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = schema
+        site.api.kubectl("apply", "-f", "-", input=crd)
     path = f"/apis/monitoring.coreos.com/v1/namespaces/{site.namespace}/prometheuses"
     selecting = {"serviceMonitorSelector": {"matchLabels": {"release": "observability"}}}
     for name, spec in {"a": {}, "b": selecting}.items():
@@ -155,8 +156,7 @@ def test_the_label_is_the_one_that_the_clusters_prometheus_selects(site):
         value["metadata"] = {"name": name}
         eventually(lambda value=value: site.http.post(path, json=value).is_success)
     online = "--dry-run=server", "--disable-openapi-validation", "--kubeconfig", site.api.kubeconfig
-    served = "--api-versions=monitoring.coreos.com/v1/Prometheus"
 
-    rule = render(MONITORING, *online, served)["PrometheusRule/plimsoll"]
+    rule = render(MONITORING, *online, "--take-ownership")["PrometheusRule/plimsoll"]
 
     assert rule["metadata"]["labels"]["release"] == "observability"
