@@ -1,8 +1,8 @@
 """Writes docs/rules.md from the rules' own text, which `plimsoll explain` prints too."""
 
 from pathlib import Path
+from textwrap import fill
 
-from webhook.check.explain import rule_page
 from webhook.engine.rules import RULES
 
 PAGE = Path(__file__).with_name("rules.md")
@@ -10,13 +10,15 @@ OPENING = """\
 <!-- Written by `make generate` from webhook/engine/rules/. -->
 # The rules
 
-Each message ends with the name of its rule, which an [exception](policy.md#exceptions) can name and
-`plimsoll explain RULE` explains. Examples are a pod's `spec`, under the `default` preset unless a
-policy is shown."""
+Each message ends with the name of its rule, which an [exception](policy.md#exceptions) can name.
+`plimsoll explain RULE` says why the rule exists, with a refused and a corrected example."""
 
 
 def page() -> str:
-    return "\n\n".join([OPENING, *map(rule_page, RULES)]) + "\n"
+    sections = (
+        f"## {rule.name}\n\n{fill(rule.broken_when, 100, break_on_hyphens=False)}" for rule in RULES
+    )
+    return "\n\n".join([OPENING, *sections]) + "\n"
 
 
 if __name__ == "__main__":
