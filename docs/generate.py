@@ -11,12 +11,16 @@ OPENING = """\
 # The rules
 
 Each message ends with the name of its rule, which an [exception](policy.md#exceptions) can name.
-`plimsoll explain RULE` says why the rule exists, with a refused and a corrected example."""
+`plimsoll explain RULE` adds a refused and a corrected example."""
+
+
+def _wrap(text: str) -> str:
+    return fill(text, 100, break_on_hyphens=False)
 
 
 def page() -> str:
     sections = (
-        f"## {rule.name}\n\n{fill(rule.broken_when, 100, break_on_hyphens=False)}" for rule in RULES
+        f"## {rule.name}\n\n{_wrap(rule.broken_when)}\n\n{_wrap(rule.why)}" for rule in RULES
     )
     return "\n\n".join([OPENING, *sections]) + "\n"
 
