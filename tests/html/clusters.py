@@ -13,8 +13,17 @@ from tests.capacity.clusters import (
     running,
     within,
 )
-from tests.support.objects import container
+from tests.support.objects import container, quota
 from tests.usage.measured import saved_with_kubelets, storage_watched
+from webhook.cluster.sizes import (
+    LABEL,
+    PREFIX,
+    VERSION,
+    LearnedLimit,
+    LearnedWorkload,
+    NamespaceStore,
+)
+from webhook.kube.owners import WorkloadRef
 
 BASELINE = ("analytics", "blog", "ci", "shop")
 EXCEPTION = {
@@ -61,6 +70,36 @@ def example():
             objects.append(admitted(pod, status, POLICY) if is_admitted else pod)
             readings.append(reading(pod, *used))
     return objects, readings
+
+
+def after_learning():
+    """The same with a quota, and with what the audit pod has stored."""
+    objects, readings = example()
+    day, noon = 86400, 1796817600
+    learned = {"default": 512 << 20, "raised_at": noon, "is_supplied": True}
+    search = {"size": 1408 << 20, "reason": "a peak over 3 days", "watched_seconds": 3 * day}
+    invoices = {
+        "withheld": "no node has room for more",
+        "healed": "resized pod invoices-0, for a memory limit of 512Mi",
+        "healed_at": noon + 600,
+    }
+    watched = {"peak": 9 << 20, "watched_seconds": 2 * day}
+    objects += [
+        store("shop", "search", memory=learned | search),
+        store("payments", "invoices", memory=invoices),
+        store("analytics", "importer", **{"memory": watched, "ephemeral-storage": watched}),
+        within("shop", quota("{requests.memory: 16Gi}"))
+        | {"status": {"used": {"requests.memory": "4608Mi"}}},
+    ]
+    return objects, readings
+
+
+def store(where, name, **resources):
+    limits = tuple(LearnedLimit("container", name, r, **each) for r, each in resources.items())
+    ref = WorkloadRef(where, "Deployment", name, "apps")
+    data = NamespaceStore(where, {ref: LearnedWorkload("apps", "Deployment", name, limits)}).data
+    meta = {"name": PREFIX + where, "namespace": "guard", "labels": {LABEL: VERSION}}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": meta, "data": data}
 
 
 def reading(pod, millicores=5, memory=10, storage=1):

@@ -20,51 +20,12 @@ from tests.capacity.clusters import (
     written,
 )
 from tests.html.clusters import example, kubelets, page_of, reading
+from tests.html.rows import names, open_all, opened
 from tests.support.objects import container, policy_document
 from webhook.cluster.inventory.saved import SavedInventory
 from webhook.kube.autoscalers import AutoscalerIndex
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--<script>$script'\"&amp;"
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a page, which must raise nothing, break none of its policy and fetch nothing."""
-    page, faults, fetched = browser.new_page(), [], set()
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: fetched.add(request.url))
-    path = tmp_path / "audit.html"
-
-    def show(html, encoding="utf-8"):
-        path.write_text(html, encoding)
-        page.goto(path.as_uri())
-        return page
-
-    yield show
-    page.close()
-    assert (faults, fetched) == ([], {path.as_uri()})
-
-
-@pytest.fixture
-def page(show):
-    return show(page_of(*example()))
-
-
-def names(page):
-    return page.locator("#workloads .name b")
-
-
-def opened(page, section, name):
-    row = page.locator(f"#{section} details").filter(has=page.get_by_text(name, exact=True))
-    row.locator("summary").click()
-    expect(row.locator(".contents")).to_be_visible()
-    return row
-
-
-def open_all(page):
-    page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
-    expect(page.locator(".contents")).to_have_count(page.locator("details").count())
 
 
 def test_namespaces_come_worst_first_with_what_to_do(page):

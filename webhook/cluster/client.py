@@ -83,6 +83,11 @@ class Client:
         self._session = self._new_session()
 
     @property
+    def name(self) -> str:
+        """Of the context. A pod has none, and knows its cluster only by address."""
+        return self._context.name or self.server
+
+    @property
     def server(self) -> str:
         """The API server's URL."""
         return self._context.cluster.server.rstrip("/")

@@ -57,15 +57,23 @@ def quota_amounts(quotas: Iterable[ResourceQuota], pod: PodResources) -> Counter
     return Counter({(q, key): int(n) for q in covering for key, n in q.usage(pod).items()})
 
 
-def shortfalls(
+def totals(
     demands: Sequence[Demand], taken: Mapping[QuotaKey, int]
-) -> Iterator[list[Shortfall]]:
-    """Those of each demand. `taken` is by pods that are in none of them."""
+) -> tuple[Counter[QuotaKey], Counter[QuotaKey]]:
+    """What they take all the time, and the most that one of them adds for a while."""
     steady, extra = Counter(taken), Counter[QuotaKey]()
     for demand in demands:
         for key, amount in demand.per_pod.items():
             steady[key] += amount * demand.steady
             extra[key] = max(extra[key], amount * demand.extra)
+    return steady, extra
+
+
+def shortfalls(
+    demands: Sequence[Demand], taken: Mapping[QuotaKey, int]
+) -> Iterator[list[Shortfall]]:
+    """Those of each demand. `taken` is by pods that are in none of them."""
+    steady, extra = totals(demands, taken)
     for demand in demands:
         yield [
             _shortfall(demand, (quota, name), steady[quota, name], extra[quota, name])

@@ -8,12 +8,13 @@ from msgspec import Struct
 from webhook.cluster.inventory.base import HPA, resource_name
 from webhook.engine.context import Context
 from webhook.kube.owners import WorkloadRef
+from webhook.kube.quota_fit import QuotaKey
 from webhook.kube.resources import STANDARD
 from webhook.recommend.recommendation import Recommendation, recommend_for
 from webhook.text import counted
 from webhook.usage.need import need_of
 from webhook.usage.sizes import POD_STORAGE
-from webhook.workloads.quota_risks import quota_risks
+from webhook.workloads.quota_risks import quota_needs, quota_risks
 from webhook.workloads.report import AuditReport, NamespaceResult
 
 
@@ -36,6 +37,8 @@ class RecommendReport(Struct):
     lower: bool
     results: list[Recommendation] = []
     totals: list[Reservation] = []
+    quota_needs: dict[str, Counter[QuotaKey]] = {}
+    """What each namespace's quotas have to allow for these sizes."""
     notes: list[str] = []
     errors: list[str] = []
     """The workloads that could not be read."""
@@ -90,6 +93,7 @@ def _add_namespace(report: RecommendReport, audited: AuditReport, group: Namespa
     report.results += sized
     resized = {each.workload.ref: each.quota for each in sized if each.quota}
     risks = quota_risks([each.workload for each in sized], resized)
+    report.quota_needs[group.namespace.name] = quota_needs([e.workload for e in sized], resized)
     for recommendation, (workload, own) in zip(sized, risks, strict=True):
         ref = workload.ref
         report.notes += [f"before you roll out {ref}: {risk.message}" for risk in own]

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.quota import counted_resource
-from webhook.kube.quota_fit import Demand, QuotaKey, Shortfall, shortfalls
+from webhook.kube.quota_fit import Demand, QuotaKey, Shortfall, shortfalls, totals
 from webhook.workloads.decisions import QuotaUse
 from webhook.workloads.workload import Risk, Workload
 
@@ -22,17 +22,30 @@ def quota_risks(
     demands, refusals, patched = [], [], set[QuotaKey]()
     for workload in workloads:
         uses = _uses(workload, resized.get(workload.ref), live=live)
-        # Its largest pod counts for all, since a template lacks the injected containers.
-        largest: Counter[QuotaKey] = Counter()
-        for use, _ in uses:
-            largest |= use.amounts
-        demands.append(Demand.of(workload.ref.kind, workload.replicas, workload.pods, largest))
+        demands.append(_demand(workload, uses))
         refusals.append(_refusals([use for use, _ in uses]))
         if demands[-1].steady or demands[-1].extra:
             patched.update(key for use, before in uses for key in use.amounts - before.amounts)
     for workload, refused, short in zip(workloads, refusals, shortfalls(demands, {}), strict=True):
         # A quota that is just as full without Plimsoll is not its risk.
         yield workload, refused or [_risk(each) for each in short if each.key in patched]
+
+
+def quota_needs(
+    workloads: Sequence[Workload], resized: Mapping[WorkloadRef, QuotaUse]
+) -> Counter[QuotaKey]:
+    """What each quota has to allow, so that there is no such risk."""
+    demands = [_demand(each, _uses(each, resized.get(each.ref), live=False)) for each in workloads]
+    steady, extra = totals(demands, {})
+    return steady + extra
+
+
+def _demand(workload: Workload, uses: list[tuple[QuotaUse, QuotaUse]]) -> Demand:
+    """Its largest pod counts for all, since a template lacks the injected containers."""
+    largest: Counter[QuotaKey] = Counter()
+    for use, _ in uses:
+        largest |= use.amounts
+    return Demand.of(workload.ref.kind, workload.replicas, workload.pods, largest)
 
 
 def _uses(

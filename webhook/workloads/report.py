@@ -52,12 +52,16 @@ class NamespaceResult(Struct):
         return bool(self.unread or self.unreadable)
 
     @property
+    def is_in_doubt(self) -> bool:
+        """For a reason that no measuring removes."""
+        return bool(self.is_partly_read or self.overfills_nodes or self.past_pods)
+
+    @property
     def state(self) -> NamespaceState:
         """Whether it is safe to label it to be enforced."""
         if any(workload.is_blocking for workload in self.workloads):
             return "not ready"
-        is_in_doubt = self.is_partly_read or self.overfills_nodes or self.past_pods
-        if is_in_doubt or any(workload.is_unmeasured for workload in self.workloads):
+        if self.is_in_doubt or any(workload.is_unmeasured for workload in self.workloads):
             return "unknown"
         return "ready" if self.workloads else "empty"
 
@@ -113,6 +117,7 @@ class AuditOptions(Struct, frozen=True):
 
 class AuditReport(Struct, kw_only=True):
     options: AuditOptions
+    cluster: str
     policy: Policy
     """The one that was audited."""
     live_digest: str | None

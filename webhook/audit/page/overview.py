@@ -1,15 +1,19 @@
 """All of the page's data but the workloads: the summary, namespaces, nodes and exceptions."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 
 from webhook.audit import wording
-from webhook.audit.page.workloads import DENIED_IF_ENFORCED, TAGS, tags_of
+from webhook.audit.page.workloads import TAGS
+from webhook.kube.quota import counted_resource
 from webhook.kube.resources import CPU, MEMORY
 from webhook.recommend.report import RecommendReport
-from webhook.reports.amounts import Json, amount, label, percent
+from webhook.reports.amounts import Json, amount, exact, label, percent
 from webhook.text import counted, printable
 from webhook.workloads.impact import RequestsImpact
+from webhook.workloads.quota_risks import quota_needs
 from webhook.workloads.report import AuditReport, NamespaceResult, NamespaceState
 
 _WORST_FIRST: tuple[NamespaceState, ...] = ("not ready", "unknown", "ready", "empty")
@@ -31,6 +35,8 @@ def overview(report: AuditReport, sized: RecommendReport | None, made: datetime)
     states = [(each, each.state(report.options.today)) for each in report.exceptions]
     return {
         "made": made.astimezone(UTC).isoformat(timespec="seconds"),
+        "cluster": printable(report.cluster),
+        "isInstalled": bool(report.live_digest),
         "headline": headline,
         "tone": tone,
         "summary": [*map(printable, summary)],
@@ -40,8 +46,9 @@ def overview(report: AuditReport, sized: RecommendReport | None, made: datetime)
         "namespaces": [
             _namespace(each, report) for each in sorted(report.namespaces, key=_namespace_order)
         ],
-        "totals": _totals(report),
-        "totalsCaption": f"{wording.impact_title(report)}. Stripes are the patches.",
+        "totals": _totals(report, sized),
+        "quotas": [each for group in report.namespaces for each in _quotas(group, sized)],
+        "totalsCaption": wording.impact_title(report),
         "nodes": [_node(*each) for each in sorted(report.node_impact.items(), key=_node_order)],
         "exceptions": [
             (state, printable(wording.exception_status(each, state)))
@@ -74,57 +81,42 @@ def _namespace_order(group: NamespaceResult) -> tuple[int, int, int]:
 
 
 def _namespace(group: NamespaceResult, report: AuditReport) -> Json:
-    name, workloads = group.namespace.name, group.workloads
-    tags = Counter(tag for workload in workloads for tag in tags_of(workload))
-    problems = {
-        **{tag: tags[tag] for tag in ("denied", "unjudged", DENIED_IF_ENFORCED)},
-        "at risk": sum(each.is_at_risk for each in workloads),
-        "unmeasured": tags["unmeasured"],
-    }
-    found = ", ".join(f"{number:,} {what}" for what, number in problems.items() if number)
-    counts = counted(len(workloads), "workload")
-    step, detail = _next_step(group, is_installed=bool(report.live_digest))
+    name = group.namespace.name
     command = report.options.enforce_command(name) if group.namespace.in_baseline else ""
     return {
         "name": printable(name),
         "state": group.state,
-        "workloads": len(workloads),
-        "counts": f"{counts}: {found}" if found else counts,
-        "step": step,
-        "detail": printable(detail),
+        "check": wording.to_check(group) if group.state == "unknown" else "",
+        "isInDoubt": group.is_in_doubt,
+        "overfillsNodes": group.overfills_nodes,
+        "waits": [r.wait for each in group.workloads for r in each.risks if r.type == "unmeasured"],
         "command": printable(command),
     }
 
 
-def _next_step(group: NamespaceResult, *, is_installed: bool) -> tuple[str, str]:
-    """A short label for the step, and its full description."""
-    state = group.state
-    if not group.namespace.in_baseline:
-        applies = (
-            "It is not in the baseline, so the policy applies without a label."
-            if is_installed
-            else "No installation was read, so it is not known whether it is in the baseline."
-        )
-        if state == "not ready":
-            return "Fix it now", f"{applies} Fix what is denied or at risk."
-        if state == "unknown":
-            return "Check it now", f"{applies} {wording.to_check(group)}"
-        return "Nothing to fix", applies
-    if state == "not ready":
-        return "Fix, then enforce", "Fix what is denied or at risk, audit again, and then:"
-    if state == "unknown":
-        return "Check, then enforce", f"{wording.to_check(group)} Then:"
-    if state == "empty":
-        return "Ask what runs here", "It is empty now, but may run pods later. To enforce it:"
-    return "Enforce it", "Nothing in it would be denied or at risk. To enforce it:"
-
-
-def _totals(report: AuditReport) -> list[Json]:
+def _totals(report: AuditReport, sized: RecommendReport | None) -> list[Json]:
     live = {each.resource: amount(each.resource, each.after) for each in report.live_impact or ()}
+    recommended = {each.resource: each.recommended for each in sized.totals} if sized else {}
     return [
-        _load(each, is_known=bool(report.nodes)) | {"live": live.get(each.resource)}
+        _load(each, recommended.get(each.resource), is_known=bool(report.nodes))
+        | {"live": live.get(each.resource)}
         for each in sorted(report.impact, key=_resource_order)
     ]
+
+
+def _quotas(group: NamespaceResult, sized: RecommendReport | None) -> Iterator[Json]:
+    namespace = group.namespace.name
+    enforced = quota_needs(group.workloads, {})
+    recommended = sized.quota_needs[namespace] if sized else Counter()
+    for quota, key in enforced | recommended:
+        resource, _ = counted_resource(key) or ("pods", None)
+        amounts = quota.used.get(key), enforced[quota, key], recommended.get((quota, key))
+        yield {
+            "namespace": printable(namespace),
+            "name": printable(quota.name),
+            "resource": printable(key),
+            **_stages(amounts, quota.hard[key], partial(exact, resource)),
+        }
 
 
 def _node_order(node: tuple[str, list[RequestsImpact]]) -> tuple[bool, int, str]:
@@ -137,7 +129,9 @@ def _node(name: str, resources: list[RequestsImpact]) -> Json:
     return {
         "name": printable(name),
         "isOverfull": any(each.is_overfull for each in resources),
-        "loads": [_load(each, is_known=True) for each in sorted(resources, key=_resource_order)],
+        "loads": [
+            _load(each, None, is_known=True) for each in sorted(resources, key=_resource_order)
+        ],
     }
 
 
@@ -146,15 +140,18 @@ def _resource_order(impact: RequestsImpact) -> tuple[bool, bool]:
     return impact.resource != MEMORY, impact.resource != CPU
 
 
-def _load(impact: RequestsImpact, *, is_known: bool) -> Json:
+def _load(impact: RequestsImpact, recommended: int | None, *, is_known: bool) -> Json:
     """`is_known` says that the node's allocatable amounts and all of its pods were read."""
-    resource, whole = impact.resource, impact.allocatable if is_known else 0
-    shares = (percent(each, whole) or 0 for each in (impact.requested, impact.after))
+    amounts = impact.requested, impact.after, recommended
+    whole, spell = impact.allocatable if is_known else None, partial(amount, impact.resource)
+    return {"resource": label(impact.resource), **_stages(amounts, whole, spell)}
+
+
+def _stages(amounts: Sequence[int | None], whole: int | None, spell: Callable[[int], str]) -> Json:
+    """Each list is for now, once enforced, and as recommended."""
     return {
-        "resource": label(resource),
-        "now": amount(resource, impact.requested),
-        "after": amount(resource, impact.after),
-        "allocatable": amount(resource, whole) if is_known else None,
-        "percents": [min(each, _MAX_PERCENT) for each in shares] if whole else None,
-        "isOver": is_known and impact.after > whole,
+        "whole": None if whole is None else spell(whole),
+        "amounts": [None if each is None else spell(each) for each in amounts],
+        "percents": [min(percent(each or 0, whole or 0) or 0, _MAX_PERCENT) for each in amounts],
+        "isOver": [whole is not None and (each or 0) > whole for each in amounts],
     }

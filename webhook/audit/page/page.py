@@ -16,7 +16,8 @@ from webhook.workloads.report import AuditReport
 
 _STYLES = ("reports/styles/base.css", "audit/page/assets/audit.css")
 _SCRIPTS = tuple(
-    f"audit/page/assets/{name}.js" for name in ("dom", "list", "bars", "workloads", "main")
+    f"audit/page/assets/{name}.js"
+    for name in ("dom", "address", "list", "bars", "remedies", "workloads", "main")
 )
 """They are joined into one module, so each may use what those before it define."""
 

@@ -1,5 +1,6 @@
 """Each workload's data for the page: its messages, its sizes beside its use, and what to set."""
 
+import time
 from collections.abc import Iterator
 from typing import get_args
 
@@ -12,7 +13,7 @@ from webhook.recommend.report import RecommendReport
 from webhook.reports.amounts import Json, label, spelled
 from webhook.text import printable
 from webhook.usage.need import Need
-from webhook.usage.sizes import Size, subject_of
+from webhook.usage.sizes import POD_STORAGE, Size, key_of, subject_of
 from webhook.workloads.report import AuditReport
 from webhook.workloads.workload import OUTCOMES, RISK_TYPES, PolicyDifference, Workload
 
@@ -23,11 +24,16 @@ TAGS: tuple[str, ...] = (
     *OUTCOMES[:2],
     DENIED_IF_ENFORCED,
     *RISK_TYPES,
+    "withheld",
+    "healed",
+    "learned",
     *OUTCOMES[2:],
 )
 """What the page can filter by, in the order that it offers them."""
 
 _BAR_LENGTH = 1000
+_LAST_SECOND = 1 << 37
+"""A damaged store may hold a time that no calendar can show."""
 
 Message = tuple[str, str]
 """A word for its kind, and its text."""
@@ -48,8 +54,10 @@ def workloads(report: AuditReport, sized: RecommendReport | None) -> Iterator[Js
             "name": printable(workload.ref.name),
             "pods": workload.pods,
             "tags": tags_of(workload),
+            "isAtRisk": workload.is_at_risk,
+            "lacksRoom": bool(sized and workload.ref in sized.without_room),
             "messages": [(kind, printable(text)) for kind, text in _messages(workload)],
-            "sizes": [_size(size, need) for size, need in _shown_sizes(workload)],
+            "sizes": [_size(workload, size, need) for size, need in _shown_sizes(workload)],
             "yaml": yaml,
             "advice": [(kind, printable(text)) for kind, text in advice],
         }
@@ -68,6 +76,12 @@ def tags_of(workload: Workload) -> list[str]:
     }
     if any(risk.is_new and risk.fails for risk in workload.risks):
         tags.add("newly at risk")
+    if workload.withheld:
+        tags.add("withheld")
+    for limit in workload.learned.limits if workload.learned else ():
+        tags.add("healed" if limit.healed else None)
+    if any(change.is_learned for change in workload.changes):
+        tags.add("learned")
     if workload.error:
         tags.add("unjudged")
     if _is_denied_if_enforced(workload):
@@ -87,6 +101,11 @@ def _messages(workload: Workload) -> Iterator[Message]:
         yield DENIED_IF_ENFORCED, "once its namespace is labelled, its pods are refused"
     for risk in workload.risks:
         yield risk.type, f"new: {risk.message}" if risk.is_new else risk.message
+    for limit in workload.withheld:
+        yield "withheld", f"{subject_of(limit.key)}: no more {limit.resource}, as {limit.withheld}"
+    for limit in workload.learned.limits if workload.learned else ():
+        if limit.healed:
+            yield "healed", f"{subject_of(limit.key)}: {limit.healed}, on {_time(limit.healed_at)}"
     if workload.outcome == "denied":
         return
     if changes := workload.changes:
@@ -108,7 +127,28 @@ def _shown_sizes(workload: Workload) -> list[tuple[Size, Need]]:
     ]
 
 
-def _size(size: Size, need: Need) -> Json:
+def _time(seconds: int) -> str:
+    return time.strftime("%Y-%m-%d at %H:%M UTC", time.gmtime(min(seconds, _LAST_SECOND)))
+
+
+def _origin(workload: Workload, size: Size) -> str:
+    """Where its limit comes from."""
+    if size.key == POD_STORAGE:
+        return "the total of its containers"
+    patch = *workload.changes, *workload.unenforced_changes
+    changes = {e.side: e for e in patch if (key_of(e), e.value) == (size.key, size.limit)}
+    if not (change := changes.get("limit") or changes.get(None)):
+        return "its manifest or a LimitRange"
+    if change.is_learned:
+        learned = workload.learned_limit(size.key)
+        return printable(f"learned on {_time(learned.raised_at)}, from {learned.reason}")
+    if change.was is not None:
+        return f"repaired by Plimsoll, from {change.was}"
+    is_copied = "request" not in changes and size.request == size.limit
+    return "copied from its request" if is_copied else "the policy's default"
+
+
+def _size(workload: Workload, size: Size, need: Need) -> Json:
     amounts = need.peak, size.request, size.limit
     longest = max(each or 1 for each in amounts)
     exceeds_limit = bool(need.amount and size.limit and need.amount > size.limit)
@@ -121,18 +161,15 @@ def _size(size: Size, need: Need) -> Json:
         "limit": spelled(size.limit),
         "lengths": [None if each is None else each * _BAR_LENGTH // longest for each in amounts],
         "basis": need.basis,
-        "isOurs": size.is_ours,
+        "origin": _origin(workload, size) if size.limit else None,
         "isShort": size.is_ours and exceeds_limit,
         "isComplete": need.is_complete,
     }
 
 
 def _advice(recommendation: Recommendation) -> Iterator[Message]:
-    workload = recommendation.workload
     yield from (("problem", each) for each in recommendation.problems)
     yield from (("note", each) for each in recommendation.notes)
-    if recommendation.changes and any(each.audited.quota for each in workload.decisions):
-        yield "note", "Its namespace has a quota; `plimsoll recommend` says if these sizes fit it."
     if not (recommendation.changes or recommendation.problems):
         if all(
             recommendation.need(each, MEMORY).is_complete

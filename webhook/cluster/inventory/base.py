@@ -77,6 +77,8 @@ class Inventory(ABC):
     rights outside them. What is refused is then added to `refused`, and is not an error.
     """
 
+    name: str
+    """What a report calls the cluster."""
     from_files = False
     client: "Client | None" = None
 

@@ -50,6 +50,7 @@ class _Resources(Struct):
 class LiveInventory(Inventory):
     def __init__(self, client: Client) -> None:
         super().__init__()
+        self.name = client.name
         self.client: Client = client
 
     def installation(self, *, is_optional: bool = False) -> Installation | None:

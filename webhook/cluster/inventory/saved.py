@@ -37,6 +37,7 @@ class SavedInventory(Inventory):
 
     def __init__(self, paths: Sequence[str]) -> None:
         super().__init__()
+        self.name = f"the cluster saved in {', '.join(map(display_name, paths))}"
         self._kinds: defaultdict[tuple[str, str], dict[tuple[str, str], Saved]] = defaultdict(dict)
         for path in paths:
             is_empty = True

@@ -32,14 +32,33 @@ function isNearLimit({ lengths: [use, , limit] }) {
   return Boolean(limit) && use >= 0.9 * limit;
 }
 
-/** One resource's requests, as shares of what is allocatable, now and after the patches. */
-function requestsBar(load, label) {
-  const { now, after, allocatable, percents } = load;
-  const words = percents ? `${percents[0]}% ${ARROW} ${percents[1]}%` : `${now} ${ARROW} ${after}`;
-  const whole = allocatable ? ` of ${allocatable}` : " of an unknown total";
+const STAGES = ["now", "once enforced", "as recommended"];
+
+/** One resource's requests on a node, as shares of what is allocatable, now and once enforced. */
+function requestsBar({ resource, whole, percents: [now, after], isOver: [, isOver] }) {
   return element(
-    `span.gauge.${load.isOver ? "bad" : "plain"}`,
-    element("span", label, element("b", words), element("small", whole), load.isOver && ", over"),
-    percents && bar({ added: percents[1], use: Math.min(...percents), limit: 100 }),
+    `span.gauge.${isOver ? "bad" : "plain"}`,
+    element(
+      "span",
+      element("span.label", `${resource} `), element("b", `${now}% ${ARROW} ${after}%`),
+      element("small", ` of ${whole}`), isOver && ", over",
+    ),
+    bar({ added: after, use: Math.min(now, after), limit: 100 }),
   );
+}
+
+/** What is taken of all nodes, or of a quota, at each of the stages. */
+function stageBars({ whole, amounts, percents, isOver }) {
+  const isShare = whole && whole !== "0";
+  return STAGES.map((stage, index) => element(
+    `span.gauge.${isOver[index] ? "bad" : "plain"}`,
+    element(
+      "span",
+      element("span.label", `${stage} `),
+      amounts[index] ? element("b", amounts[index]) : element("em", "unknown"),
+      amounts[index] && isShare && ` (${percents[index]}%)`,
+      isOver[index] && ", over",
+    ),
+    amounts[index] && isShare && bar({ use: percents[index], limit: 100 }),
+  ));
 }

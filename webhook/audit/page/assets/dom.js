@@ -13,11 +13,15 @@ function counted(number, noun) {
   return `${numbers.format(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+function utc(date) {
+  return `${date.toISOString().slice(0, 16).replace("T", " ")} UTC`;
+}
+
 const TONES = {
   bad: ["denied", "unjudged", "killed", "limit-below-use", "quota", "running-unenforced", "autoscaler",
-    "denied if enforced", "newly denied", "newly at risk", "not ready", "overfull", "expired",
+    "denied if enforced", "newly denied", "newly at risk", "not ready", "overfull", "too small", "expired",
     "problem"],
-  warn: ["warned", "killed-at-own-limit", "unmeasured", "unknown", "expiring"],
+  warn: ["warned", "killed-at-own-limit", "unmeasured", "withheld", "unknown", "expiring"],
   good: ["ready", "clean", "no longer denied"],
 };
 

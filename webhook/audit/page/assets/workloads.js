@@ -1,6 +1,6 @@
 const RESOURCES = ["memory", "cpu", "storage"];
 
-function workloadRow(workload) {
+function workloadRow(workload, shortages) {
   const { kind, namespace, name, pods } = workload;
   const summary = element(
     "summary.workload",
@@ -9,8 +9,8 @@ function workloadRow(workload) {
     RESOURCES.map((resource) => tightest(workload, resource)),
   );
   return expandable(summary, () => [
-    element("div", messages(workload.messages), sizesTable(workload)),
-    recommendation(workload),
+    element("div", messages(workload.messages, REMEDIES), sizesTable(workload)),
+    recommendation(workload, shortages),
   ]);
 }
 
@@ -33,21 +33,30 @@ function tightest(workload, resource) {
   return element(`span.gauge.${toneOfSize(size)}`, words, useBar(size));
 }
 
-function messages(list) {
-  const item = ([word, text]) => element(`li.${toneOf(word)}`, element("code", word), " ", text);
+/** The remedy follows the last message of its kind. */
+function messages(list, remedies = {}) {
+  const item = ([word, text], index) => element(
+    `li.${toneOf(word)}`,
+    element("code", word), " ", text,
+    remedies[word] && list.findLastIndex(([each]) => each === word) === index && element("p.faint", remedies[word][0]),
+  );
   return list.length > 0 && element("ul.messages", list.map(item));
 }
 
 function sizesTable({ sizes }) {
-  const titles = ["", "peak", "request", "limit", "use", "basis"];
+  const titles = ["", "peak", "request", "limit", "use", "source"];
   const row = (size) => element(
     `tr.${toneOfSize(size)}`,
     Object.assign(element("th", element("b", size.resource), ` ${size.subject}`), { scope: "row" }),
     element("td", size.peak ?? element("em", "unmeasured")),
     element("td", size.request ?? "none"),
-    element("td", size.limit ?? "none", size.isOurs && "*"),
+    element("td", size.limit ?? "none"),
     element("td.drawn", useBar(size)),
-    element("td.faint", size.basis, size.isShort && `; needs ${size.need}`),
+    element(
+      "td",
+      size.origin && element("p", `Limit: ${size.origin}`),
+      element("p.faint", `Peak: ${size.basis}`, size.isShort && `; needs ${size.need}`),
+    ),
   );
   return sizes.length > 0 && element(
     "div.sizes",
@@ -57,18 +66,18 @@ function sizesTable({ sizes }) {
       element("thead", element("tr", titles.map((title) => element(title ? "th" : "td", title)))),
       element("tbody", sizes.map(row)),
     ),
-    element(
-      "p.faint",
-      sizes.some((size) => size.isOurs) && "* Plimsoll supplies this limit. ",
-      "With history, the peak of cpu is its 95th percentile.",
-    ),
+    element("p.faint", "With history, the peak of cpu is its 95th percentile."),
   );
 }
 
-function recommendation({ name, yaml, advice }) {
+function recommendation({ namespace, name, yaml, advice, lacksRoom }, shortages) {
+  const own = shortages.filter((each) => !each.namespace || each.namespace === namespace);
+  const problems = own.map(({ text }) => [lacksRoom ? "problem" : "note", text]);
+  if (lacksRoom && own.length === 0) problems.push(["problem", "A quota would refuse these sizes; `plimsoll recommend` says why."]);
   return element(
     "div.recommendation",
     element("h3", "Recommended sizes", yaml && element("small", " for its pod spec")),
+    yaml && messages(problems),
     yaml && copyable(yaml, `the recommended sizes of ${name}`),
     messages(advice),
   );
@@ -79,34 +88,52 @@ function searchText({ kind, namespace, name, tags, sizes, messages }) {
   return [...names, ...tags, ...messages.flat()].join(" ");
 }
 
+function namespaceFilter(select, names, choose) {
+  select.append(...names.toSorted().map((name) => new Option(name, name)));
+  select.addEventListener("change", () => choose(filter, select.value));
+  const filter = {
+    name: "namespace",
+    passes: (workload) => workload.namespace === filter.value,
+    describe: () => `The namespace "${filter.value}"`,
+    draw: () => (select.value = filter.value),
+  };
+  return filter;
+}
+
+function tagFilter(group, tags, choose) {
+  const buttons = new Map(["", ...tags].map((tag) => [tag, element(`button.${toneOf(tag)}`)]));
+  buttons.forEach((button, tag) => button.addEventListener("click", () => choose(filter, tag)));
+  group.append(...buttons.values());
+  const filter = {
+    name: "filter",
+    passes: (workload) => workload.tags.includes(filter.value),
+    describe: () => `The filter "${filter.value}"`,
+    draw: (workloads) => buttons.forEach((button, tag) => {
+      const count = workloads.filter((workload) => !tag || workload.tags.includes(tag)).length;
+      button.replaceChildren(`${tag || "all"} `, element("b", numbers.format(count)));
+      button.ariaPressed = tag === filter.value;
+    }),
+  };
+  return filter;
+}
+
 /** Returns a function that shows only the workloads of one namespace. */
-function showWorkloads({ workloads, namespaces, tags }) {
+function showWorkloads({ workloads, namespaces, tags }, shortages) {
   const section = document.getElementById("workloads");
-  const list = new List(section, workloads, { noun: "workload", pageSize: 25, row: workloadRow, text: searchText });
   const select = section.querySelector("select");
-  select.append(...namespaces.map(({ name }) => name).sort().map((name) => new Option(name, name)));
-
-  let chosen = "all";
-  const inNamespace = (workload) => !select.value || workload.namespace === select.value;
-  const has = (workload, tag) => tag === "all" || workload.tags.includes(tag);
-  list.filter = (workload) => inNamespace(workload) && has(workload, chosen);
-  const used = ["all", ...tags.filter((tag) => workloads.some((workload) => has(workload, tag)))];
-  const buttons = used.map((tag) => element(`button.${toneOf(tag)}`));
-  section.querySelector(".filters").append(...buttons);
-
-  function choose(tag) {
-    chosen = tag;
-    const candidates = workloads.filter(inNamespace);
-    used.forEach((each, index) => {
-      const count = candidates.filter((workload) => has(workload, each)).length;
-      buttons[index].replaceChildren(`${each} `, element("b", numbers.format(count)));
-      buttons[index].ariaPressed = each === chosen;
-    });
-    list.update();
-  }
-  buttons.forEach((button, index) => button.addEventListener("click", () => choose(used[index])));
-  select.addEventListener("change", () => choose(chosen));
-  choose("all");
+  const choose = (filter, value) => list.set(filter, value);
+  const used = tags.filter((tag) => workloads.some((workload) => workload.tags.includes(tag)));
+  const byNamespace = namespaceFilter(select, namespaces.map(({ name }) => name), choose);
+  const byTag = tagFilter(section.querySelector(".filters"), used, choose);
+  const list = new List(section, workloads, {
+    noun: "workload",
+    pageSize: 25,
+    row: (workload) => workloadRow(workload, shortages),
+    text: searchText,
+    key: ({ namespace, kind, name }) => `${namespace}/${kind}/${name}`,
+    prefix: "",
+    filters: [byNamespace, byTag],
+  });
 
   document.addEventListener("keydown", (event) => {
     if (event.key === "/" && !event.target.matches("input, select")) {
@@ -115,9 +142,8 @@ function showWorkloads({ workloads, namespaces, tags }) {
     }
   });
   return (namespace) => {
-    select.value = namespace;
-    list.search.value = "";
-    choose("all");
+    list.search.value = byTag.value = "";
+    list.set(byNamespace, namespace);
     select.focus({ preventScroll: true });
     section.scrollIntoView();
   };

@@ -1,0 +1,107 @@
+"""What the page says of room, learned sizes and the next step."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.audit.test_workloads import workload
+from tests.capacity.clusters import installation, namespace, node, report, running, within
+from tests.html.clusters import after_learning, kubelets, page_of, reading, store
+from tests.html.rows import names, opened
+from tests.support.objects import container, quota
+
+
+@pytest.fixture
+def page(show):
+    return show(page_of(*after_learning()))
+
+
+def test_sizes_that_the_nodes_cannot_hold_say_so_beside_their_button(show):
+    pods = [running(name, container()) for name in "abc"]
+    objects, readings = [node(memory="4Gi"), *pods], [reading(p, memory=1024) for p in pods]
+    with kubelets(readings):
+        memory = report(objects, "recommend")["totals"]["memory"]
+    assert (memory["withDefaults"], memory["recommended"]) == ("1536Mi", "6Gi")
+
+    page = show(page_of(objects, readings))
+
+    stages = ["now 0 (0%)", "once enforced 1.5Gi (37%)", "as recommended 6Gi (150%), over"]
+    expect(page.locator(".total").first.locator(".gauge")).to_have_text(stages)
+    expect(page.get_by_label("Summary")).to_contain_text("150% of the nodes' memory")
+    advice = opened(page, "workloads", "a").locator(".recommendation")
+    expect(advice.locator(".bad")).to_contain_text("Add nodes first")
+
+
+def test_a_quota_is_shown_with_what_the_recommended_sizes_need(show):
+    pods = [running(name, container()) for name in "ab"]
+    used = {"status": {"used": {"limits.memory": "100Mi"}}}
+    objects = [node(), *pods, within("shop", quota("{limits.memory: 2Gi}")) | used]
+    readings = [reading(pod, memory=1024) for pod in pods]
+    with kubelets(readings):
+        assert "raise the quota to 4Gi" in " ".join(report(objects, "recommend")["notes"])
+
+    page = show(page_of(objects, readings))
+
+    stages = ["now 100Mi (4%)", "once enforced 1Gi (50%)", "as recommended 4Gi (200%), over"]
+    expect(page.locator("#quotas .gauge")).to_have_text(stages)
+    expect(page.get_by_label("Summary")).to_contain_text("a larger quota in 1 namespace")
+    advice = opened(page, "workloads", "a").locator(".recommendation")
+    expect(advice.locator(".bad")).to_contain_text("has to allow 4Gi of limits.memory, not 2Gi")
+
+
+def test_each_limit_says_where_it_came_from(page):
+    origins = {
+        "search": "learned on 2026-12-09 at 12:00 UTC, from a peak over 3 days",
+        "storefront": "the policy's default",
+        "cart": "its manifest or a LimitRange",
+    }
+    for name, origin in origins.items():
+        memory = opened(page, "workloads", name).get_by_role("row", name="memory")
+        expect(memory).to_contain_text(f"Limit: {origin}")
+
+
+@pytest.mark.parametrize("mode", ["enforce", "warn"])
+def test_a_copied_request_is_not_called_a_default(show, mode):
+    waiting = [namespace("shop"), *installation({"mode": mode}, ["shop"])]
+    page = show(page_of([*waiting, running("a", container(memory="300Mi/"))]))
+    expect(opened(page, "workloads", "a")).to_contain_text("Limit: copied from its request")
+
+
+def test_what_was_healed_and_withheld_is_shown(page):
+    page.get_by_role("button", name="healed 1").click()
+    expect(names(page)).to_have_text(["invoices"])
+    row = opened(page, "workloads", "invoices")
+    expect(row).to_contain_text("for a memory limit of 512Mi, on 2026-12-09 at 12:10 UTC")
+    expect(row).to_contain_text("no more memory, as no node has room for more")
+
+
+def test_a_time_past_any_calendar_costs_no_page(show):
+    healed = store("shop", "api", memory={"healed": "resized", "healed_at": 1 << 60})
+    objects = [*installation(), namespace("shop"), workload("Deployment", "api", container())]
+    expect(opened(show(page_of([*objects, healed])), "workloads", "api")).to_contain_text("resized")
+
+
+def test_each_namespace_has_its_own_next_step(page):
+    steps = {
+        "analytics": "Wait 24 hours for measurements",
+        "payments": "Raise the limits of 1 workload being killed",
+        "blog": "Check that the nodes have room",
+        "monitoring": "Nothing to do",
+        "ci": "Ask what will run here",
+    }
+    for name, step in steps.items():
+        expect(opened(page, "namespaces", name).locator("summary")).to_contain_text(step)
+    expect(page.locator("#namespaces")).to_contain_text(re.compile(r"after this report, on 20\d\d"))
+
+
+def test_the_remedy_stands_beside_the_problem(show):
+    pod = running("a", container())
+    page = show(page_of([node(), pod, running("b", container())], [reading(pod, memory=700)]))
+    expect(opened(page, "workloads", "a")).to_contain_text("It would be killed")
+    expect(opened(page, "workloads", "b")).to_contain_text("audit.kubelets.insecureTLS")
+
+
+def test_the_cluster_is_named(page):
+    expect(page).to_have_title(re.compile("Plimsoll audit of the cluster saved in .*std"))
+    expect(page.get_by_role("banner")).to_contain_text("the cluster saved in")
