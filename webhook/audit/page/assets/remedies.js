@@ -73,7 +73,7 @@ function nextStep(namespace, count, { isInstalled, made }) {
     const steps = Object.entries(REMEDIES)
       .filter(([tag, [, step]]) => step && count(tag))
       .map(([tag, [, step]]) => step(counted(count(tag), "workload")));
-    return [capitalised(steps.join("; ")), "Open each of its workloads for the remedy, then audit again.", measuring, standing];
+    return [capitalised(steps.join("; ") || "see to its workloads at risk"), "Open each of its workloads for the remedy, then audit again.", measuring, standing];
   }
   if (state === "unknown") {
     if (isInDoubt) return [overfillsNodes ? "Check that the nodes have room" : "Check what the audit could not", check, measuring, standing];
