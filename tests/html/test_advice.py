@@ -1,12 +1,15 @@
 """What the page says of room, learned sizes and the next step."""
 
 import re
+from pathlib import Path
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 from tests.audit.test_workloads import workload
-from tests.capacity.clusters import installation, namespace, node, report, running, within
+from tests.bench.cluster import Cluster, served
+from tests.capacity.clusters import installation, namespace, node, plimsoll, report, running, within
 from tests.html.clusters import after_learning, kubelets, page_of, reading, store
 from tests.html.rows import names, opened
 from tests.support.objects import container, quota
@@ -105,3 +108,10 @@ def test_the_remedy_stands_beside_the_problem(show):
 def test_the_cluster_is_named(page):
     expect(page).to_have_title(re.compile("Plimsoll audit of the cluster saved in .*std"))
     expect(page.get_by_role("banner")).to_contain_text("the cluster saved in")
+
+
+def test_a_live_cluster_is_named_by_its_context(show, tmp_path):
+    with served(Cluster(8), tmp_path) as kubeconfig:
+        html = plimsoll("audit", "--format=html", "--kubeconfig", kubeconfig).stdout
+        context = yaml.safe_load(Path(kubeconfig).read_text())["current-context"]
+    expect(show(html)).to_have_title(f"Plimsoll audit of {context}")
