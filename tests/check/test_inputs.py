@@ -110,6 +110,7 @@ def test_a_bad_quantity_is_denied_at_its_line():
         ("apps/v1", "extensions/v1beta1", 1, "a Deployment needs apps/v1"),
         ("apiVersion:", "apiversion:", 1, "has no apiVersion"),
         ("kind:", "Kind:", 1, "has no kind"),
+        ("kind:", "knd:", 1, 'has no kind; is "knd" a typo of it?'),
         ("api:1", "{{ .Values.image }}", 10, "render it first"),
         ("              cpu", "\t\tcpu", 13, "a tab is used for indentation"),
     ],

@@ -64,7 +64,9 @@ def objects_in(place: SourceLocation, value: Any) -> Iterator[Object | InputErro
         yield Object(place, group_of(version), kind, value)
     elif (kind or version) and ("metadata" in value or "spec" in value):
         missing = "apiVersion" if kind and isinstance(kind, str) else "kind"
-        yield place.error((), f"this object has no {missing}")
+        typo = next((k for k in map(str, value) if k != missing and typo_hint(k, (missing,))), None)
+        hint = f"; is {quoted(typo)} a typo of it?" if typo else ""
+        yield place.error((), f"this object has no {missing}{hint}")
 
 
 def type_typos(found: Object) -> Iterator[FieldError]:

@@ -47,6 +47,11 @@ def resembles_policy(group: str, kind: str) -> bool:
     return kind[:1] in ("R", "r") and not is_other_group and bool(typo_hint(kind, (KIND,)))
 
 
+def has_type_meta(keys: Iterable[object]) -> bool:
+    """Whether `apiVersion` or `kind` is among the keys, even misspelt."""
+    return any(typo_hint(str(key), ("apiVersion", "kind")) for key in keys)
+
+
 def load_policy(path: str | None) -> Policy:
     """The policy in a file, or the `default` preset if none is named."""
     return default_policy() if path is None else parse_policy(read_file(path), path)
@@ -75,7 +80,7 @@ def read_policy(
             for path, cause in islice(problems, _MAX_ERRORS)
         ]
 
-    if not isinstance(value, dict) or "kind" not in value:
+    if not isinstance(value, dict) or not has_type_meta(value):
         cause = f"is not a {KIND}: it needs apiVersion, kind and, under spec, its settings"
         raise InputError(cause, name, line_of(()))
     try:

@@ -10,7 +10,13 @@ from webhook.kube.decoding import value_at
 from webhook.manifests.objects import Object
 from webhook.manifests.reader import STDIN, Document, read_documents
 from webhook.policy.document import API_VERSION, KIND
-from webhook.policy.load import CONFIG_MAP_KEY, MAX_POLICY_BYTES, parse_policy, read_policy
+from webhook.policy.load import (
+    CONFIG_MAP_KEY,
+    MAX_POLICY_BYTES,
+    has_type_meta,
+    parse_policy,
+    read_policy,
+)
 from webhook.policy.policy import Policy
 from webhook.text import FieldPath, did_you_mean, quoted
 
@@ -86,7 +92,7 @@ def _read_sent_policy(data: bytes) -> Policy | None:
         return parse_policy(data, NAME)  # Raises the error that `policy validate` gives.
     if value.get("kind") == "ConfigMap":
         return _read_embedded(document, ("data", CONFIG_MAP_KEY))
-    if "kind" in value or "apiVersion" in value:
+    if has_type_meta(value):
         return read_policy(value, NAME, document.line)
     if value.get("policyFile"):
         if value.get("policy"):
