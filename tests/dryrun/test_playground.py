@@ -35,11 +35,66 @@ def test_a_fault_in_the_policy_is_placed_in_the_policy(page):
     box(page).fill(json.dumps(pod(container(memory="1G/2G")), indent=1))
     box(page, "Policy").fill(f"{head}  mod: warn")
     button(page, "policy line 4").click()
-    assert selection(page, "Policy") == "warn"
+    assert selection(page, "Policy") == "mod"
 
     box(page, "Policy").fill(f"{head}  mode: warn")
 
     expect(status(page)).to_have_text("Allowed with violations: 1 workload")
+
+
+def test_a_link_selects_whichever_is_wrong_of_a_key_and_its_value(page):
+    for name, text, outcome, selected in [
+        ("Manifest", GOOD.replace("limits", "limts"), "Could not check", "limts"),
+        ("Manifest", GOOD.replace("memory", "memroy"), "Denied: 1 of 1 workload", "memroy"),
+        ("Policy", "containers: {memory: {limit: {mx: 1Gi}}}", "Could not check", "mx"),
+        ("Manifest", f"{GOOD}          memory: 1Gi", "Could not check", "memory"),
+        ("Policy", "mode: wrn", "Could not check", "wrn"),
+        ("Policy", "apiVersion: plimsoll.dev/v1alpha1\nknd: x", "Could not check", "knd"),
+        ("Policy", "knd: ResourcePolicy\nspec: {}", "Could not check", "knd"),
+    ]:
+        fill(page, text if name == "Manifest" else GOOD, outcome, text if name == "Policy" else "")
+        button(page, "line ").first.click()
+        assert selection(page, name) == selected
+    expect(page.locator("#summary")).to_contain_text('knd: unknown field; did you mean "kind"?')
+
+
+def test_a_policy_is_checked_without_a_manifest(page):
+    fill(page, "", "Could not check", policy="mod: warn")
+    expect(page.locator("#brief li")).to_contain_text(['did you mean "mode"?'])
+
+    fill(page, "", "The policy is valid. Paste a manifest to try it", policy="mode: warn")
+    expect(page.locator("#brief li, article")).to_have_count(0)
+
+
+def test_a_repair_is_shown_and_is_not_put_down_to_the_mode(page):
+    page.get_by_label("Example").select_option("A controller's pod, repaired")
+    expect(page.locator("#results")).to_contain_text("memory request raised from 256Mi to 1Gi")
+    expect(cell(page, "memory").first).to_have_text("256Mi → 1Gi")
+
+    page.get_by_label("Example").select_option("A workload that asks for repairs")
+    expect(page.locator("#results")).to_contain_text("Allowed: its pods will be repaired.")
+
+    fill(page, UNEQUAL, "Allowed with violations: 1 workload", policy="mode: warn")
+    expect(page.locator("#results")).to_contain_text("Allowed only because the mode is warn.")
+
+
+def test_what_was_not_checked_is_counted_in_the_summary(page):
+    release = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: db}"
+
+    fill(page, f"{GOOD}---\n{release}", "Allowed: 1 workload, and 1 unchecked")
+
+    expect(page.locator("#summary")).to_contain_class("warn")
+
+
+def test_a_summary_link_brings_its_decision_into_view(page):
+    manifests = [UNEQUAL.replace("api\n", f"api-{number}\n") for number in range(52)]
+    fill(page, "---\n".join(manifests), "Denied: 52 of 52 workloads")
+    button(page, "Fixed manifest").click()
+
+    for size, name in (page.viewport_size, "default/api-51"), (PHONE, "default/api-20"):
+        page.set_viewport_size(size)
+        button(page, name).click()
+        expect(page.get_by_role("heading", name=name)).to_be_in_viewport()
 
 
 def test_each_example_gives_its_decision(page):
@@ -47,6 +102,7 @@ def test_each_example_gives_its_decision(page):
         "Denied",
         "Allowed",
         "Denied",
+        "Allowed",
         "Allowed",
         "Allowed",
         "Allowed with violations",

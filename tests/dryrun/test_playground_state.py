@@ -9,10 +9,22 @@ from tests.support.apiserver import eventually
 
 ALLOWED, DENIED = "Allowed: 1 workload", "Denied: 1 of 1 workload"
 DRY_RUN = "**/dry-run*"
+LINK_OF_0_2_0 = (
+    "#work=eJxtkD1OBDEMha9ihRYEgwRFaiQqWqo0VsaAxdgxSQY0QjTcgoqac3AhjkCyK4ZlhTt_z37-eXaCyjdUqvPu"
+    "AD4_4Ov97TUoGl9TLpzUA5qV48ch6D3r6OGCbEqLkNagQhVHrOiDAigK9WoOWozihlUSm7DSJgFYeY-YtCJrG7MigK"
+    "PVxn4hAAvebs39sMszlTTnSLsWW_4wt6P2cRtqs4fTsxPZF4Qk5aVr51f8V5xY-B-rn47hstW7Q2dp4ri0P0oa265P"
+    "mDvt5xTDSE0od8ncyzfkom6G"
+)
 
 
 def clipboard(page):
     return page.evaluate("navigator.clipboard.readText()")
+
+
+def work(page):
+    return page.locator("#input :is(textarea, input)").evaluate_all(
+        "([namespace, manifest, policy]) => [manifest.value, policy.value, namespace.value]"
+    )
 
 
 def intercept_next(page, handle):
@@ -116,9 +128,66 @@ def test_a_link_is_made_only_when_asked_and_carries_the_work(page):
     assert link.startswith(f"{page.url}#")
     assert "#" not in page.url + other.url
 
-    page.goto(link[:-20])
-    expect(page.get_by_text("damaged or cut short")).to_be_visible()
-    expect(box(page)).to_have_value(manifest)
+
+def test_a_link_made_by_0_2_0_opens_whole(page):
+    page.goto(page.url + LINK_OF_0_2_0)
+
+    expect(status(page)).to_have_text("Allowed with violations: 1 workload")
+    assert work(page) == [f"# é 🙂\n{UNEQUAL}", "mode: warn", "shop"]
+
+
+def test_a_damaged_link_leaves_a_lasting_message_and_no_verdict(page):
+    fill(page, GOOD, ALLOWED)
+    new_tab = page.context.new_page()
+    page.clock.install()
+
+    for tab, manifest in (new_tab, ""), (page, GOOD):
+        tab.goto(page.url + LINK_OF_0_2_0[:-20])
+        expect(status(tab)).to_have_text("That link is damaged or cut short")
+        tab.clock.fast_forward(60_000)
+        expect(status(tab)).to_have_text("That link is damaged or cut short")
+        expect(tab.locator("article")).to_have_count(0)
+        expect(box(tab)).to_have_value(manifest)
+
+    button(page, "Check what was already in the editor").click()
+    expect(status(page)).to_have_text(ALLOWED)
+
+
+def test_the_keys_and_the_buttons_share_one_history_that_loses_nothing(page):
+    box(page).fill(UNEQUAL)
+    states = [work(page)]
+    button(page, "Fixed manifest").click()
+    button(page, "Use in the editor").click()
+    states.append(work(page))
+    for name, text in ("Manifest", "# 🙂"), ("Policy", "mode: warn"), ("Namespace", "shop"):
+        box(page, name).focus()
+        page.keyboard.insert_text(text)
+        states.append(work(page))
+
+    def visits(move, expected):
+        for state in expected:
+            move()
+            assert work(page) == state
+
+    visits(lambda: page.keyboard.press("Control+z"), states[-2::-1])
+    visits(lambda: page.keyboard.press("Control+Shift+z"), states[1:])
+    visits(button(page, "Undo").click, states[-2::-1])
+    page.reload()
+    visits(button(page, "Redo").click, states[1:2])
+
+    box(page, "Policy").fill("patch: fix")
+    visits(button(page, "Undo").click, [states[1], *reversed(states)])
+
+
+def test_a_run_of_typing_is_one_step_and_undo_leaves_the_caret_there(page):
+    box(page, "Policy").fill("mode: \npatch: fix")
+    box(page, "Policy").evaluate("area => area.setSelectionRange(6, 6)")
+    page.keyboard.type("audit")
+
+    page.keyboard.press("Control+z")
+    page.keyboard.type("warn")
+
+    expect(box(page, "Policy")).to_have_value("mode: warn\npatch: fix")
 
 
 def test_the_fix_can_be_copied_downloaded_used_and_undone(page):
@@ -144,6 +213,7 @@ def test_defaults_are_written_on_request_and_an_old_fix_cannot_be_taken(page):
     fill(page, BARE, ALLOWED)
     button(page, "Fixed manifest").click()
     expect(page.locator("#fix")).to_contain_text("Nothing to fix")
+    expect(page.locator("#fix-report")).to_contain_text('tick "Write the defaults too"')
 
     page.get_by_label("Write the defaults too").check()
     expect(page.locator("#fix")).to_contain_text("memory limit 512Mi, which is a guess")

@@ -35,7 +35,10 @@ class JsonException(Struct, gc=False):
 
 
 class JsonViolation(Struct, gc=False):
-    """A broken rule. It refuses the object only if its effect is `deny`."""
+    """A broken rule. It refuses the object only if its effect is `deny`.
+
+    `reason` says why it only warns, such as that its pods will be repaired.
+    """
 
     rule: RuleName
     effect: Effect
@@ -47,6 +50,7 @@ class JsonViolation(Struct, gc=False):
     remedy: str
     exception: JsonException | UnsetType = UNSET
     file: str | UnsetType = UNSET
+    reason: str | UnsetType = UNSET
 
 
 class JsonWarning(Struct, gc=False):
@@ -191,6 +195,7 @@ def json_result(result: CheckResult) -> JsonResult:
                 each.remedy,
                 _exception(each.exception),
                 _source_file(workload, position),
+                each.reason or UNSET,
             )
             for each, position in zip(decision.violations, positions, strict=True)
         ],

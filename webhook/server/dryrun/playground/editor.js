@@ -25,11 +25,11 @@ export class Editor {
     this.#draw();
   }
 
-  /** Select the value of `key` on this line, or else the line's own value, and scroll to it. */
-  goTo(line, key) {
+  /** Select `key` or its value, as `part` says, or else the whole line, and scroll to it. */
+  goTo(line, key, part) {
     const text = this.#allLines[line - 1] ?? "";
     const offset = this.#allLines.slice(0, line - 1).reduce((sum, above) => sum + above.length + 1, 0);
-    const [start, end] = valueRange(text, key);
+    const [start, end] = rangeOf(text, key, part);
     this.area.setSelectionRange(offset + start, offset + end);
     this.area.focus({ preventScroll: true });
     this.area.scrollTop = (line - 1) * this.#lineHeight - this.area.clientHeight / 3;
@@ -72,10 +72,10 @@ export class Editor {
   }
 }
 
-/** The columns of the key's value; or of the whole line, less its indentation and its comment. */
-function valueRange(text, key) {
-  const values = [...text.matchAll(/([\w./-]+)["']?\s*:\s*["']?([^\s,{}[\]#"']+)/dg)];
-  const named = values.filter((match) => match[1] === key);
-  if (named.length === 1) return named[0].indices[2];
+/** The columns of the "key" or the "value"; or of the whole line, less its indentation and its comment. */
+function rangeOf(text, key, part) {
+  const pairs = [...text.matchAll(/(?<key>[\w./-]+)["']?\s*:(?=\s*["']?(?<value>[^\s,{}[\]#"']+)|)/dg)];
+  const named = pairs.filter(({ groups }) => groups.key === key && groups[part]);
+  if (named.length === 1) return named[0].indices.groups[part];
   return /^[\s-]*(.*?)(\s+#.*)?$/d.exec(text.trimEnd()).indices[1];
 }

@@ -54,6 +54,22 @@ spec:
       default: {memory: 512Mi}
 `,
   },
+  "A controller's pod, repaired": {
+    manifest: `apiVersion: v1
+kind: Pod
+metadata:
+  name: db-0
+  ownerReferences:
+    - {apiVersion: apps/v1, kind: StatefulSet, name: db, uid: a1, controller: true}
+spec:
+  containers:
+    - name: db
+      image: registry.example/db:1
+      resources:
+        requests: {cpu: 250m, memory: 256Mi}
+        limits: {memory: 1Gi}
+`,
+  },
   "A workload that asks for repairs": {
     manifest: unequal.replace("api\n", 'api\n  annotations: {plimsoll.dev/repair: "true"}\n'),
   },

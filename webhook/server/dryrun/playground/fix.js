@@ -9,6 +9,7 @@ const MAX_DIFF_LINES = 2000;
 const MAX_LINE_LENGTH = 2000;
 const MAX_MESSAGES = 20;
 const SEVERITY_OF_LINE = { "+": "good", "-": "bad", "@": "neutral" };
+const DEFAULTS_HINT = 'The webhook adds the defaults to each pod. To have them in the manifest, tick "Write the defaults too".';
 
 const client = new Client();
 /** Null unless it belongs to what is in the form now. */
@@ -33,6 +34,11 @@ export function withdrawFix() {
   client.cancel();
   offer(null);
   byId("fix-report").classList.add("outdated");
+}
+
+export function clearFix() {
+  withdrawFix();
+  draw();
 }
 
 /** The fix is asked for only while it is on show. */
@@ -96,7 +102,7 @@ function outcomeCard(report, withDefaults) {
   if (report.fix) return card(severity, `After this fix: ${outcome.toLowerCase().replace(":", ",")}`, [...denials, ...cautions]);
   if (denials.length) return card("bad", "This needs a fix by hand", denials);
   const hasDefaults = !withDefaults && report.results.some((result) => result.patch.length);
-  return card("neutral", "Nothing to fix", [], hasDefaults && paragraph("The webhook adds the defaults to each pod."));
+  return card("neutral", "Nothing to fix", [], hasDefaults && paragraph(DEFAULTS_HINT));
 }
 
 function diffCard(diff) {

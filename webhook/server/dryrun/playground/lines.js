@@ -3,14 +3,21 @@
 import { linkButton } from "./dom.js";
 import { editors } from "./form.js";
 
+const FAULT_OF_A_KEY = /: (unknown|misplaced) field|names no resource/;
+
 export const severityOf = (violation) => (violation.effect === "deny" ? "bad" : "warn");
 
 const editorOf = (item) => (item.file === "policy" ? editors.policy : editors.manifest);
 
 /** A button that goes to the line of a violation, a warning or an error. Null if it has none. */
-export function lineLink(item, text = `${item.file === "policy" ? "policy " : ""}line ${item.line}`) {
+export function lineLink(item) {
+  const text = `${item.file === "policy" ? "policy " : ""}line ${item.line}`;
+  return item.line ? linkButton(text, () => goToLine(item)) : null;
+}
+
+export function goToLine(item) {
   const key = item.resource ?? /([\w-]+): /.exec(item.cause ?? "")?.[1];
-  return item.line ? linkButton(text, () => editorOf(item).goTo(item.line, key)) : null;
+  editorOf(item).goTo(item.line, key, FAULT_OF_A_KEY.test(item.cause ?? item.problem) ? "key" : "value");
 }
 
 /** Colour the number of each line that has something to say. The worst is set last. */

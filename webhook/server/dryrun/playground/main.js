@@ -2,11 +2,11 @@
 
 import { Client } from "./client.js";
 import { byId } from "./dom.js";
-import { startFix, updateFix, withdrawFix } from "./fix.js";
+import { clearFix, startFix, updateFix, withdrawFix } from "./fix.js";
 import { currentWork, saveWork, startForm } from "./form.js";
 import { markLines } from "./lines.js";
-import { showResults } from "./results.js";
-import { showChecking, showInvitation, showSummary } from "./summary.js";
+import { scrollToResult, showResults } from "./results.js";
+import { showChecking, showDamagedLink, showInvitation, showSummary } from "./summary.js";
 
 const DEBOUNCE_MS = 150;
 const DEBOUNCE_MS_PER_MIB = 500;
@@ -15,27 +15,52 @@ const NO_REPORT = { results: [], errors: [], notes: [] };
 const client = new Client();
 let timer;
 
-function changed(isTyping) {
+const isBlank = ({ manifest, policy }) => !manifest.trim() && !policy.trim();
+
+function withdraw() {
+  clearTimeout(timer);
   client.cancel();
   withdrawFix();
-  showChecking();
   byId("results").classList.add("outdated");
+}
+
+function changed(isTyping) {
+  withdraw();
+  showChecking();
   const pause = DEBOUNCE_MS + (DEBOUNCE_MS_PER_MIB * byId("manifest").textLength) / 2 ** 20;
-  clearTimeout(timer);
   timer = setTimeout(check, isTyping ? pause : 0);
 }
 
 async function check() {
   saveWork();
   const work = currentWork();
-  const outcome = work.manifest.trim() ? await client.dryRun(work) : { isEmpty: true };
+  const outcome = isBlank(work) ? {} : await client.dryRun(work);
   if (!outcome) return;
-  if (outcome.isEmpty) showInvitation();
-  else showSummary(outcome);
-  showResults(outcome.report ?? NO_REPORT);
-  markLines(outcome.report ?? NO_REPORT);
+  // A report names its policy only if that is valid, so then all that it lacks is a manifest.
+  const awaitsManifest = isBlank(work) || (!work.manifest.trim() && outcome.report?.policy);
+  if (awaitsManifest) showInvitation(outcome.report?.policy);
+  else showSummary(outcome, (result) => showDecision(outcome.report, result));
+  showReport(outcome.report ?? NO_REPORT);
   byId("results").classList.remove("outdated");
   updateFix();
+}
+
+/** No verdict is left to be taken for the link's. The message lasts until the next change. */
+function linkFailed() {
+  withdraw();
+  clearFix();
+  showReport(NO_REPORT);
+  showDamagedLink(isBlank(currentWork()) ? null : () => changed(false));
+}
+
+function showReport(report) {
+  showResults(report);
+  markLines(report);
+}
+
+function showDecision(report, result) {
+  showView("results");
+  scrollToResult(report, result);
 }
 
 function showView(name) {
@@ -52,4 +77,4 @@ byId("retry").onclick = () => changed(false);
 // After Back, the page may be as it was left, but the cluster and its policy may not.
 addEventListener("pageshow", (event) => event.persisted && changed(false));
 startFix();
-startForm(changed);
+startForm(changed, linkFailed);

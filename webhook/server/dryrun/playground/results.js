@@ -9,17 +9,25 @@ const ROLES = { app: "Container", init: "Init container", sidecar: "Sidecar" };
 const CHANGED_BY = { "limit-range": "from a LimitRange", kubernetes: "set by Kubernetes" };
 
 const urgency = (result) => (!result.allowed ? 2 : result.violations.length ? 1 : 0);
+const byUrgency = (results) => results.toSorted((a, b) => urgency(b) - urgency(a));
 
 export function showResults({ results, notes }, shown = PAGE_SIZE) {
-  const sorted = results.toSorted((a, b) => urgency(b) - urgency(a));
   const noteItems = notes.slice(0, shown).map(noteItem);
   const hidden = Math.max(results.length - shown, 0) + Math.max(notes.length - shown, 0);
   redraw(
     byId("results"),
     notes.length && element("article", { className: "card" }, element("ul", { className: "messages" }, noteItems)),
-    sorted.slice(0, shown).map(card),
+    byUrgency(results).slice(0, shown).map(card),
     hidden && linkButton(`Show more of the ${counted(hidden, "other")}`, () => showResults({ results, notes }, shown * 2)),
   );
+}
+
+/** Scroll to the card of one of the report's results, which may not have been drawn yet. */
+export function scrollToResult(report, result) {
+  const index = byUrgency(report.results).indexOf(result);
+  const heading = () => byId("results").querySelectorAll("h2")[index];
+  if (!heading()) showResults(report, index + PAGE_SIZE);
+  heading().parentElement.scrollIntoView();
 }
 
 function noteItem(note) {
@@ -63,9 +71,13 @@ function violationItem(violation) {
   );
 }
 
-function whyAllowed({ effect, exception }) {
-  if (!exception) return `Allowed only because the mode is ${effect}.`;
-  const { name, expires, reason } = exception;
+function whyAllowed({ effect, exception, reason }) {
+  if (exception) return describeException(exception);
+  if (effect === "audit" || reason === "would be refused") return `Allowed only because the mode is ${effect}.`;
+  return reason ? `Allowed: ${reason}.` : "Allowed: this is only advice.";
+}
+
+function describeException({ name, expires, reason }) {
   const which = name ? `the exception "${name}"` : "an exception";
   return `Allowed by ${which}, ${expires ? `until ${expires}` : "which never expires"}${reason ? `: ${reason}` : "."}`;
 }

@@ -2,9 +2,10 @@
 
 const STORAGE_KEY = "plimsoll-playground";
 const FRAGMENT = "#work=";
-const FIELDS = ["manifest", "policy", "namespace"];
 const MAX_LINK_LENGTH = 500_000;
 const MAX_UNPACKED_BYTES = 8 << 20;
+
+export const FIELDS = ["manifest", "policy", "namespace"];
 
 export const isSame = (one, other) => FIELDS.every((field) => one[field] === other[field]);
 
@@ -18,8 +19,8 @@ export function restore() {
 }
 
 /** Whether the work was kept. Where there is not room for both, the undo history gives way. */
-export function save(work, history) {
-  for (const state of [{ work, history }, { work, history: [] }, null]) {
+export function save({ work, done, undone }) {
+  for (const state of [{ work, done, undone }, { work }, null]) {
     try {
       sessionStorage.setItem(STORAGE_KEY, JSON.stringify(state));
       return state !== null;
@@ -39,9 +40,10 @@ export async function linkTo(work) {
   return text.length > MAX_LINK_LENGTH ? null : new URL(FRAGMENT + text, location.href).href;
 }
 
-/** The work in the address, which is then taken out of it; or null. Throws if it is damaged. */
+export const hasLink = () => location.hash.startsWith(FRAGMENT);
+
+/** The work in the address, which is then taken out of it. Throws if it is damaged. */
 export async function takeFromLink() {
-  if (!location.hash.startsWith(FRAGMENT)) return null;
   const base64 = location.hash.slice(FRAGMENT.length).replaceAll("-", "+").replaceAll("_", "/");
   history.replaceState(null, "", location.pathname + location.search);
   const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
