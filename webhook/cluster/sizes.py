@@ -88,13 +88,15 @@ class NamespaceStore(Struct):
     resource_version: str | None = None
     """None if it is not stored."""
     damaged: list[str] = []
-    """The keys that could not be read."""
+    """The keys that could not be read. Writing it again repairs it."""
 
     @classmethod
     def read(cls, stored: ConfigMap) -> Self:
         """Damage to one key costs only that workload."""
         namespace = stored.namespace if stored.name == COPY else stored.name.removeprefix(PREFIX)
         store = cls(namespace, resource_version=stored.meta.resource_version)
+        if stored.labels.get(LABEL) != VERSION:
+            store.damaged.append(f"the label {LABEL}")  # No replica sees it until that is back.
         for key, text in (stored.data or {}).items():
             try:
                 if key == _PERIOD_KEY:

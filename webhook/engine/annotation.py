@@ -8,6 +8,7 @@ Running pods carry it from one release to the next, so its format must not chang
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 
 from msgspec import Struct
@@ -83,6 +84,8 @@ def undo_patch(pod: Pod, resized: str | None = None) -> None:
         if change.field == "sizeLimit":
             _restore(empty_dirs.get(change.name), change.field, change, None)
         elif written := resources.get(change.name):
+            if (change.field, change.resource, change.was) == ("limits", resized, None):
+                _lower_request(_amounts(written, "requests"), change)
             _restore(_amounts(written, change.field), change.resource or "", change, resized)
 
 
@@ -90,6 +93,14 @@ def _amounts(written: Resources, field: str) -> object:
     if getattr(written, field) is None:
         setattr(written, field, {})
     return getattr(written, field)
+
+
+def _lower_request(requests: object, limit: RecordedChange) -> None:
+    """A lone request that we copied to the limit is in no record, and our resize raised both."""
+    if isinstance(requests, dict) and limit.resource in requests:
+        with suppress(QuantityError):
+            if Quantity.parse(requests[limit.resource]) > Quantity.parse(limit.value):
+                requests[limit.resource] = limit.value
 
 
 def _restore(values: object, key: str, change: RecordedChange, resized: str | None) -> None:

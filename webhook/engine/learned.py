@@ -1,19 +1,54 @@
 """Raising each limit that we supply to the size that was learned for it."""
 
+from collections.abc import Sequence
+
+from webhook.engine.constraints import adjust_constraints
+from webhook.engine.findings import Violation
+from webhook.engine.pod_level import update_sums
+from webhook.engine.rules import RULES, quota
+from webhook.engine.rules.rule import RuleInput
 from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.quantity import Quantity
+from webhook.policy.effective import EffectivePolicy
+
+# The webhook sees no quota, so a prediction that heeded one would differ from the stored pod.
+_BOUNDING_RULES = tuple(rule for rule in RULES if rule is not quota.RULE)
 
 
-def raise_to_learned(simulated: SimulatedPod) -> bool:
-    """Returns whether anything rose. What an author or a LimitRange wrote never does."""
+def supply_learned(simulated: SimulatedPod, policies: Sequence[EffectivePolicy]) -> set[str]:
+    """What an author or a LimitRange wrote never rises.
+
+    Returns the resources whose sizes have broken a rule, such as the maximum of a whole pod.
+    """
     indexes = {each.name: index for index, each in enumerate(simulated.pod.containers)}
-    sizes = (each for each in simulated.context.learned if each[0] in indexes)
-    raised = [_raise(simulated, indexes[name], resource, size) for name, resource, size in sizes]
-    return any(raised)
+    broken = {each.key for each in _violations(simulated)}
+    raised = {
+        resource
+        for name, resource, size in simulated.context.learned
+        if name in indexes and _raise(simulated, indexes[name], resource, size, policies)
+    }
+    if not raised:
+        return set()
+    update_sums(simulated)
+    adjust_constraints(simulated)
+    blamed = {each.resource for each in _violations(simulated) if each.key not in broken}
+    return {each for each in raised if each in blamed} or (raised if blamed else set())
 
 
-def _raise(simulated: SimulatedPod, index: int, resource: str, size: Quantity) -> bool:
-    container, policy = simulated.pod.containers[index], simulated.context.policies[index]
+def _violations(simulated: SimulatedPod) -> list[Violation]:
+    rule_input = RuleInput.of(simulated)
+    found = (each for rule in _BOUNDING_RULES for each in rule.check(rule_input))
+    return [each for each in found if each.severity != "advice"]
+
+
+def _raise(
+    simulated: SimulatedPod,
+    index: int,
+    resource: str,
+    size: Quantity,
+    policies: Sequence[EffectivePolicy],
+) -> bool:
+    container, policy = simulated.pod.containers[index], policies[index]
     supplied = simulated.changes.get((container.path, resource, "limit"))
     if not (supplied and supplied.value) or supplied.was is not None:
         return False

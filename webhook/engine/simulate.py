@@ -1,6 +1,6 @@
 """Step 1: the pod that a written or incoming one will become, by Kubernetes' defaults and ours."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,11 +16,9 @@ from webhook.engine.defaults import (
 from webhook.engine.edits import edits_for
 from webhook.engine.findings import POD_LEVEL, Change, Violation
 from webhook.engine.fixes import may_correct_any, raise_values, remove_limits
-from webhook.engine.learned import raise_to_learned
+from webhook.engine.learned import supply_learned
 from webhook.engine.modes import patch_options
 from webhook.engine.pod_level import update_sums
-from webhook.engine.rules import POLICY_RULES, VALIDITY_RULES
-from webhook.engine.rules.rule import RuleInput
 from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.defaulting import apply_defaults, mark_limit_range_values
 from webhook.kube.edit import Edit
@@ -28,6 +26,7 @@ from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import PodResources, read_overhead, read_resources
 from webhook.kube.workloads import POD
 from webhook.policy.document import Patching
+from webhook.policy.effective import EffectivePolicy
 
 
 class FixPlan(Struct):
@@ -40,11 +39,17 @@ class FixPlan(Struct):
 
 
 def simulate_admission(
-    pod: Pod, context: Context, *, as_if_enforced: bool = False, no_defaults: Container[int] = ()
+    pod: Pod,
+    context: Context,
+    *,
+    as_if_enforced: bool = False,
+    no_defaults: Container[int] = (),
+    sized_by: Sequence[EffectivePolicy] = (),
 ) -> SimulatedPod:
     """With `as_if_enforced`, containers in the modes `warn` and `audit` are patched too.
 
-    Those whose index is in `no_defaults` get only corrections.
+    Those whose index is in `no_defaults` get only corrections. `sized_by` replaces the context's
+    policies in saying how far a limit may grow.
     """
     options = [patch_options(policy) for policy in context.policies]
     simulated = SimulatedPod(read_resources(pod), context, options, context.pending_limit_ranges)
@@ -63,27 +68,21 @@ def simulate_admission(
         _default_and_patch(simulated, patching, no_defaults)
         apply_defaults(simulated.pod)
         adjust_constraints(simulated)
+    if context.learned and simulated.changes:
+        refused = supply_learned(simulated, sized_by or context.policies)
+        if refused:
+            rest = replace(
+                context, learned=tuple(s for s in context.learned if s[1] not in refused)
+            )
+            return simulate_admission(
+                pod, rest, as_if_enforced=as_if_enforced, no_defaults=no_defaults, sized_by=sized_by
+            )
+    # This comes last, or a LimitRange's limit would pass for one of ours, and be raised.
     if simulated.limit_ranges and context.webhook == "mutate":
         for index in simulated.indexes():
             if patching[index] != "none":
                 pin_limit_range_values(simulated, index)
-    if context.learned and simulated.changes:
-        broken = _broken_rules(simulated)
-        if raise_to_learned(simulated):
-            update_sums(simulated)
-            adjust_constraints(simulated)
-            if not _broken_rules(simulated) <= broken:  # Such as the maximum of a whole pod.
-                plain = replace(context, learned=())
-                return simulate_admission(
-                    pod, plain, as_if_enforced=as_if_enforced, no_defaults=no_defaults
-                )
     return simulated
-
-
-def _broken_rules(simulated: SimulatedPod) -> set[object]:
-    rule_input = RuleInput.of(simulated)
-    found = (each for rule in (*VALIDITY_RULES, *POLICY_RULES) for each in rule.check(rule_input))
-    return {each.key for each in found if each.severity != "advice"}
 
 
 def lost_changes(pod: Pod, final: SimulatedPod, violations: list[Violation]) -> list[Change]:
@@ -108,9 +107,9 @@ def plan_fixes(pod: Pod, context: Context, *, with_defaults: bool = True) -> Fix
         for policy in context.policies
     )
     as_pod = replace(context, kind=POD, webhook=None, policies=policies)
-    simulated = simulate_admission(
-        pod, as_pod, no_defaults=() if with_defaults else left_to_webhook
-    )
+    no_defaults = () if with_defaults else left_to_webhook
+    # A limit that is written no longer grows, so it must not be less than was learned.
+    simulated = simulate_admission(pod, as_pod, no_defaults=no_defaults, sized_by=context.policies)
     changes = simulated.changes.values()
     guesses = [c for c in changes if c.side != "request" and c.was is None and c.value is not None]
     return FixPlan(edits_for(simulated.pod, changes), guesses, simulated.pod)

@@ -38,13 +38,19 @@ class Room(NamedTuple):
 
 def raised_memory(store: NamespaceStore, workloads: Sequence[Workload]) -> int:
     """The bytes that a namespace's pods request beyond their defaults, once they all have sizes."""
-    return sum(_raised(store.workloads.get(each.ref), each) for each in workloads)
+    return sum(_raised(store.workloads.get(each.ref), each, _placed(each)) for each in workloads)
 
 
-def _raised(entry: LearnedWorkload | None, workload: Workload) -> int:
-    limits = (each for each in (entry.limits if entry else ()) if each.resource == MEMORY)
-    pods = max(workload.pods, workload.replicas.desired or 0, workload.ref.kind == "CronJob")
-    return pods * sum(max(each.size - each.default, 0) for each in limits)
+def _placed(workload: Workload) -> int:
+    """Replicas that no node runs cost their tenant nothing, so they must hold up no one else."""
+    return max(workload.scheduled_pods, int(workload.ref.kind == "CronJob"))
+
+
+def _raised(entry: LearnedWorkload | None, workload: Workload, pods: int) -> int:
+    """A size that its author has since pinned is no raise of ours."""
+    sized = [e for e in (entry.limits if entry else ()) if e.size and e.resource == MEMORY]
+    ours = workload.learned_keys if sized else ()
+    return pods * sum(max(each.size - each.default, 0) for each in sized if each.key in ours)
 
 
 def is_unsettled(workload: Workload, entry: LearnedWorkload | None) -> bool:
@@ -91,37 +97,54 @@ class NamespaceSizer:
             origin="controller",
         )
         plain = decide(pod, context)
-        limits = {each.key: each for each in entry.limits}
-        for key, limit in limits.items():
-            if limit.size and (limit.is_supplied or workload.is_enforced):
-                limits[key] = replace(limit, is_supplied=True, withheld="")
-            else:
-                limits[key] = replace(limit, size=0, withheld="")
-        before = _raised(entry, workload)
+        given = namespace.learned.sizes.get(workload.ref, ())
+        stored = {each.key: each for each in entry.limits}
+        limits = {key: self._kept(limit) for key, limit in stored.items()}
+        spare = self._spare_memory + _raised(entry, workload, _placed(workload))
+        replicas = max(workload.pods, workload.replicas.desired or 0, _placed(workload))
         for key, need, index in self._needs(workload, plain, pod, context, limits):
-            known = limits.get(key) or LearnedLimit(*key)
-            supplied = plain.pod.containers[index].limits[key[2]]
-            ceiling = context.policies[index].largest_learned(key[2]) or 0
-            size = min(need.amount or 0, ceiling) // 1000
-            withheld = (
-                "" if (need.amount or 0) <= ceiling else f"the policy lets it grow to {ceiling}"
+            known, was = (
+                limits.get(key) or LearnedLimit(*key),
+                stored.get(key) or LearnedLimit(*key),
             )
-            if size > max(known.size, supplied // 1000):
-                raised = replace(known, size=size, default=supplied // 1000, reason=need.basis)
+            default = plain.pod.containers[index].limits[key[2]] // 1000
+            ceiling = context.policies[index].largest_learned(key[2]) or 0
+            wanted = min(need.amount or 0, ceiling) // 1000
+            withheld = known.withheld
+            if (need.amount or 0) > ceiling:
+                withheld = f"the policy lets it grow to {ceiling}"
+            # If it cannot rise, a size that is not yet supplied is still better than the default.
+            for size in sorted({wanted, min(was.size, wanted)}, reverse=True):
+                if size <= max(known.size, default):
+                    break
+                raised = replace(known, size=size, default=default)
                 trial = replace(entry, limits=tuple((limits | {key: raised}).values()))
-                spare = self._spare_memory + before - _raised(trial, workload)
                 decision = decide(pod, replace(context, learned=trial.sizes))
-                if obstacle := self._obstacle(workload, raised, decision, pods, spare):
+                use = _quota_use(workload, decision, decide(pod, replace(context, learned=given)))
+                left = spare - _raised(trial, workload, replicas)
+                if obstacle := self._obstacle(workload, raised, decision, use, pods, left):
                     withheld = obstacle
-                else:
-                    was = next((each.size for each in entry.limits if each.key == key), 0)
-                    raised_at = now if size > was else known.raised_at
-                    known = replace(raised, raised_at=raised_at, is_supplied=workload.is_enforced)
-                    self._resized[workload.ref] = quota_use(decision)
+                    continue
+                known = replace(
+                    raised,
+                    is_supplied=self._group.is_enforced,
+                    raised_at=now if size > was.size else was.raised_at,
+                    # A basis ages with each reading, which is no cause for a write.
+                    reason=was.reason if size == was.size else need.basis,
+                )
+                self._resized[workload.ref] = use
+                break
             limits[key] = replace(known, withheld=withheld)
-        entry = replace(entry, limits=tuple(limits.values()))
-        self._spare_memory += before - _raised(entry, workload)
-        return entry
+        sized = replace(entry, limits=tuple(limits.values()))
+        growth = _raised(sized, workload, replicas) - _raised(entry, workload, replicas)
+        self._spare_memory -= max(growth, 0)
+        return sized
+
+    def _kept(self, limit: LearnedLimit) -> LearnedLimit:
+        """What holds of it before any raise. Until a size is supplied, it follows its need."""
+        if limit.size and (limit.is_supplied or self._group.is_enforced):
+            return replace(limit, is_supplied=True, withheld="")
+        return replace(limit, size=limit.size if self._group.is_partly_read else 0, withheld="")
 
     def _needs(
         self,
@@ -174,20 +197,21 @@ class NamespaceSizer:
         workload: Workload,
         raised: LearnedLimit,
         decision: Decision,
+        use: QuotaUse,
         pods: Sequence[SeenPod],
         spare_memory: int,
     ) -> str | None:
         name, resource = raised.name, raised.resource
         if autoscaler := workload.autoscalers.controls(resource, name):
             return f"{autoscaler} depends on it"
-        (container,) = (each for each in decision.pod.containers if each.name == name)
-        if container.limits.get(resource, 0) < raised.size * 1000:
+        limits = (c.limits.get(resource, 0) for c in decision.pod.containers if c.name == name)
+        if max(limits) < raised.size * 1000:
             return "the policy or a LimitRange would refuse the pod"
         if resource == MEMORY and spare_memory < 0:
             return "all raises together would take over a quarter of the cluster's memory"
         if self._group.is_partly_read:
             return "not all of its namespace could be read"
-        resized = self._resized | {workload.ref: quota_use(decision)}
+        resized = self._resized | {workload.ref: use}
         for _, risks in (
             quota_risks(self._group.workloads, resized) if decision.context.quotas else ()
         ):
@@ -219,6 +243,14 @@ class NamespaceSizer:
         if all(node.allocatable[resource] < request for node in usable) and request:
             return "no node that its pods may use is large enough"
         return None
+
+
+def _quota_use(workload: Workload, raised: Decision, before: Decision) -> QuotaUse:
+    """That of its template, although the pod that was decided may have injected containers."""
+    use, template = quota_use(raised), workload.decisions[0].audited.quota
+    if not template:
+        return use
+    return replace(use, amounts=template.amounts + use.amounts - quota_use(before).amounts)
 
 
 def _rounded(need: Need, amount: int, context: Context, index: int, resource: str) -> Need:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from webhook.cluster.baseline import Baseline
 from webhook.cluster.installation import Installation
-from webhook.cluster.sizes import COPY, LABEL, PREFIX, VERSION, NamespaceStore
+from webhook.cluster.sizes import COPY, PREFIX, NamespaceStore
 from webhook.errors import InputError
 from webhook.kube.autoscaler_objects import read_autoscaler
 from webhook.kube.autoscalers import AutoscalerIndex
@@ -186,12 +186,14 @@ class Inventory(ABC):
 
     def _stores(self, home: str | None, only: Sequence[str]) -> dict[str, NamespaceStore]:
         """A team that may not read Plimsoll's namespace has a copy of its sizes in its own."""
-        stores = []
+        stores, is_refused = [], False
         for name in only or [""]:
             found = self._config_maps(home, name and PREFIX + name) if home else None
             if found is None and name and (home or LIVE_POLICY in self.refused):
-                self.refused.discard(LEARNED_SIZES)
                 found = self._config_maps(name, COPY)
+                is_refused |= found is None
+                if not is_refused:
+                    self.refused.discard(LEARNED_SIZES)
             stores += [NamespaceStore.read(each) for each in found or ()]
         return {store.namespace: store for store in stores}
 
@@ -200,10 +202,8 @@ class Inventory(ABC):
         kind = CONFIG_MAP._replace(selector=name and f"metadata.name={name}")
         with self._tolerate_refusal(LEARNED_SIZES):
             listed = self.list_objects(kind, msgspec.json.Decoder(ConfigMap).decode, namespace)
-            ours = (each for each in listed if each.labels.get(LABEL) == VERSION)
-            return [
-                each for each in ours if each.namespace == namespace and name in ("", each.name)
-            ]
+            here = (each for each in listed if each.namespace == namespace)
+            return [e for e in here if (e.name == name if name else e.name.startswith(PREFIX))]
         return None
 
     def _by_namespace(

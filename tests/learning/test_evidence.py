@@ -1,0 +1,91 @@
+"""What raises a size, what does not, and when the store is written."""
+
+import pytest
+
+from tests.continuous.pods import ago, evicted
+from tests.learning.rounds import app, healthy, killed
+from tests.support.objects import STORAGE, container
+from tests.usage.measured import stats
+from webhook.usage.model import DAY, HOUR
+
+
+@pytest.mark.parametrize(
+    ("limit", "reading", "size"),
+    [
+        pytest.param(None, {"app": 200}, 0, id="fits-the-default"),
+        pytest.param(None, {"app": 400}, 800, id="twice-the-peak"),
+        pytest.param(None, {"app": 10, "marks": {"app": 800}}, 928, id="mark"),
+        pytest.param(None, {"app": 10, "marks": {"app": 9000}}, 2048, id="mark-may-be-cache"),
+        pytest.param("512Mi", {"app": 450}, 0, id="within-its-limit"),
+        pytest.param("512Mi", {"app": 480}, 624, id="near-its-limit"),
+        pytest.param("512Mi", {"app": 510, "cache": 400}, 0, id="cache-fills-its-limit"),
+    ],
+)
+def test_readings(cluster, limit, reading, size):
+    cluster.learn(app(healthy(), limit=limit), [stats("web-0", **reading)])
+
+    assert cluster.size() == size
+
+
+def test_a_working_set_that_may_be_cache_raises_once(cluster):
+    for limit in (512, 672, 672):
+        cluster.learn(app(healthy(), limit=f"{limit}Mi"), [stats("web-0", app=limit, cache=None)])
+
+        assert cluster.size() == 672
+
+
+def test_a_kill_gives_at_least_the_default(cluster):
+    cluster.learn(app(killed(), limit="64Mi", own=container(memory="64Mi/")))
+
+    assert cluster.size() == 512
+
+
+def test_an_eviction_doubles_storage(cluster):
+    cluster.learn(app(evicted(ago(5))))
+
+    assert cluster.size(resource=STORAGE) == 2048
+
+
+def test_a_kill_at_a_written_limit_gives_no_size(cluster):
+    cluster.learn(app(killed(), limit=None, own=container(memory="64Mi/64Mi")))
+
+    assert not cluster.store.learned.sizes
+
+
+def test_a_kill_on_a_node_that_is_short_of_memory_gives_no_size(cluster):
+    cluster.nodes[0]["status"]["conditions"] = [{"type": "MemoryPressure", "status": "True"}]
+
+    cluster.learn(app(killed()))
+
+    assert not cluster.store.learned.sizes
+
+
+@pytest.mark.parametrize(("baseline", "size"), [(["shop"], 704), ([], 1216)])
+def test_after_three_days_a_size_falls_only_if_it_was_never_supplied(cluster, baseline, size):
+    cluster.baseline, objects, states = baseline, app(healthy(), limit=None), []
+    for _ in range(14):
+        states.append(cluster.learn(objects, [stats("web-0", app=600, marks=False)]).group.state)
+        cluster.now += 6 * HOUR
+
+    assert cluster.size() == size
+    assert states.count("ready") == len(baseline) and "ready" not in states[:13]
+
+
+def test_another_reading_of_the_same_is_no_cause_for_a_write(cluster):
+    cluster.baseline, objects = ["shop"], app(healthy(), limit=None)
+    cluster.learn(objects, [stats("web-0", app=400, hours=3)])
+    before = cluster.data
+
+    cluster.now += HOUR
+    cluster.learn(objects, [stats("web-0", app=400, hours=4)])
+
+    assert cluster.data == before
+
+
+def test_a_size_is_forgotten_35_days_after_the_last_pod(cluster):
+    cluster.learn(app(killed()))
+
+    for days, is_kept in ((35, True), (1, False)):
+        cluster.now += days * DAY
+        cluster.learn(app(healthy(), name="other"))
+        assert bool(cluster.store.learned.sizes) == is_kept

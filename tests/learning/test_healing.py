@@ -1,0 +1,93 @@
+"""Each condition for resizing or evicting a pod."""
+
+import pytest
+
+from tests.capacity.clusters import owned_by, within
+from tests.continuous.pods import ago
+from tests.learning.rounds import app, healthy, killed, state
+from tests.support.objects import container, quota
+from webhook.usage.model import HOUR
+
+RESTARTS = [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]
+RESIZED_BY_HAND = [{"manager": "kubectl", "subresource": "resize", "time": ago(60)}]
+
+
+@pytest.fixture(autouse=True)
+def raised_to_1_gi(cluster):
+    cluster.learn(app(killed()))
+
+
+def changed(objects, part, **fields):
+    objects[-1][part] |= fields
+    return objects
+
+
+def test_a_running_pod_is_resized_and_one_killed_pod_is_evicted(cluster):
+    actions = cluster.learn(app(killed(), killed(), healthy())).actions
+
+    assert actions == [("resize", "web-2"), ("evict", "web-0")]
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        pytest.param(app(healthy(), limit="1Gi"), id="has-its-size"),
+        pytest.param(app(healthy(), limit="2Gi"), id="never-downward"),
+        pytest.param(app(healthy(), priority=2_000_000_000), id="critical"),
+        pytest.param(app(healthy(), own=container(resizePolicy=RESTARTS)), id="would-restart"),
+        pytest.param(
+            changed(app(healthy()), "metadata", managedFields=RESIZED_BY_HAND),
+            id="resized-by-another",
+        ),
+        pytest.param(
+            app(state(False, state={"running": {"startedAt": ago(-HOUR)}})), id="just-restarted"
+        ),
+        pytest.param(
+            app(healthy(), killed(), own=container(memory="512Mi/512Mi")), id="forged-annotation"
+        ),
+        pytest.param(changed(app(killed()), "metadata", annotations={}), id="written-in-its-pod"),
+        pytest.param(app(killed(), limit="1Gi"), id="replacement-is-no-larger"),
+        pytest.param(
+            changed(app(killed()), "metadata", creationTimestamp=ago(-HOUR)),
+            id="once-for-each-size",
+        ),
+        pytest.param(
+            changed(app(killed(), killed()), "metadata", deletionTimestamp=ago(0)),
+            id="another-is-leaving",
+        ),
+        pytest.param(
+            changed(app(killed(), {}), "metadata", creationTimestamp=ago(-HOUR)),
+            id="another-is-starting",
+        ),
+    ],
+)
+def test_pods_that_are_left_alone(cluster, objects):
+    assert cluster.learn(objects).actions == []
+
+
+def test_the_pod_of_a_job_is_not_evicted(cluster):
+    objects = changed(
+        app(killed(), kind="CronJob"), "metadata", **owned_by("Job", "web-29980000", "batch/v1")
+    )
+    cluster.learn(objects)
+
+    assert cluster.learn(objects).actions == []
+
+
+def test_nothing_is_healed_outside_enforced_namespaces(cluster):
+    cluster.baseline = ["shop"]
+
+    assert cluster.learn(app(killed(), healthy())).actions == []
+
+
+def test_no_pod_is_evicted_whose_replacement_would_be_denied(cluster):
+    cluster.policy = "containers: {cpu: {limit: {max: 1}}}"
+
+    assert cluster.learn(app(killed(), own=container(cpu="2/2"))).actions == []
+
+
+def test_no_pod_is_evicted_whose_replacement_has_no_room_in_the_quota(cluster):
+    assert (
+        cluster.learn([*app(killed()), within("shop", quota("{limits.memory: 600Mi}"))]).actions
+        == []
+    )
