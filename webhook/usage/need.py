@@ -20,7 +20,7 @@ from webhook.usage.sizes import SizeKey
 MEBIBYTE = 1000 << 20
 """In thousandths, as a Quantity counts."""
 
-# docs/recommend.md says where these come from.
+# docs/learned-sizes.md says where these come from.
 LONG_HISTORY_PERCENT = 115
 SHORT_HISTORY_PERCENT = 200
 NEAR_LIMIT_GROWTH_PERCENT = 130
