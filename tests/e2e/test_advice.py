@@ -147,7 +147,7 @@ def test_the_audit_foresees_and_sees_every_kill_and_one_fix_ends_one(cluster, ab
     cluster.apply(batch, workers)
     for each in hungry_workloads():
         cluster.apply(data, each)
-    absent.upgrade({"policy": SMALL_DEFAULTS})
+    absent.upgrade({"policy": SMALL_DEFAULTS, "audit": {"enabled": False}})  # Nothing is healed.
     enforced = cluster.make_namespace()
     absent.await_decision(enforced, "denied")
     own = workload("own", {"limits": {"memory": "48Mi"}}, script=holding(100))

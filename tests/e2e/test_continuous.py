@@ -10,7 +10,7 @@ from tests.support.traffic import decision_for, metric, resources_of, workload
 VALUES = {
     "policy": {"containers": {"memory": {"limit": {"default": "64Mi"}}}},
     "webhook": {"failurePolicy": "Ignore"},
-    "audit": {"intervalSeconds": 5},
+    "audit": {"intervalSeconds": 5, "heal": False},
 }
 AUDIT = "app.kubernetes.io/component=audit"
 
@@ -60,7 +60,7 @@ def test_the_morning_after(cluster, absent, report, no_admission_fails, request)
     event = await_event(cluster, shop, "deployment/hungry", "KilledAtPlimsollLimit")
     report(f"an OOM kill's Event: {time.monotonic() - killed:.0f} s after the pod's status")
     assert time.monotonic() - killed < 60
-    assert "limit of 64Mi that Plimsoll set; it needs at least 80Mi" in event
+    assert "limit of 64Mi that Plimsoll set; it needs at least 128Mi" in event
     assert audit_metric(cluster, "plimsoll_audit_kills_total", namespace=shop, reason="OOMKilled")
     await_oom_kill(cluster, shop, "own")
 

@@ -4,9 +4,10 @@ import os
 
 import pytest
 
+from tests.e2e.test_advice import holding
 from tests.support.apiserver import eventually, run
 from tests.support.chart import ROOT
-from tests.support.traffic import decision_for, default_memory
+from tests.support.traffic import decision_for, default_memory, workload
 
 RELEASE = "e81f180"
 POLICY = {"policy": {"containers": {"memory": {"limit": {"default": "200Mi"}}}}}
@@ -61,9 +62,13 @@ def test_an_upgrade_from_the_release_and_a_rollback(
     eventually(lambda: "patch: controllers" in last_good_policy())
     mutating = cluster.kubectl("get", "mutatingwebhookconfigurations", "-ojson").stdout
     assert (mutating.count('"clientConfig"'), "matchConditions" in mutating) == (1, False)
+    cluster.apply(shop, workload("hungry", script=holding(250)))
+    store = f"/api/v1/namespaces/plimsoll/configmaps/plimsoll-sizes-{shop}"
+    eventually(lambda: f":{400 << 20}," in cluster.http.get(store).text, timeout=120, interval=1)
 
     with no_admission_fails("rollback to 0.2.0", shop):
         plimsoll.helm("rollback", "plimsoll", "--wait")
         plimsoll.settle()
     assert last_good_policy() == readable
+    assert f":{400 << 20}," in cluster.http.get(store).text
     assert_nothing_changed()
