@@ -41,7 +41,7 @@ class App:
 
 def running():
     status = {"name": "app", "image": "app", "imageID": "", "ready": True, "restartCount": 0}
-    state = {"state": {"running": {"startedAt": ago(600)}}}
+    state = {"state": {"running": {"startedAt": ago(600)}}, "resources": {}}
     ready = [{"type": "Ready", "status": "True"}]
     return {"phase": "Running", "conditions": ready, "containerStatuses": [status | state]}
 
@@ -63,10 +63,15 @@ def test_a_kill_doubles_the_size_until_the_ceiling_and_its_pods_are_healed(site,
 
     eventually(lambda: web.gets() == "1Gi")
     eventually(lambda: is_gone(site, killed))
-    expected = {"KilledAtPlimsollLimit", "SizeRaised", "PodEvicted", "PodResized"}
+    # Before Kubernetes 1.33 a pod cannot be resized, and that is reported.
+    can_resize = int(site.http.get("/version").json()["minor"]) >= 33
+    expected = {"KilledAtPlimsollLimit", "SizeRaised", "PodEvicted"}
+    expected.add("PodResized" if can_resize else "HealingRefused")
     eventually(lambda: set(events(site, site.shop)) == {("web", each) for each in expected})
-    resized = resources_of(site.http.get(path_of(healthy)).json())
-    assert (resized["requests"]["memory"], resized["limits"]["memory"]) == ("1Gi", "1Gi")
+    has = resources_of(site.http.get(path_of(healthy)).json())
+    assert (
+        has["requests"]["memory"] == has["limits"]["memory"] == ("1Gi" if can_resize else "512Mi")
+    )
     assert (
         "learned"
         in web.new_pod("pods?dryRun=All")["metadata"]["annotations"]["plimsoll.dev/patched"]
