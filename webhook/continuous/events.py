@@ -157,8 +157,7 @@ def raised(limit: LearnedLimit) -> str:
 
 
 def healed(action: Action) -> str:
-    why = "it was near its limit, or below its size"
-    why = "it was not Ready after an OOM kill" if action.verb == "evict" else why
+    why = "it was not Ready after an OOM kill" if action.verb == "evict" else "its size has risen"
     return f"{subject_of(action.size.key)}: {action.done}, since {why}; {_PIN}"
 
 

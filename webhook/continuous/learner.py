@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -21,10 +21,17 @@ from webhook.continuous.store import StoreWriter
 from webhook.engine.annotation import PATCHED
 from webhook.engine.clock import today
 from webhook.errors import InputError
+from webhook.kube.owners import WorkloadRef
 from webhook.kube.resources import MEMORY
 from webhook.learning import healing
 from webhook.learning.evidence import Evidence
-from webhook.learning.look import MENTIONS_A_KILL, RUNS_TO_AN_END, NamespaceInventory, is_short_run
+from webhook.learning.look import (
+    MENTIONS_A_KILL,
+    RUNS_TO_AN_END,
+    NamespaceInventory,
+    SeenPod,
+    is_short_run,
+)
 from webhook.learning.sizing import NamespaceSizer, Room, is_unsettled, raised_memory
 from webhook.usage.sources import UsageOptions
 from webhook.workloads.auditor import audit
@@ -40,6 +47,7 @@ SUPPLY_DELAY = 2
 _RETRY_SECONDS = 3
 _MAX_REMEMBERED_PODS = 200
 
+_Pods = Mapping[WorkloadRef, Sequence[SeenPod]]
 _ACTIONS = Counter("plimsoll_audit_healing", "Raises, resizes and evictions.", ["action"])
 
 
@@ -124,17 +132,23 @@ class Learner:
             g.namespace.name: raised_memory(g.store, g.workloads) for g in report.namespaces
         }
         self._nodes = report.node_allocations
-        stores, now = [], int(time.time())
-        for group in report.namespaces:
-            with self._lock:
-                stores.append((group, self._evidence.remember(group, now)))
+        refusal, now = None, int(time.time())
         with self.health.report_errors():
-            for group, store in stores:
-                self._save(report.home, group.store, store)
+            for group in report.namespaces:
+                with self._lock:
+                    store = self._evidence.remember(group, now)
+                try:
+                    self._save(report.home, group.store, store)
+                except ApiError as error:
+                    if not 400 <= error.status < 429:
+                        raise
+                    refusal = error  # It must not hold up the other namespaces.
                 if any(self._wants_a_look(each, store, is_full) for each in group.workloads):
                     self.readings.add(store.namespace)
             for name in report.stores_without_namespace:
                 self._writer.delete(report.home, name)
+            if refusal:
+                raise refusal
 
     def _wants_a_look(self, workload: Workload, store: NamespaceStore, is_full: bool) -> bool:
         entry = store.workloads.get(workload.ref)
@@ -164,46 +178,52 @@ class Learner:
         options = replace(self._options, today=today(), namespace=name, usage=queue.usage)
         report = audit(inventory, replace(options, for_sizing=True))
         if not (report.namespaces and report.home):
-            return None
-        (group,), now = report.namespaces, int(time.time())
-        pods = inventory.by_workload(report.controllers)
+            return
+        (group,), pods = report.namespaces, inventory.by_workload(report.controllers)
         self._report_kills(group)
         if inventory.short_runs:
             self.readings.add(name, SHORT_RUN_INTERVAL)
         with self._lock:
-            store = self._evidence.remember(group, now)
-            spare = sum(node.allocatable[MEMORY] for node in self._nodes.values()) // 4000
-            spare -= sum(each for other, each in self._raised.items() if other != name)
-            sizer = NamespaceSizer(
-                group, store, report.policy, options.today, Room(self._nodes, spare)
-            )
-            for workload in (
-                sorted(group.workloads, key=lambda each: each.ref) if self._nodes else ()
-            ):
-                if is_unsettled(workload, entry := store.workloads.get(workload.ref)) and entry:
-                    own = pods.get(workload.ref, [])
-                    store.workloads[workload.ref] = sizer.size(workload, entry, own, now)
+            store = self._size(report, group, pods)
             if not self._save(report.home, group.store, store):
-                return queue.add(name, 0.2, gone)
+                queue.add(name, 0.2, gone)
+                return
             self._raised[name] = raised_memory(store, group.workloads)
-        if self._report_raises(group, store, now):
-            self._settles_at[name] = time.monotonic() + SUPPLY_DELAY
-        if (wait := self._settles_at.pop(name, 0) - time.monotonic()) > 0:
-            self._settles_at[name] = time.monotonic() + wait
-            queue.add(name, wait)
-        elif self._heal and not report.switched_off and store.learned == group.store.learned:
-            with self._lock:
-                healed = replace(store, workloads=dict(store.workloads))
-                for workload in (each for each in group.workloads if each.ref in store.workloads):
-                    entry, own = store.workloads[workload.ref], pods.get(workload.ref, [])
-                    for action in healing.actions(workload, entry, own, now):
-                        entry = self._carry_out(workload, entry, action, now)
-                    healed.workloads[workload.ref] = entry
-                if healed != store:
+            self._report_raises(group, store)
+            if store.learned != group.store.learned:
+                self._settles_at[name] = time.monotonic() + SUPPLY_DELAY
+            if (wait := self._settles_at.get(name, 0) - time.monotonic()) > 0:
+                queue.add(name, wait)
+            elif self._heal and not report.switched_off:
+                self._settles_at.pop(name, None)
+                if (healed := self._healed(group, store, pods)) != store:
                     self._settles_at[name] = time.monotonic() + SUPPLY_DELAY
                     self._save(report.home, store, healed)
                     queue.add(name, SHORT_RUN_INTERVAL)
-        return None
+
+    def _size(self, report: AuditReport, group: NamespaceResult, pods: _Pods) -> NamespaceStore:
+        now = int(time.time())
+        store = self._evidence.remember(group, now)
+        if not self._nodes:  # No pass has found them yet, so no bound is known.
+            return store
+        quarter = sum(node.allocatable[MEMORY] for node in self._nodes.values()) // 4000
+        taken = sum(each for name, each in self._raised.items() if name != store.namespace)
+        room = Room(self._nodes, quarter - taken)
+        sizer = NamespaceSizer(group, store, report.policy, report.options.today, room)
+        for workload in sorted(group.workloads, key=lambda each: each.ref):
+            if (entry := store.workloads.get(workload.ref)) and is_unsettled(workload, entry):
+                own = pods.get(workload.ref, [])
+                store.workloads[workload.ref] = sizer.size(workload, entry, own, now)
+        return store
+
+    def _healed(self, group: NamespaceResult, store: NamespaceStore, pods: _Pods) -> NamespaceStore:
+        """Acts on the pods, and returns the store with what was done."""
+        entries, now = dict(store.workloads), int(time.time())
+        for workload in (each for each in group.workloads if each.ref in entries):
+            ref = workload.ref
+            for action in healing.actions(workload, entries[ref], pods.get(ref, []), now):
+                entries[ref] = self._carry_out(workload, entries[ref], action, now)
+        return replace(store, workloads=entries)
 
     def _save(self, home: str, stored: NamespaceStore, store: NamespaceStore) -> bool:
         """Returns False if someone else has written it since it was read."""
@@ -213,19 +233,12 @@ class Learner:
         self.has_written = True
         return self._writer.write(home, store)
 
-    def _report_raises(self, group: NamespaceResult, store: NamespaceStore, now: int) -> bool:
-        """Returns whether there were any."""
-        raises = [
-            (workload, limit)
-            for workload in group.workloads
-            for limit in (
-                store.workloads[workload.ref].limits if workload.ref in store.workloads else ()
-            )
-            if limit.size > workload.learned_limit(limit.key).size
-        ]
-        for workload, limit in raises:
-            self._report(workload, "raise", events.RAISED, events.raised(limit), now)
-        return bool(raises)
+    def _report_raises(self, group: NamespaceResult, store: NamespaceStore) -> None:
+        now = int(time.time())
+        for workload in (each for each in group.workloads if each.ref in store.workloads):
+            for limit in store.workloads[workload.ref].limits:
+                if limit.size > workload.learned_limit(limit.key).size:
+                    self._report(workload, "raise", events.RAISED, events.raised(limit), now)
 
     def _carry_out(
         self, workload: Workload, entry: LearnedWorkload, action: healing.Action, now: int

@@ -53,9 +53,11 @@ class Evidence:
             known = LearnedWorkload(ref.group, ref.kind, ref.name, since=workload.usage.since)
         limits, keys = {each.key: each for each in known.limits}, workload.learned_keys
         is_whole = self._was_read_to_its_end(workload, now)
+        is_short = workload.needs_more and not workload.withheld
         for key in keys:
             limit, measured = limits.get(key) or LearnedLimit(*key), workload.usage[key]
-            found = self._with_time(_with_amounts(limit, measured), measured, ref, is_whole, now)
+            found = _with_amounts(limit, measured, is_exact=is_short)
+            found = self._with_time(found, measured, ref, is_whole, now)
             if found != limit:
                 limits[key] = found
         # CI systems make and delete workloads all day, and few of them need a size.
@@ -111,11 +113,11 @@ class Evidence:
         return replace(limit, watched_seconds=watched, watched_until=until, mark_seconds=covered)
 
 
-def _with_amounts(limit: LearnedLimit, measured: Measurement) -> LearnedLimit:
-    """A peak that has barely moved is left as it is, unless a size rests on it."""
+def _with_amounts(limit: LearnedLimit, measured: Measurement, *, is_exact: bool) -> LearnedLimit:
+    """A peak that has barely moved is left as it is, unless it calls for a raise."""
 
     def higher(stored: int, found: int) -> int:
-        slack = max(stored // 50, 0 if limit.size else _NOTEWORTHY_BYTES)
+        slack = 0 if is_exact else max(stored // 50, _NOTEWORTHY_BYTES)
         return found if found > stored + slack or not stored else stored
 
     return replace(
