@@ -225,7 +225,7 @@ def test_a_limit_that_its_pods_have_run_under_is_not_new(phase):
 def test_the_label_brings_limits_that_the_mode_warn_holds_back(uses):
     uses("a", memory=700)
     assert state(waiting(running("a"), spec={"mode": "warn"})) == ("not ready", False, 1)
-    assert risks(enforced(running("a"), spec={"mode": "warn"})) == {}
+    assert state(enforced(running("a"), spec={"mode": "warn"})) == ("not ready", False, 1)
 
 
 def test_only_a_kill_at_our_limit_is_ours():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.capacity.clusters import within
 from tests.continuous.pods import ago, evicted
 from tests.learning.rounds import app, healthy, killed
 from tests.support.objects import STORAGE, container
@@ -89,3 +90,70 @@ def test_a_size_is_forgotten_35_days_after_the_last_pod(cluster):
         cluster.now += days * DAY
         cluster.learn(app(healthy(), name="other"))
         assert bool(cluster.store.learned.sizes) == is_kept
+
+
+def since(objects, time):
+    return [
+        within("shop", objects[0], annotations={"plimsoll.dev/learn-since": time}),
+        *objects[1:],
+    ]
+
+
+def test_a_size_outlasts_the_annotation_that_once_reset_it(cluster):
+    cluster.learn(since(app(killed()), ago(DAY)))
+
+    cluster.learn(app(healthy(), limit="1Gi"))
+
+    assert cluster.size() == 1024
+
+
+def test_a_time_before_1970_does_not_damage_the_store(cluster):
+    objects = since(app(killed()), "0001-01-02T00:00:00Z")
+    cluster.learn(objects)
+
+    assert not cluster.learn(objects).group.store.damaged
+
+
+def test_a_size_whose_pods_still_run_outlasts_a_long_absence_of_the_audit_pod(cluster):
+    cluster.learn(app(killed()))
+    cluster.now += 36 * DAY
+
+    cluster.learn(app(healthy(), limit="1Gi"))
+
+    assert cluster.size() == 1024
+
+
+def test_a_small_rise_past_the_default_is_stored_for_the_look_that_reads_no_kubelet(cluster):
+    cluster.baseline, objects = ["shop"], app(healthy(), limit=None)
+    cluster.learn(objects, [stats("web-0", app=10, marks={"app": 440})])
+    cluster.learn(objects, [stats("web-0", app=10, marks={"app": 450})])
+
+    cluster.learn(objects)
+
+    assert cluster.size() == 528
+
+
+def test_two_readings_of_a_cron_job_are_not_three_days(cluster):
+    cluster.baseline, objects = ["shop"], app(healthy(), limit=None, kind="CronJob")
+    for _ in range(2):
+        cluster.learn(objects, [stats("web-0", app=5, marks=False)])
+        cluster.now += 7 * DAY
+
+    assert cluster.learn(objects, [stats("web-0", app=5, marks=False)]).group.state == "unknown"
+
+
+def test_a_pod_is_healed_although_another_container_is_only_warned(cluster):
+    cluster.policy = "overrides: [{match: {containers: [proxy]}, mode: warn}]"
+    objects = app(killed())
+    objects[1]["spec"]["containers"].append(container("proxy"))
+    cluster.learn(objects)
+
+    assert cluster.learn(objects).actions == [("evict", "web-0")]
+
+
+def test_a_namespace_that_is_only_warned_is_not_ready_with_too_small_a_default(cluster):
+    cluster.policy = {"mode": "warn"}
+
+    assert (
+        cluster.learn(app(healthy(), limit=None), [stats("web-0", app=900)]).group.state != "ready"
+    )

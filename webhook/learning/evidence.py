@@ -37,7 +37,10 @@ class Evidence:
             for ref, each in group.store.workloads.items()
             # Without a size, what is known of a workload that is gone is of no further use.
             if (ref in present or each.sizes or group.is_partly_read)
-            and now // DAY - each.last_pod_day <= FORGET_AFTER_DAYS
+            and (
+                now // DAY - each.last_pod_day <= FORGET_AFTER_DAYS
+                or (ref in present and present[ref].running)
+            )
         }
         for ref, workload in present.items():
             known = workloads.pop(ref, None)
@@ -98,7 +101,7 @@ class Evidence:
         if measured.read_at and limit.peak and watched < self._period:
             # A CronJob is watched between its runs too. Anything else must keep giving readings.
             gap = now - max(until, self._started) if until else 0
-            gap = gap if ref.kind in _RUNS_IN_TURN else min(gap, 2 * self._step)
+            gap = min(gap, self._period // 3 if ref.kind in _RUNS_IN_TURN else 2 * self._step)
             if not until or gap >= self._step:
                 watched, until = min(watched + gap or 1, self._period), now
         if measured.read_at and limit.mark and covered < self._period // 3:

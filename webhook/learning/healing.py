@@ -42,7 +42,11 @@ class Action(NamedTuple):
 
 def awaits_healing(workload: Workload) -> bool:
     """A quick test, which is true at least where `actions` has any."""
-    sizes = workload.next_sizes(live=True) if workload.is_enforced and workload.learned else {}
+    sizes = (
+        workload.next_sizes(live=True)
+        if workload.in_enforced_namespace and workload.learned
+        else {}
+    )
     return any(
         (has.limit or 0) < (sizes[has.key].limit or 0)
         for decisions, _ in workload.running
@@ -56,7 +60,7 @@ def actions(
 ) -> Iterator[Action]:
     """Whether a limit is ours is taken from the template, since anyone can annotate a pod."""
     template = workload.template and workload.template.audited
-    if not (workload.is_enforced and template and template.allowed):
+    if not (workload.in_enforced_namespace and template and template.allowed):
         return
     supplied = {size.key: size for size in template.sizes if size.is_ours}
     evictions = []

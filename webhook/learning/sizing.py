@@ -130,7 +130,9 @@ class NamespaceSizer:
                     is_supplied=self._group.is_enforced,
                     raised_at=now if size > was.size else was.raised_at,
                     # A basis ages with each reading, which is no cause for a write.
-                    reason=was.reason if size == was.size else need.basis,
+                    reason=was.reason
+                    if size == was.size
+                    else need.basis.removeprefix("no reading, "),
                 )
                 self._resized[workload.ref] = use
                 break

@@ -121,7 +121,7 @@ class _Auditor:
     def _states_of(self, name: str) -> AuditedNamespace:
         if name not in self._states:
             self._states[name] = AuditedNamespace(
-                self._namespaces[name], self._quotas.get(name, ())
+                self._namespaces[name], self._quotas.get(name, ()), self._policy
             )
         return self._states[name]
 
@@ -133,6 +133,9 @@ class _Auditor:
         ref = WorkloadRef.of(namespace, owner)
         if ref not in self._workloads:
             self._workloads[ref] = Workload(ref, owner)
+            # The annotation may be gone again, which is no reason to forget a second time.
+            if known := self._store_of(namespace).workloads.get(ref):
+                self._workloads[ref].usage.since = known.since
             if self._autoscalers.by_workload:
                 self._workloads[ref].autoscalers = self._autoscalers.of(ref)
         return self._workloads[ref]
@@ -167,7 +170,8 @@ class _Auditor:
         if self._autoscalers.by_workload and (owner := holder.controller.controller):
             above = WorkloadRef.of(workload.ref.namespace, owner)
             workload.autoscalers = self._autoscalers.of(workload.ref, above)
-        workload.usage.since = seconds_of(holder.controller.annotations.get(LEARN_SINCE))
+        since = seconds_of(holder.controller.annotations.get(LEARN_SINCE))
+        workload.usage.since = since if since > 0 else workload.usage.since
         try:
             template = holder.kind.pod_in(holder.raw)
             if not template:
@@ -275,7 +279,7 @@ class _Auditor:
         groups = {}
         for name in self._only or sorted(self._namespaces):
             states, left_out = self._states_of(name), [*unreadable.get(name, ())]
-            is_enforced = bool(self._live) and not states.stored.in_baseline
+            is_enforced = bool(self._live) and not states.is_waiting
             groups[name] = NamespaceResult(
                 states, [], is_enforced, self._store_of(name), refused, left_out
             )
@@ -285,6 +289,7 @@ class _Auditor:
             group = groups[workload.ref.namespace]
             group.workloads.append(workload)
             decisions = (each.under(live=True) for each in workload.decisions)
+            workload.in_enforced_namespace = group.is_enforced
             workload.is_enforced = group.is_enforced and all(each.enforced for each in decisions)
         for node, resources in self._impact.nodes().items():
             short = [each.resource for each in resources if each.is_overfull]

@@ -90,10 +90,16 @@ def _summarize(decision: Decision, outage: OutageCase) -> DecisionSummary:
 class AuditedNamespace:
     """A namespace in each of the states that its pods are evaluated in."""
 
-    def __init__(self, namespace: Namespace, quotas: Sequence[ResourceQuota]) -> None:
+    def __init__(
+        self, namespace: Namespace, quotas: Sequence[ResourceQuota], policy: Policy
+    ) -> None:
         self.stored = namespace
         self.outside_baseline = self.labelled = replace(namespace, baseline=False)
-        if namespace.in_baseline:
+        is_lenient = policy.base.get("mode") in ("warn", "audit")
+        self.is_waiting = namespace.in_baseline or (
+            is_lenient and namespace.labels.get(MODE_LABEL) != "enforce"
+        )
+        if self.is_waiting:
             # The label does more than end the baseline: it also overrides warn and audit.
             labels = {**namespace.labels, MODE_LABEL: "enforce"}
             self.labelled = replace(self.outside_baseline, labels=labels)
@@ -138,8 +144,7 @@ class Decider:
         quotas = namespace.with_quotas.quotas
         outage = self._outages[policy].case(pod, kind, namespace.outside_baseline, quotas)
         summary = self._summaries.get(pod, context(namespace.outside_baseline), _summarize, outage)
-        is_waiting = namespace.labelled is not namespace.outside_baseline
-        if is_waiting and (not summary.enforced or policy.reads_namespace_labels):
+        if namespace.is_waiting and (not summary.enforced or policy.reads_namespace_labels):
             labelled = self._summaries.get(pod, context(namespace.labelled), _summarize, outage)
             summary = replace(summary, allowed_if_labelled=labelled.allowed, sizes=labelled.sizes)
         if quotas:

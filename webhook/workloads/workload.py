@@ -110,6 +110,7 @@ class Workload(Struct, gc=False):
     """When its oldest pod was created."""
     children: frozenset[tuple[str, str]] = frozenset()
     """As in `LearnedWorkload`."""
+    in_enforced_namespace: bool = False
     is_enforced: bool = False
     """Its next pod gets our patch, even if its namespace is left as it is."""
     asks_for_repair: bool = False
