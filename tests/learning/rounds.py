@@ -20,7 +20,7 @@ from webhook.kube.resources import MEMORY
 from webhook.learning import healing
 from webhook.learning.evidence import Evidence
 from webhook.learning.look import SeenPod
-from webhook.learning.sizing import NamespaceSizer, Room, is_unsettled
+from webhook.learning.sizing import ClusterRaises, NamespaceSizer, is_unsettled
 from webhook.usage.sizes import undo_patch_keeping_sizes
 from webhook.usage.sources import UsageOptions
 from webhook.workloads.auditor import audit
@@ -74,6 +74,7 @@ class Cluster:
         self._directory = directory
         self.data, self.policy, self.baseline = {}, None, ()
         self.nodes = [node("node-a", "8", "64Gi")]
+        self.raises = ClusterRaises()
         self.now = int(time.time())
         self._evidence = Evidence(LEARNING_PERIOD, self.now)
 
@@ -96,8 +97,9 @@ class Cluster:
                 SeenPod(raw, pod, undo_patch_keeping_sizes(pod))
             )
         store = self._evidence.remember(group, self.now)
-        quarter = sum(each.allocatable[MEMORY] for each in nodes.values()) // 4000
-        sizer = NamespaceSizer(group, store, report.policy, TODAY, Room(nodes, quarter))
+        sizer = NamespaceSizer(
+            group, store, report.policy, TODAY, self.raises.room_for(group, nodes)
+        )
         actions = []
         for each in sorted(group.workloads, key=lambda each: each.ref):
             if entry := store.workloads.get(each.ref):

@@ -1,6 +1,7 @@
 """Each bound on a size, and what it leaves to other workloads."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.capacity.clusters import node, within
 from tests.learning.rounds import app, healthy, killed
@@ -155,3 +156,15 @@ def test_a_size_is_supplied_although_another_container_is_only_warned(cluster):
     cluster.learn(objects)
 
     assert (cluster.size(), cluster.limit().is_supplied) == (1024, True)
+
+
+@pytest.mark.parametrize(("other_baseline", "size"), [(["shop"], 1024), ([], 0)])
+def test_only_supplied_sizes_elsewhere_hold_up_healing(cluster, other_baseline, size):
+    cluster.nodes, cluster.baseline = [node("node-a", "8", "8Gi")], other_baseline
+    other = cluster.learn(app(healthy(), limit=None), [stats("web-0", app=1200)]).group
+    cluster.raises.set(other, replace(cluster.store, namespace="other"))
+    cluster.data, cluster.baseline = {}, []
+
+    cluster.learn(app(killed()))
+
+    assert cluster.size() == size

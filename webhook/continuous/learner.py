@@ -22,7 +22,6 @@ from webhook.engine.annotation import PATCHED
 from webhook.engine.clock import today
 from webhook.errors import InputError
 from webhook.kube.owners import WorkloadRef
-from webhook.kube.resources import MEMORY
 from webhook.learning import healing
 from webhook.learning.evidence import Evidence
 from webhook.learning.look import (
@@ -32,7 +31,8 @@ from webhook.learning.look import (
     SeenPod,
     is_short_run,
 )
-from webhook.learning.sizing import NamespaceSizer, Room, is_unsettled, raised_memory
+from webhook.learning.sizing import ClusterRaises, NamespaceSizer, is_unsettled
+from webhook.usage.model import HOUR
 from webhook.usage.sources import UsageOptions
 from webhook.workloads.auditor import audit
 from webhook.workloads.report import AuditOptions, AuditReport, NamespaceResult
@@ -104,8 +104,7 @@ class Learner:
         self.readings = _Queue("readings", replace(options.usage, prometheus=None))
         self._lock = threading.Lock()
         self._nodes: dict[str, NodeAllocation] = {}
-        self._raised: dict[str, int] = {}
-        """By namespace, the bytes of memory that learned sizes add."""
+        self._raises = ClusterRaises()
         self._settles_at: dict[str, float] = {}
         self.has_written = False
         self.health = ComponentHealth("audit-sizes")
@@ -128,10 +127,10 @@ class Learner:
         """After a full pass, what was withheld is tried again, since its bound may have moved."""
         if not report.home:
             return
-        self._raised = {
-            g.namespace.name: raised_memory(g.store, g.workloads) for g in report.namespaces
-        }
-        self._nodes = report.node_allocations
+        raises = ClusterRaises()
+        for group in report.namespaces:
+            raises.set(group, group.store)
+        self._raises, self._nodes = raises, report.node_allocations
         refusal, now = None, int(time.time())
         with self.health.report_errors():
             for group in report.namespaces:
@@ -188,7 +187,7 @@ class Learner:
             if not self._save(report.home, group.store, store):
                 queue.add(name, 0.2, gone)
                 return
-            self._raised[name] = raised_memory(store, group.workloads)
+            self._raises.set(group, store)
             self._report_raises(group, store)
             if store.learned != group.store.learned:
                 self._settles_at[name] = time.monotonic() + SUPPLY_DELAY
@@ -206,9 +205,7 @@ class Learner:
         store = self._evidence.remember(group, now)
         if not self._nodes:  # No pass has found them yet, so no bound is known.
             return store
-        quarter = sum(node.allocatable[MEMORY] for node in self._nodes.values()) // 4000
-        taken = sum(each for name, each in self._raised.items() if name != store.namespace)
-        room = Room(self._nodes, quarter - taken)
+        room = self._raises.room_for(group, self._nodes)
         sizer = NamespaceSizer(group, store, report.policy, report.options.today, room)
         for workload in sorted(group.workloads, key=lambda each: each.ref):
             if (entry := store.workloads.get(workload.ref)) and is_unsettled(workload, entry):
@@ -261,7 +258,9 @@ class Learner:
         )
 
     def _report(self, workload: Workload, action: str, reason: str, message: str, now: int) -> None:
-        _ACTIONS.labels(action).inc()
-        log.info(message, extra={"reason": reason, "workload": str(workload.ref)})
-        occurrence = Occurrence.of(f"{message}/{now}", now, message)
-        self._recorder.add(workload.ref.namespace, workload.owner, reason, occurrence)
+        """What was refused is tried at every look, and reported once an hour."""
+        when = now // HOUR if action == "refused" else now
+        occurrence = Occurrence.of(f"{message}/{when}", now, message)
+        if self._recorder.add(workload.ref.namespace, workload.owner, reason, occurrence):
+            _ACTIONS.labels(action).inc()
+            log.info(message, extra={"reason": reason, "workload": str(workload.ref)})

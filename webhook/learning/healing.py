@@ -42,11 +42,9 @@ class Action(NamedTuple):
 
 def awaits_healing(workload: Workload) -> bool:
     """A quick test, which is true at least where `actions` has any."""
-    sizes = (
-        workload.next_sizes(live=True)
-        if workload.in_enforced_namespace and workload.learned
-        else {}
-    )
+    if not (workload.in_enforced_namespace and workload.learned and workload.template):
+        return False
+    sizes = {size.key: size for size in workload.template.audited.sizes if size.is_ours}
     return any(
         (has.limit or 0) < (sizes[has.key].limit or 0)
         for decisions, _ in workload.running

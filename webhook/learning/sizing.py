@@ -36,6 +36,25 @@ class Room(NamedTuple):
     """The bytes that this namespace's raises may take in all."""
 
 
+class ClusterRaises:
+    """Shares a quarter of the cluster's memory among the namespaces' raises."""
+
+    def __init__(self) -> None:
+        self._taken: dict[str, tuple[int, bool]] = {}
+
+    def set(self, group: NamespaceResult, store: NamespaceStore) -> None:
+        self._taken[store.namespace] = raised_memory(store, group.workloads), group.is_enforced
+
+    def room_for(self, group: NamespaceResult, nodes: Mapping[str, NodeAllocation]) -> Room:
+        """Sizes that no pod gets yet must not keep a kill from being healed."""
+        taken = sum(
+            amount
+            for name, (amount, is_supplied) in self._taken.items()
+            if name != group.namespace.name and (is_supplied or not group.is_enforced)
+        )
+        return Room(nodes, sum(each.allocatable[MEMORY] for each in nodes.values()) // 4000 - taken)
+
+
 def raised_memory(store: NamespaceStore, workloads: Sequence[Workload]) -> int:
     """The bytes that a namespace's pods request beyond their defaults, once they all have sizes."""
     return sum(_raised(store.workloads.get(each.ref), each, _placed(each)) for each in workloads)
