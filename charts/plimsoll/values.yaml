@@ -114,6 +114,8 @@ audit:
   learningPeriodSeconds: 259200
   # -- Resize or evict the pods that run with less than their learned size.
   heal: true
+  # -- What the audit's page calls this cluster.
+  clusterName: ""
   kubelets:
     # -- Read kubelets, for storage and high-water marks. Without them, the metrics API serves.
     enabled: true

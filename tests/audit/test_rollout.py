@@ -220,13 +220,19 @@ def test_a_runtime_classes_overhead_counts_in_a_template():
     assert report([*objects, kata], "audit")["summary"]["denied"] == 1
 
 
-def test_the_live_policy_is_used_while_the_emergency_switch_is_on():
-    _, *config_maps = installation({"containers": {"memory": {"limit": {"max": "1G"}}}}, ["shop"])
+def switched_off(spec=None):
+    """An installation whose webhook configuration has been deleted."""
+    _, *config_maps = installation(spec, ["shop"])
     binding = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding"}
     binding |= {"metadata": {"name": "plimsoll"}, "subjects": [{"namespace": "guard"}]}
     replica = pod(container(args=["serve", "--exclude-namespace=guard"]), name="plimsoll")
-    objects = [*map(namespace, ["shop", "guard"]), running("a", container(memory="2G/2G"))]
-    objects += [*config_maps, binding, within("guard", deployment(replica))]
+    namespaces = map(namespace, ["shop", "guard"])
+    return [*namespaces, *config_maps, binding, within("guard", deployment(replica))]
+
+
+def test_the_live_policy_is_used_while_the_emergency_switch_is_on():
+    objects = switched_off({"containers": {"memory": {"limit": {"max": "1G"}}}})
+    objects.append(running("a", container(memory="2G/2G")))
 
     found = report(objects, "audit")
 

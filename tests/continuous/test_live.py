@@ -95,7 +95,7 @@ def test_workloads_are_told_what_awaits_them(site, start_audit):
     site.api.kubectl("label", "namespace", enforced, excepted, "plimsoll.dev/mode=enforce")
     unenforced = {("bare", "RunningUnenforced"), ("unequal", "RunningUnenforced")}
 
-    audit = start_audit()
+    audit = start_audit({"clusterName": "prod: EU"})
 
     eventually(lambda: set(events(site, enforced)) == {*unenforced, ("unequal", "WouldBeRefused")})
     eventually(
@@ -112,6 +112,7 @@ def test_workloads_are_told_what_awaits_them(site, start_audit):
             page = http.get("/", headers={"Accept-Encoding": encoding})
             assert page.headers["content-type"] == "text/html; charset=utf-8"
             assert enforced in page.text
+            assert '"cluster":"prod: EU"' in page.text
         assert http.get("/", headers={"Host": "other.example"}).status_code == 400
     assert audit.get("/").status_code == 404
 

@@ -7,7 +7,8 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from tests.audit.test_workloads import workload
+from tests.audit.test_rollout import switched_off
+from tests.audit.test_workloads import GOOD, workload
 from tests.bench.cluster import Cluster, served
 from tests.capacity.clusters import installation, namespace, node, plimsoll, report, running, within
 from tests.html.clusters import after_learning, kubelets, page_of, reading, store
@@ -53,6 +54,25 @@ def test_a_quota_is_shown_with_what_the_recommended_sizes_need(show):
     expect(advice.locator(".bad")).to_contain_text("has to allow 4Gi of limits.memory, not 2Gi")
 
 
+def test_room_that_is_short_anyway_is_not_put_down_to_the_recommended_sizes(show):
+    pods = [running(name, GOOD) for name in "ab"]
+    objects = [node(memory="1Mi"), *pods, within("shop", quota("{pods: 1}"))]
+    assert not re.search("quota|add nodes", " ".join(report(objects, "recommend")["notes"]))
+
+    page = show(page_of(objects))
+
+    expect(page.locator("#quotas")).to_contain_text("too small")
+    expect(page.get_by_label("Summary")).not_to_contain_text("recommended sizes")
+
+
+def test_a_namespace_that_is_only_warned_is_not_called_enforced(show):
+    pod = running("a", container(memory="1Gi/1Gi", storage="1Gi/1Gi"))
+    page = show(page_of([node(), namespace("shop"), *installation({"mode": "warn"}), pod]))
+    row = opened(page, "namespaces", "shop")
+    expect(row).to_contain_text("Review 1 workload with warnings")
+    expect(row).to_contain_text("the policy's mode decides")
+
+
 def test_each_limit_says_where_it_came_from(page):
     origins = {
         "search": "learned on 2026-12-09 at 12:00 UTC, from a peak over 3 days",
@@ -69,6 +89,16 @@ def test_a_copied_request_is_not_called_a_default(show, mode):
     waiting = [namespace("shop"), *installation({"mode": mode}, ["shop"])]
     page = show(page_of([*waiting, running("a", container(memory="300Mi/"))]))
     expect(opened(page, "workloads", "a")).to_contain_text("Limit: copied from its request")
+
+
+def test_a_repaired_limit_says_what_it_was(show):
+    defaults = {"limits": [{"type": "Container", "default": {"memory": "256Mi"}}]}
+    meta = {"name": "small", "namespace": "shop"}
+    small = {"apiVersion": "v1", "kind": "LimitRange", "metadata": meta, "spec": defaults}
+    api = workload("Deployment", "api", container(memory="1Gi/"))
+    page = show(page_of([namespace("shop"), *installation(), small, api]))
+    memory = opened(page, "workloads", "api").get_by_role("row", name="memory")
+    expect(memory).to_contain_text("Limit: repaired by Plimsoll, from 256Mi")
 
 
 def test_what_was_healed_and_withheld_is_shown(page):
@@ -115,3 +145,8 @@ def test_a_live_cluster_is_named_by_its_context(show, tmp_path):
         html = plimsoll("audit", "--format=html", "--kubeconfig", kubeconfig).stdout
         context = yaml.safe_load(Path(kubeconfig).read_text())["current-context"]
     expect(show(html)).to_have_title(f"Plimsoll audit of {context}")
+
+
+def test_the_emergency_switch_is_not_hidden_behind_a_ready_namespace(show):
+    page = show(page_of([*switched_off(), node(), running("a", GOOD)]))
+    expect(opened(page, "namespaces", "shop")).to_contain_text("nothing is enforced now")

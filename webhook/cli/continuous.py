@@ -31,6 +31,7 @@ continuous_options = together(
         "--kubelet-account", metavar="NAME", help="Read kubelets directly, as this service account."
     ),
     click.option("--kubelet-insecure-tls", is_flag=True, help="Do not verify their certificates."),
+    click.option("--cluster-name", default="", metavar="NAME", help="For the page's title."),
     click.option(
         "--host", default="127.0.0.1", show_default=True, help="For --ops-port; '' is all."
     ),
@@ -58,6 +59,7 @@ def run_continuously(
     no_heal: bool,
     kubelet_account: str | None,
     kubelet_insecure_tls: bool,
+    cluster_name: str,
     **ports: Any,
 ) -> None:
     from msgspec.structs import replace
@@ -69,6 +71,7 @@ def run_continuously(
     from webhook.continuous.run import serve
 
     client = Client(kubeconfig, context)
+    options = replace(options, cluster_name=cluster_name)
     if kubelet_account:
         direct = KubeletClient(client, kubelet_account, insecure=kubelet_insecure_tls)
         options = replace(options, usage=replace(options.usage, direct=direct))

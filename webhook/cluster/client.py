@@ -84,8 +84,8 @@ class Client:
 
     @property
     def name(self) -> str:
-        """Of the context. A pod has none, and knows its cluster only by address."""
-        return self._context.name or self.server
+        """Of the context. A pod has none."""
+        return self._context.name or ""
 
     @property
     def server(self) -> str:

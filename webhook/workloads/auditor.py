@@ -323,7 +323,7 @@ class _Auditor:
             largest_node |= node.allocatable
         return AuditReport(
             options=self._options,
-            cluster=self._inventory.name,
+            cluster=self._options.cluster_name or self._inventory.name,
             policy=self._policy,
             switched_off=self._switched_off,
             refused=frozenset(self._inventory.refused),

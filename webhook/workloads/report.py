@@ -110,6 +110,7 @@ class AuditOptions(Struct, frozen=True):
     usage: UsageOptions = UsageOptions()
     for_sizing: bool = False
     """Also keeps each workload's template."""
+    cluster_name: str = ""
 
     def enforce_command(self, namespace: str) -> str:
         return " ".join([enforce_command(namespace), *map(shlex.quote, self.kubectl_flags)])

@@ -54,6 +54,9 @@ spec:
             - --host=
             - --ops-port=9090
             - --page-port=8080
+            {{- with .Values.audit.clusterName }}
+            - {{ printf "--cluster-name=%s" . | quote }}
+            {{- end }}
             {{- with $prometheus }}
             {{- if .url }}
             - {{ printf "--prometheus=%s" .url | quote }}

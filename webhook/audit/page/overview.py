@@ -37,6 +37,7 @@ def overview(report: AuditReport, sized: RecommendReport | None, made: datetime)
         "made": made.astimezone(UTC).isoformat(timespec="seconds"),
         "cluster": printable(report.cluster),
         "isInstalled": bool(report.live_digest),
+        "isSwitchedOff": report.switched_off,
         "headline": headline,
         "tone": tone,
         "summary": [*map(printable, summary)],

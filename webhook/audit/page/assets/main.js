@@ -1,9 +1,13 @@
 const report = JSON.parse(document.getElementById("report").textContent);
 const section = (id) => document.getElementById(id);
 
-/** What cannot hold the recommended sizes: the nodes, or the quota of a `namespace`. */
-function shortagesOf({ totals, quotas }) {
-  const isShort = ({ isOver }) => isOver[2];
+/**
+ * What cannot hold the recommended sizes: the nodes, or the quota of a `namespace`. As in
+ * `recommend`, what is just as full without them does not count.
+ */
+function shortagesOf({ totals, quotas, workloads }) {
+  const crowded = new Set(workloads.filter(({ lacksRoom }) => lacksRoom).map(({ namespace }) => namespace));
+  const isShort = ({ isOver, namespace }) => isOver[2] && (namespace ? crowded.has(namespace) : crowded.size > 0);
   return [
     ...totals.filter(isShort).map(({ resource, amounts, percents, whole }) => ({
       text: `With all recommended sizes, pods would request ${percents[2]}% of the nodes' ${resource} `
@@ -18,8 +22,10 @@ function shortagesOf({ totals, quotas }) {
 }
 
 function showSummary({ cluster, headline, tone, summary, notes, scope }, shortages) {
-  document.title = `Plimsoll audit of ${cluster}`;
-  section("cluster").textContent = `of ${cluster}`;
+  if (cluster) {
+    document.title = `Plimsoll audit of ${cluster}`;
+    section("cluster").textContent = `of ${cluster}`;
+  }
   const ofNodes = shortages.filter(({ namespace }) => !namespace).map(({ text }) => text);
   const quotas = new Set(shortages.map(({ namespace }) => namespace).filter((each) => each)).size;
   const ofQuotas = quotas ? [`The recommended sizes need a larger quota in ${counted(quotas, "namespace")}.`] : [];

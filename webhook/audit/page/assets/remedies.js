@@ -1,6 +1,7 @@
 const HOW_TO_MEASURE = "Plimsoll's audit pod measures a workload while its pods run, so this mostly takes "
   + "waiting. For storage the audit pod has to read the kubelets, which on kubeadm and kind takes the "
-  + "chart's value audit.kubelets.insecureTLS=true. A limit that you write yourself needs no measuring.";
+  + "chart's value audit.kubelets.insecureTLS=true. One that never runs is measured only by its history, "
+  + "with --prometheus URL. A limit that you write yourself needs no measuring.";
 
 /** For each tag: what it means and what to do, then a namespace's step for so many workloads. */
 const REMEDIES = {
@@ -59,16 +60,22 @@ function timeToWait({ waits }, made) {
   return { length: duration(seconds), until: utc(new Date(Date.parse(made) + seconds * 1000)) };
 }
 
+/** Whether the policy is enforced in a namespace, or what that would take. */
+function standingOf({ command }, { isInstalled, isSwitchedOff }) {
+  if (!isInstalled) return "No installation was read. If there is none, install Plimsoll, and label this namespace once it is ready.";
+  const standing = command ? "To enforce the policy here, once it is ready:" : "It is not in the baseline, so the policy's mode decides what is enforced here.";
+  return isSwitchedOff ? `The emergency switch is on, so nothing is enforced now. ${standing}` : standing;
+}
+
 /** A namespace's next step in a few words, and then in full. `count` takes a tag. */
-function nextStep(namespace, count, { isInstalled, made }) {
+function nextStep(namespace, count, report) {
+  const { isInstalled, isSwitchedOff, made } = report;
   const { state, check, isInDoubt, overfillsNodes, command } = namespace;
   const wait = timeToWait(namespace, made);
   const measuring = wait
     ? `Its workloads will have been measured for long enough ${wait.length} after this report, on ${wait.until}.`
     : count("unmeasured") > 0 && HOW_TO_MEASURE;
-  const standing = isInstalled
-    ? command ? "To enforce the policy here, once it is ready:" : "The policy already applies here, and takes no label."
-    : "No installation was read. Install Plimsoll, wait until this namespace is ready, and then label it.";
+  const standing = standingOf(namespace, report);
   if (state === "not ready") {
     const steps = Object.entries(REMEDIES)
       .filter(([tag, [, step]]) => step && count(tag))
@@ -82,6 +89,11 @@ function nextStep(namespace, count, { isInstalled, made }) {
     return [`Get ${counted(count("unmeasured"), "workload")} measured`, measuring, check, standing];
   }
   if (state === "empty") return [command ? "Ask what will run here" : "Nothing to do", "It is empty now, but may run pods later.", standing];
-  const step = command ? "Label it, to enforce the policy" : isInstalled ? "Nothing to do" : "Install Plimsoll, then label it";
-  return [step, "Nothing in it would be denied or at risk.", standing];
+  const step = [
+    !isInstalled && "Install Plimsoll, then label it",
+    isSwitchedOff && "Turn the emergency switch off",
+    command && "Label it, to enforce the policy",
+    count("warned") && `Review ${counted(count("warned"), "workload")} with warnings`,
+  ].find((each) => each);
+  return [step ?? "Nothing to do", "Nothing in it would be denied or at risk.", standing];
 }
