@@ -69,8 +69,15 @@ def test_a_namespace_that_is_only_warned_is_not_called_enforced(show):
     pod = running("a", container(memory="1Gi/1Gi", storage="1Gi/1Gi"))
     page = show(page_of([node(), namespace("shop"), *installation({"mode": "warn"}), pod]))
     row = opened(page, "namespaces", "shop")
-    expect(row).to_contain_text("Review 1 workload with warnings")
-    expect(row).to_contain_text("the policy's mode decides")
+    expect(row.locator("summary")).to_contain_text("Label it, to enforce the policy")
+    expect(row).to_contain_text("namespace shop plimsoll.dev/mode=enforce")
+
+
+def test_warnings_that_no_label_ends_are_a_step(show):
+    policy = {"overrides": [{"match": {"containers": ["app"]}, "mode": "warn"}]}
+    pod = running("a", container(memory="1Gi/1Gi", storage="1Gi/1Gi"))
+    page = show(page_of([node(), namespace("shop"), *installation(policy), pod]))
+    expect(page.locator("#namespaces")).to_contain_text("Review 1 workload with warnings")
 
 
 def test_each_limit_says_where_it_came_from(page):

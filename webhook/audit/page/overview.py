@@ -83,7 +83,7 @@ def _namespace_order(group: NamespaceResult) -> tuple[int, int, int]:
 
 def _namespace(group: NamespaceResult, report: AuditReport) -> Json:
     name = group.namespace.name
-    command = report.options.enforce_command(name) if group.namespace.in_baseline else ""
+    command = report.options.enforce_command(name) if group.states.is_waiting else ""
     return {
         "name": printable(name),
         "state": group.state,

@@ -63,7 +63,7 @@ function timeToWait({ waits }, made) {
 /** Whether the policy is enforced in a namespace, or what that would take. */
 function standingOf({ command }, { isInstalled, isSwitchedOff }) {
   if (!isInstalled) return "No installation was read. If there is none, install Plimsoll, and label this namespace once it is ready.";
-  const standing = command ? "To enforce the policy here, once it is ready:" : "It is not in the baseline, so the policy's mode decides what is enforced here.";
+  const standing = command ? "To enforce the policy here, once it is ready:" : "It takes no label. The policy applies here, as far as its overrides and exceptions allow.";
   return isSwitchedOff ? `The emergency switch is on, so nothing is enforced now. ${standing}` : standing;
 }
 
