@@ -83,7 +83,6 @@ def world(kind):
     names = {"old": old, "limited": limited, "new": new, "leaky": leaky}
     yield SimpleNamespace(release=release, started=started, **names)
     print(kind.kubectl("get", "pods,events", "-A").stdout)
-    print(kind.kubectl("logs", "-n", "plimsoll", "deployment/plimsoll-audit").stdout)
     print(kind.kubectl("get", "-n", "plimsoll", "cm", "-lplimsoll.dev/sizes", "-oyaml").stdout)
     while kind.namespaces:
         kind.http.delete(f"/api/v1/namespaces/{kind.namespaces.pop()}")
