@@ -28,6 +28,11 @@ def overview(report: AuditReport, sized: RecommendReport | None, made: datetime)
         notes.append("no sizes are recommended, as you may not list HorizontalPodAutoscalers")
     elif report.from_files and not report.has_autoscalers:
         scope.append("The recommended sizes assume no autoscalers, since the input holds none.")
+    if held_back := sum(bool(each.unenforced_changes) for each in report.workloads):
+        notes.append(
+            f"the nodes' totals leave out the patches of {counted(held_back, 'workload')} in the "
+            "mode warn or audit; before you enforce those, audit a --policy with mode: enforce"
+        )
     summary = [*wording.summary(report)]
     if not report.has_history:
         summary.append("No history was read, so real peaks may be higher.")
