@@ -2,10 +2,22 @@
 
 import shutil
 import sys
+from itertools import tee
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
-from tests.bench import builds, cluster, continuous, creation, files, page, recommend, reviews
+from tests.bench import (
+    builds,
+    cluster,
+    continuous,
+    creation,
+    files,
+    page,
+    recommend,
+    reviews,
+    sizes,
+)
 from tests.support.served import Served
 
 HOW = (
@@ -121,17 +133,50 @@ def bench_recommend(_):
     _costs("workloads", recommend.recommend_timings())
 
 
-def bench_continuous(empty_dirs):
-    def row(pods, number, each):
-        memory = f"{each.mebibytes:.0f}", f"{each.peak_mebibytes:.0f}"
-        requests = (f"{each.requests[kind]:,}" for kind in continuous.REQUESTS)
-        return f"{pods:,}", str(number), f"{each.seconds:.1f}", *memory, *requests
+def _pass_row(pods, number, each):
+    times = f"{each.seconds:.1f}", str(each.wall_seconds)
+    memory = f"{each.mebibytes:.0f}", f"{each.peak_mebibytes:.0f}"
+    counts = *(each.requests[kind] for kind in continuous.REQUESTS), each.unread_nodes
+    return f"{pods:,}", str(number), *times, *memory, *(f"{count:,}" for count in counts)
 
-    largest = continuous.largest_cluster(empty_dirs)
-    small = continuous.small_cluster(empty_dirs)
-    rows = [row(cluster.LIMIT, number, each) for number, each in enumerate(largest, 1)]
-    rows += [row(continuous.SMALL, n, small[n - 1]) for n in (1, 10, 50, continuous.PASSES)]
-    table(("Pods", "Pass", "CPU s", "MiB", "Peak MiB", *continuous.REQUESTS), rows)
+
+def _waits(what, seconds):
+    row = what, str(len(seconds)), f"{median(seconds):.2f}", f"{max(seconds):.2f}"
+    table(("From a kill", "Kills", "Median s", "Longest s"), [row])
+
+
+def bench_continuous(directory):
+    costs = "CPU s", "Wall s", "MiB", "Peak MiB"
+    headings = "Pods", "Pass", *costs, *continuous.REQUESTS, "Unread kubelets"
+    largest = continuous.largest_cluster()
+    passes, shown = tee(continuous.passes_over(largest, 4, directory, with_kills=True))
+    table(headings, (_pass_row(cluster.LIMIT, n, each) for n, each in enumerate(shown, 1)))
+    entries = [each for store in largest.stored() for each in store.workloads.values()]
+    lengths = [len(each) for each in largest.stores.values()]
+    counts = len(largest.workloads), len(entries), sum(bool(e.sizes) for e in entries), len(lengths)
+    row = *(f"{n:,}" for n in counts), f"{sum(lengths) / 1e6:.1f}", f"{max(lengths) / 1e3:.0f}"
+    table(("Workloads", "In the store", "With a size", "ConfigMaps", "MB", "Largest kB"), [row])
+    _waits("To the store, during a pass", largest.seconds_to_answer)
+    small = continuous.small_cluster(directory)
+    table(headings, (_pass_row(continuous.SMALL, n, small[n - 1]) for n in (1, 10, len(small))))
+    assert not largest.unanswered, largest.unanswered
+    assert max(each.peak_mebibytes for each in passes) < continuous.memory_limit()
+
+
+def bench_sizes(directory):
+    rows = [
+        (name, *(f"{rate:,.0f}" for rate in rates))
+        for name, rates in sizes.writes_per_hour(directory).items()
+    ]
+    what = "Store writes an hour for 1,000 namespaces, on a simulated clock"
+    table((what, "Days 1 to 3", "Day 5"), rows)
+    with sizes.installed(directory) as (site, replica):
+        _waits("To a replica's patch, on a real API server", sizes.seconds_to_patch(site))
+        rows = [
+            (f"`/{webhook}`", f"{empty:.0f}", f"{full:.0f}", f"{full / empty:.2f}x")
+            for webhook, (empty, full) in sizes.review_micros(site, replica).items()
+        ]
+    table(("CPU µs for a review", "No sizes", "20,000 sizes", "Ratio"), rows)
 
 
 def _costs(unit, timings):
@@ -159,6 +204,7 @@ SECTIONS = {
     "dry-run": (bench_dry_run, ()),
     "cluster": (bench_cluster, ()),
     "continuous": (bench_continuous, ("helm",)),
+    "sizes": (bench_sizes, ("wrk", "helm", "etcd", "kube-apiserver", "kubectl")),
     "page": (bench_page, ("chromium",)),
     "recommend": (bench_recommend, ("prometheus", "promtool")),
 }

@@ -2,7 +2,7 @@
 
 The cluster is made up and served from memory, in gzipped pages on loopback, since etcd would need
 gigabytes to hold it. Its pods are about as large as real ones, managed fields included,
-and so is the summary that each node's kubelet serves.
+and so are the summary and the megabyte of metrics that each node's kubelet serves.
 """
 
 import gzip
@@ -64,6 +64,8 @@ def cluster_timings(sizes=SIZES):
 class Cluster:
     """No two Deployments share a container name, and every namespace is in the baseline."""
 
+    REPLICAS = (0, 1, 1, 2, 2, 3, 3, 5, 8, 20, 40)
+
     def __init__(self, pods, seed=1):
         self.pods, self.nodes, self.seed = pods, max(1, pods // 30), seed
         self.namespaces = [f"team-{n:04}" for n in range(max(1, pods // 150))]
@@ -71,7 +73,7 @@ class Cluster:
         choose, left = random.Random(seed), pods
         self.workloads = []
         while left:
-            replicas = min(left, choose.choice([0, 1, 1, 2, 2, 3, 3, 5, 8, 20, 40]))
+            replicas = min(left, choose.choice(self.REPLICAS))
             namespace = self.namespaces[(pods - left) * len(self.namespaces) // pods]
             name = f"service-{len(self.workloads):05}"
             self.workloads.append((namespace, name, replicas, _spec(name, choose)))
@@ -87,13 +89,20 @@ class Cluster:
             "/apis/apps/v1/replicasets": self._controllers("ReplicaSet", ["-a", "-b", "-c"]),
         }
 
-    def summaries(self):
-        """Each kubelet's `stats/summary`, by its path."""
-        on_node = {f"node-{index:04}": [] for index in range(self.nodes)}
+    def kubelets(self):
+        """The gzipped parts of each kubelet's `stats/summary` and `metrics/cadvisor`, by path."""
+        on_node = {f"node-{index:04}": ([], []) for index in range(self.nodes)}
         for each in self._pods():
-            on_node[each["spec"]["nodeName"]].append(msgspec.Raw(msgspec.json.encode(_stats(each))))
-        for name, pods in on_node.items():
-            yield f"/api/v1/nodes/{name}/proxy/stats/summary", _gzipped({"pods": pods})
+            stats, marks = on_node[each["spec"]["nodeName"]]
+            stats.append(msgspec.Raw(msgspec.json.encode(_stats(each))))
+            marks.append(_marks(each))
+        sample = "".join(map(_marks, islice(self._pods(), 30)))
+        families = (sample.replace("max_usage", f"other_{n}") for n in range(10**6 // len(sample)))
+        others = gzip.compress("".join(families).encode(), 1)
+        for name, (stats, marks) in on_node.items():
+            yield f"/api/v1/nodes/{name}/proxy/stats/summary", [_gzipped({"pods": stats})]
+            own = gzip.compress("".join(marks).encode(), 1)
+            yield f"/api/v1/nodes/{name}/proxy/metrics/cadvisor", [others, own]
 
     def save(self, path):
         """As `kubectl get -o json` would, which leaves out managed fields."""
@@ -140,7 +149,7 @@ class Cluster:
 def served(cluster, folder, base=BaseHTTPRequestHandler):
     """Gives the path of a kubeconfig. `base` may handle other requests than plain GETs."""
     pages = {path: list(_pages(items)) for path, items in cluster.lists().items()}
-    pages |= {path: [summary] for path, summary in cluster.summaries()}
+    kubelets = dict(cluster.kubelets())
     named = {each["metadata"]["name"]: each for each in cluster.installation}
     empty = list(_pages([]))
 
@@ -152,6 +161,8 @@ def served(cluster, folder, base=BaseHTTPRequestHandler):
             url, status = urlsplit(self.path), 200
             if found := named.get(url.path.rpartition("/")[2]):
                 body = gzip.compress(json.dumps(found).encode())
+            elif parts := kubelets.get(url.path):
+                body = b"".join(parts)
             elif url.path.startswith("/apis/") and url.path.count("/") == 2:
                 status, body = 404, _gzipped({"message": "no such group"})
             else:
@@ -208,7 +219,9 @@ def _assert_results(cluster, kubeconfig):
     }
     assert (audit["nodes"], audit["usageSources"]) == (cluster.nodes, ["kubelets"])
     running = (row for row in audit["workloads"] if row["pods"])
-    assert not any(risk["type"] == "unmeasured" for row in running for risk in row["risks"])
+    risks = (risk for row in running for risk in row["risks"])
+    # A day's high-water mark settles memory, but one reading does not settle storage.
+    assert {r["resource"] for r in risks if r["type"] == "unmeasured"} == {"ephemeral-storage"}
     assert audit["risks"]["limit-below-use"]
 
 
@@ -272,10 +285,27 @@ def _status(containers, choose):
     return {**_READY, "containerStatuses": statuses, "podIP": "10.1.2.3", "qosClass": "Burstable"}
 
 
+def _used(pod_name):
+    return (20 + int(pod_name[-5:], 16) % 280) << 20
+
+
+def _marks(stored):
+    """The high-water marks of a pod's cgroup and of each container's."""
+    name, namespace = stored["metadata"]["name"], stored["metadata"]["namespace"]
+    statuses = stored["status"]["containerStatuses"]
+    return "".join(
+        f'container_memory_max_usage_bytes{{container="{each["name"]}",'
+        f'id="/kubepods.slice/kubepods-burstable.slice/pod{"0" * 36}/{each["containerID"]}",'
+        f'image="{each["image"]}",name="{each["containerID"]}",namespace="{namespace}",'
+        f'pod="{name}"}} {_used(name) * 5 // 4 * (1 if each["name"] else len(statuses))} 1\n'
+        for each in ({"name": "", "image": "", "containerID": ""}, *statuses)
+    )
+
+
 def _stats(stored):
     """A pod's entry in its kubelet's summary, with all the fields that a real one has."""
     name, spec = stored["metadata"]["name"], stored["spec"]
-    used = (20 + int(name[-5:], 16) % 280) << 20
+    used = _used(name)
     times = {"time": "2026-01-02T00:00:00Z"}  # A reading at its start would be unmeasured.
     cpu = times | {"usageNanoCores": used // 8, "usageCoreNanoSeconds": used * 999}
     memory = times | dict.fromkeys(_MEMORY_FIELDS, used)

@@ -1,25 +1,22 @@
 """The continuous audit's memory and requests, on the made-up clusters of `cluster.py`.
 
-Every namespace is enforced and no pod is patched, so nearly every workload gets an Event.
+Every namespace is enforced and no pod is patched, so nearly every workload gets an Event. The store
+starts empty. Kubelets are read through the API server's proxy, so the cost of TLS is left out.
 """
 
 import json
 import os
 import re
 import subprocess
+import threading
 import time
 from collections import Counter
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import parse_qs, urlsplit
 
-import msgspec
-
-from tests.bench.cluster import LIMIT, Cluster, served
-from tests.capacity import clusters
-from tests.capacity.clusters import CREATED
+from tests.bench.cluster import LIMIT, served
+from tests.bench.enforced_cluster import EnforcedCluster
 from tests.support.chart import render
 from tests.support.served import PLIMSOLL
 from webhook.kube.quantity import Quantity
@@ -27,148 +24,82 @@ from webhook.kube.quantity import Quantity
 PASSES = 100
 SMALL = 1500
 """In pods."""
-REQUESTS = ("Reads", "Report writes", "Event writes")
-
-_OWN_LISTS = {
-    "/apis/openreports.io/v1alpha1/reports": "REPORTS",
-    "/apis/metrics.k8s.io/v1beta1/pods": "METRICS",
-}
+REQUESTS = ("Reads", "Store writes", "Report writes", "Event writes")
+_SECONDS_BETWEEN_KILLS = 3
 
 
 class Pass(NamedTuple):
     seconds: float
     """Of CPU, since the pass before."""
+    wall_seconds: int
     mebibytes: float
     peak_mebibytes: float
     requests: Counter
+    unread_nodes: int
 
 
-def largest_cluster(folder):
-    """Three passes, which must fit the pod's memory limit."""
+def memory_limit():
+    """The audit pod's, in MiB."""
     (container,) = render()["Deployment/plimsoll-audit"]["spec"]["template"]["spec"]["containers"]
-    limit = Quantity.parse(container["resources"]["limits"]["memory"]) // 1000 >> 20
-    passes = passes_over(LIMIT, 3, folder)
-    assert passes[-1].peak_mebibytes < limit, passes
-    return passes
+    return Quantity.parse(container["resources"]["limits"]["memory"]) // 1000 >> 20
+
+
+def largest_cluster():
+    cluster = EnforcedCluster(LIMIT)
+    assert len(cluster.workloads) >= 20_000
+    return cluster
 
 
 def small_cluster(folder):
-    """Many passes, over which memory must stay flat."""
-    passes = passes_over(SMALL, PASSES, folder)
+    """Many passes, over which memory must stay flat, and the writes must cease."""
+    passes = list(passes_over(EnforcedCluster(SMALL), PASSES, folder))
     assert passes[-1].peak_mebibytes < 1.1 * passes[9].peak_mebibytes, passes
+    assert not any(p.requests["Report writes"] + p.requests["Store writes"] for p in passes[10:])
     return passes
 
 
-def passes_over(pods, count, folder):
-    cluster, requests, passes, used = EnforcedCluster(pods), Counter(), [], 0
-    with (
-        served(cluster, folder, _handler(cluster, requests)) as kubeconfig,
-        _audit(kubeconfig) as process,
-    ):
-        for line in map(json.loads, process.stderr):
-            assert "cause" not in line, line
-            if line["message"] != "audited":
-                continue
+def passes_over(cluster, count, folder, *, with_kills=False):
+    """`with_kills` has a pod killed every few seconds of the last pass."""
+    used, stop = 0, threading.Event()
+
+    def kill_pods():
+        while not stop.wait(_SECONDS_BETWEEN_KILLS):
+            cluster.kill_a_pod()
+
+    with served(cluster, folder, cluster.handler()) as kubeconfig, _audit(kubeconfig) as process:
+        for number, line in enumerate(_audited(process), 1):
             assert sum(line["workloads"].values()) == len(cluster.workloads)
-            seconds = _cpu_seconds(process)
+            seconds, requests = _cpu_seconds(process), cluster.requests.copy()
+            cluster.requests.clear()
+            if number == 1:
+                assert min(requests["Report writes"], len(cluster.stores)) >= len(
+                    cluster.namespaces
+                )
             memory = (_mebibytes(process, field) for field in ("VmRSS", "VmHWM"))
-            passes.append(Pass(seconds - used, *memory, requests.copy()))
-            requests.clear()
+            unread = re.findall(r"no use was read from ([\d,]+) node", str(line["notes"]))
+            nodes = sum(int(each.replace(",", "")) for each in unread)
+            yield Pass(seconds - used, line["seconds"], *memory, requests, nodes)
             used = seconds
-            if len(passes) == count:
+            if with_kills and number == count - 1:
+                threading.Thread(target=kill_pods, daemon=True).start()
+            if number == count:
                 break
-    assert passes[0].requests["Report writes"] >= len(cluster.namespaces)
-    assert not any(each.requests["Report writes"] for each in passes[1:])
-    return passes
+        stop.set()
+        deadline = time.monotonic() + 30
+        while cluster.unanswered and time.monotonic() < deadline:
+            time.sleep(0.1)
 
 
-class EnforcedCluster(Cluster):
-    """It has the metrics API in place of kubelets, as the audit pod sees a cluster."""
-
-    def __init__(self, pods):
-        super().__init__(pods)
-        self.installation = clusters.installation()
-        self.installation.append({"metadata": {"name": "plimsoll-audit", "uid": "role"}})
-
-    def lists(self):
-        lists = super().lists()
-        path = "/apis/apps/v1/deployments"
-        return lists | {path: map(_with_own_uid, lists[path])}
-
-    def metrics(self):
-        """In one page, as metrics-server sends them."""
-        items = [msgspec.Raw(msgspec.json.encode(_pod_metrics(each))) for each in self._pods()]
-        return msgspec.json.encode({"metadata": {}, "items": items})
-
-    def summaries(self):
-        return ()
-
-
-def _with_own_uid(value):
-    value["metadata"]["uid"] = value["metadata"]["name"].zfill(36)
-    return value
-
-
-def _pod_metrics(pod):
-    kept = ("name", "namespace", "creationTimestamp", "labels")
-    metadata = {key: pod["metadata"][key] for key in kept}
-    usage = {"cpu": "25m", "memory": f"{20 + int(metadata['name'][-5:], 16) % 280}Mi"}
-    containers = [{"name": each["name"], "usage": usage} for each in pod["spec"]["containers"]]
-    return {"metadata": metadata, "timestamp": CREATED, "window": "15s", "containers": containers}
-
-
-def _handler(cluster, requests):
-    """Adds to the made-up API server the metrics API, a quiet watch, and writes."""
-    reports, metrics = {}, cluster.metrics()
-
-    class Handler(BaseHTTPRequestHandler):
-        def parse_request(self):
-            """Sends to the methods below what the made-up cluster does not serve."""
-            if not super().parse_request():
-                return False
-            if "watch=true" in self.path:
-                self.command = "WATCH"
-            elif self.command == "GET":
-                requests["Reads"] += 1
-                self.command = _OWN_LISTS.get(urlsplit(self.path).path, "GET")
-            return True
-
-        def do_WATCH(self):
-            time.sleep(5)
-            with suppress(ConnectionError):  # The audit may have been stopped meanwhile.
-                self._respond(b"")
-
-        def do_METRICS(self):
-            self._respond(metrics)
-
-        def do_REPORTS(self):
-            query = parse_qs(urlsplit(self.path).query)
-            start = int(query.get("continue", [0])[0])
-            end = start + int(query["limit"][0])
-            metadata = {"continue": str(end) if end < len(reports) else ""}
-            items = list(reports.values())[start:end]
-            self._respond(msgspec.json.encode({"metadata": metadata, "items": items}))
-
-        def do_PATCH(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            is_report = "/reports/" in self.path
-            requests["Report writes" if is_report else "Event writes"] += 1
-            if is_report:
-                reports[self.path] = msgspec.Raw(body)
-            self._respond(b"{}")
-
-        def _respond(self, body):
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-    return Handler
+def _audited(process):
+    for line in map(json.loads, process.stderr):
+        assert "cause" not in line, line
+        if line["message"] == "audited":
+            yield line
 
 
 @contextmanager
 def _audit(kubeconfig):
-    flags = ["--continuous", "--interval=1", "--no-kubelets", "--ops-port=0", "--page-port=0"]
+    flags = ["--continuous", "--interval=1", "--ops-port=0", "--page-port=0"]
     command = [PLIMSOLL, "audit", *flags, "--kubeconfig", kubeconfig]
     as_in_the_image = os.environ | {"MALLOC_ARENA_MAX": "2"}
     with subprocess.Popen(command, stderr=subprocess.PIPE, env=as_in_the_image) as process:
