@@ -212,7 +212,7 @@ def _gzipped(value):
 
 def _assert_results(cluster, kubeconfig):
     audit = _json([PLIMSOLL, "audit", "--format=json", "--kubeconfig", kubeconfig])
-    found = {row["name"]: (row["pods"], row["outcome"] == "denied") for row in audit["workloads"]}
+    found = {row["name"]: (row["pods"], _is_repaired(row)) for row in audit["workloads"]}
     assert found == {
         name: (replicas, any(map(_is_unequal, spec["containers"])))
         for _, name, replicas, spec in cluster.workloads
@@ -223,6 +223,10 @@ def _assert_results(cluster, kubeconfig):
     # A day's high-water mark settles memory, but one reading does not settle storage.
     assert {r["resource"] for r in risks if r["type"] == "unmeasured"} == {"ephemeral-storage"}
     assert audit["risks"]["limit-below-use"]
+
+
+def _is_repaired(row):
+    return any(each["field"] == "requests.memory" and each["was"] for each in row["patches"])
 
 
 def _is_unequal(written):
