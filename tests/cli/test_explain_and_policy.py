@@ -110,6 +110,7 @@ def test_show_prints_the_defaults_adjusted_to_the_maximum():
     assert yaml.safe_load(shown)["spec"]["containers"]["memory"]["limit"] == {
         "presence": "required",
         "default": "256Mi",
+        "growUpTo": "4Gi",
         "max": "256Mi",
     }
     assert plimsoll("policy", "validate", "-", input=shown).exit_code == 0

@@ -131,7 +131,8 @@ def test_the_last_good_policy_outlives_the_replicas(site, cause):
     assert default_memory(site, site.shop) == "200Mi"
     site.kill()
     replica = site.start()
-    assert replica.reported("plimsoll_fault", "policy", cause)
+    assert replica.metric("plimsoll_fault", part="policy", cause=cause)
+    eventually(lambda: replica.logged(part="policy", cause=cause))  # Lines are written in batches.
     assert default_memory(site, site.shop) == "200Mi"
     assert follows_the_policy(site)
     assert recovers(replica)

@@ -44,6 +44,7 @@ def upgrade(site):
     where = (f"--kubeconfig={site.api.kubeconfig}", f"--namespace={site.namespace}")
     # Earlier tests applied these without Helm, which would not adopt them.
     kinds = "clusterrole,clusterrolebinding,priorityclass,role,rolebinding"
+    kinds += ",validatingadmissionpolicy,validatingadmissionpolicybinding"
     site.api.kubectl("delete", kinds, "--all-namespaces", "-l", "app.kubernetes.io/name=plimsoll")
     yield partial(helm, "upgrade", "plimsoll", CHART, "--install", *where)
     helm("uninstall", "plimsoll", *where)
