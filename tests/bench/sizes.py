@@ -33,7 +33,7 @@ from webhook.workloads.auditor import audit
 from webhook.workloads.report import AuditOptions
 
 NAMESPACES, WORKLOADS_IN_EACH = 1000, 20
-KILLS, ROUNDS = 10, 11
+KILLS, ROUNDS = 10, 5
 _SAMPLE_SECONDS = 5 * MINUTE
 _CHURN = {
     "Nothing changes": (0, 0),
