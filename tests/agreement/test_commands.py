@@ -147,4 +147,4 @@ def test_passes_go_on_without_the_right_to_events(site, start_audit):
     audit = start_audit()
 
     assert audit.metric("plimsoll_audit_workloads", namespace=site.shop) == 1
-    assert audit.reported("plimsoll_fault", "audit-events", "forbidden")
+    eventually(lambda: audit.reported("plimsoll_fault", "audit-events", "forbidden"))

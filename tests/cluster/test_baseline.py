@@ -134,7 +134,7 @@ def test_a_baseline_restored_into_another_cluster_keeps_its_names(site):
     replica = site.install()
 
     assert (decision_for(site, old), decision_for(site, enforced)) == ("warned", "denied")
-    assert replica.reported("plimsoll_repairs_total", "baseline", "moved")
+    eventually(lambda: replica.reported("plimsoll_repairs_total", "baseline", "moved"))
 
 
 def test_the_installation_reads_from_outside_as_replicas_see_it(site):

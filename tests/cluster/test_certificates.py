@@ -153,7 +153,7 @@ def test_certificates_expire_while_the_cluster_is_off(site):
     replica = site.start()
 
     site.await_decision(site.shop, "denied")
-    assert replica.reported("plimsoll_repairs_total", "certificate", "expired")
+    eventually(lambda: replica.reported("plimsoll_repairs_total", "certificate", "expired"))
     expiry = x509.expiry(site.secret()["tls.crt"]).timestamp()
     assert replica.metric("plimsoll_serving_certificate_expiry_timestamp_seconds") == expiry
 

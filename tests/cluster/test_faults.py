@@ -60,7 +60,7 @@ def test_the_watches_die_silently(site):
         assert follows_the_policy(site)
 
     assert traffic.lost == []
-    assert replica.reported("plimsoll_faults_total", "watch-policy", "silent")
+    eventually(lambda: replica.reported("plimsoll_faults_total", "watch-policy", "silent"))
 
 
 def test_the_token_is_rotated(site):

@@ -126,7 +126,7 @@ def test_it_rides_out_an_api_server_and_a_prometheus_that_are_away(site, start_a
     web = deployment_with_pod(site, site.shop, "web")
     # The relay speaks TLS, so it is no Prometheus.
     audit = start_audit({"prometheus": {"url": f"http://127.0.0.1:{site.network.port}"}})
-    assert audit.reported("plimsoll_fault", "audit-prometheus", "failed")
+    eventually(lambda: audit.reported("plimsoll_fault", "audit-prometheus", "failed"))
     success = "plimsoll_audit_last_success_timestamp_seconds"
 
     site.api.stop()
