@@ -21,8 +21,9 @@ def check(pod: RuleInput) -> Iterator[Violation]:
 RULE = Rule(
     "heap",
     check,
-    broken_when="A memory limit is below the heap that `-Xmx`, `--max-old-space-size` or a literal "
-    "`GOMEMLIMIT` declares, in the command, the arguments or the environment. It only warns.",
+    broken_when="A memory limit is below the heap that `-Xmx`, `--max-old-space-size`, "
+    "`--maxmemory` or a literal `GOMEMLIMIT` declares, in the command, the arguments or the "
+    "environment. It only warns.",
     why="The runtime lets its heap grow to the declared size before it collects in earnest, so "
     "the container is killed when it reaches the limit.",
     broken="""\
