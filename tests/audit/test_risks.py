@@ -205,6 +205,8 @@ def test_pods_that_would_overfill_their_node_are_not_known_to_come_back(uses, po
     assert state(objects) == (expected, expected == "ready", 0)
     text = on_saved(objects, "audit").stdout
     assert ("Check that other nodes can take its pods" in text) == (expected == "unknown")
+    only_warned = enforced(*(running(f"p{n}") for n in range(pods)), spec={"mode": "warn"})
+    assert state(only_warned)[0] == expected
 
 
 def test_one_replica_that_was_not_read_leaves_the_workload_unmeasured(uses):

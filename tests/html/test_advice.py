@@ -71,7 +71,7 @@ def test_a_namespace_that_is_only_warned_is_not_called_enforced(show):
     row = opened(page, "namespaces", "shop")
     expect(row.locator("summary")).to_contain_text("Label it, to enforce the policy")
     expect(row).to_contain_text("namespace shop plimsoll.dev/mode=enforce")
-    expect(page.locator("#notes")).to_contain_text("leave out the patches of 1 workload")
+    expect(page.locator("body")).not_to_contain_text("leave out the patches")
 
 
 def test_warnings_that_no_label_ends_are_a_step(show):

@@ -5,7 +5,6 @@ from itertools import product
 
 import jsonpatch
 import pytest
-from msgspec.json import encode
 from msgspec.structs import replace
 
 from tests.support import objects
@@ -59,7 +58,7 @@ def test_sizes_pass_take_nothing_away_and_then_stay(spec, history, lower):
         pod, context = in_context(written, governing, namespace=namespace)
         today = decision(written, governing, namespace=namespace)
         usage = random_usage(choose, today.pod, history)
-        workload = Workload(REF, OwnerReference(), usage=usage, packed_pod=encode(pod))
+        workload = Workload(REF, OwnerReference(), usage=usage, packed_pod=Workload.pack(pod))
         workload.is_enforced = True
 
         result = recommend_for(pod, context, workload, {}, lower=lower)
@@ -81,7 +80,7 @@ def test_sizes_pass_take_nothing_away_and_then_stay(spec, history, lower):
                 if side == "limit" and after and resource != CPU:
                     assert after >= need.amount, written
         pod, context = in_context(fixed, governing, namespace=namespace)
-        workload.packed_pod = encode(pod)
+        workload.packed_pod = Workload.pack(pod)
         assert recommend_for(pod, context, workload, {}, lower=lower).changes == [], written
     assert passed > 10
     assert bool(lowered) == bool(lower and history)
@@ -96,7 +95,7 @@ FAILURE = replace(KILL, reason="Error", exit_code=137, is_at_limit=False)
 )
 def test_nothing_is_lowered_after_a_kill(kill, why):
     pod, context = in_context(objects.pod(objects.container(memory="4Gi/4Gi")))
-    workload = Workload(REF, OwnerReference(), packed_pod=encode(pod), scheduled_pods=2)
+    workload = Workload(REF, OwnerReference(), packed_pod=Workload.pack(pod), scheduled_pods=2)
     workload.usage[KILL.key].add_reading(100 << 20, 4 << 30)
     workload.usage[KILL.key].history = WEEK
     if kill:

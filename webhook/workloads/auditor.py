@@ -258,7 +258,7 @@ class _Auditor:
     def _decide(self, workload: Workload, pod: Pod, kind: WorkloadKind) -> PodDecisions | None:
         """Records the exceptions that match, and the error if there is no decision."""
         if self._options.for_sizing and not workload.packed_pod:
-            workload.packed_pod, workload.pod_kind = msgspec.json.encode(pod), kind
+            workload.packed_pod, workload.pod_kind = Workload.pack(pod), kind
         policy, namespace = self._policy, self._states[workload.ref.namespace]
         for container, role in pod.all_containers() if policy.exceptions else ():
             _, exceptions = policy.matching(container, role, pod.labels, namespace.outside_baseline)

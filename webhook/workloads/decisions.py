@@ -44,12 +44,12 @@ class DecisionSummary(Struct, frozen=True, gc=False):
     violations: tuple[Violation, ...]
     changes: tuple[Change, ...]
     unenforced_changes: Sequence[Change]
-    requests: Totals
     outage: Outage
     allowed_if_labelled: bool
+    requests: Totals
     sizes: Sizes
     quota: QuotaUse | None = None
-    """These two are what it gets once its namespace has left the baseline."""
+    """These three are what it gets once its namespace has the label."""
 
 
 class PodDecisions(Struct, gc=False):
@@ -80,9 +80,9 @@ def _summarize(decision: Decision, outage: OutageCase) -> DecisionSummary:
         tuple(decision.violations),
         tuple(decision.changes),
         decision.unenforced_changes or (),
-        scheduled_requests(decision.pod),
         outage.of(decision),
         decision.allowed,
+        scheduled_requests(decision.pod),
         sizes_of(decision.pod, added_limits(decision.changes)),
     )
 
@@ -147,6 +147,7 @@ class Decider:
         if namespace.is_waiting and (not summary.enforced or policy.reads_namespace_labels):
             labelled = self._summaries.get(pod, context(namespace.labelled), _summarize, outage)
             summary = replace(summary, allowed_if_labelled=labelled.allowed, sizes=labelled.sizes)
+            summary = replace(summary, requests=labelled.requests)
         if quotas:
             quota = self._quota_uses.get(pod, context(namespace.with_quotas), quota_use)
             summary = replace(summary, quota=quota)

@@ -1,5 +1,6 @@
 """The record of one workload: the decisions on its template and pods, its use and its risks."""
 
+import zlib
 from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
@@ -102,7 +103,7 @@ class Workload(Struct, gc=False):
     template_holder: WorkloadRef | None = None
     """The other object that its template is written in."""
     packed_pod: bytes = b""
-    """Its template or else one of its pods, as JSON, which takes a fifth of the memory."""
+    """Its template or else one of its pods, from `pack`, in a tenth of the memory."""
     pod_kind: WorkloadKind = POD
     """Of the object that the pod came in. These two are set only by a pass `for_sizing`."""
     learned: LearnedWorkload | None = None
@@ -130,7 +131,11 @@ class Workload(Struct, gc=False):
 
     @property
     def pod(self) -> Pod:
-        return msgspec.json.decode(self.packed_pod, type=Pod)
+        return msgspec.json.decode(zlib.decompress(self.packed_pod), type=Pod)
+
+    @staticmethod
+    def pack(pod: Pod) -> bytes:
+        return zlib.compress(msgspec.json.encode(pod), 1)
 
     @property
     def learned_keys(self) -> list[SizeKey]:

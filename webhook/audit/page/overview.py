@@ -28,7 +28,8 @@ def overview(report: AuditReport, sized: RecommendReport | None, made: datetime)
         notes.append("no sizes are recommended, as you may not list HorizontalPodAutoscalers")
     elif report.from_files and not report.has_autoscalers:
         scope.append("The recommended sizes assume no autoscalers, since the input holds none.")
-    if held_back := sum(bool(each.unenforced_changes) for each in report.workloads):
+    settled = (w for g in report.namespaces if not g.states.is_waiting for w in g.workloads)
+    if held_back := sum(bool(each.unenforced_changes) for each in settled):
         notes.append(
             f"the nodes' totals leave out the patches of {counted(held_back, 'workload')} in the "
             "mode warn or audit; before you enforce those, audit a --policy with mode: enforce"
