@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from urllib.parse import parse_qsl
 
 import pytest
@@ -343,7 +344,11 @@ def test_ctrl_c_does_not_wait_for_the_queries(tmp_path):
     with serving(respond) as url:
         dump = written(tmp_path, as_list(CLUSTER))
         command = [PLIMSOLL, "recommend", "--from", dump, "--prometheus", url]
-        with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        # A shell's background job ignores SIGINT, and so would its children.
+        as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, preexec_fn=as_in_a_terminal
+        ) as process:
             try:
                 assert asked.wait(60)
                 process.send_signal(signal.SIGINT)
