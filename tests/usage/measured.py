@@ -107,10 +107,10 @@ def storage_watched():
 def saved_with_kubelets(pods):
     """Gives a saved cluster kubelets, each with these stats."""
 
-    def request(_, path, **__):
-        return json.dumps({"pods": pods}).encode() if path.endswith("summary") else cadvisor(pods)
+    def pieces(path, **_):
+        yield json.dumps({"pods": pods}).encode() if path.endswith("summary") else cadvisor(pods)
 
-    with patch.object(SavedInventory, "client", SimpleNamespace(request=request)):
+    with patch.object(SavedInventory, "client", SimpleNamespace(pieces=pieces)):
         yield
 
 

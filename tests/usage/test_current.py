@@ -9,7 +9,7 @@ import pytest
 
 from tests.capacity.clusters import running
 from tests.support.objects import STORAGE, container
-from tests.usage.measured import api_server, oom_killed, stats, workload
+from tests.usage.measured import api_server, cadvisor, oom_killed, stats, workload
 from webhook.cluster.client import Client
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.stored_pod import StoredPod
@@ -19,7 +19,7 @@ from webhook.usage.kills import kills_of
 from webhook.usage.model import WorkloadUsage
 from webhook.usage.need import need_of
 from webhook.usage.sizes import POD_STORAGE, undo_patch_keeping_sizes
-from webhook.usage.sources import ReadRequest, UsageOptions
+from webhook.usage.sources import ContainerReading, PodReading, ReadRequest, UsageOptions
 
 API = WorkloadRef("shop", "Deployment", "api", "apps")
 MARKED = "one reading, the high-water mark of 2 days"
@@ -70,6 +70,15 @@ def test_the_peak_is_the_highest_working_set_of_any_replica(collect):
     memory = memory_of(usage)
     assert (str(memory.peak), memory.is_complete, memory.basis) == ("300Mi", True, MARKED)
     assert (collector.sources, collector.notes) == (["kubelets"], [])
+
+
+def test_a_mark_is_read_whole_wherever_a_piece_of_the_response_ends():
+    metrics = cadvisor([stats("api-0", app=300, proxy=20)])
+    for end in range(len(metrics)):
+        containers = {"app": ContainerReading(), "proxy": ContainerReading()}
+        reading = PodReading("shop", "api-0", containers=containers)
+        kubelets_module._add_marks({("shop", "api-0"): reading}, [metrics[:end], metrics[end:]])
+        assert [each.mark for each in containers.values()] == [300 << 20, 20 << 20]
 
 
 @pytest.mark.parametrize(

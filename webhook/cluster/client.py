@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 JSON = "application/json"
 APPLY = "application/apply-patch+yaml"
+PIECE_BYTES = 64 << 10
 CONNECT_TIMEOUT = 5.0
 TIMEOUT = 60.0
 
@@ -144,6 +145,13 @@ class Client:
         headers = {"Accept": JSON, "Accept-Encoding": "gzip", "Content-Type": content_type}
         with self._open(method, path, body, headers, timeout, query) as response:
             return response.data
+
+    def pieces(self, path: str, *, timeout: float) -> Iterator[bytes]:
+        """A long response's body, which is never all in memory."""
+        headers = {"Accept": JSON, "Accept-Encoding": "gzip"}
+        with self._open("GET", path, None, headers, timeout, {}) as response:
+            while piece := response.read(PIECE_BYTES):
+                yield piece
 
     @contextmanager
     def stream(self, path: str, *, timeout: float, **query: Any) -> Iterator[Iterator[bytes]]:

@@ -2,11 +2,12 @@
 
 import threading
 import time
+from collections.abc import Iterator
 
 import urllib3
 from msgspec.json import decode
 
-from webhook.cluster.client import CONNECT_TIMEOUT, ApiError, Client
+from webhook.cluster.client import CONNECT_TIMEOUT, PIECE_BYTES, ApiError, Client
 from webhook.cluster.credentials import Credentials
 from webhook.cluster.kubeconfig import Cluster
 from webhook.cluster.objects import collection
@@ -32,7 +33,7 @@ class KubeletClient:
             trust.certificate_authority_data = client.cluster.certificate_authority_data
         self._pool = make_pool(trust, Credentials())
 
-    def get(self, address: str, path: str, timeout: float) -> bytes:
+    def pieces(self, address: str, path: str, timeout: float) -> Iterator[bytes]:
         headers = {"Authorization": f"Bearer {self._current_token()}", "Accept-Encoding": "gzip"}
         try:
             with self._pool.urlopen(
@@ -46,8 +47,10 @@ class KubeletClient:
             ) as response:
                 if response.status != 200:
                     raise ClusterError(f"the kubelet responded with {response.status}")
-                body: bytes = response.read(MAX_RESPONSE_BYTES)
-                return body
+                for _ in range(MAX_RESPONSE_BYTES // PIECE_BYTES):
+                    if not (piece := response.read(PIECE_BYTES)):
+                        return
+                    yield piece
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 cause = "the cluster's CA did not sign its kubelet's certificate"

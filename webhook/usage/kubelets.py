@@ -3,6 +3,7 @@
 import re
 import time
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
@@ -28,8 +29,8 @@ MAX_REFUSALS = 2 * MAX_CONCURRENT
 """If so many fail alike before any succeeds, the other nodes are not tried."""
 
 _MARK = b"\ncontainer_memory_max_usage_bytes{"
-_SAMPLE = re.compile(r"\{(.*)\} ([0-9]{1,19}(?:\.[0-9]+)?(?:e\+[01][0-9])?)\b")
-_LABEL = re.compile(r'\b(container|namespace|pod)="([^"]*)"')
+_SAMPLE = re.compile(re.escape(_MARK) + rb"(.*)\} ([0-9]{1,19}(?:\.[0-9]+)?(?:e\+[01][0-9])?)\b")
+_LABEL = re.compile(r', ?(container|namespace|pod)="([^"]*)"')
 _REFUSED = "reading a kubelet needs `get` on nodes/proxy"
 
 
@@ -110,14 +111,14 @@ class Kubelets:
             return
         timeout = min(MAX_SECONDS_PER_NODE, max(seconds_left, 1))
 
-        def get(path: str) -> bytes:
+        def get(path: str) -> Iterator[bytes]:
             if self._direct:
-                return self._direct.get(request.nodes[node], path, timeout)
+                return self._direct.pieces(request.nodes[node], path, timeout)
             proxy = f"/api/v1/nodes/{quote(node, safe='')}/proxy"
-            return self._client.request("GET", proxy + path, timeout=timeout)
+            return self._client.pieces(proxy + path, timeout=timeout)
 
         try:
-            pods = _decode(get("/stats/summary")).pods
+            pods = _decode(b"".join(get("/stats/summary"))).pods
         except DECODE_ERRORS:
             self._failures["the kubelet's summary could not be read"].append(node)
             return
@@ -145,14 +146,15 @@ def _cause(error: ClusterError) -> str:
     return str(error)
 
 
-def _add_marks(readings: dict[tuple[str, str], PodReading], metrics: bytes) -> None:
-    """Only one family of the megabyte of text is parsed."""
-    first = metrics.find(_MARK)
-    lines = (
-        metrics[first : metrics.find(b"\n", metrics.rfind(_MARK) + 1) + 1] if first >= 0 else b""
-    )
-    for labels, value in _SAMPLE.findall(lines.decode(errors="replace")):
-        named, mark = dict(_LABEL.findall(labels)), int(float(value))
+def _add_marks(readings: dict[tuple[str, str], PodReading], metrics: Iterable[bytes]) -> None:
+    """Only one family of the megabyte of text is kept and parsed."""
+    samples, cut_line = [], b""
+    for piece in metrics:
+        text, cut_line = cut_line + piece, piece[piece.rfind(b"\n") :]
+        if (first := text.find(_MARK)) >= 0:
+            samples += _SAMPLE.findall(text, first, text.rfind(b"\n"))
+    for labels, value in samples:
+        named, mark = dict(_LABEL.findall("," + labels.decode(errors="replace"))), int(float(value))
         pod = readings.get((named.get("namespace", ""), named.get("pod", "")))
         if pod and not named.get("container"):
             pod.mark = max(mark, pod.mark or 0)
