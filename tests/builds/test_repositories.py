@@ -488,3 +488,108 @@ def test_since_from_a_folder_hides_old_violations_and_needs_a_revision(tree, mon
         assert (done.exit_code, "request-equals-limit" in done.stdout) == (0, False)
         assert "4 violations no worse than in HEAD" in done.stdout
     assert "cannot find" in check(".", "--since=--gone").stderr
+
+
+@pytest.fixture
+def with_submodules(tree, tmp_path):
+    """A denied base in a submodule of a submodule, and an overlay of it."""
+    tree.write({f"../inner/{name}": content for name, content in DENIED_BASE.items()})
+    tree.write({"../outer/loose.yaml": deployment("loose", app=UNEQUAL)})
+    tree.write(overlay("prod", "../outer/inner/base"))
+    submodule = "-c", "protocol.file.allow=always", "submodule"
+    for folder, inside in (("inner", None), ("outer", "inner"), ("repository", "outer")):
+        git("init", tmp_path / folder)
+        if inside:
+            git("-C", tmp_path / folder, *submodule, "add", tmp_path / inside)
+        git("-C", tmp_path / folder, "add", ".")
+        git("-C", tmp_path / folder, "commit", "-m", "old")
+    git(*submodule, "update", "--init", "--recursive")
+    return tree
+
+
+@pytest.mark.parametrize("is_in_hook", [False, True])
+@pytest.mark.parametrize(("cwd", "path"), [(".", "."), (".", "prod"), ("outer", ".")])
+def test_since_compares_a_submodule_with_its_earlier_commit(
+    with_submodules, monkeypatch, cwd, path, is_in_hook
+):
+    monkeypatch.chdir(cwd)
+    if is_in_hook:
+        folder = subprocess.check_output(["git", "rev-parse", "--absolute-git-dir"], text=True)
+        monkeypatch.setenv("GIT_DIR", folder.strip())
+
+    assert (check(path).exit_code, check(path, "--since=HEAD").exit_code) == (1, 0)
+
+    monkeypatch.delenv("GIT_DIR", raising=False)
+    with_submodules.write({"outer/inner/base/api.yaml": deployment(app=WORSE)})
+    git("-C", with_submodules.top / "outer/inner", "commit", "-am", "worse")
+    assert check(path, "--since=HEAD").exit_code == 1
+
+
+def test_since_names_a_submodule_whose_earlier_commit_is_not_fetched(with_submodules):
+    git("update-index", "--cacheinfo", f"160000,{'1' * 40},outer")
+    git("commit", "-m", "elsewhere")
+
+    done = check(".", "--since=HEAD")
+
+    assert done.exit_code == 1
+    assert "outer: this submodule's commit in HEAD is not fetched" in done.stdout
+
+
+def _application(name, source):
+    kind = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application"}
+    return kind | {"metadata": {"name": name}, "spec": {"source": source}}
+
+
+def _flux_kustomization(name, **spec):
+    kind = {"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization"}
+    source = {"sourceRef": {"kind": "GitRepository", "name": "flux-system"}}
+    return kind | {"metadata": {"name": name}, "spec": source | spec}
+
+
+def test_names_outside_ascii_mean_the_same_in_any_locale(tree):
+    policy = {"apiVersion": "plimsoll.dev/v1alpha1", "kind": "ResourcePolicy", "spec": {}}
+    builds = [{"chart": "é/shop", "values": ["é.yaml"]}, {"overlay": "bé"}]
+    settings = {"policy": "pé.yaml", "exclude": ["cassé"], "builds": builds}
+    helm = {"valueFiles": ["/é.yaml"], "parameters": [{"name": "owner", "value": "é"}]}
+    dependencies = [{"name": "shop", "version": "1.0.0", "repository": "file://../é/shop"}]
+    tree.write({".plimsoll.yaml": settings, "pé.yaml": policy, "cassé/a.yaml": "apiVersion: ["})
+    tree.write({f"é/{name}": content for name, content in SHOP.items()})
+    tree.write({"é/shop/templates/é.yaml": template("fixed", app=json.dumps(equal("1Gi")))})
+    tree.write({"é.yaml": {"resources": WORSE}, "flé/é.yaml": DENIED, "bé/é.yaml": DENIED})
+    tree.write({"bé/kustomization.yaml": {"resources": ["é.yaml"]}} | overlay("prod", "../bé"))
+    tree.write({"all/Chart.yaml": yaml.safe_load(CHART) | {"dependencies": dependencies}})
+    tree.write({"argo.yaml": _application("a", {"path": "é/shop", "helm": helm})})
+    tree.write({"flux.yaml": _flux_kustomization("f", path="flé")})
+
+    def outcome(**environment):
+        script = "from webhook.cli.main import main; main()"
+        command = [sys.executable, "-c", script, "check", ".", "--diff", "--format=json"]
+        done = subprocess.run(command, env=os.environ | environment, capture_output=True)
+        assert b"Traceback" not in done.stderr, done.stderr.decode()
+        changes = [line for line in done.stdout.split(b"\n") if line.startswith((b"+ ", b"- "))]
+        report = json.loads(done.stderr)
+        counts = [len(report[key]) for key in ("results", "errors", "unchecked")]
+        return done.returncode, counts, sorted(changes)
+
+    in_utf8 = outcome(PYTHONUTF8="1")
+    assert in_utf8[0] == 1
+    assert outcome(LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0") == in_utf8
+
+
+def test_a_deployed_kustomization_may_hold_any_character(tree):
+    notes = {"rocket": "\U0001f680", "count": "3", "yes": "y", "number": "1e3"}
+    kustomization = {"resources": ["api.yaml"], "commonAnnotations": notes}
+    dumped = yaml.safe_dump(kustomization, default_style='"')
+    tree.write({"app/api.yaml": DENIED, "app/kustomization.yaml": dumped})
+    tree.write({"flux.yaml": _flux_kustomization("f", path="app", targetNamespace="shop")})
+
+    assert outcomes(tree.report(".")) == {"app for Kustomization f": False}
+
+
+def test_a_nul_in_an_argument_for_helm_is_an_error(tree):
+    source = {"path": "shop", "helm": {"releaseName": "a\0"}}
+    tree.write(SHOP | {"argo.yaml": _application("a", source)})
+
+    done = check(".")
+
+    assert (done.exit_code, "helm cannot be run" in done.output) == (2, True)

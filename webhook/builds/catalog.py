@@ -23,6 +23,7 @@ from webhook.builds.sources import (
     KUSTOMIZATION_FILES,
     SourceFiles,
     folders_above,
+    for_os,
     is_chart,
     is_helmfile,
     is_source,
@@ -107,11 +108,10 @@ class Catalog:
         entries: dict[Kustomization, BuildEntry] = {}
         for entry in (each for each in self.repository.config.builds if each.overlay):
             top = self.repository.config_folder
-            folders = [
-                os.path.join(top, each)
-                for each in glob(entry.overlay, root_dir=top, recursive=True)
-            ]
-            found = [each for each in map(self.kustomizations.get, folders) if each]
+            folders = glob(for_os(entry.overlay), root_dir=top, recursive=True)
+            found = list(
+                filter(None, (self.kustomizations.get(os.path.join(top, f)) for f in folders))
+            )
             if not found and self.repository.is_current:
                 raise InputError(f"there is no overlay at {quoted(entry.overlay)}", CONFIG_FILE)
             entries |= dict.fromkeys(found, entry)

@@ -16,7 +16,7 @@ from webhook.builds.helm.values import VALUES_FILE
 from webhook.builds.plain import PlainFiles
 from webhook.builds.repository import name_in_url
 from webhook.builds.snippets import Snippet, snippets_in_string
-from webhook.builds.sources import is_chart, is_within, kustomization_in
+from webhook.builds.sources import for_os, is_chart, is_within, kustomization_in, path_in
 from webhook.errors import InputError
 from webhook.manifests.objects import Object
 from webhook.manifests.reader import Document, scan
@@ -70,7 +70,8 @@ class DeployerReader:
         added["namespace"] = self._spec.get("targetNamespace")
         if not kustomization_in(folder):
             entries = self._catalog.entries(folder, is_recursive=True, with_overlays=True)
-            added["resources"] = [os.path.relpath(entry, folder) for entry in entries]
+            names = (os.fsencode(os.path.relpath(entry, folder)) for entry in entries)
+            added["resources"] = [name.decode(errors="surrogateescape") for name in names]
             if not added["resources"]:
                 return None
         build = self._catalog.deployed_overlay(folder, self._snippet("spec"), added)
@@ -108,7 +109,7 @@ class DeployerReader:
         target = text_at(spec, "targetNamespace")
         name = text_at(spec, "releaseName") or f"{target}-{self._name}".removeprefix("-")
         namespace = target or text_at(self._found.value, "metadata", "namespace")
-        files = [os.path.join(self._top, text_at(each)) for each in list_at(chart, "valuesFiles")]
+        files = [path_in(self._top, text_at(each)) for each in list_at(chart, "valuesFiles")]
         # Flux's valuesFiles take the place of the chart's values.yaml.
         uses_defaults = not files or os.path.join(folder, VALUES_FILE) in map(
             os.path.normpath, files
@@ -160,7 +161,7 @@ class DeployerReader:
             start, name = (
                 (self._top, name.partition("/")[2]) if name[:1] in "$/" else (folder, name)
             )
-            path = os.path.join(start, name)
+            path = path_in(start, name)
             if os.path.exists(path) or not helm.get("ignoreMissingValueFiles"):
                 files.append(path)
         inline = snippets_in_string(options, ("values",))
@@ -178,7 +179,7 @@ class DeployerReader:
         return build
 
     def _chart(self, folder: str, values_files: list[str], release: Release) -> Chart:
-        paths = [os.path.realpath(file.replace("\0", "")) for file in values_files]
+        paths = [os.path.realpath(file) for file in values_files]
         found = [path for path in paths if is_within(path, self._top) and os.path.isfile(path)]
         build = self._catalog.new_chart(folder, found, release)
         if found != paths:
@@ -198,7 +199,7 @@ class DeployerReader:
         names = self._catalog.repository.names if url else ()
         if names and name_in_url(url) not in names:
             return None
-        folder = os.path.realpath(os.path.join(self._top, path.lstrip("/").replace("\0", "")))
+        folder = os.path.realpath(path_in(self._top, path.lstrip("/")))
         return folder if is_within(folder, self._top) and os.path.isdir(folder) else None
 
     def _referred(self, reference: Any) -> Any:
@@ -217,4 +218,4 @@ class DeployerReader:
 
 def _matches(name: str, pattern: str) -> bool:
     """Argo CD's patterns may list several, as in `{a.yaml,b/*}`."""
-    return any(fnmatch(name, each.strip()) for each in pattern.strip("{}").split(","))
+    return any(fnmatch(name, each.strip()) for each in for_os(pattern).strip("{}").split(","))

@@ -10,7 +10,7 @@ from webhook.builds.deployers import DeployerReader
 from webhook.builds.fields import leaves, mapping_at, text_at
 from webhook.builds.plain import PlainFiles
 from webhook.builds.programs import in_parallel
-from webhook.builds.sources import CHART_FILE, DEPLOYERS, mentions_deployer
+from webhook.builds.sources import CHART_FILE, DEPLOYERS, mentions_deployer, path_in
 from webhook.manifests.objects import Object
 
 _MAX_DEPTH = 10
@@ -75,7 +75,7 @@ class Deployments:
                         rendering.locate(found.place, ()).file,
                     )
                     paths = (text_at(each).strip("./") for each in _sources(found))
-                    self.lookalikes |= {os.path.join(top, path): file for path in paths if path}
+                    self.lookalikes |= {path_in(top, path): file for path in paths if path}
         return deployed
 
     def _mentions_deployer(self, file: str) -> bool:

@@ -29,6 +29,8 @@ def run(command: Sequence[str], stdin: bytes = b"", **variables: str) -> bytes:
         raise InputError(f"{program} did not finish in {MAX_SECONDS} seconds") from error
     except OSError as error:
         raise InputError(f"{program} cannot be run: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{program} cannot be run: an argument holds a NUL character") from error
     if done.returncode:
         raise InputError(f"{program} failed: {_message(done.stderr) or f'exit {done.returncode}'}")
     if len(done.stdout) > MAX_BYTES:

@@ -14,10 +14,12 @@ from webhook.builds.sources import (
     DEPLOYERS,
     HEADER,
     folders_above,
+    for_os,
     in_real_folder,
     is_repository,
     is_source,
     is_within,
+    path_in,
 )
 from webhook.errors import InputError
 from webhook.manifests.objects import SourceLocation
@@ -31,6 +33,8 @@ CONFIG_FILE = ".plimsoll.yaml"
 
 _GENERATED = rb"(?im)^#.*(do not edit|@generated|\b(auto-?generated|generated (by|from|file))\b)"
 _SOPS = rb'(?m)^sops:|^\s*"sops": *\{'
+_SET_FOR_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+"""They would point Git at the hook's own repository, even from within a submodule."""
 
 
 class BuildEntry(Struct, forbid_unknown_fields=True, rename="camel"):
@@ -57,7 +61,9 @@ def git(top: str, *arguments: str, stdin: str = "", **environment: str) -> str |
     """What it prints. None if it fails, or is not installed."""
     import subprocess
 
-    command, variables = ["git", "-C", top, *arguments], {**os.environ, **environment}
+    command = ["git", "-C", top, *arguments]
+    variables = {name: each for name, each in os.environ.items() if name not in _SET_FOR_HOOKS}
+    variables |= environment
     try:
         done = subprocess.run(command, input=os.fsencode(stdin), env=variables, capture_output=True)
     except OSError:
@@ -71,7 +77,7 @@ class Repository:
     def __init__(self, paths: Sequence[str], original: "Repository | None" = None) -> None:
         """A copy of an earlier revision takes its settings from the `original`."""
         self._top_of_folder = cache(_top_of_folder)
-        self.ignored = cache(_ignored)
+        self._ignored = cache(ignored_in)
         self.paths = {os.path.realpath(path) for path in paths if path != "-"}
         self.tops = sorted({top for path in paths if (top := self.top_of(path))})
         outside = [os.path.realpath(path) for path in paths if not self.top_of(path)]
@@ -99,7 +105,7 @@ class Repository:
         return os.path.relpath(in_real_folder(name), top) if top and name != STDIN else name
 
     def in_config(self, path: str) -> str:
-        return os.path.normpath(os.path.join(self.config_folder, path))
+        return os.path.normpath(path_in(self.config_folder, path))
 
     @cached_property
     def names(self) -> set[str]:
@@ -122,7 +128,7 @@ class Repository:
     def is_ignored(self, path: str) -> bool:
         """Whether Git ignores a file or a folder, given its real folder and its name."""
         top = self._top_of_folder(os.path.dirname(path))
-        return top is not None and path in self.ignored(top)
+        return top is not None and path in self._ignored(top)
 
     def is_within_ignored(self, path: str) -> bool:
         return any(map(self.is_ignored, (path, *folders_above(path))))
@@ -143,7 +149,7 @@ class Repository:
 
         try:
             return GitIgnoreSpec.from_lines(
-                re.sub(r"^(!?)\./", r"\1/", each) for each in self.config.exclude
+                re.sub(r"^(!?)\./", r"\1/", for_os(each)) for each in self.config.exclude
             )
         except ValueError as error:
             raise InputError(f"exclude: {error}", CONFIG_FILE) from error
@@ -198,7 +204,7 @@ def _top_of_folder(folder: str) -> str | None:
     return os.getcwd() if os.getcwd() in above and os.path.exists(CONFIG_FILE) else None
 
 
-def _ignored(top: str) -> set[str]:
+def ignored_in(top: str) -> set[str]:
     return _listed(top, "--ignored", "--directory")
 
 

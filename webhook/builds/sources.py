@@ -41,6 +41,15 @@ def is_repository(folder: str) -> bool:
     return os.path.exists(os.path.join(folder, ".git"))
 
 
+def for_os(text: str) -> str:
+    """A path or an argument from YAML. Kustomize and helm keep it in UTF-8, whatever the locale."""
+    return os.fsdecode(text.encode(errors="surrogateescape"))
+
+
+def path_in(folder: str, reference: str) -> str:
+    return os.path.join(folder, for_os(reference.replace("\0", "")))
+
+
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
 

@@ -1,6 +1,7 @@
 """For `--since`: lets through the violations that an earlier revision had too."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import chdir, suppress
@@ -8,8 +9,8 @@ from functools import partial
 from tempfile import TemporaryDirectory
 
 from webhook.builds.helm.templates import template_of
-from webhook.builds.repository import git
-from webhook.builds.sources import is_within
+from webhook.builds.repository import git, ignored_in
+from webhook.builds.sources import is_repository, is_within
 from webhook.check.files import ManifestFiles
 from webhook.check.inputs import Inputs, WorkloadManifest
 from webhook.check.report import CheckReport, CheckResult, check_workloads
@@ -17,6 +18,8 @@ from webhook.engine.excuses import allow_existing_violations
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
 from webhook.text import counted, printable, quoted
+
+_SUBMODULE = r"(?:^|\0)160000 (\w+) 0\t([^\0]+)"
 
 
 class Revision:
@@ -35,7 +38,14 @@ class Revision:
         if all(result.decision.allowed for result in report.results):
             return
         with TemporaryDirectory(prefix="plimsoll-") as folder:
-            top = self._check_out(os.path.realpath(folder))
+            top = os.path.join(os.path.realpath(folder), "top")
+            for missing in _check_out(self._top, self._tree, top):
+                if missing == self._top:
+                    raise InputError(f"git cannot check out {quoted(self._name)}")
+                cause = (
+                    f"this submodule's commit in {self._name} is not fetched, so all in it is new"
+                )
+                report.notes.append(printable(f"{os.path.relpath(missing)}: {cause}"))
             cwd = os.getcwd() if is_within(os.getcwd(), self._top) else self._top
             os.makedirs(cwd_in_copy := top + cwd.removeprefix(self._top), exist_ok=True)
             moved = {
@@ -74,21 +84,29 @@ class Revision:
             else os.path.relpath(real, cwd)
         )
 
-    def _check_out(self, folder: str) -> str:
-        """Through an index of its own, so that nothing in the repository changes."""
-        top, index = os.path.join(folder, "top"), os.path.join(folder, "index")
-        os.makedirs(os.path.join(top, ".git"))
-        for command in (["read-tree", self._tree], ["checkout-index", "--all", f"--prefix={top}/"]):
-            if git(self._top, *command, GIT_INDEX_FILE=index) is None:
-                raise InputError(f"git cannot check out {quoted(self._name)}")
-        # Git does not have the dependencies of charts, so today's stand in.
-        for path in self._files.repository.ignored(self._top):
-            copy = top + path.removeprefix(self._top)
-            if "charts" in path.split(os.sep)[-2:] and is_within(os.path.realpath(copy), top):
-                with suppress(OSError):
-                    os.makedirs(os.path.dirname(copy), exist_ok=True)
-                    os.symlink(path, copy)
-        return top
+
+def _check_out(repository: str, revision: str, top: str) -> list[str]:
+    """Copies a revision, with its submodules as they were. Returns those that Git could not copy.
+
+    It goes through an index of its own, so that nothing in the repository changes.
+    """
+    os.makedirs(os.path.join(top, ".git"))
+    run = partial(git, repository, GIT_INDEX_FILE=os.path.join(top, ".git", "index"))
+    for command in (["read-tree", revision], ["checkout-index", "--all", f"--prefix={top}/"]):
+        if run(*command) is None:
+            return [repository]
+    missing = []
+    for commit, name in re.findall(_SUBMODULE, run("ls-files", "--stage", "-z") or ""):
+        if is_repository(submodule := os.path.join(repository, name)):
+            missing += _check_out(submodule, commit, os.path.join(top, name))
+    # Git does not have the dependencies of charts, so today's stand in.
+    for path in ignored_in(repository):
+        copy = top + path.removeprefix(repository)
+        if "charts" in path.split(os.sep)[-2:] and is_within(os.path.realpath(copy), top):
+            with suppress(OSError):
+                os.makedirs(os.path.dirname(copy), exist_ok=True)
+                os.symlink(path, copy)
+    return missing
 
 
 def _identity(workload: WorkloadManifest) -> object:

@@ -23,9 +23,11 @@ from webhook.builds.sources import (
     CHART_FILE,
     SourceFiles,
     files_under,
+    for_os,
     is_source,
     is_within,
     kustomization_in,
+    path_in,
 )
 from webhook.errors import InputError
 from webhook.manifests.objects import Object, Position, SourceLocation
@@ -85,8 +87,8 @@ class Chart(Build):
         found = [("", self.folder)]
         for place, folder in found:
             for name, other in local_dependencies(folder, self.sources).items():
-                if name not in place.split(os.sep)[1::2]:  # Or else it is a cycle.
-                    found.append((os.path.join(place, "charts", name), other))
+                if for_os(name) not in place.split(os.sep)[1::2]:  # Or else it is a cycle.
+                    found.append((path_in(place, f"charts/{name}"), other))
         return found[1:]
 
     def render(self, relocate: Relocate = str) -> Rendering:
@@ -112,11 +114,11 @@ class Chart(Build):
             # helm reads --values as CSV, so the quotes keep a comma in a path from splitting it.
             quoted = ['"{}"'.format(file.replace('"', '""')) for file in files]
             command = [
-                *("helm", "template", f"--namespace={self.release.namespace}"),
+                *("helm", "template", for_os(f"--namespace={self.release.namespace}")),
                 *(f"--values={file}" for file in quoted),
-                *self.release.flags,
+                *map(for_os, self.release.flags),
                 *flags,
-                *("--", self.release.name, self._assembled(relocate, scratch)),
+                *("--", for_os(self.release.name), self._assembled(relocate, scratch)),
             ]
             return RenderedChart(self, programs.run(command, stdin))
 
@@ -185,10 +187,10 @@ class RenderedChart(Rendering):
         chart = self.values.charts.get(subchart_names)
         sources = self.values.sources
         if rest and chart and chart.folder:
-            path = os.path.join(chart.folder, "templates", rest)
+            path = path_in(chart.folder, f"templates/{rest}")
             template = Document(sources.name(path), as_utf8(sources.read(path)))
             return templates.locate_in_template(template, found.place, field)
-        path = os.path.join(self.values.charts[()].folder or "", name.partition("/")[2])
+        path = path_in(self.values.charts[()].folder or "", name.partition("/")[2])
         return templates.locate_in_output(sources.name(path), found.place, field)
 
     def _in_values(self, found: Object, field: FieldPath) -> Position | None:

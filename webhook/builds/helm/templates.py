@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 
+from webhook.builds.sources import for_os
 from webhook.errors import InputError
 from webhook.manifests.objects import Position, SourceLocation, locate_in_place
 from webhook.manifests.reader import Document, as_utf8, read_file
@@ -58,7 +59,7 @@ class PipedTemplates:
         name = template_of(place.document)
         if name is None:
             return locate_in_place(place, field)
-        if template := self._read(name):
+        if template := self._read(for_os(name)):
             return locate_in_template(template, place, field)
         return locate_in_output(name, place, field)
 

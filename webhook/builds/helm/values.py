@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from webhook.builds.fields import field_at, list_at, mapping_at, text_at
 from webhook.builds.snippets import Snippet
-from webhook.builds.sources import CHART_FILE, SourceFiles, is_chart
+from webhook.builds.sources import CHART_FILE, SourceFiles, is_chart, path_in
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.manifests.objects import Position
@@ -128,7 +128,7 @@ def local_dependencies(folder: str, sources: SourceFiles) -> dict[str, str]:
     found = {}
     for each in list_at(_metadata(folder, sources), "dependencies"):
         scheme, _, path = text_at(each, "repository").partition("://")
-        other = os.path.realpath(os.path.join(folder, path.replace("\0", "")))
+        other = os.path.realpath(path_in(folder, path))
         if (
             scheme == "file"
             and is_chart(other)

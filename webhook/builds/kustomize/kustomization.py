@@ -10,11 +10,7 @@ from msgspec import Struct
 
 from webhook.builds.fields import leaves, list_at, mapping_at, text_at
 from webhook.builds.snippets import Snippet, snippets_in_file, snippets_in_string
-from webhook.builds.sources import (
-    SourceFiles,
-    files_under,
-    kustomization_in,
-)
+from webhook.builds.sources import SourceFiles, files_under, kustomization_in, path_in
 
 _PLUGIN_LISTS = ("transformers", "generators", "validators")
 _FOLDER_LISTS = ("resources", "bases", "components", *_PLUGIN_LISTS)
@@ -133,7 +129,7 @@ class Kustomization:
         if list_at(self.fields, "helmCharts"):
             home = self._path(text_at(self.fields, "helmGlobals", "chartHome") or "charts")
             for name in (text_at(each, "name") for each in self.fields["helmCharts"]):
-                for folder in glob(f"{escape(os.path.join(home, name))}*"):
+                for folder in glob(f"{escape(path_in(home, name))}*"):
                     paths |= files_under(folder)
         return {*included, *filter(os.path.isfile, (self.file, *paths))}
 
@@ -175,7 +171,7 @@ class Kustomization:
                 yield Patch(snippet, {})
 
     def _path(self, reference: str) -> str:
-        return os.path.normpath(os.path.join(self.folder, reference.replace("\0", "")))
+        return os.path.normpath(path_in(self.folder, reference))
 
 
 def standalone(

@@ -5,7 +5,6 @@ that has the very value that it printed. A mistake here can misplace a finding. 
 decision or damage a build, since both rest on what kustomize prints.
 """
 
-import json
 import os
 import re
 import shutil
@@ -13,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import yaml
 from msgspec import Struct
 
 from webhook.builds import programs
@@ -24,7 +24,7 @@ from webhook.builds.kustomize.helm_guard import REFUSAL, guard_flag
 from webhook.builds.kustomize.kustomization import Kustomization, Patch, with_fields
 from webhook.builds.kustomize.layers import KustomizeLayer, layers_of_patch
 from webhook.builds.repository import CONFIG_FILE
-from webhook.builds.sources import SourceFiles, kustomization_in
+from webhook.builds.sources import SourceFiles, kustomization_in, path_in
 from webhook.errors import InputError
 from webhook.manifests.objects import Object, Position, SourceLocation, objects_in
 from webhook.manifests.reader import first_document
@@ -46,7 +46,7 @@ class Overlay(Build):
 
     def __init__(self, kustomization: Kustomization, sources: SourceFiles) -> None:
         folder = kustomization.folder
-        listed = (os.path.join(folder, each) for each in kustomization.added.get("resources", ()))
+        listed = (path_in(folder, each) for each in kustomization.added.get("resources", ()))
         entries = [kustomization.file, *(kustomization_in(each) or each for each in listed)]
         super().__init__(folder, sources, set(map(os.path.realpath, entries)))
         self.kustomization = kustomization
@@ -65,7 +65,9 @@ class Overlay(Build):
         with copy_of(files, {}) as again:
             file = Path(again(relocate(kustomization.file)))
             fields = first_document(file.read_bytes(), "").value if file.exists() else None
-            file.write_text(json.dumps(with_fields(mapping_at(fields), kustomization.added)))
+            fields = with_fields(mapping_at(fields), kustomization.added)
+            # Not JSON: kustomize cannot read the pair of escapes that it has for an emoji.
+            file.write_text(yaml.safe_dump(fields, default_style='"', sort_keys=False))
             scratch = again("")
             guard = [guard_flag(scratch)] if pulls_charts else []
             return self._build(str(file.parent), *guard, TMPDIR=scratch)
