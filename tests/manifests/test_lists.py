@@ -32,7 +32,8 @@ def every_list_is_large(monkeypatch):
 
 def read_and_edit(text, split_lists):
     found, splices = [], []
-    documents = list(reader.scan(text.encode(), "list", split_lists=split_lists))
+    parts = reader.parts(text.encode(), "list", split_lists=split_lists)
+    documents = [document for part in parts for document in part]
     for document in documents:
         value, document.value = document.value, None
         objects = list(objects_in(SourceLocation(document), value))

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from webhook.check.inputs import Inputs, WorkloadManifest
+from webhook.check.contents import WorkloadManifest
+from webhook.check.inputs import Inputs
 from webhook.engine.decision import Decision
 from webhook.engine.findings import PodWarning
 from webhook.engine.simulate import plan_fixes

@@ -1,8 +1,9 @@
 """Finds the files that some paths name, and reads each of them once."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, groupby
 from typing import TYPE_CHECKING, Self
 
 from webhook.builds.repository import CONFIG_FILE, Repository
@@ -14,12 +15,14 @@ from webhook.builds.sources import (
     looks_like_manifest,
     mentions_deployer,
 )
+from webhook.check.contents import Contents
 from webhook.check.inputs import Inputs, some_of
 from webhook.check.other_kinds import may_make_pods, other_tool, unused_values
+from webhook.check.parallel import spread, usable_cores
 from webhook.errors import InputError
 from webhook.manifests.objects import Locator, locate_in_place
-from webhook.manifests.parser import ParseCache
-from webhook.manifests.reader import STDIN, display_name, read_file
+from webhook.manifests.parser import ParseCache, parse
+from webhook.manifests.reader import STDIN, display_name, parts, read_file
 from webhook.policy.policy import Policy
 from webhook.text import printable
 
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from webhook.builds.discovery import Discovery
 
 _PARALLEL_BYTES = 256 << 10
+_BATCH_BYTES = 32 << 10
 
 
 class ManifestFiles:
@@ -49,7 +53,6 @@ class ManifestFiles:
         self.with_fragments = False
         """Whether the `resources` in Helm values and in operators' objects count as workloads."""
         self._release = release or "release-name"  # As in `helm template`.
-        self._split_lists = False
         self._read_errors: list[InputError] = []
         self._unchecked: list[InputError] = []
         self._left_out: list[str] = []
@@ -67,9 +70,11 @@ class ManifestFiles:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        """As if the data had come on standard input, so fixing it writes no file."""
+        """As if the data had come on standard input, so fixing it writes no file.
+
+        With no `paths`, it is read in one process, and in the way that takes the least memory.
+        """
         files = cls()
-        files._split_lists = True  # It takes less memory, and more time.
         files.with_fragments = True
         files.contents[STDIN], files._found["-"], files._names["-"] = data, ["-"], STDIN
         return files
@@ -113,6 +118,7 @@ class ManifestFiles:
     ) -> Inputs:
         """Parse the contents and render the builds. `progress` is called after each of them."""
         inputs = Inputs(policy, default_namespace, with_fragments=self.with_fragments)
+        inputs.cores = usable_cores() if self.paths else 1
         inputs.discovery = self.discovery = (
             self.discover(default_namespace) if self._may_have_builds() else None
         )
@@ -142,31 +148,41 @@ class ManifestFiles:
             if name not in named and (cause := other_tool(name, data)):
                 inputs.unchecked.append(InputError(cause, name))
                 del contents[name]
-        with self._parser(list(contents.values())) as cache:
-            for name, data in contents.items():
-                locate: Locator = locate_in_place
-                if name == STDIN and self.paths and b"# Source: " in data:
-                    from webhook.builds.helm.templates import PipedTemplates
+        locators: dict[str, Locator] = dict.fromkeys(contents, locate_in_place)
+        if self.paths and b"# Source: " in contents.get(STDIN, b""):
+            from webhook.builds.helm.templates import PipedTemplates
 
-                    locate = PipedTemplates().locate
-                errors, objects = len(inputs.errors), inputs.object_count
-                inputs.add_file(
-                    name, data, progress, locate, split_lists=self._split_lists, cache=cache
-                )
-                if name == STDIN or inputs.object_count > objects or looks_like_manifest(data):
-                    continue
-                if cause := unused_values(name, data):
-                    inputs.unchecked.append(InputError(cause, name))
-                if name not in named:
-                    del inputs.errors[errors:]  # It is another tool's file.
+            locators[STDIN] = PipedTemplates().locate
+        for name, documents in self._read(inputs, contents, locators):
+            errors, objects, data = len(inputs.errors), inputs.object_count, contents[name]
+            inputs.add_file(name, documents, locators[name], progress)
+            if name == STDIN or inputs.object_count > objects or looks_like_manifest(data):
+                continue
+            if cause := unused_values(name, data):
+                inputs.unchecked.append(InputError(cause, name))
+            if name not in named:
+                del inputs.errors[errors:]  # It is another tool's file.
 
-    def _parser(self, files: list[bytes]) -> AbstractContextManager[ParseCache | None]:
-        workers = min((os.cpu_count() or 1) - 1, 3) if hasattr(os, "fork") else 0
-        if self.cache or not (self.paths and workers) or sum(map(len, files)) < _PARALLEL_BYTES:
-            return nullcontext(self.cache)
-        from webhook.manifests.parallel import ParsedAhead
-
-        return closing(ParsedAhead(files, workers))
+    def _read(
+        self, inputs: Inputs, contents: dict[str, bytes], locators: dict[str, Locator]
+    ) -> Iterator[tuple[str, Iterable[Contents]]]:
+        """Each file with its documents. What a worker parsed would be missing from a `cache`."""
+        size = sum(map(len, contents.values()))
+        is_shared = size >= _PARALLEL_BYTES and not self.cache
+        parse_one = self.cache.parse if self.cache else parse
+        named_parts = (
+            (name, part)
+            for name, data in contents.items()
+            for part in parts(data, name, parse_one, split_lists=not self.paths)
+        )
+        done = spread(
+            lambda each: inputs.read(each[1], locators[each[0]]),
+            named_parts,
+            inputs.cores if is_shared else 1,
+            _BATCH_BYTES * self.estimate_documents() // (size + 1) + 1,
+        )
+        for name, of_file in groupby(done, key=lambda each: each[0][0]):
+            yield name, chain.from_iterable(documents for _, documents in of_file)
 
     def _may_have_builds(self) -> bool:
         on_disk = [file for file in self._names if file != "-"]

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from webhook.check.inputs import WorkloadManifest
+from webhook.check.contents import WorkloadManifest
 from webhook.engine.decision import Decision
 from webhook.engine.findings import PodWarning
+from webhook.kube.quota import ResourceQuota
 from webhook.kube.quota_fit import Demand, quota_amounts, shortfalls
 
 
@@ -15,9 +16,13 @@ def quota_warnings(
     """Each with the index of its workload."""
     # Two builds may be alternatives, as dev and prod are, so they do not add up.
     by_build: defaultdict[str | None, dict[int, Demand]] = defaultdict(dict)
+    # Quotas are equal only if identical, and a decision from another process has copies of them.
+    known: dict[object, ResourceQuota] = {}
     for index, (workload, decision) in enumerate(decided):
         if decision.context.quotas and not any(each.rule == "quota" for each in decision.denials):
-            per_pod = quota_amounts(decision.context.quotas, decision.pod)
+            place = workload.build, workload.namespace
+            quotas = [known.setdefault((place, q.name), q) for q in decision.context.quotas]
+            per_pod = quota_amounts(quotas, decision.pod)
             demand = Demand.of(workload.kind.kind, workload.replicas, 0, per_pod)
             demand.is_patched = bool(decision.changes)
             by_build[workload.build][index] = demand

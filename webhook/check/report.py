@@ -7,8 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.check.autoscalers import autoscaler_warnings
+from webhook.check.contents import WorkloadManifest
 from webhook.check.fragments import corrections, of_written_values
-from webhook.check.inputs import Inputs, WorkloadManifest, unchecked_notes
+from webhook.check.inputs import Inputs, unchecked_notes
+from webhook.check.parallel import MIN_ITEMS, spread
 from webhook.check.quotas import quota_warnings
 from webhook.engine.cache import DecisionCache
 from webhook.engine.clock import today
@@ -25,6 +27,8 @@ from webhook.text import printable, quoted
 
 if TYPE_CHECKING:
     from webhook.builds.build import Rendering
+
+_Verdict = tuple[Decision, Outage] | InputError
 
 
 class CheckResult(Struct, gc=False):
@@ -53,6 +57,8 @@ class CheckReport(Struct):
     """What may make pods, and was not checked. `notes` has them too, grouped."""
     old_reason: str | None = None
     """With `--since`, the `reason` of each violation that is let through."""
+    cores: int = 1
+    """How many should share the work of printing it."""
 
     @property
     def allowed(self) -> bool:
@@ -76,8 +82,9 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
     """`live` holds the cluster's namespaces, where there is a cluster."""
     namespaces, date = inputs.namespaces(live), today()
     cache, outages = DecisionCache[Decision](), Outages(inputs.policy)
-    results, errors, unknown_overheads = [], list(inputs.errors), set[str]()
-    for workload, namespace in zip(inputs.workloads, namespaces, strict=True):
+
+    def judge(each: tuple[WorkloadManifest, Namespace]) -> Iterator[_Verdict]:
+        workload, namespace = each
         pod = workload.pod
         try:
             if workload.review:
@@ -90,13 +97,20 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
                 context = Context.of(pod, workload.kind, inputs.policy, namespace, date, None, ref)
                 decision = cache.get(pod, context, _apply_strict, strict)
         except InputError as error:
-            position = workload.position()
-            errors.append(type(error)(error.cause, position.file, position.line))
+            yield error
         else:
             outage = outages.case(pod, workload.kind, namespace, namespace.quotas).of(decision)
-            if workload.fragment:
-                decision = of_written_values(decision, pod)
-            results.append(CheckResult(workload, decision, outage))
+            yield of_written_values(decision, pod) if workload.fragment else decision, outage
+
+    results, errors, unknown_overheads = [], list(inputs.errors), set[str]()
+    cores = inputs.cores if len(namespaces) >= MIN_ITEMS else 1
+    placed = zip(inputs.workloads, namespaces, strict=True)
+    for (workload, namespace), [verdict] in spread(judge, placed, cores):
+        if isinstance(verdict, InputError):
+            position = workload.position()
+            errors.append(type(verdict)(verdict.cause, position.file, position.line))
+        else:
+            results.append(CheckResult(workload, *verdict))
             unknown_overheads.update(_unknown_overhead(results[-1], namespace))
     decided = [(result.workload, result.decision) for result in results]
     for index, warning in (*quota_warnings(decided), *autoscaler_warnings(inputs, decided)):
@@ -113,7 +127,15 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
     notes += sorted(unknown_overheads)
     counts = inputs.file_count, inputs.object_count
     return CheckReport(
-        results, errors, *counts, strict, notes, inputs.renderings, unchecked=unchecked
+        results,
+        errors,
+        *counts,
+        strict,
+        notes,
+        inputs.renderings,
+        unchecked=unchecked,
+        # Locating a value in a chart may run a program, and keeps what that printed.
+        cores=1 if inputs.renderings else cores,
     )
 
 

@@ -11,8 +11,9 @@ from tempfile import TemporaryDirectory
 from webhook.builds.helm.templates import template_of
 from webhook.builds.repository import git, ignored_in
 from webhook.builds.sources import is_repository, is_within
+from webhook.check.contents import WorkloadManifest
 from webhook.check.files import ManifestFiles
-from webhook.check.inputs import Inputs, WorkloadManifest
+from webhook.check.inputs import Inputs
 from webhook.check.report import CheckReport, CheckResult, check_workloads
 from webhook.engine.excuses import allow_existing_violations
 from webhook.errors import InputError

@@ -57,7 +57,7 @@ def command(
     # Nearly every object is needed until the end, so garbage collection would only cost time.
     gc.disable()
     atexit.register(gc.freeze)
-    click.get_current_context().call_on_close(gc.enable)
+    click.get_current_context().call_on_close(_resume_collection)
 
     from webhook.check.report import check_workloads
     from webhook.manifests.parser import ParseCache
@@ -99,7 +99,17 @@ def command(
     # Standard output is for the diff or the manifest, so that it can be piped.
     _print_report(report, format_, files.repository.from_top, err=diff or prints_manifest)
     fails = not report.allowed or report.unfixed or (fail_unchecked and report.unchecked)
+    # A cycle is never freed once it is frozen, so exiting need not free each object in turn.
+    kept: list[object] = [files, inputs, report]
+    kept.append(kept)
     sys.exit(2 if report.errors else 1 if fails else 0)
+
+
+def _resume_collection() -> None:
+    """For a caller that goes on. Thawing makes every object old, which defers a collection."""
+    gc.freeze()
+    gc.unfreeze()
+    gc.enable()
 
 
 def _print_report(

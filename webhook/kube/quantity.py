@@ -23,9 +23,12 @@ class QuantityError(ValueError):
     """A value that the API server would not take as a quantity."""
 
     def __init__(self, problem: str, remedy: str) -> None:
-        super().__init__(f"{problem}; {remedy}")
+        super().__init__(problem, remedy)
         self.problem = problem
         self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.problem}; {self.remedy}"
 
 
 class QuantityRangeError(QuantityError):

@@ -13,7 +13,8 @@ from webhook.text import FieldPath
 Step = str | int | None
 """A key, an index, or None for what no path leads to: the root, a `<<`, or a key it replaced."""
 
-_ROW = struct.Struct("5I")
+ROW = struct.Struct("5I")
+"""The fields of a Node that follow `row`."""
 _COLUMNS = 5
 _MIN_CACHED_CHILDREN = 64
 
@@ -47,33 +48,27 @@ class Outline:
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self._rows = array("I")
+        self.rows = array("I")
+        """The parser appends a step and a ROW for each value, after those of its descendants."""
         self._cached_children: dict[int, dict[Step, int]] = {}
-
-    def add(self, step: Step, first_row: int, entry: int, start: int, end: int, style: int) -> None:
-        self.steps.append(step)
-        self._rows.frombytes(_ROW.pack(first_row, entry, start, end, style))
 
     def collapse_latest(self) -> None:
         """Forget the descendants of the value added last."""
         row, first_row = self.latest()[:2]
-        del self.steps[first_row:row], self._rows[first_row * _COLUMNS : row * _COLUMNS]
+        del self.steps[first_row:row], self.rows[first_row * _COLUMNS : row * _COLUMNS]
 
     def node(self, row: int) -> Node:
-        return Node(row, *_ROW.unpack_from(self._rows, row * _ROW.size))
+        return Node(row, *ROW.unpack_from(self.rows, row * ROW.size))
 
     def latest(self) -> Node:
         """The value added last. Once the document is read, that is its root."""
         return self.node(len(self.steps) - 1)
 
-    def latest_end(self) -> int:
-        return self._rows[-2]
-
     def nearest(self, path: FieldPath) -> Node:
         """The field, or else its nearest ancestor that is written in place."""
         row = len(self.steps) - 1
         for step in path:
-            first_row = self._rows[row * _COLUMNS]
+            first_row = self.rows[row * _COLUMNS]
             rows = self._cached_children.get(row) or self.child_rows(first_row, row)
             if len(rows) >= _MIN_CACHED_CHILDREN:
                 self._cached_children[row] = rows
@@ -88,5 +83,5 @@ class Outline:
         row = parent_row - 1
         while row >= first_row:
             rows.setdefault(self.steps[row], row)
-            row = self._rows[row * _COLUMNS] - 1
+            row = self.rows[row * _COLUMNS] - 1
         return rows

@@ -12,7 +12,7 @@ from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, Se
 
 from webhook.errors import InputError, TooLargeError
 from webhook.manifests import dialect
-from webhook.manifests.outline import Outline, Step, Style
+from webhook.manifests.outline import ROW, Outline, Step, Style
 from webhook.text import quoted
 
 # docs/check.md states these limits.
@@ -32,7 +32,8 @@ PackItem = Callable[[Any, Outline], Any]
 """Gives something smaller to keep in place of an item of a List, as soon as that is parsed."""
 
 # Looking up a member of an enum is slow, and these are needed for every value.
-_SCALAR, _BLOCK = Style.SCALAR, Style.BLOCK
+_SCALAR, _FLOW, _BLOCK = Style.SCALAR, Style.FLOW, Style.BLOCK
+_pack = ROW.pack
 _SHORT_TEXT = 64
 
 
@@ -108,6 +109,7 @@ class _Parser:
         first_row = len(outline.steps)
         self.offset = start = event.start_mark.index
         event_type = type(event)
+        value: Any
         if event_type is ScalarEvent:
             value, style, end = self._scalar(event, in_flow), _SCALAR, event.end_mark.index
             if type(value) is float and not math.isfinite(value):
@@ -115,10 +117,25 @@ class _Parser:
         elif event_type is AliasEvent:
             value, style, end = self._alias(event, depth), Style.ALIAS, event.end_mark.index
         else:
-            value, style, end = self._collection(event, step, depth)
+            if depth > MAX_DEPTH:
+                raise TooLargeError(TOO_DEEP)
+            if anchor := event.anchor:
+                self._anchors.pop(anchor, None)
+            aliased_before, in_flow = self._aliased, event.flow_style
+            if event_type is MappingStartEvent:
+                value, closing = self._mapping(first_row, depth + 1, in_flow)
+            else:
+                pack = self._pack_item if depth == 2 and step == "items" else None
+                value, closing = self._sequence(depth + 1, in_flow, pack)
+            if anchor:
+                self._anchors.setdefault(anchor, (value, self._aliased - aliased_before))
+            # A block's closing event is at whatever comes next, past comments and blank lines.
+            style, end = (_FLOW, closing.end_mark.index) if in_flow else (_BLOCK, outline.rows[-2])
         if first_row > MAX_VALUES:
             raise TooLargeError(f"over {MAX_VALUES:,} values")
-        outline.add(step, first_row, start if key_at is None else key_at, start, end, style)
+        entry_start = start if key_at is None else key_at
+        outline.steps.append(step)
+        outline.rows.frombytes(_pack(first_row, entry_start, start, end, style))
         return value
 
     def _scalar(self, event: Any, in_flow: bool) -> Any:
@@ -149,26 +166,6 @@ class _Parser:
             raise TooLargeError(TOO_DEEP)
         return value
 
-    def _collection(self, event: Any, step: Step, depth: int) -> tuple[Any, Style, int]:
-        if depth > MAX_DEPTH:
-            raise TooLargeError(TOO_DEEP)
-        if event.anchor:
-            self._anchors.pop(event.anchor, None)
-        value: Any
-        aliased_before = self._aliased
-        in_flow: bool = event.flow_style
-        if type(event) is MappingStartEvent:
-            value, closing = self._mapping(depth + 1, in_flow)
-        else:
-            pack = self._pack_item if depth == 2 and step == "items" else None
-            value, closing = self._sequence(depth + 1, in_flow, pack)
-        if event.anchor:
-            self._anchors.setdefault(event.anchor, (value, self._aliased - aliased_before))
-        if in_flow:
-            return value, Style.FLOW, closing.end_mark.index
-        # A block's closing event is at whatever comes next, past comments and blank lines.
-        return value, _BLOCK, self.outline.latest_end()
-
     def _sequence(self, depth: int, in_flow: bool, pack: PackItem | None) -> tuple[list[Any], Any]:
         items: list[Any] = []
         while type(event := self._next()) is not SequenceEndEvent:
@@ -177,9 +174,8 @@ class _Parser:
                 items[-1] = pack(items[-1], self.outline)
         return items, event
 
-    def _mapping(self, depth: int, in_flow: bool) -> tuple[dict[str, Any], Any]:
+    def _mapping(self, first_row: int, depth: int, in_flow: bool) -> tuple[dict[str, Any], Any]:
         mapping: dict[str, Any] = {}
-        first_row = len(self.outline.steps)
         merged: set[str] = set()
         while type(event := self._next()) is not MappingEndEvent:
             self.offset = key_at = event.start_mark.index

@@ -6,7 +6,7 @@ import sys
 from array import array
 from bisect import bisect_right
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext, suppress
 from functools import cached_property, partial
 from io import FileIO, StringIO
@@ -32,7 +32,8 @@ from webhook.text import FieldPath, quoted
 
 STDIN = "<stdin>"
 Bytes = bytes | memoryview
-_Parse = Callable[[memoryview], tuple[Any, Outline]]
+Parse = Callable[[memoryview], tuple[Any, Outline]]
+Part = Iterable["Document | InputError"]
 
 _SPLIT_ABOVE_BYTES = 256 << 10
 _SEPARATOR = re.compile(rb"\n---(.*)")
@@ -59,6 +60,12 @@ class Document:
         self.first_line = first_line
         self.value: Any = None
         """Plain data. Parts that come from one YAML anchor are one object, so do not change it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"source": bytes(self.source)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, source=memoryview(state["source"]))
 
     @property
     def text(self) -> str:
@@ -143,46 +150,64 @@ def scan(
     *,
     unique_keys: bool = False,
     pack_item: PackItem | None = None,
-    split_lists: bool = False,
     cache: ParseCache | None = None,
 ) -> Iterator[Document | InputError]:
     """The documents one at a time, with an error in place of each that cannot be read.
 
-    With `split_lists`, each item of a large List comes as a document of its own. That takes twice
-    the time to read, and a fraction of the memory to read and to edit. A `cache` is not used with
-    `unique_keys` or `pack_item`.
+    A `cache` is not used with `unique_keys` or `pack_item`.
     """
-    source = as_utf8(data)
-    parse_one: _Parse = cache.parse if cache else parse
+    parse_one: Parse = cache.parse if cache else parse
     if unique_keys or pack_item:
         parse_one = partial(parse, strict=unique_keys, pack_item=pack_item)
-    as_yaml = _yaml_documents(source, name, parse_one, split_lists)
-    if not JSON_START.match(source):
+    return chain.from_iterable(parts(data, name, parse_one, unique_keys=unique_keys))
+
+
+def parts(
+    data: Bytes,
+    name: str,
+    parse_one: Parse = parse,
+    *,
+    unique_keys: bool = False,
+    split_lists: bool = False,
+) -> Iterable[Part]:
+    """What `scan` yields, in parts that are each parsed only once they are iterated over.
+
+    With `split_lists`, each item of a large List comes as a document of its own. That takes twice
+    the time to read, and a fraction of the memory to read and to edit.
+    """
+    source = as_utf8(data)
+    as_yaml = _yaml_parts(source, name, parse_one, split_lists)
+    if not JSON_START.match(source) or _SEPARATOR.search(source):  # No JSON has such a line.
         return as_yaml
+    return [_json_part(source, name, chain.from_iterable(as_yaml), unique_keys, split_lists)]
+
+
+def _json_part(
+    source: memoryview, name: str, as_yaml: Part, unique_keys: bool, split_lists: bool
+) -> Part:
     is_one_value = split_lists and _is_json(source)
     if is_one_value and (items := _split_list(Document(name, source), is_json=True)):
-        return items
-    if _SEPARATOR.search(source):
-        return as_yaml  # No JSON has such a line.
+        yield from items
+        return
+    documents = partial(_json_documents, source, name, unique_keys)
     try:
-        if not split_lists:
-            return iter(list(_json_documents(source, name, unique_keys)))
-        for _ in _json_documents(source, name, unique_keys):
-            pass  # Only to find any error, without holding every value.
-        return _json_documents(source, name, unique_keys)
+        if split_lists:
+            for _ in documents():
+                pass  # Only to find any error, without holding every value.
+        yield from documents() if split_lists else list(documents())
     except InputError as error:
-        return iter([error])
+        yield error
     except json.JSONDecodeError as error:
         # YAML in flow style may begin the same way.
         found = list(as_yaml)
-        if not any(isinstance(each, InputError) for each in found):
-            return iter(found)
-        return iter([InputError(f"invalid JSON: {error.msg}", name, error.lineno)])
+        if any(isinstance(each, InputError) for each in found):
+            found = [InputError(f"invalid JSON: {error.msg}", name, error.lineno)]
+        yield from found
 
 
-def _yaml_documents(
-    source: memoryview, name: str, parse_one: _Parse, split_lists: bool
-) -> Iterator[Document | InputError]:
+def _yaml_parts(
+    source: memoryview, name: str, parse_one: Parse, split_lists: bool
+) -> Iterator[Part]:
     """kubectl cuts at lines of `---` before it parses, so an anchor ends with its document."""
     begin, characters, line = 0, 0, 1
     separator = _FIRST_SEPARATOR.match(source) or _SEPARATOR.search(source)
@@ -192,19 +217,19 @@ def _yaml_documents(
         end = separator.start(1) - len("---") if separator else len(source)
         document = Document(name, source[begin:end], characters, line)
         items = _split_list(document, is_json=False) if split_lists else None
-        yield from items or _parsed(document, parse_one)
+        yield items or _parsed(document, parse_one)
         if not separator:
             return
         for piece in decoded_pieces(source[begin : separator.end()]):
             characters += len(piece)
             line += piece.count("\n")
         if (rest := separator[1].decode(errors="replace").strip()) and not rest.startswith("#"):
-            yield InputError(f"only a comment may follow ---, not {quoted(rest)}", name, line)
+            yield [InputError(f"only a comment may follow ---, not {quoted(rest)}", name, line)]
         begin, characters, line = separator.end() + 1, characters + 1, line + 1
         separator = _SEPARATOR.search(source, separator.end())
 
 
-def _parsed(document: Document, parse_one: _Parse = parse) -> Iterator[Document | InputError]:
+def _parsed(document: Document, parse_one: Parse = parse) -> Part:
     try:
         document.value, document.outline = parse_one(document.source)
     except InputError as error:
@@ -213,7 +238,7 @@ def _parsed(document: Document, parse_one: _Parse = parse) -> Iterator[Document 
         yield document
 
 
-def _split_list(document: Document, *, is_json: bool) -> Iterator[Document | InputError] | None:
+def _split_list(document: Document, *, is_json: bool) -> Part | None:
     """Its items as documents, if it is a large List that can be split."""
     if len(document.source) <= _SPLIT_ABOVE_BYTES:
         return None
@@ -229,9 +254,7 @@ def _split_list(document: Document, *, is_json: bool) -> Iterator[Document | Inp
     return _parsed_items(items, found.implied, is_json)
 
 
-def _parsed_items(
-    items: list[Document], implied: dict[str, Any], is_json: bool
-) -> Iterator[Document | InputError]:
+def _parsed_items(items: list[Document], implied: dict[str, Any], is_json: bool) -> Part:
     for item in items:
         if is_json:
             item.value = next(_json_documents(item.source, item.name, False)).value

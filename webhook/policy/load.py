@@ -49,7 +49,8 @@ def resembles_policy(group: str, kind: str) -> bool:
 
 def has_type_meta(keys: Iterable[object]) -> bool:
     """Whether `apiVersion` or `kind` is among the keys, even misspelt."""
-    return any(typo_hint(str(key), ("apiVersion", "kind")) for key in keys)
+    names = ("apiVersion", "kind")
+    return any(key in names or typo_hint(str(key), names) for key in keys)
 
 
 def load_policy(path: str | None) -> Policy:

@@ -7,8 +7,9 @@ from typing import Any, Literal, cast
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
+from webhook.check.contents import WorkloadManifest
 from webhook.check.formats.diagnostics import fields_of, position_of
-from webhook.check.inputs import WorkloadManifest
+from webhook.check.parallel import spread
 from webhook.check.report import CheckReport, CheckResult
 from webhook.engine.decision import Decision
 from webhook.engine.edits import edits_for
@@ -149,8 +150,14 @@ class JsonReport(Struct):
 
 def render(report: CheckReport) -> bytes:
     whole = without_results(report)
-    whole.results = [json_result(each) for each in report.results]
+    whole.results = encoded_results(report)
     return msgspec.json.encode(whole)
+
+
+def encoded_results(report: CheckReport) -> list[Any]:
+    """Each is encoded as it is made, since JSON is far smaller."""
+    done = spread(lambda each: [msgspec.json.encode(_result(each))], report.results, report.cores)
+    return [msgspec.Raw(encoded) for _, [encoded] in done]
 
 
 def without_results(report: CheckReport) -> JsonReport:
@@ -165,7 +172,7 @@ def without_results(report: CheckReport) -> JsonReport:
     )
 
 
-def json_result(result: CheckResult) -> JsonResult:
+def _result(result: CheckResult) -> JsonResult:
     workload, decision = result.workload, result.decision
     template_path, pod_level = workload.kind.template_path, decision.pod.pod_level
     warnings = [_warning(each, result) for each in (*decision.warnings, *result.warnings)]

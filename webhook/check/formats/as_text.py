@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
+from webhook.check.contents import WorkloadManifest
 from webhook.check.formats.diagnostics import Diagnostic, diagnostics
-from webhook.check.inputs import WorkloadManifest
+from webhook.check.parallel import spread
 from webhook.check.report import CheckReport, planned_fixes
 from webhook.engine.findings import Violation
 from webhook.engine.outage import Outage
@@ -20,6 +21,9 @@ _ANSI_CODES = {"error": "1;31", "warning": "1;33", "note": "1;36", "good": "1;32
 _MAX_LOCATIONS_PER_WARNING = 3
 _MAX_LINE_LENGTH = 200
 _VALUE_AFTER_KEY = re.compile(r"""["']?\s*:\s*[^,}#]*[^,}#\s]""")
+
+_Block = tuple[str, object]
+"""Some lines, and if they are an excerpt, what it is of."""
 
 
 def render(report: CheckReport, *, colour: bool = False) -> str:
@@ -37,17 +41,26 @@ def summary(report: CheckReport) -> str:
 class _TextWriter:
     def __init__(self, colour: bool) -> None:
         self._colour = colour
-        self._last_excerpt: object = None
         self._lines = lru_cache(maxsize=1)(_lines)
 
     def report(self, report: CheckReport) -> Iterator[str]:
         # One default often goes to every container in a chart. It is reported once, at the end.
         warnings_by_text: dict[str, list[Diagnostic]] = {}
-        for each in diagnostics(report):
-            if isinstance(each.finding, Violation):
-                yield from self._violation(each, each.finding)
-            else:
-                warnings_by_text.setdefault(each.finding.text, []).append(each)
+
+        def violations() -> Iterator[tuple[Diagnostic, Violation]]:
+            for each in diagnostics(report):
+                if isinstance(each.finding, Violation):
+                    yield each, each.finding
+                else:
+                    warnings_by_text.setdefault(each.finding.text, []).append(each)
+
+        last_excerpt = None
+        for _, blocks in spread(lambda each: self._violation(*each), violations(), report.cores):
+            for text, excerpt in blocks:
+                # With --strict, every value that a container lacks points at the same line.
+                if text and (not excerpt or excerpt != last_excerpt):
+                    yield text
+                last_excerpt = excerpt or last_excerpt
         for group in warnings_by_text.values():
             yield from self._warning(group)
         yield from (self._heading("note", "note", note) for note in report.notes)
@@ -57,35 +70,39 @@ class _TextWriter:
             yield ""
         yield from self.summary(report)
 
-    def _violation(self, diagnostic: Diagnostic, violation: Violation) -> Iterator[str]:
+    def _violation(self, diagnostic: Diagnostic, violation: Violation) -> Iterator[_Block]:
         level, workload = diagnostic.level, diagnostic.workload
         reason = f"{violation.reason}: " if violation.reason else ""
         message = f"{reason}{violation.subject}: {violation.problem}"
-        yield self._heading(level, f"{level}[{violation.rule}]", message)
+        yield self._heading(level, f"{level}[{violation.rule}]", message), None
         positions = [workload.position(field) for field in diagnostic.fields]
         first = foremost(positions)
-        yield self._location(diagnostic, first)
+        yield self._location(diagnostic, first), None
         # A limit may be set in a patch, and its request in the base.
         by_file: dict[str, list[tuple[Position, str | int]]] = {first.file: []}
         for position, field in zip(positions, diagnostic.fields, strict=True):
             by_file.setdefault(position.file, []).append((position, field[-1]))
         for file, keys in by_file.items():
             if file != first.file:
-                yield self._styled("frame", "    :::") + f" {printable(file)}:{keys[0][0].line}"
-            yield from self._source(level, keys)
-        yield self._styled("frame", "      =") + f" help: {printable(violation.remedy)}\n"
+                yield (
+                    self._styled("frame", "    :::") + f" {printable(file)}:{keys[0][0].line}",
+                    None,
+                )
+            yield self._source(level, keys)
+        yield self._styled("frame", "      =") + f" help: {printable(violation.remedy)}\n", None
 
-    def _source(self, level: str, keys: list[tuple[Position, str | int]]) -> Iterator[str]:
+    def _source(self, level: str, keys: list[tuple[Position, str | int]]) -> _Block:
         document = keys[0][0].document
         keys_by_line = {at.line: key for at, key in keys if at.document.start == document.start}
-        # With --strict, every value that is missing from a container points at the same line.
-        previous, self._last_excerpt = self._last_excerpt, (document.name, keys_by_line)
-        excerpt = _excerpt(self._lines(document), document.first_line, keys_by_line)
-        for number, text, span in excerpt if previous != self._last_excerpt else ():
-            yield self._styled("frame", f"{number:>5} |") + f" {text}"
+        lines = []
+        for number, text, span in _excerpt(
+            self._lines(document), document.first_line, keys_by_line
+        ):
+            lines.append(self._styled("frame", f"{number:>5} |") + f" {text}")
             if span:
                 carets = self._styled(level, "^" * (span[1] - span[0]))
-                yield self._styled("frame", "      |") + f" {' ' * span[0]}{carets}"
+                lines.append(self._styled("frame", "      |") + f" {' ' * span[0]}{carets}")
+        return "\n".join(lines), (document.name, keys_by_line)
 
     def _warning(self, group: list[Diagnostic]) -> Iterator[str]:
         yield self._heading("warning", "warning", str(group[0].finding))

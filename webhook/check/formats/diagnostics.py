@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from webhook.check.contents import WorkloadManifest
 from webhook.check.fragments import COMPARING_RULES
-from webhook.check.inputs import WorkloadManifest
 from webhook.check.report import CheckReport
 from webhook.engine.decision import Decision
 from webhook.engine.findings import PodWarning, Violation

@@ -106,16 +106,16 @@ def _as_text(report: CheckReport, policy: JsonPolicy | None, fixed: EditedFile |
 def _as_json(report: CheckReport, policy: JsonPolicy | None, fixed: EditedFile | None) -> bytes:
     """Empties the report. Each large part is encoded as it is made, since JSON is far smaller."""
     whole = DryRunReport(**asdict(as_json.without_results(report)), policy=policy)
-    whole.results = [_encoded(as_json.json_result(each)) for each in report.results]
+    whole.results = as_json.encoded_results(report)
     report.results.clear()
     if fixed:
         whole.fix = JsonFix(_encoded(decode(fixed.after)), _encoded(fixed.diff()))
     return msgspec.json.Encoder().encode_lines([whole])
 
 
-def _encoded(value: object) -> Any:
+def _encoded(text: str) -> Any:
     # msgspec would first copy a string, into four bytes a character if it has an emoji.
-    return msgspec.Raw(json.dumps(value) if type(value) is str else msgspec.json.encode(value))
+    return msgspec.Raw(json.dumps(text))
 
 
 def _read(files: ManifestFiles, sent: Policy | None, live: Policy, namespace: str) -> Inputs:
