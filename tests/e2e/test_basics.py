@@ -52,10 +52,14 @@ def test_a_runaway_harms_only_itself(cluster, plimsoll, shop):
     cluster.apply(shop, workload("hog", script=TAKE_200_MB))
 
     def first(app, sign):
-        return next((each for each in cluster.pods(shop, f"app={app}") if sign in str(each)), None)
+        """By a watch, since healing replaces a killed pod within a second."""
+        since = neighbour["metadata"]["resourceVersion"]
+        query = {"labelSelector": f"app={app}", "resourceVersion": since, "timeoutSeconds": 240}
+        path = f"/api/v1/namespaces/{shop}/pods"
+        with cluster.http.stream("GET", path, params=query | {"watch": 1}, timeout=250) as watch:
+            return next(json.loads(line)["object"] for line in watch.iter_lines() if sign in line)
 
-    evicted = eventually(lambda: first("writer", "Evicted"), timeout=240, interval=1)
-    killed = eventually(lambda: first("hog", "OOMKilled"), timeout=120, interval=1)
+    killed, evicted = first("hog", "OOMKilled"), first("writer", "Evicted")
     assert "100Mi" in evicted["status"]["message"]
     assert resources_of(evicted)["limits"] == resources_of(killed)["limits"] == limits
     (survivor,) = cluster.pods(shop, "app=neighbour")
