@@ -46,7 +46,8 @@ def decode_stored(json: bytes, into: type[T]) -> T:
     """
     try:
         # With this margin, whatever is decoded here can be decoded again further down the stack.
-        found = _decoder(_nested(into)).decode(b"[" * _MARGIN + json + b"]" * _MARGIN)  # type: ignore[arg-type]
+        nested = b"".join((b"[" * _MARGIN, json, b"]" * _MARGIN))
+        found = _decoder(_nested(into)).decode(nested)  # type: ignore[arg-type]
     except (RecursionError, msgspec.DecodeError):
         return msgspec.json.decode(b"".join(_shallow_parts(json)), type=into)
     return cast(T, reduce(getitem, [0] * _MARGIN, found))
