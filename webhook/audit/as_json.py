@@ -1,18 +1,15 @@
 """The audit for scripts. Amounts are exact quantities."""
 
-from datetime import date
-
 from msgspec import Raw
-from msgspec.json import encode
 
 from webhook.engine.findings import Change
-from webhook.reports.amounts import Json, exact, spelled
+from webhook.reports.amounts import Json, encode, exact
 from webhook.reports.outage import JsonOutage
 from webhook.usage.need import Need
 from webhook.usage.sizes import Size
 from webhook.workloads.impact import RequestsImpact
 from webhook.workloads.report import AuditOptions, AuditReport, ExceptionResult, NamespaceResult
-from webhook.workloads.workload import OUTCOMES, RISK_TYPES, Risk, Workload, WorkloadViolation
+from webhook.workloads.workload import OUTCOMES, RISK_TYPES, Workload, WorkloadViolation
 
 
 def render(report: AuditReport) -> Json:
@@ -35,7 +32,7 @@ def render(report: AuditReport) -> Json:
         "namespaces": [_namespace(group, options) for group in report.namespaces],
         "excludedNamespaces": report.excluded,
         "skippedPods": report.skipped,
-        "exceptions": [_exception(each, options.today) for each in report.exceptions],
+        "exceptions": [_exception(each) for each in report.exceptions],
         "reservations": _impact(report.impact),
         "liveReservations": report.live_impact and _impact(report.live_impact),
         "nodes": report.nodes,
@@ -74,7 +71,7 @@ def _workload(workload: Workload) -> Json:
         "repairAnnotation": workload.asks_for_repair,
         "error": workload.error,
         "duringOutage": JsonOutage.of(workload.outage),
-        "risks": [_risk(risk) for risk in workload.risks],
+        "risks": workload.risks,
         "sizes": [
             _size(size, need)
             for size, need in workload.sizes_and_needs
@@ -83,30 +80,16 @@ def _workload(workload: Workload) -> Json:
     }
 
 
-def _risk(risk: Risk) -> Json:
-    return {
-        "type": risk.type,
-        "container": risk.container,
-        "resource": risk.resource,
-        "message": risk.message,
-        "limit": spelled(risk.limit),
-        "peak": spelled(risk.peak),
-        "need": spelled(risk.need),
-        "waitSeconds": risk.wait,
-        "new": risk.is_new,
-    }
-
-
 def _size(size: Size, need: Need) -> Json:
     return {
         "scope": size.scope,
         "name": size.name or None,
         "resource": size.resource,
-        "request": spelled(size.request),
-        "limit": spelled(size.limit),
+        "request": size.request,
+        "limit": size.limit,
         "limitFromPlimsoll": size.is_ours,
-        "peak": spelled(need.peak),
-        "need": spelled(need.amount),
+        "peak": need.peak,
+        "need": need.amount,
         "basis": need.basis,
     }
 
@@ -126,8 +109,7 @@ def _violation(found: WorkloadViolation) -> Json:
 
 
 def _change(change: Change) -> Json:
-    was, value = spelled(change.was), spelled(change.value)
-    return {"name": change.name, "field": change.field, "was": was, "value": value}
+    return {"name": change.name, "field": change.field, "was": change.was, "value": change.value}
 
 
 def _namespace(group: NamespaceResult, options: AuditOptions) -> Json:
@@ -142,13 +124,13 @@ def _namespace(group: NamespaceResult, options: AuditOptions) -> Json:
     }
 
 
-def _exception(result: ExceptionResult, today: date) -> Json:
+def _exception(result: ExceptionResult) -> Json:
     return {
         "index": result.index,
         "name": result.exception.name,
         "reason": result.exception.reason,
         "expires": result.exception.expires,
-        "state": result.state(today),
+        "state": result.state,
         "workloads": result.workloads,
     }
 

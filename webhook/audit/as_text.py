@@ -149,13 +149,10 @@ def _baseline(report: AuditReport, width: int) -> Iterator[str]:
 
 
 def _exceptions(report: AuditReport, width: int) -> Iterator[str]:
-    states = ((each, each.state(report.options.today)) for each in report.exceptions)
-    if lines := [
-        wording.exception_status(each, state) for each, state in states if state != "active"
-    ]:
+    if inactive := [each for each in report.exceptions if each.state != "active"]:
         yield bold("Exceptions")
-        for line in lines:
-            yield from wrapped(printable(line), width, "  ")
+        for each in inactive:
+            yield from wrapped(wording.exception_status(each), width, "  ")
 
 
 def _impact(report: AuditReport, width: int) -> Iterator[str]:

@@ -58,13 +58,13 @@ def to_check(group: NamespaceResult) -> str:
     return printable(f"Check {', and '.join(checks)}.")
 
 
-def exception_status(result: ExceptionResult, state: str) -> str:
+def exception_status(result: ExceptionResult) -> str:
     exception, workloads = result.exception, result.workloads
     known_as = f" ({name[:60]})" if (name := exception.name or exception.reason) else ""
-    verb = {"expired": "expired", "expiring": "expires"}.get(state)
+    verb = {"expired": "expired", "expiring": "expires"}.get(result.state)
     expiry = f"{verb} on {exception.expires} and " if verb else ""
     matches = counted(workloads, "workload") if workloads else "nothing"
-    return f"exceptions[{result.index}]{known_as} {expiry}matches {matches}"
+    return printable(f"exceptions[{result.index}]{known_as} {expiry}matches {matches}")
 
 
 def scope(report: AuditReport) -> Iterator[str]:

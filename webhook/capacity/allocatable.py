@@ -4,8 +4,6 @@ import re
 from collections.abc import Collection, Iterator
 from fractions import Fraction
 
-from msgspec import Struct
-
 from webhook.capacity.allocation import sorted_resources
 from webhook.capacity.pod_allocation import PODS, Totals
 from webhook.errors import InputError
@@ -37,16 +35,10 @@ _SIGNALS = (
 _PERCENTAGE = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,9})?)%")
 
 
-class AllocatableCalculation(Struct):
-    capacity: Totals
-    deductions: dict[str, Totals]
-    """By purpose, such as `kube-reserved`."""
-    allocatable: Totals
-
-
-def allocatable(
+def allocatable_steps(
     capacity: str, kube_reserved: str, system_reserved: str, eviction: str
-) -> AllocatableCalculation:
+) -> dict[str, Totals]:
+    """The capacity, what is taken off it for each purpose, and last what is allocatable."""
     total = _capacity(capacity)
     deductions = {
         "kube-reserved": _reserved("--kube-reserved", kube_reserved),
@@ -64,7 +56,7 @@ def allocatable(
     if huge_pages and MEMORY in remaining:
         deductions["huge pages"] = {MEMORY: huge_pages}
         remaining[MEMORY] = max(0, remaining[MEMORY] - huge_pages)
-    return AllocatableCalculation(total, deductions, remaining)
+    return {"capacity": total, **deductions, "allocatable": remaining}
 
 
 def _capacity(text: str) -> Totals:

@@ -109,14 +109,6 @@ def _fit(fit: FitResult) -> Json:
         "requests": quantities(fit.requests),
         "replicas": fit.replicas,
         "limitedBy": dict(fit.limited_by),
-        "nodes": [
-            {
-                "name": each.node,
-                "replicas": each.replicas,
-                "limitedBy": each.limited_by,
-                "obstacle": each.obstacle,
-            }
-            for each in fit.node_fits
-        ],
+        "nodes": fit.node_fits,
         "notConsidered": [*fit.unconsidered, *NEVER_CONSIDERED],
     }

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import click
 
-from webhook.capacity.allocatable import AllocatableCalculation
 from webhook.capacity.allocation import NodeAllocation
 from webhook.capacity.fit import NEVER_CONSIDERED, FitResult
-from webhook.capacity.pod_allocation import PODS
+from webhook.capacity.pod_allocation import PODS, Totals
 from webhook.capacity.pressure import EVICTION_RESOURCES, EvictionRisk
 from webhook.capacity.report import CapacityReport, ClusterReport, FitReport, NodePod, NodeReport
 from webhook.kube.resources import CPU, MEMORY, STANDARD
@@ -40,13 +39,13 @@ def render(report: CapacityReport, width: int) -> Iterator[str]:
     return _fit_report(report, width)
 
 
-def allocatable_table(report: AllocatableCalculation, width: int) -> list[str]:
+def allocatable_table(steps: dict[str, Totals], width: int) -> list[str]:
     """The steps from a node's capacity to its allocatable, laid out as a subtraction."""
-    resources = list(report.capacity)
-    lines = {"  capacity": report.capacity}
-    lines |= {f"- {name}": amounts for name, amounts in report.deductions.items()}
-    rows = [[name, *(exact(r, each.get(r, 0)) for r in resources)] for name, each in lines.items()]
-    result = ["= allocatable", *(exact(r, report.allocatable[r]) for r in resources)]
+    resources, signs = list(steps["capacity"]), {"capacity": " ", "allocatable": "="}
+    *rows, result = (
+        [f"{signs.get(name, '-')} {name}", *(exact(r, amounts.get(r, 0)) for r in resources)]
+        for name, amounts in steps.items()
+    )
     columns = [Column(""), *(Column(printable(r), right=True) for r in resources)]
     return table(columns, [*rows, list(map(bold, result))], width)
 
@@ -210,7 +209,7 @@ def _fit(fit: FitResult, width: int) -> Iterator[str]:
 
     eligible = [each for each in fit.node_fits if not each.obstacle]
     rows = [
-        [f"{each.replicas:,}", ", ".join(map(label, each.limited_by)), printable(each.node)]
+        [f"{each.replicas:,}", ", ".join(map(label, each.limited_by)), printable(each.name)]
         for each in sorted(eligible, key=lambda each: -each.replicas)
     ]
     if rows:

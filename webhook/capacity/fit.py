@@ -1,13 +1,12 @@
 """How many more replicas of a workload the nodes have room for."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
 
 import msgspec
 from msgspec import Struct
 
+from webhook.builds.fields import field_at
 from webhook.capacity.allocation import NodeAllocation, sorted_resources
 from webhook.capacity.placement import Placement
 from webhook.capacity.pod_allocation import Totals, scheduled_requests
@@ -33,10 +32,10 @@ NEVER_CONSIDERED = (
 )
 
 
-class NodeFit(Struct, gc=False):
-    """How many replicas fit on one node."""
+class NodeFit(Struct, rename="camel", gc=False):
+    """How many replicas fit on one node. It is printed as JSON just as it is."""
 
-    node: str
+    name: str
     replicas: int
     limited_by: list[str]
     """The resources that run out first, or `ONE_PER_NODE`."""
@@ -98,10 +97,23 @@ def fit(
     admitted = decide_repaired(pod, decision.context) if kind.template_path else decision
     reserved = scheduled_requests(admitted.pod)
     requests = {r: reserved[r] for r in sorted_resources(reserved) if reserved[r]}
-    one_per_node = is_daemon or placement.takes_host_port
     extended = (resource for resource in requests if "/" in resource)
     devices = [r for r in extended if any(each.provides(r) for each in device_classes())]
-    node_fit = partial(_node_fit, requests, placement, devices, one_per_node=one_per_node)
+
+    def node_fit(node: NodeAllocation) -> NodeFit:
+        if obstacle := placement.obstacle(node):
+            return NodeFit(node.name, 0, [], obstacle)
+        allows = {
+            resource: node.free(resource) // amount
+            for resource, amount in requests.items()
+            # A node with none of a device allocatable may provide it through DRA.
+            if node.allocatable[resource] or resource not in devices
+        }
+        if is_daemon or placement.takes_host_port:
+            allows[ONE_PER_NODE] = 1
+        replicas = min(allows.values())
+        return NodeFit(node.name, replicas, [each for each in allows if allows[each] == replicas])
+
     return FitResult(
         kind.kind,
         namespace,
@@ -115,35 +127,11 @@ def fit(
     )
 
 
-def _node_fit(
-    requests: Totals,
-    placement: Placement,
-    devices: Collection[str],
-    node: NodeAllocation,
-    *,
-    one_per_node: bool,
-) -> NodeFit:
-    """`devices` are the resources that a node with none allocatable may provide through DRA."""
-    if obstacle := placement.obstacle(node):
-        return NodeFit(node.name, 0, [], obstacle)
-    allows = {
-        resource: node.free(resource) // amount
-        for resource, amount in requests.items()
-        if node.allocatable[resource] or resource not in devices
-    }
-    if one_per_node:
-        allows[ONE_PER_NODE] = 1
-    replicas = min(allows.values())
-    return NodeFit(node.name, replicas, [name for name in allows if allows[name] == replicas])
-
-
 def _placement(source: SourceLocation, spec_path: FieldPath) -> Placement:
     """`check` keeps only the fields that affect resources, so the document is read once more."""
     document = source.document
-    spec: Any = read_documents(document.text.encode(), document.name)[0].value
-    for key in (*source.path, *spec_path):
-        spec = spec[key]
+    whole = read_documents(document.text.encode(), document.name)[0].value
     try:
-        return msgspec.convert(spec, Placement)
+        return msgspec.convert(field_at(whole, (*source.path, *spec_path)), Placement)
     except msgspec.ValidationError as error:
         raise source.error(spec_path, str(error)) from error

@@ -144,12 +144,9 @@ def _reported(
 
 
 def _containers_totals(pod: PodResources) -> ResourceRequirements:
-    totals = ResourceRequirements("", "app", (), None)
-    for side in SIDES:
-        for resource in {r for container in pod.containers for r in container.on(side)}:
-            if (total := containers_total(pod.containers, resource, side)) is not None:
-                totals.on(side)[resource] = total
-    return totals
+    containers = PodResources(pod.containers, None, {}, [])
+    requests, limits = (effective_totals(containers, side) for side in SIDES)
+    return ResourceRequirements("", "app", (), None, requests, limits)
 
 
 def _largest(sizes: Iterable[ResourceRequirements]) -> ResourceRequirements:

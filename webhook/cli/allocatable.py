@@ -26,12 +26,12 @@ def command(
     capacity: str, kube_reserved: str, system_reserved: str, eviction_hard: str, format_: str
 ) -> None:
     """Subtract the reservations and the hard eviction thresholds from a node's capacity."""
-    from webhook.capacity.allocatable import allocatable
+    from webhook.capacity.allocatable import allocatable_steps
     from webhook.capacity.as_text import allocatable_table
     from webhook.reports.amounts import quantities
 
-    steps = allocatable(capacity, kube_reserved, system_reserved, eviction_hard)
+    steps = allocatable_steps(capacity, kube_reserved, system_reserved, eviction_hard)
     if format_ == "json":
-        output.print_json(quantities(steps.allocatable))
+        output.print_json(quantities(steps["allocatable"]))
     else:
         output.print_text(allocatable_table(steps, output.width()))

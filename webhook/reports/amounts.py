@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.json import Encoder
+
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, MEMORY, STORAGE, is_huge_pages
 from webhook.text import printable
 
 Json = dict[str, Any]
+encode = Encoder(enc_hook=Quantity.__str__).encode
+"""As JSON, in which a Quantity is a string."""
 
 _UNITS = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 
@@ -45,10 +49,6 @@ def exact(resource: str, milli: int) -> str:
     if _is_bytes(resource):
         return min(str(Quantity.of(milli, "binary")), decimal, key=len)
     return decimal if milli % 1000 else str(milli // 1000)
-
-
-def spelled(amount: Quantity | None) -> str | None:
-    return None if amount is None else str(amount)
 
 
 def quantities(amounts: Mapping[str, int]) -> dict[str, str]:

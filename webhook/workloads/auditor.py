@@ -25,7 +25,6 @@ from webhook.kube.owners import (
 )
 from webhook.kube.pod import Pod, PodSpec
 from webhook.kube.quota_fit import Replicas
-from webhook.kube.resources import STANDARD
 from webhook.kube.stored_pod import StoredPod
 from webhook.kube.workloads import POD, WorkloadKind
 from webhook.policy.load import load_policy
@@ -230,10 +229,10 @@ class _Auditor:
             workload.add_pod(decisions)
             if allocation and (name := pod.spec.node_name):
                 workload.scheduled_pods += 1
-                before = allocation.spec_requests
-                self._impact.add(name, pod.namespace, before, decisions.audited.requests)
+                namespace, before = workload.ref.namespace, allocation.spec_requests
+                self._impact.add(name, namespace, before, decisions.audited.requests)
                 if decisions.live:
-                    self._live_impact.add(name, pod.namespace, before, decisions.live.requests)
+                    self._live_impact.add(name, namespace, before, decisions.live.requests)
 
     def _add_use(self, workload: Workload, pod: StoredPod, sizes: Sizes, kills: list[Kill]) -> None:
         usage, created = workload.usage, seconds_of(pod.created)
@@ -276,12 +275,13 @@ class _Auditor:
 
     def _namespace_results(self, workloads: list[Workload]) -> dict[str, NamespaceResult]:
         refused, unreadable = self._inventory.refused_for_admission, self._inventory.unreadable
-        groups = {}
+        groups, overfilling = {}, set(self._impact.overfilling_namespaces())
         for name in self._only or sorted(self._namespaces):
             states, left_out = self._states_of(name), [*unreadable.get(name, ())]
             is_enforced = bool(self._live) and not states.is_waiting
+            store, overfills = self._store_of(name), name in overfilling
             groups[name] = NamespaceResult(
-                states, [], is_enforced, self._store_of(name), refused, left_out
+                states, [], is_enforced, store, refused, left_out, overfills
             )
             past = () if is_enforced else self._usage.past_containers.get(name, ())
             groups[name].past_pods = too_large_for_default(past, states, self._decider)
@@ -291,13 +291,6 @@ class _Auditor:
             decisions = (each.under(live=True) for each in workload.decisions)
             workload.in_enforced_namespace = group.is_enforced
             workload.is_enforced = group.is_enforced and all(each.enforced for each in decisions)
-        for node, resources in self._impact.nodes().items():
-            short = [each.resource for each in resources if each.is_overfull]
-            for name in self._impact.namespaces_adding_to(node, short):
-                groups[name].overfills_nodes = True
-        for node in self._cluster.uncounted:
-            for name in self._impact.namespaces_adding_to(node, STANDARD):
-                groups[name].overfills_nodes = True
         for group in groups.values():
             assess(group, compares=bool(self._compared_with))
             group.workloads.sort(key=lambda workload: workload.order)
@@ -317,7 +310,7 @@ class _Auditor:
             if store.damaged
         ]
         # Without every pod, a node's totals would be too low.
-        has_nodes = OTHER_PODS not in self._inventory.refused
+        nodes = {} if OTHER_PODS in self._inventory.refused else self._cluster.nodes
         largest_node: Counter[str] = Counter()
         for node in self._cluster.nodes.values():
             largest_node |= node.allocatable
@@ -333,14 +326,14 @@ class _Auditor:
             excluded=[name for name, each in namespaces.items() if each.namespace.excluded],
             skipped=dict(self._skipped),
             exceptions=[
-                ExceptionResult(index, exception, matches[index])
+                ExceptionResult(index, exception, matches[index], self._options.today)
                 for index, exception in enumerate(self._policy.exceptions)
                 if matches[index] or not self._only  # It may match in another namespace.
             ],
             impact=self._impact.cluster(),
             live_impact=self._live_impact.cluster() if self._compared_with else None,
-            nodes=len(self._cluster.nodes) if has_nodes else 0,
-            node_impact=self._impact.nodes() if has_nodes else {},
+            nodes=len(nodes),
+            node_impact={name: self._impact.on(node) for name, node in nodes.items()},
             notes=notes + self._cluster.notes + self._inventory.notes + self._usage.notes,
             unread_notes=self._usage.notes + self._inventory.notes,
             usage_sources=self._usage.sources,

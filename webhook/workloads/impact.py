@@ -1,11 +1,11 @@
 """What the patches add to the nodes' requests, once every pod has been recreated."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 from msgspec import Struct
 
-from webhook.capacity.allocation import ClusterAllocation, sorted_resources
+from webhook.capacity.allocation import ClusterAllocation, NodeAllocation, sorted_resources
 from webhook.capacity.pod_allocation import Totals
 from webhook.kube.resources import STANDARD
 
@@ -36,17 +36,19 @@ class PatchImpact:
         """For each node and resource, the namespace of each pod that would request more."""
 
     def add(self, node: str, namespace: str, before: Totals, after: Totals) -> None:
-        if after == before:
-            return
         for resource in after.keys() | before.keys():
-            growth = after.get(resource, 0) - before.get(resource, 0)
-            self._added[node][resource] += growth
+            if growth := after.get(resource, 0) - before.get(resource, 0):
+                self._added[node][resource] += growth
             if growth > 0:
                 self._added_by[node, resource].append(namespace)
 
-    def namespaces_adding_to(self, node: str, resources: Iterable[str]) -> set[str]:
-        """Those with a pod that would request more of these on that node."""
-        return {name for each in resources for name in self._added_by.get((node, each), ())}
+    def overfilling_namespaces(self) -> Iterator[str]:
+        """Those that add to what a node would be short of, or to one with unknown totals."""
+        for (name, resource), namespaces in self._added_by.items():
+            node = self._cluster.nodes.get(name)
+            is_unknown = name in self._cluster.uncounted and resource in STANDARD
+            if is_unknown or (node and _impact(node, self._added[name], resource).is_overfull):
+                yield from namespaces
 
     def cluster(self) -> list[RequestsImpact]:
         total = self._cluster.total()
@@ -54,17 +56,13 @@ class PatchImpact:
         added: Counter[str] = Counter()
         for amounts in self._added.values():
             added.update(amounts)
-        return [
-            RequestsImpact(r, total.allocatable[r], total.requests[r], added[r])
-            for r in sorted_resources({*STANDARD, *(r for r in added if added[r])})
-        ]
+        changed = (resource for resource in added if added[resource])
+        return [_impact(total, added, r) for r in sorted_resources({*STANDARD, *changed})]
 
-    def nodes(self) -> dict[str, list[RequestsImpact]]:
-        return {name: self._node(name) for name in self._cluster.nodes}
+    def on(self, node: NodeAllocation) -> list[RequestsImpact]:
+        added = self._added[node.name]
+        return [_impact(node, added, r) for r in sorted_resources({*STANDARD, *+added})]
 
-    def _node(self, name: str) -> list[RequestsImpact]:
-        node, added = self._cluster.nodes[name], self._added.get(name, Counter())
-        return [
-            RequestsImpact(r, node.allocatable[r], node.requests[r], added[r])
-            for r in sorted_resources({*STANDARD, *+added})
-        ]
+
+def _impact(node: NodeAllocation, added: Counter[str], name: str) -> RequestsImpact:
+    return RequestsImpact(name, node.allocatable[name], node.requests[name], added[name])

@@ -88,14 +88,16 @@ class ExceptionResult(Struct):
     exception: PolicyException
     workloads: int
     """How many it matches, expired or not."""
+    today: date
 
-    def state(self, today: date) -> Literal["expired", "expiring", "unused", "active"]:
-        if self.exception.has_expired(today):
+    @property
+    def state(self) -> Literal["expired", "expiring", "unused", "active"]:
+        if self.exception.has_expired(self.today):
             return "expired"
         if not self.workloads:
             return "unused"
         expires = self.exception.expires
-        return "expiring" if expires and (expires - today).days <= EXPIRING_DAYS else "active"
+        return "expiring" if expires and (expires - self.today).days <= EXPIRING_DAYS else "active"
 
 
 class AuditOptions(Struct, frozen=True):

@@ -12,7 +12,6 @@ from webhook.text import counted, printable
 from webhook.usage.model import Kill
 from webhook.usage.need import Need, duration, need_of
 from webhook.usage.sizes import POD_STORAGE, Scope, Size, SizeKey, key_of, subject_of
-from webhook.workloads.autoscaler_risks import autoscaler_risks
 from webhook.workloads.decisions import PodDecisions
 from webhook.workloads.quota_risks import quota_risks
 from webhook.workloads.report import NamespaceResult
@@ -41,7 +40,7 @@ def assess(group: NamespaceResult, *, compares: bool) -> None:
 def _risks(group: NamespaceResult, *, live: bool) -> Iterator[tuple[Workload, list[Risk]]]:
     for workload, of_quotas in quota_risks(group.workloads, {}, live=live):
         unenforced = _running_unenforced(workload) if group.is_enforced else ()
-        scaling = autoscaler_risks(workload, live=live)
+        scaling = _autoscaler_risks(workload, live=live)
         yield workload, [*_limit_risks(workload, live=live), *unenforced, *of_quotas, *scaling]
 
 
@@ -139,6 +138,18 @@ def _what_is_missing(size: Size, need: Need) -> str:
         "it takes a kubelet's high-water mark, three days of readings of every pod, or a limit of "
         "your own"
     )
+
+
+def _autoscaler_risks(workload: Workload, *, live: bool) -> Iterator[Risk]:
+    """A request that we add or raise changes when a workload is scaled."""
+    for target in workload.autoscalers.targets:
+        # Running pods come first, since an injected container counts towards the target too.
+        for decisions in reversed(workload.decisions):
+            sizes = decisions.under(live=live).sizes
+            after = {(s.name, s.resource): s.request for s in sizes if s.scope != "volume"}
+            if decisions.unpatched and (effect := target.effect(decisions.unpatched, after)):
+                yield Risk("autoscaler", target.container, target.resource, effect)
+                break
 
 
 def _running_unenforced(workload: Workload) -> Iterator[Risk]:

@@ -36,7 +36,9 @@ RISK_TYPES: tuple[RiskType, ...] = get_args(RiskType)
 """The worst comes first."""
 
 
-class Risk(Struct, gc=False):
+class Risk(Struct, rename={"wait": "waitSeconds", "is_new": "new"}, gc=False):
+    """It is printed as JSON just as it is."""
+
     type: RiskType
     container: str | None
     """None if it concerns the whole pod, a volume or a quota."""
@@ -213,8 +215,12 @@ class Workload(Struct, gc=False):
     @property
     def is_blocking(self) -> bool:
         """Whether it is known to keep its namespace from being ready."""
-        is_denied = not all(each.audited.allowed_if_labelled for each in self.decisions)
-        return bool(self.error) or is_denied or self.is_at_risk
+        return bool(self.error) or self.is_denied_if_labelled or self.is_at_risk
+
+    @property
+    def is_denied_if_labelled(self) -> bool:
+        """The label that ends the baseline also overrides the modes `warn` and `audit`."""
+        return not all(each.allowed_if_labelled for each in self._audited())
 
     @property
     def is_at_risk(self) -> bool:

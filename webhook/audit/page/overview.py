@@ -38,7 +38,6 @@ def overview(report: AuditReport, sized: RecommendReport | None, made: datetime)
     if not report.has_history:
         summary.append("No history was read, so real peaks may be higher.")
         scope.append("Only history shows peaks, or lowers a size: give --prometheus URL.")
-    states = [(each, each.state(report.options.today)) for each in report.exceptions]
     return {
         "made": made.astimezone(UTC).isoformat(timespec="seconds"),
         "cluster": printable(report.cluster),
@@ -58,8 +57,8 @@ def overview(report: AuditReport, sized: RecommendReport | None, made: datetime)
         "totalsCaption": wording.impact_title(report),
         "nodes": [_node(*each) for each in sorted(report.node_impact.items(), key=_node_order)],
         "exceptions": [
-            (state, printable(wording.exception_status(each, state)))
-            for each, state in sorted(states, key=lambda pair: pair[1] == "active")
+            (each.state, wording.exception_status(each))
+            for each in sorted(report.exceptions, key=lambda each: each.state == "active")
         ],
     }
 

@@ -7,11 +7,10 @@ from hashlib import sha256
 from importlib.resources import files
 from string import Template
 
-import msgspec
-
 from webhook.audit.page.overview import overview
 from webhook.audit.page.workloads import workloads
 from webhook.recommend.report import RecommendReport
+from webhook.reports.amounts import encode
 from webhook.workloads.report import AuditReport
 
 _STYLES = ("reports/styles/base.css", "audit/page/assets/audit.css")
@@ -50,4 +49,4 @@ def _hash(source: str) -> str:
 
 def _json(value: object) -> bytes:
     """With no `<`, nothing in it can end the script element that holds it."""
-    return msgspec.json.encode(value).replace(b"<", b"\\u003c")
+    return encode(value).replace(b"<", b"\\u003c")

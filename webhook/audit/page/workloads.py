@@ -10,7 +10,7 @@ from webhook.engine.annotation import format_changes
 from webhook.kube.resources import MEMORY
 from webhook.recommend.recommendation import Recommendation
 from webhook.recommend.report import RecommendReport
-from webhook.reports.amounts import Json, label, spelled
+from webhook.reports.amounts import Json, label
 from webhook.text import printable
 from webhook.usage.need import Need
 from webhook.usage.sizes import POD_STORAGE, Size, key_of, subject_of
@@ -48,15 +48,16 @@ def workloads(report: AuditReport, sized: RecommendReport | None) -> Iterator[Js
             advice = [("unknown", "None, since the autoscalers could not be read.")]
         elif found := recommended.get(workload.ref):
             yaml, advice = snippet(found), [*_advice(found)]
+        messages = [*_messages(workload)]
         yield {
             "kind": printable(workload.ref.kind),
             "namespace": printable(workload.ref.namespace),
             "name": printable(workload.ref.name),
             "pods": workload.pods,
-            "tags": tags_of(workload),
+            "tags": _tags(workload, messages),
             "isAtRisk": workload.is_at_risk,
             "lacksRoom": bool(sized and workload.ref in sized.without_room),
-            "messages": [(kind, printable(text)) for kind, text in _messages(workload)],
+            "messages": [(kind, printable(text)) for kind, text in messages],
             "sizes": [_size(workload, size, need) for size, need in _shown_sizes(workload)],
             "yaml": yaml,
             "advice": [(kind, printable(text)) for kind, text in advice],
@@ -68,36 +69,20 @@ def _order(workload: Workload) -> tuple[object, ...]:
     return not workload.is_blocking, not (workload.is_blocking or workload.risks), workload.order
 
 
-def tags_of(workload: Workload) -> list[str]:
-    tags: set[str | None] = {
-        workload.outcome,
-        workload.difference,
-        *(risk.type for risk in workload.risks),
-    }
+def _tags(workload: Workload, messages: list[Message]) -> list[str]:
+    """The kind of each message, but of those that would be a second outcome."""
+    tags = {kind for kind, _ in messages} - {"denied", "warned", "patched"}
     if any(risk.is_new and risk.fails for risk in workload.risks):
         tags.add("newly at risk")
-    if workload.withheld:
-        tags.add("withheld")
-    for limit in workload.learned.limits if workload.learned else ():
-        tags.add("healed" if limit.healed else None)
     if any(change.is_learned for change in workload.changes):
         tags.add("learned")
-    if workload.error:
-        tags.add("unjudged")
-    if _is_denied_if_enforced(workload):
-        tags.add(DENIED_IF_ENFORCED)
-    return [tag for tag in TAGS if tag in tags]
-
-
-def _is_denied_if_enforced(workload: Workload) -> bool:
-    """The label that ends the baseline also overrides the modes `warn` and `audit`."""
-    is_allowed = all(each.audited.allowed_if_labelled for each in workload.decisions)
-    return workload.outcome != "denied" and not is_allowed
+    found = {*tags, workload.outcome, workload.difference}
+    return [tag for tag in TAGS if tag in found]
 
 
 def _messages(workload: Workload) -> Iterator[Message]:
     yield from wording.violations(workload)
-    if _is_denied_if_enforced(workload):
+    if workload.is_denied_if_labelled and workload.outcome != "denied":
         yield DENIED_IF_ENFORCED, "once its namespace is labelled, its pods are refused"
     for risk in workload.risks:
         yield risk.type, f"new: {risk.message}" if risk.is_new else risk.message
@@ -155,10 +140,10 @@ def _size(workload: Workload, size: Size, need: Need) -> Json:
     return {
         "subject": subject_of(size.key),
         "resource": label(size.resource),
-        "peak": spelled(need.peak),
-        "need": spelled(need.amount),
-        "request": spelled(size.request),
-        "limit": spelled(size.limit),
+        "peak": need.peak,
+        "need": need.amount,
+        "request": size.request,
+        "limit": size.limit,
         "lengths": [None if each is None else each * _BAR_LENGTH // longest for each in amounts],
         "basis": need.basis,
         "origin": _origin(workload, size) if size.limit else None,
