@@ -16,7 +16,9 @@ HELPER = container(name="helper", memory="4Gi/4Gi")
 RESTARTS = "kube_pod_container_status_restarts_total"
 PAST = 5 * DAY, 4 * DAY
 STEADY = ("steady", "heap-as-share", "windows", "restarting", "unmatched", "init", "sidecar")
-JOBS = ("nightly", "killed-job", "suspended", "blip")
+JOBS = ("nightly", "killed-job", "suspended", "blip", "failed-job", "failed-unscraped")
+EXIT_CODES = {"exit-137": 137, "exit-1": 1}
+ENDED = "kube_pod_container_status_terminated_reason"
 SPIKES = ("spike", "past-spike")
 MARK = "container_memory_max_usage_bytes"
 UNDER_A_LIMIT = ("page-cache", "no-rss", "full", "resized", "killed-again", "in-status", "was-free")
@@ -36,6 +38,7 @@ CLUSTER = [
     *workload("in-status", SMALL, status=oom_killed()),
     *(each for name in UNDER_A_LIMIT if name != "in-status" for each in workload(name, SMALL)),
     *(each for name in (*SPIKES, "sawtooth", "each-once") for each in workload(name, LARGE)),
+    *(each for name in EXIT_CODES for each in workload(name, LARGE)),
     *(each for name in JOBS for each in workload(name, LARGE, kind="CronJob", nodes=())),
     *(
         each
@@ -99,7 +102,25 @@ def record_jobs(r):
             r.owner(f"Pod/{pod}", f"Job/{name}-{day}", *times)
             r.owner(f"Job/{name}-{day}", f"CronJob/{name}", *times)
     r.killed("killed-job-2-x", 512, 2 * DAY + HOUR, 2 * DAY, state="container_status")
+    times = 2 * DAY + HOUR - 2 * MINUTE, 2 * DAY
+    r.of_container(ENDED, "nightly-2-x", 1, *times, reason="Completed")
+    r.of_container(ENDED, "nightly-2-x", 0, *times, reason="Error")
+    r.of_container(ENDED, "failed-job-2-x", 1, *times, reason="Error")
+    r.of_container(ENDED, "failed-unscraped-2-y", 1, *times, reason="Error")
+    r.owner("Pod/failed-unscraped-2-y", "Job/failed-unscraped-2", *times)
     r.interval = 2 * MINUTE
+
+
+def record_exit_codes(r):
+    """A past pod was restarted once. Then it was stopped, which ends with an error too."""
+    for name, code in EXIT_CODES.items():
+        r.container(f"{name}-0", 100, 4 * DAY)
+        r.container(f"{name}-old", 100, *PAST)
+        r.owner(f"Pod/{name}-old", f"Deployment/{name}", *PAST)
+        r.of_container(RESTARTS, f"{name}-old", 1, *PAST)
+        metric = "kube_pod_container_status_last_terminated_exitcode"
+        r.of_container(metric, f"{name}-old", code, *PAST)
+        r.of_container(ENDED, f"{name}-old", 1, 4 * DAY, 4 * DAY, reason="Error")
 
 
 def record_limits(r):
@@ -122,7 +143,7 @@ def record_limits(r):
 @pytest.fixture(scope="module", params=SERVERS)
 def url(request, tmp_path_factory):
     r = Recording()
-    for record in (record_doubts, record_hidden, record_jobs, record_limits):
+    for record in (record_doubts, record_hidden, record_jobs, record_exit_codes, record_limits):
         record(r)
     for name, change in RELABELLED.items():
         r.container("api-0", 100, 4 * DAY, namespace=name)
@@ -158,6 +179,9 @@ def results(url):
         ("restarting", 0, "it keeps restarting"),
         ("cgroups", 0, "it keeps restarting"),
         ("killed-job", 0, "it was OOMKilled"),
+        ("failed-job", 0, "a run failed, and Prometheus does not say why"),
+        ("failed-unscraped", 0, "a run failed, and Prometheus does not say why"),
+        ("exit-137", 0, "it was killed with exit code 137 and no reason"),
         ("init", 1, "it was OOMKilled"),
         ("sidecar", 1, "it was OOMKilled"),
         ("zero", 0, "samples are zero or NaN"),
@@ -177,6 +201,10 @@ def test_lowering_is_refused_with_the_reason(results, name, index, why):
 
 def test_a_sound_history_lowers(results):
     assert sizes(results["steady"]) == {"cpu": "100m/", "memory": "1216Mi/1216Mi"}
+
+
+def test_a_services_own_error_and_its_shutdown_are_no_kill(results):
+    assert sizes(results["exit-1"])["memory"] == "128Mi/128Mi"
 
 
 @pytest.mark.parametrize("name", SPIKES)

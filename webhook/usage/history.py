@@ -10,7 +10,16 @@ from webhook.kube.quantity import Quantity
 from webhook.kube.resources import MEMORY, STORAGE
 from webhook.text import counted, quoted
 from webhook.usage.current import MAX_RESTARTS
-from webhook.usage.model import DAY, HOUR, LONG_HISTORY, MINUTE, Kill, WorkloadUsage, is_near
+from webhook.usage.model import (
+    DAY,
+    EXIT_137,
+    HOUR,
+    LONG_HISTORY,
+    MINUTE,
+    Kill,
+    WorkloadUsage,
+    is_near,
+)
 from webhook.usage.need import duration
 from webhook.usage.sizes import POD_MEMORY, POD_STORAGE, Size, SizeKey, Sizes, limit_in_bytes
 from webhook.usage.sources import ContainerReading, PodReading
@@ -155,6 +164,11 @@ def _doubts(readings: list[ContainerReading], now: int, is_job: bool) -> Iterato
     restarts = [each.restarts for each in readings if each.restarts]
     if max(restarts, default=0) > MAX_RESTARTS or len(restarts) > max(len(readings) // 2, 1):
         yield "it keeps restarting"
+    if any(each.had_exit_137 for each in readings):
+        yield f"it was {EXIT_137}"
+    # Some runtimes report an OOM kill as a plain error.
+    if is_job and any(each.has_failed for each in readings):
+        yield "a run failed, and Prometheus does not say why"
     if is_job and not any(each.seconds for each in readings):
         yield "its runs are too short for Prometheus to sample"
     if any(each.unsound_seconds > max(each.seconds, HOUR) for each in readings):

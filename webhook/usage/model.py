@@ -14,6 +14,7 @@ LONG_HISTORY = 3 * DAY
 WHOLE_RUN = 1 << 30
 """The seconds that a high-water mark covers, once its container has run to its end."""
 NEAR_LIMIT_PERCENT = 90
+EXIT_137 = "killed with exit code 137 and no reason (an OOM kill, or a failed probe)"
 
 
 class Measurement(Struct, gc=False):
@@ -112,9 +113,7 @@ class Kill(Struct, frozen=True, gc=False):
     def what(self) -> str:
         if self.reason != "Error":
             return "OOMKilled" if self.reason == "OOMKilled" else "evicted"
-        if self.exit_code == 137:
-            return "killed with exit code 137 and no reason (an OOM kill, or a failed probe)"
-        return f"ended with exit code {self.exit_code}"
+        return EXIT_137 if self.exit_code == 137 else f"ended with exit code {self.exit_code}"
 
 
 class WorkloadUsage(Struct, gc=False):

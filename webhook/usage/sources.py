@@ -64,6 +64,10 @@ class ContainerReading(Struct, array_like=True, gc=False):
     """The memory limit at which a history last saw it OOMKilled. It is 0 if none is known."""
     kill_time: int = 0
     restarts: int = 0
+    had_exit_137: bool = False
+    """It was restarted after that exit code, and not recorded as OOMKilled."""
+    has_failed: bool = False
+    """It stopped with an error of unknown exit code, as many do when their pod is deleted."""
     earlier_memory: int = 0
     """Its peak without the last two days."""
     unsound_seconds: int = 0

@@ -38,11 +38,16 @@ def _of_any_container(expression: str, *metrics: str) -> str:
     return f"({' or '.join(expression.replace('METRIC', name) for name in names)})"
 
 
+def _ended_with(reason: str, window: str, *states: str) -> str:
+    """In each letter case that a service may give it."""
+    series = f'METRIC{{reason=~"{reason}|{reason.lower()}|{reason.upper()}",$pods}}'
+    metrics = (f"status_{state}_reason" for state in states)
+    return _of_any_container(f"max_over_time({series}[{window}]) > 0", *metrics)
+
+
 def _oom_killed(window: str) -> str:
     """A container that is never restarted has no last state."""
-    series = 'METRIC{reason=~"OOMKilled|oomkilled|OOMKILLED",$pods}'
-    states = "status_last_terminated_reason", "status_terminated_reason"
-    return f"group {_BY} {_of_any_container(f'max_over_time({series}[{window}]) > 0', *states)}"
+    return _ended_with("OOMKilled", window, "last_terminated", "terminated")
 
 
 def _limits(window: str) -> str:
@@ -66,7 +71,12 @@ RECORDED_STEPS = (
     f"max by ({_LABELS}, id, name, job, metrics_path) (count_over_time(({_MEMORY} > 0){_STEPS}))"
 )
 LAST_RECORDED = f"max {_BY} (max_over_time((clamp_max({_MEMORY}, 1) * time()){_STEPS})) > 0"
-OOM_KILLS = _oom_killed("$window")
+_EXIT_137 = _of_any_container(
+    "max_over_time(METRIC{$pods}[$window]) == 137", "status_last_terminated_exitcode"
+)
+_FAILED = _ended_with("Error", "$window", "terminated")
+ENDINGS = f"group by ({_LABELS}, reason) ({_oom_killed('$window')} or {_FAILED} or {_EXIT_137})"
+"""Exit code 137 comes with no reason. Only a container that was restarted has a recorded code."""
 MEMORY_LIMITS = _limits("$window")
 RESTARTS = _restarts("max_over_time", "$window")
 
@@ -76,10 +86,10 @@ CPU_OF_RUN = f"max {_BY} (deriv({_CPU}[$window]) and count_over_time({_CPU}[$win
 """`rate` spreads a run that is shorter than its window over all of that window. A run with too few
 samples gives no result: it may have been seen only as it started, so its time does not count."""
 UNSOUND_STEPS = f"max {_BY} (count_over_time(({_MEMORY} unless {_MEMORY} > 0){_STEPS}))"
-FIRST_KILL = f"min_over_time(({_oom_killed(f'{STEP}s')} * time()){_STEPS})"
+_KILLED = f"group {_BY} {_oom_killed(f'{STEP}s')}"
+FIRST_KILL = f"min_over_time(({_KILLED} * time()){_STEPS})"
 LAST_KILL = (
-    f"max_over_time((({_oom_killed(f'{STEP}s')} and {_restarts('delta', f'{2 * STEP}s')} > 0)"
-    f" * time()){_STEPS})"
+    f"max_over_time((({_KILLED} and {_restarts('delta', f'{2 * STEP}s')} > 0) * time()){_STEPS})"
 )
 """The reason stays until the next restart, so only a restart shows that it was killed again."""
 # Prometheus 2.42 loses labels from one step to the next with `count_values by`.
@@ -103,7 +113,7 @@ OWNERS = {
 """For each kind, the label that holds the object's name, and the query for its owners."""
 ALL = (
     *(CPU_PERCENTILE, RECORDED_STEPS, LAST_RECORDED, MEMORY_LIMITS, RESTARTS, LAYER_PEAK),
-    *(MARK, OOM_KILLS),
+    *(MARK, ENDINGS),
     *(query for _, query in OWNERS.values()),
 )
 

@@ -37,7 +37,7 @@ def read_pods(
     results[q.MEMORY_PEAK] += results[_EARLIER]
     readings = _readings(results, covered)
 
-    killed = _highest(results[q.OOM_KILLS])
+    killed = _ended(results, "oomkilled")
     near = [k for k, r in readings.items() if r.limit is None or is_near(r.memory or 0, r.limit)]
     brief = [key for key, each in readings.items() if each.seconds <= 3 * STEP]
     short = [key for key, each in readings.items() if each.seconds < DAY]
@@ -70,8 +70,9 @@ def _readings(results: Results, covered: q.QueryRange) -> _Readings:
     cpu, layers = _highest(results[q.CPU_PERCENTILE]), _highest(results[q.LAYER_PEAK])
     ends, seconds = _highest(results[q.LAST_RECORDED]), _seconds(results[q.RECORDED_STEPS])
     limits, restarts = _highest(results[q.MEMORY_LIMITS]), _highest(results[q.RESTARTS])
-    earlier, killed = _highest(results[_EARLIER]), _highest(results[q.OOM_KILLS])
-    marks = _highest(results[q.MARK])
+    earlier, marks = _highest(results[_EARLIER]), _highest(results[q.MARK])
+    ended, failed = _highest(results[q.ENDINGS]), _ended(results, "error")
+    unexplained = _ended(results, "") - _ended(results, "oomkilled")
     # No series means no limit only if kube-state-metrics saw the pod, and its limits are kept.
     seen = {_key(each)[:2] for each in results[q.OWNERS["Pod"][1]] if limits}
     # Each start of a container has a cgroup of its own.
@@ -82,7 +83,7 @@ def _readings(results: Results, covered: q.QueryRange) -> _Readings:
     # For one step, the series of a start overlaps that of the one before.
     seconds -= Counter({key: (number - 1) * STEP for key, number in starts.items()})
     # A container may have been killed before it was ever scraped.
-    peaks = dict.fromkeys(killed, 0.0) | _highest(results[q.MEMORY_PEAK])
+    peaks = dict.fromkeys(ended, 0.0) | _highest(results[q.MEMORY_PEAK])
     return {
         key: ContainerReading(
             _millicores(cpu[key]) if key in cpu else None,
@@ -94,10 +95,16 @@ def _readings(results: Results, covered: q.QueryRange) -> _Readings:
             limit=int(limits.get(key, 0)) if key in limits or key[:2] in seen else None,
             earlier_memory=math.ceil(earlier.get(key, 0)),
             restarts=int(restarts.get(key, max(starts[key] - 1, 0))),
+            has_failed=key in failed,
+            had_exit_137=key in unexplained,
         )
         for key, peak in peaks.items()
-        if peak or key in killed
+        if peak or key in ended
     }
+
+
+def _ended(results: Results, reason: str) -> set[_Key]:
+    return {_key(each) for each in results[q.ENDINGS] if each.metric.get("reason", "") == reason}
 
 
 def _add_kills(killed: _Readings, results: Results, now: int) -> None:
