@@ -95,6 +95,24 @@ def test_what_is_not_read_is_unmeasured_and_not_zero(collect, response):
     assert (none.peak, none.amount, none.is_complete) == (None, None, False)
 
 
+@pytest.mark.parametrize(
+    ("kubelet", "memory"),
+    [
+        pytest.param([stats("api-1", app=-1)], "0", id="negative"),
+        pytest.param([stats("api-1", app=2**41)], "0", id="more-than-the-store-holds"),
+        pytest.param([stats("api-1", app=2**50)], "0", id="over-64-bits"),
+        pytest.param([stats("api-1", app=10, marks={"app": 2**45})], "0", id="mark"),
+        pytest.param(503, "-1", id="metrics-api-negative"),
+        pytest.param(503, "1e30", id="metrics-api-over-64-bits"),
+    ],
+)
+def test_an_impossible_amount_leaves_only_its_own_pod_unread(collect, kubelet, memory):
+    paths = {f"{METRICS}/pods": pod_metrics("api-1", memory=memory)}
+    kubelets = {"a": [stats("api-0", app=300)], "b": kubelet}
+    found = memory_of(collect(workload("api", nodes=["a", "b"]), kubelets, paths)[0])
+    assert (str(found.peak), found.basis) == ("300Mi", f"{MARKED}, 1 pod not read")
+
+
 def test_a_pod_that_is_being_deleted_need_not_be_read(collect):
     leaving = running("old", container(), meta={"deletionTimestamp": "2027-01-01T00:00:00Z"})
     usage, _ = collect([*workload("api"), leaving], {"node-a": [stats("api-0", app=300)]})

@@ -3,6 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
@@ -17,12 +18,7 @@ from webhook.usage.metrics_api import MetricsApi
 from webhook.usage.model import WorkloadUsage
 from webhook.usage.prometheus.source import PrometheusSource
 from webhook.usage.sizes import SizeKey, Sizes
-from webhook.usage.sources import (
-    PodReading,
-    ReadRequest,
-    UsageOptions,
-    UsageSource,
-)
+from webhook.usage.sources import PodReading, ReadRequest, UsageOptions, UsageSource
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(PodReading).decode
@@ -60,15 +56,15 @@ class UsageCollector:
         """A source that fails leaves a note, and its pods unread."""
         for source in self._current:
             self._delivered = False
-            is_complete = source.read(self._request, self._keep)
-            self.notes += source.notes
+            notes = source.read(self._request, self._keep)
+            self.notes += notes
             self.sources += [source.name] if self._delivered else []
-            if is_complete:
+            if self._delivered and not notes:
                 return
 
     def add_pod(self, pod: StoredPod, sizes: Sizes, ref: WorkloadRef, usage: WorkloadUsage) -> None:
         """`sizes` are those that it runs with."""
-        reading = self._take(pod.namespace, pod.name)
+        reading = self._take(f"{pod.namespace}/{pod.name}")
         unread: tuple[SizeKey, ...] = ()
         is_running = pod.status.phase == "Running" and not pod.meta.deletion_timestamp
         if is_running or (reading.containers and not pod.is_finished):
@@ -87,8 +83,8 @@ class UsageCollector:
         sizes.update({name: len(self._present[name]) for name in sizes})
         for source in self._histories if sizes else ():
             history = History(workloads, self._present)
-            source.read(replace(self._request, namespace_sizes=sizes), history.add)
-            self.notes += [*source.notes, *history.notes(source.name)]
+            self.notes += source.read(replace(self._request, namespace_sizes=sizes), history.add)
+            self.notes += history.notes(source.name)
             self.past_containers = history.past_containers
             if history.found_use or history.past_containers:
                 self.sources.append(source.name)
@@ -99,15 +95,19 @@ class UsageCollector:
         self._delivered = True
         for reading in readings:
             if self._request.namespace in (None, reading.namespace):
-                reading = _merged(self._take(reading.namespace, reading.name), reading)
-                # The copy leaves behind the spare room in the encoder's buffer.
-                packed = bytes(memoryview(_encode(replace(reading, namespace="", name=""))))
-                self._readings[f"{reading.namespace}/{reading.name}"] = packed
+                key = f"{reading.namespace}/{reading.name}"
+                nameless = replace(_merged(self._take(key), reading), namespace="", name="")
+                with suppress(OverflowError):
+                    # The copy leaves behind the spare room in the encoder's buffer.
+                    self._readings[key] = bytes(memoryview(_encode(nameless)))
 
-    def _take(self, namespace: str, name: str) -> PodReading:
-        """Empty for a pod that was not read."""
-        packed = self._readings.pop(f"{namespace}/{name}", None)
-        return _decode(packed) if packed else PodReading(namespace, name)
+    def _take(self, key: str) -> PodReading:
+        """Empty for a pod that was not read, or that was given an impossible amount."""
+        packed = self._readings.pop(key, None)
+        try:
+            return _decode(packed) if packed else PodReading("", "")
+        except msgspec.ValidationError:
+            return PodReading("", "")
 
 
 def _merged(first: PodReading, second: PodReading) -> PodReading:
@@ -118,4 +118,4 @@ def _merged(first: PodReading, second: PodReading) -> PodReading:
         old = first.containers.setdefault(name, new)
         old.millicores = max(old.millicores, new.millicores, key=lambda each: each or -1)
         old.memory = max(old.memory, new.memory, key=lambda each: each or -1)
-    return replace(first, namespace=second.namespace, name=second.name)
+    return first

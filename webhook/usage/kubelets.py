@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
-from functools import partial
 from urllib.parse import quote
 
 import msgspec
@@ -80,10 +79,19 @@ class Kubelets:
         self._has_succeeded = False
         self._failures: defaultdict[str, list[str]] = defaultdict(list)
         """The nodes that were not read, by cause."""
-        self.notes: list[str] = []
 
-    def read(self, request: ReadRequest, deliver: Deliver) -> bool:
-        read_node = partial(self._read_node, request, deliver, time.monotonic() + MAX_SECONDS)
+    def read(self, request: ReadRequest, deliver: Deliver) -> list[str]:
+        deadline = time.monotonic() + MAX_SECONDS
+
+        def read_node(node: str) -> None:
+            """Delivers its readings at once, so that none pile up behind a slow node."""
+            try:
+                deliver(self._read_node(node, request.nodes[node], deadline))
+            except DECODE_ERRORS:
+                self._failures["the kubelet's summary could not be read"].append(node)
+            except ClusterError as error:
+                self._failures[_cause(error)].append(node)
+
         pool = ThreadPoolExecutor(MAX_CONCURRENT)
         try:
             with Progress("Reading kubelets", len(request.nodes)) as bar:
@@ -91,48 +99,34 @@ class Kubelets:
                     bar.advance()
         finally:
             pool.shutdown(cancel_futures=True)
-        for cause, nodes in sorted(self._failures.items()):
-            which = quoted(min(nodes)) + (" and others" if len(nodes) > 1 else "")
-            self.notes.append(
-                f"no use was read from {counted(len(nodes), 'node')} ({which}): {cause}"
-            )
-        return bool(request.nodes) and not self._failures
+        return [_note(nodes, cause) for cause, nodes in sorted(self._failures.items())]
 
-    def _read_node(
-        self, request: ReadRequest, deliver: Deliver, deadline: float, node: str
-    ) -> None:
-        """Delivers its readings at once, so that none pile up behind a slow node."""
-        for nodes in () if self._has_succeeded else list(self._failures.values()):
+    def _read_node(self, node: str, address: str, deadline: float) -> list[PodReading]:
+        for cause, nodes in () if self._has_succeeded else list(self._failures.items()):
             if len(nodes) >= MAX_REFUSALS:
-                nodes.append(node)
-                return
+                raise ClusterError(cause)
         if (seconds_left := deadline - time.monotonic()) <= 0:
-            self._failures[f"the {MAX_SECONDS:g} s for all kubelets ran out"].append(node)
-            return
+            raise ClusterError(f"the {MAX_SECONDS:g} s for all kubelets ran out")
         timeout = min(MAX_SECONDS_PER_NODE, max(seconds_left, 1))
 
         def get(path: str) -> Iterator[bytes]:
             if self._direct:
-                return self._direct.pieces(request.nodes[node], path, timeout)
+                return self._direct.pieces(address, path, timeout)
             proxy = f"/api/v1/nodes/{quote(node, safe='')}/proxy"
             return self._client.pieces(proxy + path, timeout=timeout)
 
-        try:
-            pods = _decode(b"".join(get("/stats/summary"))).pods
-        except DECODE_ERRORS:
-            self._failures["the kubelet's summary could not be read"].append(node)
-            return
-        except ClusterError as error:
-            self._failures[_cause(error)].append(node)
-            return
-        if pods is None:
-            self._failures["the kubelet's summary was empty"].append(node)
-            return
+        if (pods := _decode(b"".join(get("/stats/summary"))).pods) is None:
+            raise ClusterError("the kubelet's summary was empty")
         self._has_succeeded = True
         readings = {(each.pod.namespace, each.pod.name): _reading(each) for each in pods}
         with suppress(ClusterError):  # The basis of each size then names no mark.
             _add_marks(readings, get("/metrics/cadvisor"))
-        deliver(list(readings.values()))
+        return list(readings.values())
+
+
+def _note(nodes: list[str], cause: str) -> str:
+    which = quoted(min(nodes)) + (" and others" if len(nodes) > 1 else "")
+    return f"no use was read from {counted(len(nodes), 'node')} ({which}): {cause}"
 
 
 def _cause(error: ClusterError) -> str:

@@ -33,9 +33,8 @@ class MetricsApi:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self.notes: list[str] = []
 
-    def read(self, request: ReadRequest, deliver: Deliver) -> bool:
+    def read(self, request: ReadRequest, deliver: Deliver) -> list[str]:
         scope = f"/namespaces/{quote(request.namespace, safe='')}" if request.namespace else ""
         try:
             # metrics-server sends everything as one page, so its items are decoded one at a time.
@@ -45,8 +44,8 @@ class MetricsApi:
         except PlimsollError as error:
             is_absent = isinstance(error, ApiError) and error.status == 404
             cause = "this cluster does not serve it" if is_absent else error
-            self.notes.append(f"no use was read from {self.name}: {cause}")
-        return not self.notes
+            return [f"no use was read from {self.name}: {cause}"]
+        return []
 
 
 def _reading(pod: _PodMetrics) -> PodReading:

@@ -1,9 +1,9 @@
 """The sources of use: which to read, and the readings of pods that each gives, with their times."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Annotated, Protocol
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from webhook.kube.meta import OwnerReference
 from webhook.kube.owners import FindController
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 TOKEN_VARIABLE = "PLIMSOLL_PROMETHEUS_TOKEN"
 HEADER_VARIABLE = "PLIMSOLL_PROMETHEUS_HEADER"
+
+_Bytes = Annotated[int, Meta(ge=0, le=1 << 56)]
+"""Any other is no true reading, and the store of learned sizes might not hold it."""
 
 
 class PrometheusOptions(Struct, frozen=True):
@@ -50,13 +53,13 @@ class ContainerReading(Struct, array_like=True, gc=False):
     """
 
     millicores: int | None = None
-    memory: int | None = None
-    storage: int | None = None
+    memory: _Bytes | None = None
+    storage: _Bytes | None = None
     started: float | None = None
     time: float | None = None
-    unreclaimable: int | None = None
+    unreclaimable: _Bytes | None = None
     """The part of `memory` that is not cache."""
-    mark: int | None = None
+    mark: _Bytes | None = None
     """The most memory that it has had since its start, page cache included."""
     limit: int | None = None
     """The memory limit that a history recorded. It is 0 if there was none."""
@@ -82,9 +85,9 @@ class PodReading(Struct, array_like=True, gc=False):
     namespace: str
     name: str
     containers: dict[str, ContainerReading] = {}
-    storage: int | None = None
-    volumes: dict[str, int] = {}
-    mark: int | None = None
+    storage: _Bytes | None = None
+    volumes: dict[str, _Bytes] = {}
+    mark: _Bytes | None = None
     """Of the whole pod, so it also covers init containers that have ended."""
     time: float | None = None
     """When a history was read, by its own clock."""
@@ -109,8 +112,6 @@ class UsageSource(Protocol):
     name: str
     has_history: bool
     """It knows pods that are gone, and so is read once the workloads are known."""
-    notes: list[str]
-    """What it could not read, and why."""
 
-    def read(self, request: ReadRequest, deliver: Deliver) -> bool:
-        """Returns whether it has left nothing for another source of its kind to add."""
+    def read(self, request: ReadRequest, deliver: Deliver) -> list[str]:
+        """Returns what it could not read, and why."""

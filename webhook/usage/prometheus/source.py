@@ -30,9 +30,8 @@ class PrometheusSource:
 
     def __init__(self, options: PrometheusOptions) -> None:
         self._options = options
-        self.notes: list[str] = []
 
-    def read(self, request: ReadRequest, deliver: Deliver) -> bool:
+    def read(self, request: ReadRequest, deliver: Deliver) -> list[str]:
         batches = list(_batches(request.namespace_sizes))
         with (
             closing(Prometheus(self._options)) as prometheus,
@@ -52,7 +51,7 @@ class PrometheusSource:
                 _add_workloads(pods, results, request.find_controller)
                 deliver(list(pods.values()))
                 bar.advance()
-        return True
+        return []
 
     def _require_one_cluster(self, samples: Iterable[Sample]) -> None:
         """Another cluster's history must not pass for this one's."""
@@ -104,9 +103,8 @@ def _add_workloads(
 
     for (namespace, name), pod in pods.items():
         owners = recorded.get(WorkloadRef(namespace, "Pod", name, ""), [])
-        pod.workloads += filter(
-            None, (workload_above(namespace, o, find_controller) for o in owners)
-        )
+        workloads = (workload_above(namespace, owner, find_controller) for owner in owners)
+        pod.workloads += filter(None, workloads)
 
 
 def _reference(kind: str, name: str) -> OwnerReference:
