@@ -65,7 +65,7 @@ def _days_of_writes(group, variation, replaced_hourly):
                 workloads[index] = replace(each, ref=each.ref._replace(name=f"new-{index}-{now}"))
                 created[index] = now
         read = [
-            _read_again(each, 1 + choose.uniform(-variation, variation), now - since, now)
+            _read_again(each, 1 + choose.uniform(-variation, variation), now - since)
             for each, since in zip(workloads, created, strict=True)
         ]
         store = evidence.remember(replace(group, workloads=read), now)
@@ -74,14 +74,13 @@ def _days_of_writes(group, variation, replaced_hourly):
             yield (now - start) // DAY
 
 
-def _read_again(workload, factor, age, now):
+def _read_again(workload, factor, age):
     measurements = {
         key: replace(
             each,
             unlimited_peak=int(each.unlimited_peak * factor),
             unlimited_mark=int(each.unlimited_mark * factor),
             mark_seconds=age + 1,
-            read_at=each.read_at and now,
         )
         for key, each in workload.usage.measurements.items()
     }

@@ -1,6 +1,6 @@
 """Measuring: what a pass found of each workload, added to what the store already holds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -85,7 +85,7 @@ class Evidence:
         was_read = (
             abs(workload.usage.succeeded_at - self._marked_at.get(workload.ref, -DAY)) <= slack
         )
-        is_read = any(each.read_at for each in marks)
+        is_read = any(each.is_current for each in marks)
         if is_read and workload.ref.kind in (*_RUNS_IN_TURN, "Job"):
             self._marked_at = {ref: at for ref, at in self._marked_at.items() if at > now - HOUR}
             self._marked_at[workload.ref] = now
@@ -98,13 +98,13 @@ class Evidence:
         until, covered = limit.watched_until, limit.mark_seconds
         if limit.mark and is_whole:
             covered = WHOLE_RUN
-        if measured.read_at and limit.peak and watched < self._period:
+        if measured.is_current and limit.peak and watched < self._period:
             # A CronJob is watched between its runs too. Anything else must keep giving readings.
             gap = now - max(until, self._started) if until else 0
             gap = min(gap, self._period // 3 if ref.kind in _RUNS_IN_TURN else 2 * self._step)
             if not until or gap >= self._step:
                 watched, until = min(watched + gap or 1, self._period), now
-        if measured.read_at and limit.mark and covered < self._period // 3:
+        if measured.is_current and limit.mark and covered < self._period // 3:
             is_enough = measured.mark_seconds >= min(covered + self._step, self._period // 3)
             covered = measured.mark_seconds if is_enough or not covered else covered
         if not limit.peak and not limit.mark:
@@ -137,15 +137,12 @@ def _within_cap(
     workloads: Mapping[WorkloadRef, LearnedWorkload],
 ) -> dict[WorkloadRef, LearnedWorkload]:
     """Those that have a size come first, and of them the most recently run."""
-
-    def kept() -> Iterator[tuple[WorkloadRef, LearnedWorkload]]:
-        room = MAX_NAMESPACE_BYTES
-        for ref in sorted(
-            workloads, key=lambda r: (not workloads[r].sizes, -workloads[r].last_pod_day, r)
-        ):
-            length = len(msgspec.json.encode(workloads[ref])) + len(ref.name)
-            if length <= room:
-                room -= length
-                yield ref, workloads[ref]
-
-    return dict(kept())
+    kept, room = {}, MAX_NAMESPACE_BYTES
+    for ref in sorted(
+        workloads, key=lambda r: (not workloads[r].sizes, -workloads[r].last_pod_day, r)
+    ):
+        length = len(msgspec.json.encode(workloads[ref])) + len(ref.name)
+        if length <= room:
+            room -= length
+            kept[ref] = workloads[ref]
+    return kept

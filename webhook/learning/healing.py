@@ -12,7 +12,7 @@ from webhook.kube.resources import MEMORY
 from webhook.kube.stored_pod import ContainerStatus, StoredPod
 from webhook.learning.look import SeenPod
 from webhook.text import printable
-from webhook.usage.sizes import RESIZER, Size
+from webhook.usage.sizes import RESIZER, Size, size_at
 from webhook.workloads.workload import Workload
 
 SETTLED_SECONDS = 20
@@ -67,7 +67,7 @@ def actions(
         if not (size and size.limit and limit.size and limit.resource == MEMORY):
             continue
         for seen in (each for each in pods if not each.pod.meta.deletion_timestamp):
-            has = next((each for each in seen.sizes if each.key == size.key), None)
+            has = size_at(seen.sizes, size.key)
             statuses = seen.pod.status.all_container_statuses
             status = next((each for each in statuses if each.name == size.name), None)
             if not (has and has.is_ours and has.limit and status):

@@ -14,13 +14,11 @@ from webhook.engine.decide import decide
 from webhook.engine.decision import Decision
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod import Pod
-from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, MEMORY, STORAGE
-from webhook.kube.totals import containers_total
 from webhook.kube.workloads import POD
 from webhook.learning.look import SeenPod
 from webhook.policy.policy import Policy
-from webhook.recommend.amounts import round_amount, storage_holder
+from webhook.recommend.amounts import room_for_empty_dirs, round_amount
 from webhook.text import printable
 from webhook.usage.need import Need, need_of
 from webhook.usage.sizes import POD_STORAGE, SizeKey
@@ -121,17 +119,15 @@ class NamespaceSizer:
         limits = {key: self._kept(limit) for key, limit in stored.items()}
         spare = self._spare_memory + _raised(entry, workload, _placed(workload))
         replicas = max(workload.pods, workload.replicas.desired or 0, _placed(workload))
-        for key, need, index in self._needs(workload, plain, pod, context, limits):
-            known, was = (
-                limits.get(key) or LearnedLimit(*key),
-                stored.get(key) or LearnedLimit(*key),
-            )
-            default = plain.pod.containers[index].limits[key[2]] // 1000
-            ceiling = context.policies[index].largest_learned(key[2]) or 0
-            wanted = min(need.amount or 0, ceiling) // 1000
-            withheld = known.withheld
-            if (need.amount or 0) > ceiling:
-                withheld = f"the policy lets it grow to {ceiling}"
+        for index, resource, need, basis in _needs(workload, plain, pod, context, limits):
+            container = plain.pod.containers[index]
+            key: SizeKey = "container", container.name, resource
+            known = limits.get(key) or LearnedLimit(*key)
+            was = stored.get(key) or LearnedLimit(*key)
+            default = container.limits[resource] // 1000
+            ceiling = context.policies[index].largest_learned(resource) or 0
+            wanted = min(round_amount(resource, need), ceiling) // 1000
+            withheld = f"the policy lets it grow to {ceiling}" if need > ceiling else known.withheld
             # If it cannot rise, a size that is not yet supplied is still better than the default.
             for size in sorted({wanted, min(was.size, wanted)}, reverse=True):
                 if size <= max(known.size, default):
@@ -144,15 +140,11 @@ class NamespaceSizer:
                 if obstacle := self._obstacle(workload, raised, decision, use, pods, left):
                     withheld = obstacle
                     continue
-                known = replace(
-                    raised,
-                    is_supplied=self._group.is_enforced,
-                    raised_at=now if size > was.size else was.raised_at,
-                    # A basis ages with each reading, which is no cause for a write.
-                    reason=was.reason
-                    if size == was.size
-                    else need.basis.removeprefix("no reading, "),
-                )
+                # A basis ages with each reading, which is no cause for a write.
+                reason = was.reason if size == was.size else basis.removeprefix("no reading, ")
+                raised_at = now if size > was.size else was.raised_at
+                is_supplied = self._group.is_enforced
+                known = replace(raised, is_supplied=is_supplied, raised_at=raised_at, reason=reason)
                 self._resized[workload.ref] = use
                 break
             limits[key] = replace(known, withheld=withheld)
@@ -166,52 +158,6 @@ class NamespaceSizer:
         if limit.size and (limit.is_supplied or self._group.is_enforced):
             return replace(limit, is_supplied=True, withheld="")
         return replace(limit, size=limit.size if self._group.is_partly_read else 0, withheld="")
-
-    def _needs(
-        self,
-        workload: Workload,
-        plain: Decision,
-        pod: Pod,
-        context: Context,
-        limits: Mapping[SizeKey, LearnedLimit],
-    ) -> Iterator[tuple[SizeKey, Need, int]]:
-        """Each supplied limit that is too low, with a round need and its container's index."""
-        learnable = {
-            (change.index, change.resource): change
-            for change in plain.changes
-            if (change.side, change.was) == ("limit", None)
-            and change.name
-            and context.policies[change.index].largest_learned(change.resource or "")
-        }
-        for (index, resource), change in learnable.items():
-            assert resource and change.value
-            key: SizeKey = "container", change.name, resource
-            need = learned_need(workload, key)
-            if (need.amount or 0) > change.value:
-                default = context.policies[index].containers[resource].limit.default
-                least = default if workload.usage[key].killed_at else None
-                yield (
-                    key,
-                    _rounded(need, max(need.amount or 0, least or 0), context, index, resource),
-                    index,
-                )
-        # Its emptyDirs count only against the total of all the containers' limits.
-        sizes = LearnedWorkload("", "", "", tuple(limits.values())).sizes
-        sized = decide(pod, replace(context, learned=sizes)).pod
-        need = learned_need(workload, POD_STORAGE)
-        total = containers_total(sized.containers, STORAGE, "limit") or 0
-        holder = storage_holder(sized, [index for index, each in learnable if each == STORAGE])
-        if (
-            holder is not None
-            and (need.amount or 0) > total
-            and POD_STORAGE in workload.learned_keys
-        ):
-            running = [each for each in sized.containers if each.role != "init"]
-            others = (containers_total(running, STORAGE, "limit") or 0) - sized.containers[
-                holder
-            ].limits[STORAGE]
-            key = "container", sized.containers[holder].name, STORAGE
-            yield key, _rounded(need, (need.amount or 0) - others, context, holder, STORAGE), holder
 
     def _obstacle(
         self,
@@ -233,9 +179,8 @@ class NamespaceSizer:
         if self._group.is_partly_read:
             return "not all of its namespace could be read"
         resized = self._resized | {workload.ref: use}
-        for _, risks in (
-            quota_risks(self._group.workloads, resized) if decision.context.quotas else ()
-        ):
+        found = quota_risks(self._group.workloads, resized) if decision.context.quotas else ()
+        for _, risks in found:
             for risk in (each for each in risks if each.resource == resource):
                 return risk.message.removesuffix(", or write smaller values")
         return self._node_obstacle(workload, decision, resource, pods)
@@ -266,16 +211,41 @@ class NamespaceSizer:
         return None
 
 
+def _needs(
+    workload: Workload,
+    plain: Decision,
+    pod: Pod,
+    context: Context,
+    limits: Mapping[SizeKey, LearnedLimit],
+) -> Iterator[tuple[int, str, int, str]]:
+    """Each supplied limit that is too low: its container's index, its resource, need and basis."""
+    learnable = [
+        (change.index, change.resource or "")
+        for change in plain.changes
+        if (change.side, change.was) == ("limit", None)
+        and change.name
+        and context.policies[change.index].largest_learned(change.resource or "")
+    ]
+    for index, resource in learnable:
+        container = plain.pod.containers[index]
+        key: SizeKey = "container", container.name, resource
+        need = learned_need(workload, key)
+        if need.amount and need.amount > container.limits[resource]:
+            default = context.policies[index].containers[resource].limit.default
+            least = default if workload.usage[key].killed_at else None
+            yield index, resource, max(need.amount, least or 0), need.basis
+    sizes = LearnedWorkload("", "", "", tuple(limits.values())).sizes
+    sized = decide(pod, replace(context, learned=sizes)).pod
+    need = learned_need(workload, POD_STORAGE)
+    holders = (index for index, resource in learnable if resource == STORAGE)
+    room = room_for_empty_dirs(sized, holders, need.amount or 0)
+    if room and POD_STORAGE in workload.learned_keys:
+        yield room[0], STORAGE, room[1], need.basis
+
+
 def _quota_use(workload: Workload, raised: Decision, before: Decision) -> QuotaUse:
     """That of its template, although the pod that was decided may have injected containers."""
     use, template = quota_use(raised), workload.decisions[0].audited.quota
     if not template:
         return use
     return replace(use, amounts=template.amounts + use.amounts - quota_use(before).amounts)
-
-
-def _rounded(need: Need, amount: int, context: Context, index: int, resource: str) -> Need:
-    """Rounding alone never takes it past its ceiling."""
-    ceiling = context.policies[index].largest_learned(resource) or Quantity.of(0)
-    rounded = round_amount(resource, amount)
-    return replace(need, amount=min(rounded, ceiling) if amount <= ceiling else rounded)

@@ -8,6 +8,7 @@ from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.pod_resources import PodResources
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, STORAGE, Side
+from webhook.kube.totals import containers_total
 from webhook.policy.effective import UNCONSTRAINED
 from webhook.usage.need import MEBIBYTE, round_up
 
@@ -52,11 +53,20 @@ def bounds_of(simulated: SimulatedPod, index: int, resource: str, side: Side) ->
     return Range(max(filter(None, minima), default=None), min(filter(None, maxima), default=None))
 
 
-def storage_holder(pod: PodResources, indexes: Iterable[int]) -> int | None:
-    """Of these containers, the one whose limit makes room for the pod's emptyDirs."""
+def room_for_empty_dirs(
+    pod: PodResources, indexes: Iterable[int], need: int
+) -> tuple[int, Quantity] | None:
+    """Its emptyDirs count only against the total of all the containers' storage limits.
+
+    If that is below the pod's need: which of these containers makes the room, and with what limit.
+    """
     mounting = {i for v in pod.empty_dirs if v.counts_as == STORAGE for i in v.written.mounted_by}
     running = (index for index in indexes if pod.containers[index].role != "init")
-    return min(running, key=lambda index: index not in mounting, default=None)
+    holder = min(running, key=lambda index: index not in mounting, default=None)
+    if holder is None or not 0 < (containers_total(pod.containers, STORAGE, "limit") or 0) < need:
+        return None
+    others = [c for i, c in enumerate(pod.containers) if i != holder and c.role != "init"]
+    return holder, Quantity.of(need - (containers_total(others, STORAGE, "limit") or 0), "binary")
 
 
 def least_request(simulated: SimulatedPod, index: int, resource: str, limit: Quantity) -> int:

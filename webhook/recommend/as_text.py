@@ -56,19 +56,13 @@ def _workload(result: Recommendation, width: int, lower: bool) -> Iterator[Row]:
     workload, usage = result.workload, result.workload.usage
     yield f"{bold(str(workload.ref))}, {counted(workload.scheduled_pods, 'pod')}"
     for current in result.written.containers:
-        memory = result.need(current, MEMORY)
-        yield _row(
-            result, f"  {printable(current.name)}", current, MEMORY, memory.peak, memory.basis
-        )
-        yield _row(result, "", current, CPU, result.need(current, CPU).peak)
+        yield _row(result, f"  {printable(current.name)}", current, MEMORY)
+        yield _row(result, "", current, CPU)
         if any(c.path == current.path and c.resource == STORAGE for c in result.changes):
-            storage = need_of(usage, POD_STORAGE)
-            yield _row(
-                result, "", current, STORAGE, storage.peak, f"the whole pod: {storage.basis}"
-            )
+            yield _row(result, "", current, STORAGE)
     for resource in (MEMORY, CPU):
         if (shared := result.written.pod_level) and shared.sets(resource):
-            yield _row(result, "  whole pod", shared, resource, result.need(shared, resource).peak)
+            yield _row(result, "  whole pod", shared, resource)
     for change in result.changes:
         if not change.resource:
             measured = need_of(usage, ("volume", change.name, STORAGE))
@@ -79,24 +73,23 @@ def _workload(result: Recommendation, width: int, lower: bool) -> Iterator[Row]:
     for note in result.notes:
         yield from wrapped(printable(note), width, "  ")
     for problem in result.problems:
-        yield from (
-            click.style(line, fg="red") for line in wrapped(printable(problem), width, "  ")
-        )
+        for line in wrapped(printable(problem), width, "  "):
+            yield click.style(line, fg="red")
 
 
-def _row(
-    result: Recommendation,
-    name: str,
-    current: ResourceRequirements,
-    resource: str,
-    peak: Quantity | None,
-    basis: str = "",
-) -> Row:
+def _row(result: Recommendation, name: str, current: ResourceRequirements, resource: str) -> Row:
+    if resource == STORAGE:
+        need = need_of(result.workload.usage, POD_STORAGE)
+        basis = f"the whole pod: {need.basis}"
+    else:
+        need = result.need(current, resource)
+        basis = need.basis if resource == MEMORY and current.role != "pod" else ""
     now, after = (
         f"{_shown(each.requests.get(resource))}/{_shown(each.limits.get(resource))}"
         for each in (current, result.recommended(current))
     )
-    return name, label(resource), now, _shown(peak), bold(after) if after != now else "as is", basis
+    recommended = bold(after) if after != now else "as is"
+    return name, label(resource), now, _shown(need.peak), recommended, basis
 
 
 def _reclaim(totals: Totals, lower: bool) -> str:

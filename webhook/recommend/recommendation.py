@@ -98,12 +98,10 @@ def recommend_for(
 def _size(
     pod: Pod, context: Context, workload: Workload, largest_node: Mapping[str, int], *, lower: bool
 ) -> Recommendation:
-    enforced = _as_enforced(context)
-    untouched = Draft(pod, enforced)
-    before = untouched.decide()
-    unchanged = _recommendation(workload, untouched, before)
+    draft = Draft(pod, _as_enforced(context))
+    before = draft.decide()
+    unchanged = _recommendation(workload, draft, before)
 
-    draft = Draft(pod, enforced)
     sizer = Sizer(draft, pod, workload, lower=lower)
     sizer.run()
     after = _corrected(draft, workload)

@@ -10,9 +10,8 @@ from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import PodResources, ResourceRequirements
 from webhook.kube.quantity import ZERO, Quantity
 from webhook.kube.resources import CPU, MEMORY, SIDES, STORAGE, Side
-from webhook.kube.totals import containers_total
 from webhook.policy.effective import UNCONSTRAINED
-from webhook.recommend.amounts import Range, bounds_of, highest, least_request, storage_holder
+from webhook.recommend.amounts import Range, bounds_of, highest, least_request, room_for_empty_dirs
 from webhook.recommend.draft import Draft
 from webhook.usage.need import Need, doubts_about, need_of
 from webhook.usage.sizes import POD_MEMORY, POD_STORAGE, SizeKey
@@ -47,6 +46,9 @@ class Sizer:
         self._pin_learned()
         self._write_storage_defaults()
 
+    def _note(self, container: ResourceRequirements, text: str) -> None:
+        self.notes.append(f"{container.subject}: {text}")
+
     def _containers(self) -> Iterator[tuple[int, ResourceRequirements]]:
         """As they would be admitted today."""
         for index, container in enumerate(self._admitted.pod.containers):
@@ -74,9 +76,7 @@ class Sizer:
 
     def _is_managed(self, container: ResourceRequirements, resource: str) -> bool:
         if vpa := self._workload.autoscalers.vertical_for(resource, container.name):
-            self.notes.append(
-                f"{container.subject}: its {resource} is left alone, since {vpa} manages it"
-            )
+            self._note(container, f"its {resource} is left alone, since {vpa} manages it")
         return bool(vpa)
 
     def _is_held(self, container: ResourceRequirements, resource: str) -> bool:
@@ -84,10 +84,8 @@ class Sizer:
         target = self._workload.autoscalers.target_for(resource, container.name)
         is_written = container.role == "pod" or self._written(container.name, resource, "request")
         if target and is_written:
-            self.notes.append(
-                f"{container.subject}: its {resource} request is left alone, since the "
-                f"utilisation target of {target.autoscaler} depends on it"
-            )
+            why = f"the utilisation target of {target.autoscaler} depends on it"
+            self._note(container, f"its {resource} request is left alone, since {why}")
         return bool(target and is_written)
 
     def _request_for_target(
@@ -99,10 +97,8 @@ class Sizer:
             return None
         need = self._need(container, resource)
         if need.peak is None or not (resource == CPU or need.is_complete):
-            self.notes.append(
-                f"{container.subject}: {target.autoscaler} needs a {resource} request, and too "
-                "little was measured to recommend one; write it yourself, or look again later"
-            )
+            why = f"{target.autoscaler} needs a {resource} request, and too little was measured"
+            self._note(container, f"{why} to recommend one; write it yourself, or look again later")
             return None
         return Quantity.of(max(-(-need.peak * 100 // target.percent), 1))
 
@@ -117,6 +113,10 @@ class Sizer:
         )
         return need.amount if is_limited or need.is_complete else None
 
+    def _safe_limit(self, container: ResourceRequirements, resource: str) -> Quantity | None:
+        is_written = bool(self._written(container.name, resource, "limit"))
+        return self._safe_amount(("container", container.name, resource), is_written=is_written)
+
     def _may_lower(self, container: ResourceRequirements, resource: str) -> bool:
         if not self._lower:
             return False
@@ -124,9 +124,7 @@ class Sizer:
         if resource == MEMORY and (share := self._heap_shares.get(container.name)):
             doubts = doubts or [share.reason]  # The file may have a flag that the cluster lacks.
         if doubts:
-            self.notes.append(
-                f"{container.subject}: its {resource} is not lowered: {'; '.join(doubts)}"
-            )
+            self._note(container, f"its {resource} is not lowered: {'; '.join(doubts)}")
         return not doubts
 
     def _size_cpu(self, index: int, container: ResourceRequirements) -> None:
@@ -140,9 +138,7 @@ class Sizer:
         request, limit = container.requests.get(CPU), container.limits.get(CPU) or None
         has_own_limit = bool(self._written(container.name, CPU, "limit"))
         if has_own_limit and request == limit:
-            self.notes.append(
-                f"{container.subject}: its cpu request is left alone, since it equals its limit"
-            )
+            self._note(container, "its cpu request is left alone, since it equals its limit")
             return
         if limit and not has_own_limit:
             # The webhook derives a limit from the request, and a lower one would throttle more.
@@ -160,12 +156,9 @@ class Sizer:
             self._draft.set(index, CPU, "request", amount)
 
     def _size_memory(self, index: int, container: ResourceRequirements) -> None:
-        key: SizeKey = "container", container.name, MEMORY
         request, limit = container.requests.get(MEMORY), container.limits.get(MEMORY) or None
         is_held, measured = self._is_held(container, MEMORY), self._need(container, MEMORY)
-        need = self._safe_amount(
-            key, is_written=bool(self._written(container.name, MEMORY, "limit"))
-        )
+        need = self._safe_limit(container, MEMORY)
         for_target = None if is_held else self._request_for_target(container, MEMORY)
         if not need or is_held or self._is_shared(MEMORY) or not measured.is_complete:
             if need and limit and limit < need:
@@ -257,24 +250,19 @@ class Sizer:
         sizable = [index for index, _ in self._containers()]
         for index in sizable:
             container = pod.containers[index]
-            is_written = bool(self._written(container.name, STORAGE, "limit"))
-            need = self._safe_amount(("container", container.name, STORAGE), is_written=is_written)
-            limit = container.limits.get(STORAGE)
+            need, limit = self._safe_limit(container, STORAGE), container.limits.get(STORAGE)
             is_missing = (
                 self._needs_limit(index, STORAGE) and self._need(container, STORAGE).is_complete
             )
             if need and (limit < need if limit else is_missing):
                 self._raise_storage(index, container, need)
 
-        # Its emptyDirs count only against the total of all the containers' limits.
         pod = self._draft.simulate().pod
-        total = containers_total(pod.containers, STORAGE, "limit")
         is_written = any(self._written(each.name, STORAGE, "limit") for each in pod.containers)
         need = self._safe_amount(POD_STORAGE, is_written=is_written)
-        if total and need and total < need and (holder := storage_holder(pod, sizable)) is not None:
-            others = [c for i, c in enumerate(pod.containers) if i != holder and c.role != "init"]
-            share = need - (containers_total(others, STORAGE, "limit") or 0)
-            self._raise_storage(holder, pod.containers[holder], Quantity.of(share, "binary"))
+        if need and (room := room_for_empty_dirs(pod, sizable, need)):
+            holder, share = room
+            self._raise_storage(holder, pod.containers[holder], share)
 
     def _pin_learned(self) -> None:
         """A learned size is kept only by this cluster, and the manifest would run anywhere."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webhook.kube.meta import seconds_of
 from webhook.kube.resources import MEMORY, STORAGE
 from webhook.kube.stored_pod import ContainerStatus, StoredPod
-from webhook.usage.model import WHOLE_RUN, WorkloadUsage, is_near
+from webhook.usage.model import WHOLE_RUN, WorkloadUsage
 from webhook.usage.sizes import POD_MEMORY, POD_STORAGE, Size, SizeKey, Sizes, limit_in_bytes
 from webhook.usage.sources import ContainerReading, PodReading
 
@@ -24,7 +24,7 @@ def add_readings(
     by_key = {size.key: size for size in sizes}
     unread = [
         *_add_memory(pod, by_key, reading, usage, now),
-        *_add_storage(pod, by_key, reading, usage, now),
+        *_add_storage(pod, by_key, reading, usage),
     ]
     if now - seconds_of(pod.created) < 2 * STARTING_SECONDS:
         return ()  # A kubelet first measures a pod's volumes after a minute or two.
@@ -52,7 +52,7 @@ def _add_memory(
         if role == "init" and (read.memory is None or (status.state and status.state.terminated)):
             if reading.mark and pod.status.phase == "Running":
                 measured.add_mark(reading.mark, limit, WHOLE_RUN)
-                measured.read_at = now
+                measured.is_current = True
             continue
         if read.memory is None:
             yield from (key, POD_MEMORY) if POD_MEMORY in sizes else (key,)
@@ -61,10 +61,9 @@ def _add_memory(
         started = read.started or seconds_of(running.started_at if running else None)
         age = max(int((read.time or now) - started), 0) if started else None
         measured.add_reading(read.memory, limit, read.unreclaimable)
-        measured.read_at = now
-        is_ours = key in sizes and sizes[key].is_ours
-        if is_ours and read.unreclaimable is None and is_near(read.memory, limit):
-            measured.working_set_near_limit = max(read.memory, measured.working_set_near_limit)
+        measured.is_current = True
+        if key in sizes and sizes[key].is_ours and read.unreclaimable is None:
+            measured.add_working_set(read.memory, limit)
         if read.mark:
             measured.add_mark(read.mark, limit, age or 0)
         if read.millicores is not None and (age is None or age >= STARTING_SECONDS):
@@ -75,17 +74,13 @@ def _add_memory(
     if parts and POD_MEMORY in sizes:
         unreclaimable = sum(each.unreclaimable or 0 for each in parts)
         usage[POD_MEMORY].add_reading(sum(e.memory or 0 for e in parts), shared, unreclaimable)
-        usage[POD_MEMORY].read_at = now
+        usage[POD_MEMORY].is_current = True
         if reading.mark:
             usage[POD_MEMORY].add_mark(reading.mark, shared, min(ages))
 
 
 def _add_storage(
-    pod: StoredPod,
-    sizes: dict[SizeKey, Size],
-    reading: PodReading,
-    usage: WorkloadUsage,
-    now: float,
+    pod: StoredPod, sizes: dict[SizeKey, Size], reading: PodReading, usage: WorkloadUsage
 ) -> Iterator[SizeKey]:
     """Each container's writable layer and logs, each emptyDir, and the whole pod."""
     containers, on_disk = pod.all_containers(), []
@@ -106,4 +101,4 @@ def _add_storage(
             yield key
         else:
             usage[key].add_reading(used, limit_in_bytes(sizes.get(key)), unreclaimable=used)
-            usage[key].read_at = now
+            usage[key].is_current = True

@@ -10,16 +10,7 @@ from webhook.kube.quantity import Quantity
 from webhook.kube.resources import MEMORY, STORAGE
 from webhook.text import counted, quoted
 from webhook.usage.current import MAX_RESTARTS
-from webhook.usage.model import (
-    DAY,
-    EXIT_137,
-    HOUR,
-    LONG_HISTORY,
-    MINUTE,
-    Kill,
-    WorkloadUsage,
-    is_near,
-)
+from webhook.usage.model import DAY, EXIT_137, HOUR, LONG_HISTORY, MINUTE, Kill, WorkloadUsage
 from webhook.usage.need import duration
 from webhook.usage.sizes import POD_MEMORY, POD_STORAGE, Size, SizeKey, Sizes, limit_in_bytes
 from webhook.usage.sources import ContainerReading, PodReading
@@ -196,9 +187,8 @@ def _add_peaks(usage: WorkloadUsage, pod: PodReading, sizes: dict[SizeKey, Size]
             usage[key].add_reading(peak, limit if peak <= limit else 0, read.unreclaimable)
         if read.mark:
             usage[key].add_mark(read.mark, limit if peak <= limit else 0, 0)
-        is_ours = size and size.is_ours and limit_in_bytes(size) == limit
-        if is_ours and read.unreclaimable is None and is_near(peak, limit):
-            usage[key].working_set_near_limit = max(peak, usage[key].working_set_near_limit)
+        if size and size.is_ours and limit_in_bytes(size) == limit and read.unreclaimable is None:
+            usage[key].add_working_set(peak, limit)
 
     for name, reading in pod.containers.items():
         add(("container", name, MEMORY), reading.memory or 0, reading)
@@ -214,11 +204,8 @@ def _add_peaks(usage: WorkloadUsage, pod: PodReading, sizes: dict[SizeKey, Size]
             time = reading.kill_time
             usage.add_kill(Kill("OOMKilled", "container", name, MEMORY, limit, pod.name, time=time))
     if POD_MEMORY in sizes:
-        add(
-            POD_MEMORY,
-            sum(each.memory or 0 for each in pod.containers.values()),
-            ContainerReading(),
-        )
+        total = sum(each.memory or 0 for each in pod.containers.values())
+        add(POD_MEMORY, total, ContainerReading())
 
 
 def _recorded_seconds(readings: Iterable[ContainerReading], *, with_gaps: bool) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from webhook.cluster.inventory.base import ApiResource, Inventory
 from webhook.engine.annotation import PATCHED, parse_annotation
@@ -13,7 +14,7 @@ from webhook.kube.quantity import Quantity, QuantityError
 from webhook.kube.resources import MEMORY, STORAGE
 from webhook.kube.stored_pod import ContainerStatus, StoredPod, Terminated
 from webhook.usage.model import Kill
-from webhook.usage.sizes import Scope, Size, SizeKey, Sizes
+from webhook.usage.sizes import POD_MEMORY, Scope, Size, Sizes, size_at
 
 _RESIZE_SECONDS = 10
 """A kubelet may take this long to carry out a resize."""
@@ -55,14 +56,12 @@ def kills_of(
             has_failed = ended.exit_code and not (is_stopped or status.ready)
             was_killed = ended.exit_code == 137 and state is status.last_state
             if ended.reason == "OOMKilled" or has_failed or was_killed:
-                yield _memory_kill(pod, status, ended, {s.key: s for s in sizes}, pressure_until)
+                yield _memory_kill(pod, status, ended, sizes, pressure_until)
     if eviction or pod.status.reason == "Evicted":
-        yield from _storage_kills(pod, {size.key: size for size in sizes}, eviction)
+        yield from _storage_kills(pod, sizes, eviction)
 
 
-def _storage_kills(
-    pod: StoredPod, sizes: dict[SizeKey, Size], event: Eviction | None
-) -> Iterator[Kill]:
+def _storage_kills(pod: StoredPod, sizes: Sizes, event: Eviction | None) -> Iterator[Kill]:
     message = pod.status.message if pod.status.reason == "Evicted" or not event else event.message
     # Without its Event, an eviction has no time, but it is the last thing to happen to a pod.
     times = (
@@ -70,7 +69,7 @@ def _storage_kills(
     )
     for scope, pattern in _EVICTIONS.items():
         if (found := pattern.search(message or "")) and (limit := _amount(found[2])):
-            size = sizes.get((scope, found[1], STORAGE))
+            size = size_at(sizes, (scope, found[1], STORAGE))
             # A tenant can write an Event, and a StatefulSet's next pod has the same name.
             if pod.status.reason == "Evicted" or (size and size.limit == limit):
                 is_ours, time = bool(size and size.is_ours), max(map(seconds_of, times), default=0)
@@ -78,26 +77,20 @@ def _storage_kills(
 
 
 def _memory_kill(
-    pod: StoredPod,
-    status: ContainerStatus,
-    ended: Terminated,
-    sizes: dict[SizeKey, Size],
-    pressure_until: float,
+    pod: StoredPod, status: ContainerStatus, ended: Terminated, sizes: Sizes, pressure_until: float
 ) -> Kill:
     name, time = status.name or "", seconds_of(ended.finished_at)
-    size, shared = sizes.get(("container", name, MEMORY)), sizes.get(("pod", "", MEMORY))
+    size, shared = size_at(sizes, ("container", name, MEMORY)), size_at(sizes, POD_MEMORY)
     scope: Scope = "container"
     limit: Quantity | None
     if shared and shared.limit and not (size and size.limit):
         scope, limit, is_ours = "pod", shared.limit, shared.is_ours
     else:
         limit, is_ours = _limit_at(ended, pod, status, size)
+    kill = Kill("OOMKilled", scope, name, MEMORY, limit, pod.name, is_ours, time)
     if ended.reason != "OOMKilled":
-        return Kill(
-            "Error", scope, name, MEMORY, limit, pod.name, is_ours, time, ended.exit_code, False
-        )
-    is_at_limit = time > pressure_until
-    return Kill("OOMKilled", scope, name, MEMORY, limit, pod.name, is_ours, time, 0, is_at_limit)
+        return replace(kill, reason="Error", exit_code=ended.exit_code, is_at_limit=False)
+    return replace(kill, is_at_limit=time > pressure_until)
 
 
 def _limit_at(

@@ -42,8 +42,8 @@ class Measurement(Struct, gc=False):
     """For how many seconds Prometheus recorded it."""
     watched: int = 0
     """For how many seconds the audit pod took readings of it."""
-    read_at: float = 0
-    """When this pass read it, or 0."""
+    is_current: bool = False
+    """This pass read it."""
     unread_pods: int = 0
     """How many pods should have given a reading, and did not."""
     doubts: tuple[str, ...] = ()
@@ -57,6 +57,10 @@ class Measurement(Struct, gc=False):
         self.limit = max(limit, self.limit)
         if unreclaimable and is_near(unreclaimable, limit):
             self.near_limit = max(unreclaimable, self.near_limit)
+
+    def add_working_set(self, used: int, limit: int) -> None:
+        if is_near(used, limit):
+            self.working_set_near_limit = max(used, self.working_set_near_limit)
 
     def add_mark(self, mark: int, limit: int, seconds: int) -> None:
         self.mark = max(min(mark, limit or mark), self.mark)
@@ -75,7 +79,7 @@ class Measurement(Struct, gc=False):
         self.killed_at = max(learned.killed_at_limit, self.killed_at)
         self.watched = learned.watched_seconds
         if self.unread_pods and (learned.watched_seconds or learned.mark_seconds):
-            self.unread_pods = self.read_at = 0
+            self.unread_pods, self.is_current = 0, False
 
     def add_doubt(self, doubt: str) -> None:
         self.doubts += () if doubt in self.doubts else (doubt,)

@@ -47,6 +47,10 @@ class Size(Struct, frozen=True, gc=False):
 Sizes = tuple[Size, ...]
 
 
+def size_at(sizes: Sizes, key: SizeKey) -> Size | None:
+    return next((size for size in sizes if size.key == key), None)
+
+
 def limit_in_bytes(size: Size | None) -> int:
     """0 if nothing limits it."""
     return size.limit // 1000 if size and size.limit else 0
