@@ -7,7 +7,6 @@ from webhook.continuous.recorder import (
     MAX_EVENTS_PER_PASS,
     MAX_RECENT_KILLS,
     EventRecorder,
-    Occurrence,
 )
 from webhook.kube.meta import OwnerReference
 
@@ -16,7 +15,7 @@ WEB = OwnerReference("apps/v1", "Deployment", "web", "uid")
 
 
 def kill(number, at=START):
-    return Occurrence.of(str(number), at, f"kill {number}")
+    return Event("shop", WEB, KILLED, f"kill {number}", first_seen=at), str(number)
 
 
 def unenforced(message="no limit", workload=WEB):
@@ -59,7 +58,7 @@ def test_what_is_not_known_to_hold_is_left_to_expire(later_passes):
 
 def test_refreshing_a_kill_does_not_make_it_look_like_another():
     recorder = EventRecorder()
-    recorder.add("shop", WEB, KILLED, kill(1))
+    recorder.add(*kill(1))
 
     written = writes(recorder, 4000, lambda: [Event("shop", WEB, KILLED, "from a pass")])
 
@@ -69,16 +68,14 @@ def test_refreshing_a_kill_does_not_make_it_look_like_another():
 def test_a_storm_of_kills_makes_few_writes_of_a_bounded_size():
     recorder, written = EventRecorder(), []
     for number in range(1200):
-        assert recorder.add("shop", WEB, KILLED, kill(number, START + number // 20))
+        assert recorder.add(*kill(number, START + number // 20))
         written += recorder.take_due(START + number // 20, 20)
     written += recorder.take_due(START + 60, 20)
 
     assert (len(written), written[-1].count) == (5, 1200)
     assert len(written[-1].kills) == MAX_RECENT_KILLS
     restarted = restored(written[-1:])
-    assert not any(
-        restarted.add("shop", WEB, KILLED, kill(n, START + n // 20)) for n in range(1200)
-    )
+    assert not any(restarted.add(*kill(n, START + n // 20)) for n in range(1200))
 
 
 def test_a_pass_writes_a_bounded_number_and_a_kill_goes_first():
@@ -86,7 +83,7 @@ def test_a_pass_writes_a_bounded_number_and_a_kill_goes_first():
     many = [unenforced(workload=OwnerReference(uid=str(n))) for n in range(MAX_EVENTS_PER_PASS + 7)]
 
     assert recorder.set_current(many, START, 2400) == 7
-    recorder.add("shop", WEB, KILLED, kill(1))
+    recorder.add(*kill(1))
     written = writes(recorder, 200)
     assert (written[0].reason, len(written)) == (KILLED, MAX_EVENTS_PER_PASS + 1)
 
@@ -101,7 +98,7 @@ def test_a_failed_write_is_repeated_as_it_was():
 
 def test_a_write_that_is_always_refused_is_given_up_once_it_is_out_of_date():
     recorder = EventRecorder()
-    recorder.add("shop", WEB, KILLED, kill(1))
+    recorder.add(*kill(1))
     recorder.set_current([unenforced()], START, 2400)
 
     for now in range(START, START + 3600, 300):

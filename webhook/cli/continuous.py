@@ -53,21 +53,19 @@ def run_continuously(
     context: str | None,
     options: "AuditOptions",
     *,
-    interval: int,
-    sample_interval: int,
-    learning_period: int,
-    no_heal: bool,
     kubelet_account: str | None,
     kubelet_insecure_tls: bool,
     cluster_name: str,
-    **ports: Any,
+    host: str,
+    ops_port: int,
+    page_port: int,
+    **flags: Any,
 ) -> None:
     from msgspec.structs import replace
 
     from webhook.cluster.client import Client
     from webhook.cluster.kubelet import KubeletClient
-    from webhook.continuous.auditor import ContinuousAuditor, Intervals
-    from webhook.continuous.learner import LearningOptions
+    from webhook.continuous.auditor import ContinuousAuditor
     from webhook.continuous.run import serve
 
     client = Client(kubeconfig, context)
@@ -75,8 +73,4 @@ def run_continuously(
     if kubelet_account:
         direct = KubeletClient(client, kubelet_account, insecure=kubelet_insecure_tls)
         options = replace(options, usage=replace(options.usage, direct=direct))
-    intervals, learning = (
-        Intervals(interval, sample_interval),
-        LearningOptions(learning_period, not no_heal),
-    )
-    serve(ContinuousAuditor(client, options, intervals, learning), **ports)
+    serve(ContinuousAuditor(client, options, **flags), host, ops_port, page_port)

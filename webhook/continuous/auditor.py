@@ -6,13 +6,11 @@ import io
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
-from typing import NamedTuple
 
-from msgspec import Raw
 from msgspec.structs import replace
 
 from webhook.audit.as_policy_report import policy_reports
@@ -20,24 +18,14 @@ from webhook.audit.page import page
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.health import ComponentHealth, Fault
 from webhook.cluster.inventory.live import LiveInventory
-from webhook.cluster.watch import ObjectKey, Watch
-from webhook.continuous.events import KILLED, events_for, read_events, write_event
-from webhook.continuous.learner import Learner, LearningOptions
+from webhook.continuous.events import KILLED, Event, events_for, read_events, write_event
+from webhook.continuous.learner import Learner
 from webhook.continuous.metrics import AuditMetrics
-from webhook.continuous.pods import PodWatch
 from webhook.continuous.policy_reports import sync_reports
-from webhook.continuous.recorder import (
-    MIN_WRITE_INTERVAL,
-    RECENT_SECONDS,
-    EventRecorder,
-    Occurrence,
-)
+from webhook.continuous.recorder import MIN_WRITE_INTERVAL, RECENT_SECONDS, EventRecorder
 from webhook.engine.clock import today
 from webhook.errors import PlimsollError
-from webhook.kube.decoding import DECODE_ERRORS
-from webhook.kube.meta import KubeObject
 from webhook.recommend.report import recommend
-from webhook.usage.kills import EVICTION_EVENTS
 from webhook.usage.prometheus.client import PrometheusError
 from webhook.workloads.auditor import audit
 from webhook.workloads.report import AuditOptions, AuditReport, NamespaceResult
@@ -52,23 +40,25 @@ _FIRST_RETRY_SECONDS = 2
 _REFUSED_RETRY_SECONDS = 300
 
 
-class Intervals(NamedTuple):
-    """In seconds."""
-
-    passes: int
-    samples: int
-    """Between passes that only measure."""
-
-
 class ContinuousAuditor:
     def __init__(
-        self, client: Client, options: AuditOptions, intervals: Intervals, learning: LearningOptions
+        self,
+        client: Client,
+        options: AuditOptions,
+        *,
+        interval: int,
+        sample_interval: int,
+        learning_period: int,
+        no_heal: bool,
     ) -> None:
+        """The keywords are flags of `plimsoll audit`, whose help describes them."""
         self._client = client
         self._options = options
-        self._interval, self._sample_interval = intervals
+        self._interval, self._sample_interval = interval, sample_interval
         self._recorder = EventRecorder()
-        self._learner = Learner(client, options, learning, self._recorder, self._report_kills)
+        self._learner = Learner(
+            client, options, learning_period, self._recorder, self._report_kills, heal=not no_heal
+        )
         self._health = {
             part: ComponentHealth(f"audit-{part}")
             for part in ("pass", "prometheus", "events", "reports", "page")
@@ -80,17 +70,8 @@ class ContinuousAuditor:
         """No failure ends it: each is reported, and what failed is tried again."""
         self._load_events()
         learner = self._learner
-        _start(PodWatch(self._client, self._add_pod).run, stop)
-        query = {"fieldSelector": EVICTION_EVENTS.selector}
-        _start(
-            Watch(
-                self._client, "evictions", "/api/v1/events", KubeObject, self._add_eviction, query
-            ).run,
-            stop,
-        )
-        _start(self._write_events, stop)
-        for queue in (learner.kills, learner.readings):
-            _start(partial(learner.run_looks, queue), stop)
+        for loop in (self._write_events, *learner.loops()):
+            threading.Thread(target=loop, args=[stop], daemon=True).start()
         wait = retry = full_at = 0.0
         while not stop.wait(wait):
             started = time.monotonic()
@@ -99,7 +80,9 @@ class ContinuousAuditor:
                 learner.has_written and not self._options.usage.prometheus
             )
             learner.has_written = False
-            if self.run_pass() if is_full else self._sample():
+            with self._reporting("pass"):
+                self._run_pass(is_full=is_full)
+            if not self._health["pass"].failing:
                 now, retry = time.monotonic(), 0
                 full_at = now + self._interval if is_full else full_at
                 wait = min(max(self._sample_interval, _IDLE_RATIO * (now - started)), full_at - now)
@@ -107,45 +90,36 @@ class ContinuousAuditor:
                 wait = retry = min(2 * retry or _FIRST_RETRY_SECONDS, self._interval)
             gc.collect()  # Free this pass's memory before the next one needs its own.
 
-    def _sample(self) -> bool:
-        """Returns whether it succeeded."""
-        with self._reporting("pass"):
-            usage = replace(self._options.usage, prometheus=None)
-            options = replace(self._options, today=today(), usage=usage)
-            self._learn(audit(LiveInventory(self._client), options), is_full=False)
-        return not self._health["pass"].failing
-
-    def _learn(self, report: AuditReport, *, is_full: bool) -> None:
-        for group in report.namespaces:
-            self._report_kills(group)
-        self._learner.add_pass(report, is_full=is_full)
-
-    def run_pass(self) -> bool:
-        """Returns whether it succeeded."""
+    def _run_pass(self, *, is_full: bool) -> None:
+        """One that is not full only measures."""
         started = time.monotonic()
-        with self._reporting("pass"):
-            report = self._audit()
-            self._learn(report, is_full=True)
-            now = int(time.time())
-            # Events stay refreshed through a few slow or failed passes.
-            holds_for = 3 * self._interval + 600
-            omitted = self._recorder.set_current(events_for(report), now, holds_for)
-            with self._reporting("page"):
-                chunks = page.render(report, recommend(report), datetime.now(UTC))
-                self.gzipped_page = _gzipped(chunks)
-            with self._reporting("reports"):
-                sync_reports(self._client, partial(policy_reports, report, now))
-            seconds = round(time.monotonic() - started)
-            self.metrics.set_pass(report, int(time.time()), seconds, omitted)
-            found = {"workloads": report.outcomes, "risks": report.risks}
-            log.info("audited", extra={"seconds": seconds, **found, "notes": report.notes})
-        return not self._health["pass"].failing
+        report = self._audit_fully() if is_full else self._audit()
+        self._learner.add_pass(report, is_full=is_full)
+        if not is_full:
+            return
+        now = int(time.time())
+        # Events stay refreshed through a few slow or failed passes.
+        holds_for = 3 * self._interval + 600
+        omitted = self._recorder.set_current(events_for(report), now, holds_for)
+        with self._reporting("page"):
+            self.gzipped_page = _gzipped(page.render(report, recommend(report), datetime.now(UTC)))
+        with self._reporting("reports"):
+            sync_reports(self._client, partial(policy_reports, report, now))
+        seconds = round(time.monotonic() - started)
+        self.metrics.set_pass(report, int(time.time()), seconds, omitted)
+        found = {"workloads": report.outcomes, "risks": report.risks}
+        log.info("audited", extra={"seconds": seconds, **found, "notes": report.notes})
 
-    def _audit(self) -> AuditReport:
+    def _audit(self, *, with_history: bool = False, for_sizing: bool = False) -> AuditReport:
+        usage = self._options.usage
+        usage = usage if with_history else replace(usage, prometheus=None)
+        options = replace(self._options, today=today(), usage=usage, for_sizing=for_sizing)
+        return audit(LiveInventory(self._client), options)
+
+    def _audit_fully(self) -> AuditReport:
         """If Prometheus cannot be read, audits again with only the current readings."""
-        options = replace(self._options, today=today(), for_sizing=True)
         try:
-            report = audit(LiveInventory(self._client), options)
+            report = self._audit(with_history=True, for_sizing=True)
         except PrometheusError as error:
             note = f"no history was read: {error}"
         else:
@@ -154,8 +128,7 @@ class ContinuousAuditor:
         with self._reporting("prometheus"):
             raise Fault("failed", note)
         gc.collect()
-        options = replace(options, usage=replace(options.usage, prometheus=None))
-        report = audit(LiveInventory(self._client), options)
+        report = self._audit(for_sizing=True)
         report.notes.append(note)
         return report
 
@@ -163,14 +136,6 @@ class ContinuousAuditor:
         """Without the Events of an earlier process, their kills would be counted again."""
         with self._reporting("events"):
             self._recorder.restore(list(read_events(self._client)))
-
-    def _add_pod(self, raw: Raw) -> None:
-        with suppress(*DECODE_ERRORS):  # One unreadable pod must not stop the watch.
-            self._learner.add_pod(raw)
-
-    def _add_eviction(self, key: ObjectKey, event: KubeObject | None) -> None:
-        if event:
-            self._learner.kills.add(event.namespace)
 
     def _report_kills(self, group: NamespaceResult) -> None:
         name, now = group.namespace.name, int(time.time())
@@ -180,17 +145,14 @@ class ContinuousAuditor:
                     continue
                 # The time of an eviction moves on until its pod has stopped.
                 which = kill.limit if kill.reason == "Evicted" else f"{kill.name}/{kill.time}"
-                seen = Occurrence.of(
-                    f"{kill.pod}/{which}", kill.time, killed_risk(kill, workload).message
-                )
-                is_new = self._recorder.add(name, workload.owner, KILLED, seen)
+                message = killed_risk(kill, workload).message
+                seen = Event(name, workload.owner, KILLED, message, first_seen=kill.time)
+                is_new = self._recorder.add(seen, f"{kill.pod}/{which}")
                 self.metrics.add_kill(name, kill, is_new=is_new)
                 if is_new:
-                    names = {
-                        "namespace": name,
-                        "workload": f"{workload.ref.kind}/{workload.ref.name}",
-                    }
-                    log.warning(seen.message, extra={"reason": kill.reason, **names})
+                    ref = workload.ref
+                    names = {"namespace": name, "workload": f"{ref.kind}/{ref.name}"}
+                    log.warning(message, extra={"reason": kill.reason, **names})
 
     def _write_events(self, stop: threading.Event) -> None:
         while self._health["events"].failing and not stop.wait(_FIRST_RETRY_SECONDS):
@@ -221,10 +183,6 @@ class ContinuousAuditor:
                 if isinstance(error, Fault) or is_api_fault:
                     raise
                 raise Fault("failed", str(error)) from error
-
-
-def _start(loop: Callable[[threading.Event], None], stop: threading.Event) -> None:
-    threading.Thread(target=loop, args=[stop], daemon=True).start()
 
 
 def _gzipped(chunks: Iterator[bytes]) -> bytes:

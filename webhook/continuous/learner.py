@@ -3,8 +3,9 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 from msgspec import Raw
 from msgspec.structs import replace
@@ -15,12 +16,16 @@ from webhook.cluster.client import ApiError, Client
 from webhook.cluster.health import ComponentHealth
 from webhook.cluster.inventory.base import decode_pod
 from webhook.cluster.sizes import LearnedLimit, LearnedWorkload, NamespaceStore
+from webhook.cluster.watch import ObjectKey, Watch
 from webhook.continuous import events
-from webhook.continuous.recorder import EventRecorder, Occurrence
-from webhook.continuous.store import StoreWriter
+from webhook.continuous.pods import PodWatch
+from webhook.continuous.recorder import EventRecorder
+from webhook.continuous.store import delete_store, write_store
 from webhook.engine.annotation import PATCHED
 from webhook.engine.clock import today
 from webhook.errors import InputError
+from webhook.kube.decoding import DECODE_ERRORS
+from webhook.kube.meta import KubeObject
 from webhook.kube.owners import WorkloadRef
 from webhook.learning import healing
 from webhook.learning.evidence import Evidence
@@ -32,6 +37,7 @@ from webhook.learning.look import (
     is_short_run,
 )
 from webhook.learning.sizing import ClusterRaises, NamespaceSizer, is_unsettled
+from webhook.usage.kills import EVICTION_EVENTS
 from webhook.usage.model import HOUR
 from webhook.usage.sources import UsageOptions
 from webhook.workloads.auditor import audit
@@ -49,11 +55,6 @@ _MAX_REMEMBERED_PODS = 200
 
 _Pods = Mapping[WorkloadRef, Sequence[SeenPod]]
 _ACTIONS = Counter("plimsoll_audit_healing", "Raises, resizes and evictions.", ["action"])
-
-
-class LearningOptions(NamedTuple):
-    period: int
-    heal: bool
 
 
 class _Queue:
@@ -88,20 +89,21 @@ class Learner:
         self,
         client: Client,
         options: AuditOptions,
-        learning: LearningOptions,
+        period: int,
         recorder: EventRecorder,
         report_kills: Callable[[NamespaceResult], None],
+        *,
+        heal: bool,
     ) -> None:
         self._client = client
         self._options = options
-        self._heal = learning.heal
+        self._heal = heal
         self._recorder = recorder
         self._report_kills = report_kills
-        self._evidence = Evidence(learning.period, int(time.time()))
-        self._writer = StoreWriter(client)
+        self._evidence = Evidence(period, int(time.time()))
         # A kill must not wait behind a slow kubelet, so its looks take no readings.
-        self.kills = _Queue("kills", UsageOptions(kubelets=False, metrics_api=False))
-        self.readings = _Queue("readings", replace(options.usage, prometheus=None))
+        self._kills = _Queue("kills", UsageOptions(kubelets=False, metrics_api=False))
+        self._readings = _Queue("readings", replace(options.usage, prometheus=None))
         self._lock = threading.Lock()
         self._nodes: dict[str, NodeAllocation] = {}
         self._raises = ClusterRaises()
@@ -111,20 +113,34 @@ class Learner:
         for action in ("raise", "resize", "evict", "refused"):
             _ACTIONS.labels(action)
 
-    def add_pod(self, raw: Raw) -> None:
+    def loops(self) -> Iterator[Callable[[threading.Event], None]]:
+        """Each needs a thread, and runs until the event is set."""
+        yield PodWatch(self._client, self._add_pod).run
+        path, query = "/api/v1/events", {"fieldSelector": EVICTION_EVENTS.selector}
+        yield Watch(self._client, "evictions", path, KubeObject, self._add_eviction, query).run
+        yield from (partial(self._run_looks, queue) for queue in (self._kills, self._readings))
+
+    def _add_eviction(self, key: ObjectKey, event: KubeObject | None) -> None:
+        if event:
+            self._kills.add(event.namespace)
+
+    def _add_pod(self, raw: Raw) -> None:
         """Only the JSON is searched at first, since few pods are of interest."""
         has_kill = MENTIONS_A_KILL.search(memoryview(raw))
-        if has_kill or RUNS_TO_AN_END.search(memoryview(raw)):
+        if not (has_kill or RUNS_TO_AN_END.search(memoryview(raw))):
+            return
+        with suppress(*DECODE_ERRORS):  # One unreadable pod must not stop the watch.
             pod = decode_pod(raw)
             if has_kill and PATCHED in pod.annotations:
-                self.kills.add(pod.namespace, pods={pod.uid: raw.copy()})
+                self._kills.add(pod.namespace, pods={pod.uid: raw.copy()})
             elif pod.status.phase != "Pending" and is_short_run(raw, pod, time.time()):
-                self.readings.add(
-                    pod.namespace, 1, {pod.uid: raw.copy()} if pod.is_finished else {}
-                )
+                gone = {pod.uid: raw.copy()} if pod.is_finished else {}
+                self._readings.add(pod.namespace, 1, gone)
 
     def add_pass(self, report: AuditReport, *, is_full: bool) -> None:
         """After a full pass, what was withheld is tried again, since its bound may have moved."""
+        for group in report.namespaces:
+            self._report_kills(group)
         if not report.home:
             return
         raises = ClusterRaises()
@@ -143,9 +159,9 @@ class Learner:
                         raise
                     refusal = error  # It must not hold up the other namespaces.
                 if any(self._wants_a_look(each, store, is_full) for each in group.workloads):
-                    self.readings.add(store.namespace)
+                    self._readings.add(store.namespace)
             for name in report.stores_without_namespace:
-                self._writer.delete(report.home, name)
+                delete_store(self._client, report.home, name)
             if refusal:
                 raise refusal
 
@@ -155,7 +171,7 @@ class Learner:
             return True
         return self._heal and healing.awaits_healing(workload)
 
-    def run_looks(self, queue: _Queue, stop: threading.Event) -> None:
+    def _run_looks(self, queue: _Queue, stop: threading.Event) -> None:
         while not stop.is_set():
             if not (due := queue.take()):
                 continue
@@ -169,7 +185,7 @@ class Learner:
                     if error.status not in (400, 403, 404, 422):
                         queue.add(due[0], _RETRY_SECONDS, due[1])
                     raise
-            if queue is self.readings:  # However many Jobs run, they leave time for the rest.
+            if queue is self._readings:  # However many Jobs run, they leave time for the rest.
                 stop.wait(time.monotonic() - started)
 
     def _look(self, queue: _Queue, name: str, gone: dict[str, Raw]) -> None:
@@ -181,7 +197,7 @@ class Learner:
         (group,), pods = report.namespaces, inventory.by_workload(report.controllers)
         self._report_kills(group)
         if inventory.short_runs:
-            self.readings.add(name, SHORT_RUN_INTERVAL)
+            self._readings.add(name, SHORT_RUN_INTERVAL)
         with self._lock:
             store = self._size(report, group, pods)
             if not self._save(report.home, group.store, store):
@@ -228,7 +244,7 @@ class Learner:
         if is_same and (stored.period == store.period or not store.workloads):
             return True
         self.has_written = True
-        return self._writer.write(home, store)
+        return write_store(self._client, home, store)
 
     def _report_raises(self, group: NamespaceResult, store: NamespaceStore) -> None:
         now = int(time.time())
@@ -244,7 +260,7 @@ class Learner:
             healing.carry_out(self._client, action)
         except ApiError as error:
             if error.status == 409:  # The pod has changed, so look at it again.
-                self.kills.add(workload.ref.namespace, _RETRY_SECONDS)
+                self._kills.add(workload.ref.namespace, _RETRY_SECONDS)
             else:
                 self._report(
                     workload, "refused", events.NOT_HEALED, events.not_healed(action, error), now
@@ -260,7 +276,7 @@ class Learner:
     def _report(self, workload: Workload, action: str, reason: str, message: str, now: int) -> None:
         """What was refused is tried at every look, and reported once an hour."""
         when = now // HOUR if action == "refused" else now
-        occurrence = Occurrence.of(f"{message}/{when}", now, message)
-        if self._recorder.add(workload.ref.namespace, workload.owner, reason, occurrence):
+        seen = events.Event(workload.ref.namespace, workload.owner, reason, message, first_seen=now)
+        if self._recorder.add(seen, f"{message}/{when}"):
             _ACTIONS.labels(action).inc()
             log.info(message, extra={"reason": reason, "workload": str(workload.ref)})

@@ -4,13 +4,11 @@ from collections.abc import Iterable
 from copy import deepcopy
 from hashlib import sha256
 from threading import Lock
-from typing import NamedTuple, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.continuous.events import OCCURRENCES, REASONS, Event
-from webhook.kube.meta import OwnerReference
 from webhook.usage.model import HOUR, MINUTE
 
 MAX_EVENTS_PER_PASS = 2000
@@ -22,19 +20,6 @@ REFRESH_SECONDS = 30 * MINUTE
 """By default, the API server deletes an Event an hour after its last write."""
 MIN_WRITE_INTERVAL = 15
 """In seconds, for one Event."""
-
-
-class Occurrence(NamedTuple):
-    """A kill, or something that was done about one."""
-
-    identifier: str
-    """The same however often, and by whichever process, it is seen."""
-    time: int
-    message: str
-
-    @classmethod
-    def of(cls, identity: str, time: int, message: str) -> Self:
-        return cls(sha256(identity.encode()).hexdigest()[:12], time, message)
 
 
 class _Series(Struct, gc=False):
@@ -64,24 +49,28 @@ class EventRecorder:
             for event in (each for each in stored if each.reason in REASONS):
                 self._series.setdefault(event.name, _Series(deepcopy(event)))
 
-    def add(self, namespace: str, workload: OwnerReference, reason: str, seen: Occurrence) -> bool:
-        """Returns whether it is new: not counted by this process, nor by an earlier one."""
-        first = Event(namespace, workload, reason, seen.message, first_seen=seen.time)
+    def add(self, seen: Event, identity: str) -> bool:
+        """Takes a kill, or something that was done about one, at the time `first_seen`.
+
+        `identity` is the same however often, and by whichever process, it is seen. Returns whether
+        it is new: not counted by this process, nor by an earlier one.
+        """
+        identifier, time = sha256(identity.encode()).hexdigest()[:12], seen.first_seen
         with self._lock:
-            series = self._series.setdefault(first.name, _Series(first))
+            series = self._series.setdefault(seen.name, _Series(seen))
             event, kills = series.event, series.event.kills
-            if seen.identifier in kills:
+            if identifier in kills:
                 return False
             if len(kills) >= MAX_RECENT_KILLS:
                 oldest = min(kills, key=kills.__getitem__)
-                if seen.time <= kills[oldest]:
+                if time <= kills[oldest]:
                     return False
                 del kills[oldest]
-            if not event.count or seen.time >= event.last_seen:
-                event.message, event.last_seen = seen.message, seen.time
-            event.first_seen = min(event.first_seen, seen.time)
+            if not event.count or time >= event.last_seen:
+                event.message, event.last_seen = seen.message, time
+            event.first_seen = min(event.first_seen, time)
             event.count += 1
-            kills[seen.identifier] = seen.time
+            kills[identifier] = time
             series.has_changed = True
             return True
 
