@@ -1,22 +1,20 @@
-"""What an overlay and a chart have in common: rendering, and the changes that a fix plans."""
+"""What all builds have in common: rendering, and the changes that a fix plans."""
 
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
-from webhook.builds.fields import differences, field_at, substituted, text_at
+from webhook.builds.fields import field_at, substituted, text_at
 from webhook.builds.snippets import Snippet
 from webhook.builds.sources import SourceFiles
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
-from webhook.manifests.editor import apply_edits
 from webhook.manifests.objects import Object, Position, SourceEdits, SourceLocation, objects_in
 from webhook.manifests.parser import ParseCache
-from webhook.manifests.reader import Document, scan
+from webhook.manifests.reader import Document, read_file, scan
 from webhook.text import FieldPath, dotted, quoted
 
 Relocate = Callable[[str], str]
@@ -39,11 +37,11 @@ class Deployer(Struct):
 class Build(ABC):
     """A folder that a program turns into manifests."""
 
-    def __init__(self, folder: str, sources: SourceFiles, entry_files: set[str]) -> None:
+    def __init__(self, folder: str, sources: SourceFiles, entry_files: Iterable[str]) -> None:
         self.folder = folder
         self.sources = sources
         self.name = sources.name(folder)
-        self.entry_files = entry_files
+        self.entry_files = set(map(sources.real, entry_files))
         """The real paths of the files that its program is pointed at."""
         self.deployer: Deployer | None = None
         self.namespace = ""
@@ -63,7 +61,7 @@ class Build(ABC):
     @cached_property
     def real_files(self) -> set[str]:
         """The files that feed it, with symbolic links resolved."""
-        return set(map(os.path.realpath, self.files))
+        return set(map(self.sources.real, self.files))
 
     @property
     def chain(self) -> list["Build"]:
@@ -95,37 +93,36 @@ class Build(ABC):
         return self._renderings[relocate]
 
 
-class Rendering(ABC):
-    """What a build's program printed, with the source of each field."""
+class Rendering:
+    """What a build's program printed, or the files that are deployed as they are."""
 
-    def __init__(self, build: Build, output: bytes) -> None:
+    def __init__(self, build: Build, texts: Mapping[str, bytes]) -> None:
+        """`texts` are by the name that reports give them."""
         self.build = build
-        self.output = output
+        self._texts = texts
         self.cache: ParseCache | None = None
-
-    def documents(self) -> Iterator[Document | InputError]:
-        return scan(self.output, self.build.name, cache=self.cache)
 
     @cached_property
     def contents(self) -> list[Object | InputError]:
         found: list[Object | InputError] = []
-        for document in self.documents():
-            if isinstance(document, Document):
-                value, text = document.value, bytes(document.source)
-                if b"${" in text and b"fluxcd.io/substitute: disabled" not in text:
-                    value = substituted(value, self.build.variables)
-                found += objects_in(SourceLocation(document), value)
-            else:
-                found.append(document)
+        for name, data in self._texts.items():
+            for document in scan(data, name, cache=self.cache):
+                if isinstance(document, Document):
+                    value, text = document.value, bytes(document.source)
+                    if b"${" in text and b"fluxcd.io/substitute: disabled" not in text:
+                        value = substituted(value, self.build.variables)
+                    found += objects_in(SourceLocation(document), value)
+                else:
+                    found.append(document)
         return found
 
     @cached_property
     def objects(self) -> dict[SourceLocation, Object]:
         return {each.place: each for each in self.contents if isinstance(each, Object)}
 
-    @abstractmethod
     def locate(self, place: SourceLocation, field: FieldPath) -> Position:
         """The line that set a field, or else the nearest one to where it would be set."""
+        return Position(place.document, place.line(field))
 
     def snippet(self, found: Object) -> Snippet:
         def locate(place: SourceLocation, field: FieldPath) -> Position:
@@ -133,7 +130,7 @@ class Rendering(ABC):
 
         return Snippet(found.place, found.value, locate=locate)
 
-    def prepare(self) -> None:  # noqa: B027
+    def prepare(self) -> None:
         """Run any program that `locate` needs, so that several builds can do so in parallel."""
 
 
@@ -163,18 +160,29 @@ class Planning(Struct):
     unfixed: list[InputError] = []
 
 
+class PlainFiles(Build):
+    """Manifests that are deployed as they are written, which need no program to render them."""
+
+    @property
+    def files(self) -> set[str]:
+        return self.entry_files
+
+    def render(self, relocate: Relocate = str) -> Rendering:
+        texts = {self.sources.name(file): read_file(relocate(file)) for file in sorted(self.files)}
+        return Rendering(self, texts)
+
+    @staticmethod
+    def plan(plan: Planning, changes: Sequence[FieldChange]) -> None:
+        for change in changes:
+            place, sources = change.found.place, change.rendering.build.sources
+            written = {each.start: each for each in sources.documents(place.document.name)}
+            place = SourceLocation(written[place.document.start], place.path)
+            plan.edits.append((place, [Edit(change.field, change.value)]))
+        plan.changes += changes
+
+
 def before_substitution(found: Object) -> Any:
     return field_at(found.place.document.value, found.place.path)
-
-
-def changes_in(
-    rendering: Rendering, place: SourceLocation, edits: Sequence[Edit]
-) -> list[FieldChange]:
-    """The fields of one rendered object that these edits would change."""
-    found = rendering.objects[place]
-    new = apply_edits(found.value, edits)
-    fields = differences(found.value, new)
-    return [FieldChange(rendering, found, field, field_at(new, field)) for field in fields]
 
 
 def describe(found: Object, field: FieldPath = ()) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache, cached_property
 from glob import glob
 from itertools import islice
@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from webhook.builds.build import Build
 from webhook.builds.fields import text_at
-from webhook.builds.helm.chart import Chart, Release, is_beside_chart
-from webhook.builds.helm.values import VALUES_FILE
+from webhook.builds.helm.chart import Chart, is_beside_chart
+from webhook.builds.helm.values import VALUES_FILE, Release
 from webhook.builds.kustomize.kustomization import Kustomization, Kustomizations, standalone
 from webhook.builds.kustomize.overlay import Overlay
 from webhook.builds.repository import CONFIG_FILE, BuildEntry, Repository
@@ -98,8 +98,8 @@ class Catalog:
             folder, *files = (self.repository.in_config(p) for p in (entry.chart, *entry.values))
             if not is_chart(folder) and self.repository.is_current:
                 raise InputError(f"there is no chart at {quoted(entry.chart)}", CONFIG_FILE)
-            release = Release((), entry.release, entry.namespace)
-            chart = self.new_chart(os.path.realpath(folder), files, release)
+            release = Release(tuple(files), entry.release, entry.namespace)
+            chart = self.new_chart(os.path.realpath(folder), release)
             chart.name += f" with {', '.join(entry.values)}" if files else ""
             yield chart
 
@@ -109,9 +109,8 @@ class Catalog:
         for entry in (each for each in self.repository.config.builds if each.overlay):
             top = self.repository.config_folder
             folders = glob(for_os(entry.overlay), root_dir=top, recursive=True)
-            found = list(
-                filter(None, (self.kustomizations.get(os.path.join(top, f)) for f in folders))
-            )
+            paths = (os.path.join(top, folder) for folder in folders)
+            found = list(filter(None, map(self.kustomizations.get, paths)))
             if not found and self.repository.is_current:
                 raise InputError(f"there is no overlay at {quoted(entry.overlay)}", CONFIG_FILE)
             entries |= dict.fromkeys(found, entry)
@@ -146,23 +145,16 @@ class Catalog:
         found: list[str] = []
         for name in sorted(os.listdir(folder)):
             path = os.path.join(folder, name)
-            if (
-                name[0] == "."
-                or self.repository.is_ignored(path)
-                or self.repository.is_excluded(path)
-            ):
+            is_left_out = self.repository.is_ignored(path) or self.repository.is_excluded(path)
+            if is_left_out or name.startswith("."):
                 continue
+            is_folder = os.path.isdir(path) and not os.path.islink(path)
+            is_data = name.endswith((".yaml", ".yml", ".json"))
             if with_overlays and kustomization_in(path):
                 found.append(path)
-            elif (
-                is_recursive
-                and os.path.isdir(path)
-                and not (os.path.islink(path) or is_chart(path))
-            ):
+            elif is_recursive and is_folder and not is_chart(path):
                 found += self.entries(path, is_recursive=True, with_overlays=with_overlays)
-            elif name.endswith((".yaml", ".yml", ".json")) and looks_like_manifest(
-                self.sources.read(path)
-            ):
+            elif is_data and looks_like_manifest(self.sources.read(path)):
                 found.append(path)
         return found
 
@@ -170,17 +162,21 @@ class Catalog:
         file = kustomization_in(folder) or os.path.join(folder, KUSTOMIZATION_FILES[0])
         return self._overlay(Kustomization(file, self.kustomizations, deployer, added))
 
-    def new_chart(self, folder: str, values_files: Sequence[str], release: Release) -> Chart:
-        files = list(values_files)
-        if files[:1] == [os.path.join(folder, VALUES_FILE)]:
-            del files[0]  # It is read anyway.
-        name = release.name or self._release.name
-        namespace = release.namespace or self._release.namespace
-        release = replace(release, values_files=tuple(files), name=name, namespace=namespace)
+    def new_chart(self, folder: str, release: Release) -> Chart:
+        files = release.values_files
+        if files[:1] == (os.path.join(folder, VALUES_FILE),):
+            files = files[1:]  # It is read anyway.
+        release = replace(
+            release,
+            values_files=tuple(map(os.path.abspath, files)),
+            name=release.name or self._release.name,
+            namespace=release.namespace or self._release.namespace,
+            uses_defaults=release.uses_defaults or not files,
+        )
         return Chart(folder, release, self.sources)
 
     def _guessed_chart(self, folder: str, more_values: str | None) -> Chart:
-        chart = self.new_chart(folder, [more_values] if more_values else [], Release(()))
+        chart = self.new_chart(folder, Release((more_values,) if more_values else ()))
         if more_values:
             chart.name += f" with {os.path.relpath(more_values, folder)}"
         chart.is_optional = bool(more_values or self.values_files(folder))
@@ -237,7 +233,7 @@ class Catalog:
     def _users(self) -> dict[str, list[Kustomization]]:
         users: dict[str, list[Kustomization]] = {}
         for each in self._all_kustomizations:
-            for file in each.real_files:
+            for file in set(map(self.sources.real, each.files)):
                 users.setdefault(file, []).append(each)
         return users
 

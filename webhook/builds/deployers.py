@@ -8,18 +8,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from webhook.builds.build import Build, Deployer, Relocate, Rendering
+from webhook.builds.build import Build, Deployer, PlainFiles, Relocate, Rendering
 from webhook.builds.catalog import Catalog
 from webhook.builds.fields import list_at, mapping_at, text_at
-from webhook.builds.helm.chart import Chart, Release
-from webhook.builds.helm.values import VALUES_FILE
-from webhook.builds.plain import PlainFiles
+from webhook.builds.helm.chart import Chart
+from webhook.builds.helm.values import VALUES_FILE, Release
 from webhook.builds.repository import name_in_url
 from webhook.builds.snippets import Snippet, snippets_in_string
-from webhook.builds.sources import for_os, is_chart, is_within, kustomization_in, path_in
+from webhook.builds.sources import (
+    for_os,
+    is_chart,
+    is_within,
+    kustomization_in,
+    path_in,
+    readable_documents,
+)
 from webhook.errors import InputError
 from webhook.manifests.objects import Object
-from webhook.manifests.reader import Document, scan
 from webhook.text import FieldPath
 
 _KUSTOMIZE_FIELDS = ("namePrefix", "nameSuffix", "components", "patches")
@@ -98,8 +103,7 @@ class DeployerReader:
             text = text_at(self._referred(reference), "data", key)
             if text and not text_at(reference, "targetPath"):
                 here = self._snippet("spec", "valuesFrom")
-                documents = (each for each in scan(text.encode(), "") if isinstance(each, Document))
-                inline += [replace(here, value=each.value) for each in documents]
+                inline += [replace(here, value=d.value) for d in readable_documents(text.encode())]
             else:
                 unknown = "some of its valuesFrom are not known"
         if inline or spec.get("values"):
@@ -111,11 +115,9 @@ class DeployerReader:
         namespace = target or text_at(self._found.value, "metadata", "namespace")
         files = [path_in(self._top, text_at(each)) for each in list_at(chart, "valuesFiles")]
         # Flux's valuesFiles take the place of the chart's values.yaml.
-        uses_defaults = not files or os.path.join(folder, VALUES_FILE) in map(
-            os.path.normpath, files
-        )
-        release = Release((), name, namespace, tuple(inline), uses_defaults=uses_defaults)
-        build = self._chart(folder, files, release)
+        uses_defaults = os.path.join(folder, VALUES_FILE) in map(os.path.normpath, files)
+        release = Release(tuple(files), name, namespace, tuple(inline), uses_defaults=uses_defaults)
+        build = self._chart(folder, release)
         build.unknown = build.unknown or unknown
         return build
 
@@ -150,7 +152,7 @@ class DeployerReader:
             ]
             if not files:
                 return None
-            build = PlainFiles(folder, files, self._catalog.sources)
+            build = PlainFiles(folder, self._catalog.sources, files)
         build.namespace = namespace or build.namespace
         return build
 
@@ -173,15 +175,15 @@ class DeployerReader:
             for each in map(mapping_at, list_at(helm, "parameters"))
         )
         name = text_at(helm, "releaseName") or self._name
-        build = self._chart(folder, files, Release((), name, namespace, tuple(inline), flags))
+        build = self._chart(folder, Release(tuple(files), name, namespace, tuple(inline), flags))
         if helm.get("fileParameters"):
             build.unknown = "its fileParameters are not applied"
         return build
 
-    def _chart(self, folder: str, values_files: list[str], release: Release) -> Chart:
-        paths = [os.path.realpath(file) for file in values_files]
+    def _chart(self, folder: str, release: Release) -> Chart:
+        paths = [os.path.realpath(file) for file in release.values_files]
         found = [path for path in paths if is_within(path, self._top) and os.path.isfile(path)]
-        build = self._catalog.new_chart(folder, found, release)
+        build = self._catalog.new_chart(folder, replace(release, values_files=tuple(found)))
         if found != paths:
             build.unknown = "some of its values files are not in the repository"
         return build

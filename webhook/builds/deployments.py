@@ -4,11 +4,10 @@ import os
 import re
 from collections.abc import Sequence
 
-from webhook.builds.build import Build, Rendering
+from webhook.builds.build import Build, PlainFiles, Rendering
 from webhook.builds.catalog import RESIZES, Catalog, charts_above
 from webhook.builds.deployers import DeployerReader
 from webhook.builds.fields import leaves, mapping_at, text_at
-from webhook.builds.plain import PlainFiles
 from webhook.builds.programs import in_parallel
 from webhook.builds.sources import CHART_FILE, DEPLOYERS, mentions_deployer, path_in
 from webhook.manifests.objects import Object
@@ -28,7 +27,7 @@ class Deployments:
         has_charts = any(os.path.basename(file) == CHART_FILE for file in catalog.files)
         self._kinds = [each for each in DEPLOYERS if has_charts or each[1] != "HelmRelease"]
         loose = [
-            PlainFiles(file, [file], catalog.sources)
+            PlainFiles(file, catalog.sources, [file])
             for file in catalog.files
             if self._mentions_deployer(file) and not (catalog.users_of(file) or charts_above(file))
         ]
@@ -70,10 +69,8 @@ class Deployments:
                 if all(own):
                     self.followed.add(identity(found))
                 elif re.search(RESIZES, str(found.value).encode()):
-                    top, file = (
-                        self._catalog.top_of(build.folder),
-                        rendering.locate(found.place, ()).file,
-                    )
+                    top = self._catalog.top_of(build.folder)
+                    file = rendering.locate(found.place, ()).file
                     paths = (text_at(each).strip("./") for each in _sources(found))
                     self.lookalikes |= {path_in(top, path): file for path in paths if path}
         return deployed

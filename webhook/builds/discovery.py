@@ -8,7 +8,8 @@ from webhook.builds.build import Build, NeedsSetupError, Rendering
 from webhook.builds.catalog import Catalog, charts_above
 from webhook.builds.deployments import Deployments, identity
 from webhook.builds.fields import leaves, mapping_at, resources_in, text_at
-from webhook.builds.helm.chart import Chart, Release, is_beside_chart
+from webhook.builds.helm.chart import Chart, is_beside_chart
+from webhook.builds.helm.values import Release
 from webhook.builds.programs import in_parallel
 from webhook.builds.repository import Repository
 from webhook.builds.sources import (
@@ -138,9 +139,9 @@ class Discovery:
         builds: list[Build] = []
         for folder in self._catalog.chart_folders:
             if not self._files.isdisjoint(self._catalog.chart(folder, None).real_files):
-                builds.append(self._catalog.new_chart(folder, given, self._release))
+                builds.append(self._catalog.new_chart(folder, self._release))
             for file in sorted(more.intersection(self._catalog.values_files(folder))):
-                builds.append(self._catalog.new_chart(folder, [*given, file], self._release))
+                builds.append(self._catalog.new_chart(folder, Release((*given, file))))
                 builds[-1].name = self._catalog.chart(folder, file).name
         return builds
 

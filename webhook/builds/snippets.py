@@ -6,9 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.builds.fields import field_at, text_at
-from webhook.builds.sources import SourceFiles
+from webhook.builds.sources import SourceFiles, readable_documents
 from webhook.manifests.objects import Locator, Position, SourceLocation, locate_in_place
-from webhook.manifests.reader import Document, scan
+from webhook.manifests.reader import Document
 from webhook.text import FieldPath
 
 
@@ -46,7 +46,7 @@ def snippets_in_file(sources: SourceFiles, path: str) -> list[Snippet]:
 
 def snippets_in_string(holder: Snippet, path: FieldPath) -> list[Snippet]:
     text, outer = text_at(holder.value, *path), holder.place.document
-    documents = [each for each in scan(text.encode(), "") if isinstance(each, Document)]
+    documents = readable_documents(text.encode())
     if not documents:
         return []
     place = SourceLocation(outer, (*holder.place.path, *path))

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 
 from webhook.errors import InputError
 from webhook.manifests.reader import Document, as_utf8, first_document, read_file, scan
@@ -116,11 +117,16 @@ def is_helmfile(path: str, data: bytes) -> bool:
     return has_releases and (b"chart" in data or "helmfile" in path)
 
 
+def readable_documents(data: bytes, name: str = "") -> list[Document]:
+    return [each for each in scan(data, name) if isinstance(each, Document)]
+
+
 class SourceFiles:
     """A file that cannot be read counts as empty here: kustomize or helm will say what is wrong."""
 
     def __init__(self, *, relative_names: bool) -> None:
         self._relative_names = relative_names
+        self.real: Callable[[str], str] = cache(os.path.realpath)
         self.contents: dict[str, bytes] = {}
         """By file name."""
         self._documents: dict[str, list[Document]] = {}
@@ -128,7 +134,7 @@ class SourceFiles:
 
     def name(self, path: str) -> str:
         """What reports call a file. It is also a path from the working directory."""
-        real = os.path.realpath(path)
+        real = self.real(path)
         return os.path.relpath(real) if self._relative_names else real
 
     def read(self, path: str) -> bytes:
@@ -141,14 +147,10 @@ class SourceFiles:
         return self.contents[name]
 
     def documents(self, path: str) -> list[Document]:
-        if path not in self._documents:
-            real = os.path.realpath(path)
-            if real not in self._documents:
-                found = scan(self.read(real), self.name(real))
-                documents = [each for each in found if isinstance(each, Document)]
-                self._documents.setdefault(real, documents)
-            self._documents[path] = self._documents[real]
-        return self._documents[path]
+        real = self.real(path)
+        if real not in self._documents:
+            self._documents.setdefault(real, readable_documents(self.read(real), self.name(real)))
+        return self._documents[real]
 
     def first_document(self, path: str) -> Document:
         """For a kustomization or a values file, which may hold nothing yet."""

@@ -93,7 +93,7 @@ class ManifestFiles:
     def discover(self, namespace: str = "default") -> "Discovery":
         """The builds, as their files are now."""
         from webhook.builds.discovery import Discovery
-        from webhook.builds.helm.chart import Release
+        from webhook.builds.helm.values import Release
 
         on_disk = {path: files for path, files in self._found.items() if path != "-"}
         return Discovery(on_disk, self.repository, Release(self.values, self._release, namespace))

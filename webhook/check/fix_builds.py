@@ -12,19 +12,19 @@ from webhook.builds.build import (
     Planning,
     Rendering,
     before_substitution,
-    changes_in,
     describe,
 )
 from webhook.builds.discovery import Discovery
-from webhook.builds.fields import field_at, has_variable, request_and_limit
+from webhook.builds.fields import differences, field_at, has_variable, request_and_limit
 from webhook.builds.proof import Proof
 from webhook.check.edited_files import EditedFile, edit_files
 from webhook.check.inputs import Inputs
-from webhook.check.report import CheckReport, check_workloads
+from webhook.check.report import check_workloads
 from webhook.engine.decision import Decision
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.kube.namespace import Namespace
+from webhook.manifests.editor import apply_edits
 from webhook.manifests.objects import SourceEdits, SourceLocation
 from webhook.manifests.reader import Document
 
@@ -102,7 +102,11 @@ class BuildFixer:
                 path = path[:-1]
             by_object[own] += [edit.under(place.path[len(path) :]) for edit in edits]
         for place, edits in by_object.items():
-            yield from changes_in(self._owners[place.document], place, edits)
+            rendering = self._owners[place.document]
+            found = rendering.objects[place]
+            new = apply_edits(found.value, edits)
+            for field in differences(found.value, new):
+                yield FieldChange(rendering, found, field, field_at(new, field))
 
     def _may_edit(self, document: Document) -> bool:
         return document in self._owners or self._discovery.may_edit(document.name)
@@ -148,11 +152,8 @@ def _find_regression(
     inputs: Inputs, live: Mapping[str, Namespace], before: Rendering, after: Rendering
 ) -> str | None:
     """How a build would be worse off. `inputs` are those of the run, which it may not be in."""
-
-    def check(rendering: Rendering) -> CheckReport:
-        return check_workloads(inputs.with_only(rendering), live, strict=False)
-
-    old, new = check(before), check(after)
+    old = check_workloads(inputs.with_only(before), live, strict=False)
+    new = check_workloads(inputs.with_only(after), live, strict=False)
     if len(new.errors) > len(old.errors) or len(new.results) != len(old.results):
         return f"there would be an error: {new.errors[-1].cause if new.errors else 'unknown'}"
     is_in_run = before in inputs.renderings.values()

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from webhook.builds.fields import SIDE_KEYS, field_at, leaves, mapping_at, resources_in, text_at
+from webhook.builds.sources import readable_documents
 from webhook.engine.decision import Decision
 from webhook.engine.findings import Violation
 from webhook.kube.edit import Edit
@@ -18,7 +19,6 @@ from webhook.kube.pod_resources import read_resources
 from webhook.kube.resources import SIDES
 from webhook.kube.workloads import POD
 from webhook.manifests.objects import Object
-from webhook.manifests.reader import Document, scan
 from webhook.text import FieldPath
 
 RESOURCES = ("spec", "containers", 0, "resources")
@@ -42,15 +42,12 @@ def fragments_in(found: Object) -> Iterator[tuple[FieldPath, Pod | None]]:
             yield path, None
             return
         if path[-1] in ("values", "valuesContent") and "\n" in text_at(text):
-            for document in scan(text.encode(), ""):
-                if isinstance(document, Document):
-                    blocks += resources_in(document.value, path)
+            for document in readable_documents(text.encode()):
+                blocks += resources_in(document.value, path)
     for path, block in blocks:
         written = {side: _amounts(block, side) for side in SIDE_KEYS}
         for side, known in written.items():
-            if any(
-                mapping_at(block, side)[name] for name in mapping_at(block, side).keys() - known
-            ):
+            if any(each for name, each in mapping_at(block, side).items() if name not in known):
                 yield (*path, side), None
         if any(written.values()):
             holder = field_at(found.value, path[:-1])

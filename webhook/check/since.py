@@ -79,11 +79,8 @@ class Revision:
         real = os.path.realpath(path)
         if not is_within(real, self._top):
             return real
-        return (
-            top + real.removeprefix(self._top)
-            if os.path.isabs(path)
-            else os.path.relpath(real, cwd)
-        )
+        in_copy = top + real.removeprefix(self._top)
+        return in_copy if os.path.isabs(path) else os.path.relpath(real, cwd)
 
 
 def _check_out(repository: str, revision: str, top: str) -> list[str]:

@@ -3,12 +3,11 @@
 import os
 import shutil
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
-from msgspec import Struct
 
 from webhook.builds import programs
 from webhook.builds.build import Build, NeedsSetupError, Relocate, Rendering
@@ -16,9 +15,8 @@ from webhook.builds.fields import field_at, is_request_or_limit
 from webhook.builds.helm import templates
 from webhook.builds.helm.edits import plan_chart_edits
 from webhook.builds.helm.markers import ChartKeys, RenderedField, find_keys
-from webhook.builds.helm.values import VALUES_FILE, ChartValues, local_dependencies
+from webhook.builds.helm.values import VALUES_FILE, ChartValues, Release, local_dependencies
 from webhook.builds.repository import CONFIG_FILE
-from webhook.builds.snippets import Snippet
 from webhook.builds.sources import (
     CHART_FILE,
     SourceFiles,
@@ -40,46 +38,29 @@ _READ_BY_HELM = (
 )
 
 
-class Release(Struct, frozen=True):
-    """What `helm install` would be told, besides the chart."""
-
-    values_files: tuple[str, ...]
-    name: str = ""
-    namespace: str = ""
-    inline_values: tuple[Snippet, ...] = ()
-    flags: tuple[str, ...] = ()
-    uses_defaults: bool = True
-
-
 class Chart(Build):
     plan = staticmethod(plan_chart_edits)
 
     def __init__(self, folder: str, release: Release, sources: SourceFiles) -> None:
-        self._values_files = [os.path.abspath(file) for file in release.values_files]
-        entries = [os.path.join(folder, CHART_FILE), *self._values_files]
-        super().__init__(folder, sources, set(map(os.path.realpath, entries)))
+        super().__init__(folder, sources, [os.path.join(folder, CHART_FILE), *release.values_files])
         if kustomization_in(folder):  # The overlay there already has the folder's name.
             self.name = os.path.join(self.name, CHART_FILE)
         self.release = release
-        self._uses_defaults = release.uses_defaults or not release.values_files
         self.namespace = release.namespace
 
     @cached_property
     def files(self) -> set[str]:
         folders = [self.folder, *(each for _, each in self._dependencies)]
-        return set(self._values_files).union(*map(files_under, folders))
+        return set(self.release.values_files).union(*map(files_under, folders))
 
     @cached_property
     def real_files(self) -> set[str]:
         unused = {file for file in self.files if is_beside_chart(file, self.folder)}
-        return set(map(os.path.realpath, self.files - unused)) | self.entry_files
+        return set(map(self.sources.real, self.files - unused)) | self.entry_files
 
     @cached_property
     def values(self) -> ChartValues:
-        inline = self.release.inline_values
-        return ChartValues(
-            self.folder, self._values_files, inline, self.sources, uses_defaults=self._uses_defaults
-        )
+        return ChartValues(self.folder, self.release, self.sources)
 
     @cached_property
     def _dependencies(self) -> list[tuple[str, str]]:
@@ -107,7 +88,7 @@ class Chart(Build):
         self, relocate: Relocate, flags: Sequence[str] = (), stdin: bytes = b""
     ) -> Rendering:
         with TemporaryDirectory(prefix="plimsoll-") as scratch:
-            files = [relocate(file) for file in self._values_files]
+            files = [relocate(file) for file in self.release.values_files]
             for index, values in enumerate(self.release.inline_values):
                 files.append(os.path.join(scratch, f"{index}.json"))
                 Path(files[-1]).write_bytes(msgspec.json.encode(values.value or {}))
@@ -124,7 +105,7 @@ class Chart(Build):
 
     def _assembled(self, relocate: Relocate, scratch: str) -> str:
         """The chart with its `file://` dependencies as they are now, not as last packaged."""
-        if self._uses_defaults and not self._dependencies:
+        if self.release.uses_defaults and not self._dependencies:
             return relocate(self.folder)
         for place, folder in [("", self.folder), *self._dependencies]:
             target = Path(scratch, "chart", place)
@@ -135,7 +116,7 @@ class Chart(Build):
             for entry in [*source.iterdir(), *source.glob("charts/*")]:
                 if entry != source / "charts":
                     (target / entry.relative_to(source)).symlink_to(entry)
-        if not self._uses_defaults:
+        if not self.release.uses_defaults:
             Path(scratch, "chart", VALUES_FILE).unlink(missing_ok=True)
         return os.path.join(scratch, "chart")
 
@@ -148,26 +129,17 @@ def is_beside_chart(path: str, folder: str) -> bool:
 
 class RenderedChart(Rendering):
     def __init__(self, chart: Chart, output: bytes) -> None:
-        super().__init__(chart, output)
+        super().__init__(chart, {chart.name: output})
         self._chart = chart
         self._keys: ChartKeys | None = None
-        self.failure: InputError | None = None
-        """Why no key is known, if the chart could not be rendered with marker values."""
 
     @property
     def values(self) -> ChartValues:
         return self._chart.values
 
-    def _render_with(self, values: bytes, flags: Sequence[str]) -> Rendering:
-        """Render with one more values file, given as text, which overrides all others."""
-        return self._chart.template(str, [*flags, "--values=-"], values)
-
     def prepare(self) -> None:
         if self._keys is None:
-            try:
-                self._keys = find_keys(self, self.values, self._render_with)
-            except InputError as error:
-                self._keys, self.failure = ChartKeys(), error
+            self._keys = find_keys(self, self.values, partial(self._chart.template, str))
 
     @property
     def keys(self) -> ChartKeys:
@@ -185,12 +157,12 @@ class RenderedChart(Rendering):
         charts, _, rest = name.partition("/templates/")
         subchart_names = tuple(charts.split("/")[2::2])
         chart = self.values.charts.get(subchart_names)
-        sources = self.values.sources
+        sources = self.build.sources
         if rest and chart and chart.folder:
             path = path_in(chart.folder, f"templates/{rest}")
             template = Document(sources.name(path), as_utf8(sources.read(path)))
             return templates.locate_in_template(template, found.place, field)
-        path = path_in(self.values.charts[()].folder or "", name.partition("/")[2])
+        path = path_in(self.build.folder, name.partition("/")[2])
         return templates.locate_in_output(sources.name(path), found.place, field)
 
     def _in_values(self, found: Object, field: FieldPath) -> Position | None:

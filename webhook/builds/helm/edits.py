@@ -118,7 +118,7 @@ class _Attempt:
     def _no_key_error(self, at: RenderedField) -> InputError:
         if at.path[-3] == "resources" and resources_of(at) not in map(resources_of, self._keys):
             at = resources_of(at)
-        if failure := self._rendering.failure:
+        if failure := self._rendering.keys.failure:
             cause = (
                 f"the key for {self._describe(at)} could not be found with marker values: {failure}"
             )

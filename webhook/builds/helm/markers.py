@@ -20,8 +20,8 @@ from webhook.manifests.editor import apply_edits
 from webhook.manifests.objects import Object, SourceLocation
 from webhook.text import FieldPath, dotted
 
-RenderWith = Callable[[bytes, Sequence[str]], Rendering]
-"""Renders the chart with one more values file, and more flags for helm."""
+RenderWith = Callable[[Sequence[str], bytes], Rendering]
+"""Renders the chart with more flags for helm, and its standard input."""
 
 
 class RenderedField(NamedTuple):
@@ -54,6 +54,8 @@ class ChartKeys(Struct):
     """Which key feeds each field with the values as they are."""
     once_filled: KeysByField = {}
     """Which key would feed each field if no key were empty."""
+    failure: InputError | None = None
+    """Why no key is known, if the chart rejects every marker."""
 
 
 def resources_of(at: RenderedField) -> RenderedField:
@@ -62,7 +64,7 @@ def resources_of(at: RenderedField) -> RenderedField:
 
 
 def find_keys(rendering: Rendering, values: ChartValues, render_with: RenderWith) -> ChartKeys:
-    """Usually takes one or two renders. Raises InputError if the chart rejects every marker."""
+    """Usually takes one or two renders."""
     merged = values.merged
     blocks = list(_resource_blocks(merged))
     filled = [key for key in blocks if any(leaves(field_at(merged, key) or {}))]
@@ -75,7 +77,7 @@ def find_keys(rendering: Rendering, values: ChartValues, render_with: RenderWith
         markers = _markers(keys, merged)
         marked = apply_edits(merged, [Edit(key, marker) for key, marker in markers.items()])
         file = msgspec.json.encode(apply_edits({}, list(overrides(merged, marked))))
-        return dict(_read_markers(rendering, render_with(file, flags), markers))
+        return dict(_read_markers(rendering, render_with([*flags, "--values=-"], file), markers))
 
     found: KeysByField = {}
     if filled:
@@ -93,9 +95,7 @@ def find_keys(rendering: Rendering, values: ChartValues, render_with: RenderWith
             continue
         remaining = {at: key for at, key in more.items() if resources_of(at) not in fed}
         return ChartKeys(remaining | found, more)
-    if not found:
-        raise failure
-    return ChartKeys(found)
+    return ChartKeys(found, failure=None if found else failure)
 
 
 def _mappings(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:

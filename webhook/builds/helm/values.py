@@ -26,6 +26,17 @@ from webhook.text import FieldPath
 VALUES_FILE = "values.yaml"
 
 
+class Release(Struct, frozen=True):
+    """What `helm install` would be told, besides the chart."""
+
+    values_files: tuple[str, ...]
+    name: str = ""
+    namespace: str = ""
+    inline_values: tuple[Snippet, ...] = ()
+    flags: tuple[str, ...] = ()
+    uses_defaults: bool = True
+
+
 class ChartFiles(Struct):
     """A chart or one of its subcharts."""
 
@@ -35,13 +46,15 @@ class ChartFiles(Struct):
     """None if it is packaged."""
     subcharts: list["ChartFiles"]
 
-    def subcharts_by_key(self) -> Iterator[tuple[str, "ChartFiles"]]:
-        """Each subchart with the key of its values: its name, or else each of its aliases."""
+    def by_key(self, key: FieldPath = ()) -> Iterator[tuple[FieldPath, "ChartFiles"]]:
+        """Its subcharts, then itself. Values are under a subchart's name, or else each alias."""
         dependencies = list_at(self.metadata, "dependencies")
         for subchart in self.subcharts:
             name = text_at(subchart.metadata, "name")
             aliases = [text_at(d, "alias") for d in dependencies if text_at(d, "name") == name]
-            yield from ((alias or name, subchart) for alias in aliases or [name])
+            for alias in aliases or [name]:
+                yield from subchart.by_key((*key, alias or name))
+        yield key, self
 
 
 class _ValuesFile(NamedTuple):
@@ -53,26 +66,18 @@ class _ValuesFile(NamedTuple):
 
 
 class ChartValues:
-    def __init__(
-        self,
-        folder: str,
-        files: Sequence[str],
-        inline: Sequence[Snippet],
-        sources: SourceFiles,
-        *,
-        uses_defaults: bool,
-    ) -> None:
-        self.sources = sources
-        self.charts = dict(_with_subcharts(_read_folder(folder, sources), ()))
+    def __init__(self, folder: str, release: Release, sources: SourceFiles) -> None:
+        self.charts = dict(_read_folder(folder, sources).by_key())
         """By the key that their values are under. A subchart comes before its parent."""
         self._files = [
             _ValuesFile(key, Snippet.of(document), bool(chart.folder), is_default=True)
             for key, chart in self.charts.items()
             for document in chart.defaults
-            if key or uses_defaults
+            if key or release.uses_defaults
         ]
-        documents = [each for file in files for each in _documents(file, sources)]
-        self._files += [_ValuesFile((), each) for each in (*map(Snippet.of, documents), *inline)]
+        documents = [each for file in release.values_files for each in _documents(file, sources)]
+        given = *map(Snippet.of, documents), *release.inline_values
+        self._files += [_ValuesFile((), each) for each in given]
         self.target = self._files[-1].snippet
         """The values that override all others, which are the ones to edit."""
         self.has_only_defaults = self._files[-1].is_default
@@ -127,14 +132,11 @@ def local_dependencies(folder: str, sources: SourceFiles) -> dict[str, str]:
     """The folder of each `file://` dependency, by its name."""
     found = {}
     for each in list_at(_metadata(folder, sources), "dependencies"):
+        name = text_at(each, "name")
         scheme, _, path = text_at(each, "repository").partition("://")
         other = os.path.realpath(path_in(folder, path))
-        if (
-            scheme == "file"
-            and is_chart(other)
-            and re.fullmatch(r"\w[\w.-]*", text_at(each, "name"))
-        ):
-            found[each["name"]] = other
+        if scheme == "file" and is_chart(other) and re.fullmatch(r"\w[\w.-]*", name):
+            found[name] = other
     return found
 
 
@@ -163,23 +165,16 @@ def _overridden(old: Any, new: Any, *, ignores_null: bool) -> Any:
     return old if new is None and ignores_null else new
 
 
-def _with_subcharts(chart: ChartFiles, key: FieldPath) -> Iterator[tuple[FieldPath, ChartFiles]]:
-    for name, subchart in chart.subcharts_by_key():
-        yield from _with_subcharts(subchart, (*key, name))
-    yield key, chart
-
-
 def _read_folder(folder: str, sources: SourceFiles, above: tuple[str, ...] = ()) -> ChartFiles:
-    subcharts, parent = [], os.path.join(folder, "charts")
+    subcharts, parent, above = [], os.path.join(folder, "charts"), (*above, folder)
     for name in sorted(os.listdir(parent)) if os.path.isdir(parent) else ():
         path = os.path.join(parent, name)
         if is_chart(path):
-            subcharts.append(_read_folder(path, sources, (*above, folder)))
+            subcharts.append(_read_folder(path, sources, above))
         elif name.endswith(".tgz"):
             subcharts += _read_package(sources.read(path))
     local = local_dependencies(folder, sources)
     subcharts = [each for each in subcharts if text_at(each.metadata, "name") not in local]
-    above = (*above, folder)
     subcharts += [
         _read_folder(each, sources, above) for each in local.values() if each not in above
     ]

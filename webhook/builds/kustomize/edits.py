@@ -5,16 +5,16 @@ the paths given, or shared with an object that needs something else, the change 
 next. After the last layer comes a new patch in the overlay.
 """
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, cast
 
 import yaml
-from msgspec import Struct
 
-from webhook.builds.build import FieldChange, Planning, Rendering, describe
+from webhook.builds.build import FieldChange, Planning, describe
 from webhook.builds.fields import field_at, list_at, request_and_limit, text_at
-from webhook.builds.kustomize.layers import KustomizeLayer
+from webhook.builds.kustomize.layers import KustomizeLayer, RenderedOverlay, fields_in
 from webhook.builds.snippets import Snippet
 from webhook.errors import InputError
 from webhook.kube.edit import Edit, json_patch, json_pointer
@@ -24,30 +24,23 @@ from webhook.manifests.objects import Object, SourceEdits, SourceLocation
 from webhook.manifests.reader import Document
 from webhook.text import FieldPath
 
-if TYPE_CHECKING:
-    from webhook.builds.kustomize.overlay import RenderedOverlay
-
 _BUILT_IN = {(each.group, each.kind) for each in BUILT_IN}
 
 
-class _Site(Struct, frozen=True):
+@dataclasses.dataclass(frozen=True)
+class _Site:
     """A place in a file where a field can be written."""
 
     snippet: Snippet
     path: FieldPath
+    layer_index: int = dataclasses.field(compare=False)
+    """Among the layers of one object. Objects that share the site may number them differently."""
     is_new_operation: bool = False
     """If so, the snippet is a JSON patch, and `path` is the field that the operation is for."""
 
 
-class _Candidate(NamedTuple):
-    """A site where a change could be made."""
-
-    layer_index: int
-    site: _Site
-
-
-_Candidates = dict[FieldChange, list[_Candidate]]
-"""The candidates that are left for each change. The first is the current choice."""
+_Candidates = dict[FieldChange, list[_Site]]
+"""The sites that are left for each change. The first is the current choice."""
 
 
 def plan_overlay_edits(plan: Planning, changes: Sequence[FieldChange]) -> None:
@@ -57,8 +50,9 @@ def plan_overlay_edits(plan: Planning, changes: Sequence[FieldChange]) -> None:
         for change in changes
     }
     renderings = {*plan.renderings, *(change.rendering for change in changes)}
-    kind = type(changes[0].rendering)
-    sharing = _Sharing([each for each in renderings if type(each) is kind], candidates)
+    sharing = _Sharing(
+        [each for each in renderings if isinstance(each, RenderedOverlay)], candidates
+    )
     while blocked := sharing.blocked_changes():
         for change in blocked:
             del candidates[change][0]
@@ -67,7 +61,7 @@ def plan_overlay_edits(plan: Planning, changes: Sequence[FieldChange]) -> None:
     to_patch: dict[SourceLocation, list[FieldChange]] = defaultdict(list)
     for change, remaining in candidates.items():
         if remaining:
-            at_sites[remaining[0].site] = change
+            at_sites[remaining[0]] = change
             plan.changes.append(change)
         else:
             to_patch[change.found.place].append(change)
@@ -79,13 +73,13 @@ def plan_overlay_edits(plan: Planning, changes: Sequence[FieldChange]) -> None:
 class _Sharing:
     """Finds the changes that would affect another object, because they share a source."""
 
-    def __init__(self, renderings: Sequence[Rendering], candidates: _Candidates) -> None:
+    def __init__(self, renderings: Sequence[RenderedOverlay], candidates: _Candidates) -> None:
         self._candidates = candidates
         self._changes = {(change.found.place, change.field): change for change in candidates}
         self._users: dict[Snippet, list[tuple[Object, list[KustomizeLayer]]]] = defaultdict(list)
         for rendering in renderings:
             for found in rendering.objects.values():
-                layers = _overlay(rendering).layers(found)
+                layers = rendering.layers(found)
                 for snippet in {layer.snippet for layer in layers}:
                     self._users[snippet].append((found, layers))
 
@@ -94,7 +88,7 @@ class _Sharing:
         by_site: dict[_Site, list[FieldChange]] = defaultdict(list)
         for change, remaining in self._candidates.items():
             if remaining:
-                by_site[remaining[0].site].append(change)
+                by_site[remaining[0]].append(change)
         blocked = []
         for site, changes in by_site.items():
             values_differ = len({str(each.value) for each in changes}) > 1
@@ -106,8 +100,8 @@ class _Sharing:
         """Whether an edit at the site would reach a field that should not get its value."""
         for found, layers in self._users[site.snippet]:
             for field in _in_every_item(found, example):
-                for index, other in _sites(found, layers, field):
-                    if other == site and not self._is_safe(found, layers, field, index):
+                for other in _sites(found, layers, field):
+                    if other == site and not self._is_safe(found, layers, field, other.layer_index):
                         return True
         return False
 
@@ -121,47 +115,36 @@ class _Sharing:
         return _last_to_set(found, layers, [field]) > index
 
 
-def _candidates(change: FieldChange, may_edit: Callable[[Document], bool]) -> list[_Candidate]:
+def _candidates(change: FieldChange, may_edit: Callable[[Document], bool]) -> list[_Site]:
     found, field = change.found, change.field
-    layers = _overlay(change.rendering).layers(found)
+    layers = cast(RenderedOverlay, change.rendering).layers(found)
     # The request stays beside its limit, so that the layers below remain valid by themselves.
     start = _last_to_set(found, layers, request_and_limit(field))
     sites = [each for each in _sites(found, layers, field) if each.layer_index >= start]
     if change.value is None:
         # Deleting a line would only uncover the value of an earlier layer.
         setters = _layers_setting(found, layers, field)
-        sites = [
-            _Candidate(index, site)
-            for index, site in sites
-            if site.is_new_operation or (setters == [index] and layers[index].pointer != field)
-        ]
-    return [
-        each
-        for each in sites
-        if each.site.snippet.is_editable and may_edit(each.site.snippet.place.document)
-    ]
+        deletable = [i for i in setters if len(setters) == 1 and layers[i].pointer != field]
+        sites = [each for each in sites if each.is_new_operation or each.layer_index in deletable]
+    return [s for s in sites if s.snippet.is_editable and may_edit(s.snippet.place.document)]
 
 
-def _sites(found: Object, layers: list[KustomizeLayer], field: FieldPath) -> Iterator[_Candidate]:
+def _sites(found: Object, layers: list[KustomizeLayer], field: FieldPath) -> Iterator[_Site]:
     """Each layer that could hold the field, and each JSON patch that could gain an operation."""
     for index, layer in enumerate(layers):
         if written := layer.find_field(found.value, field):
-            yield _Candidate(index, _Site(layer.snippet, written.path))
+            yield _Site(layer.snippet, written.path, index)
         elif (
             layer.pointer
             and layer.pointer[: len(field) - 2] == field[:-2]
             and field_at(found.value, field[:-1]) is not None
         ):
-            yield _Candidate(index, _Site(layer.snippet, field, is_new_operation=True))
+            yield _Site(layer.snippet, field, index, is_new_operation=True)
 
 
 def _layers_setting(found: Object, layers: list[KustomizeLayer], field: FieldPath) -> list[int]:
     """The indexes of the layers that set or remove a field."""
-    return [
-        index
-        for index, layer in enumerate(layers)
-        if (written := layer.find_field(found.value, field)) and written.overrides
-    ]
+    return [index for index, each in fields_in(layers, found, field).items() if each.overrides]
 
 
 def _last_to_set(found: Object, layers: list[KustomizeLayer], fields: list[FieldPath]) -> int:
@@ -186,9 +169,8 @@ def _edit_at(site: _Site, change: FieldChange) -> SourceEdits:
 
 
 def _add_patch(plan: Planning, changes: list[FieldChange]) -> None:
-    rendering, found = changes[0].rendering, changes[0].found
-    overlay = _overlay(rendering)
-    kustomization, has_failed = overlay.kustomization, rendering.build in plan.failed
+    overlay, found = cast(RenderedOverlay, changes[0].rendering), changes[0].found
+    kustomization, has_failed = overlay.kustomization, overlay.build in plan.failed
     place = SourceLocation(kustomization.document)
     # A deployer's patches come last, and reach no other environment.
     if kustomization.deployer and (has_failed or kustomization.document.value is None):
@@ -196,7 +178,7 @@ def _add_patch(plan: Planning, changes: list[FieldChange]) -> None:
     if not plan.may_edit(place.document):
         position = overlay.locate(found.place, changes[0].field)
         cause = (
-            f"{describe(found)} needs a patch in {rendering.build.name}, which is outside the "
+            f"{describe(found)} needs a patch in {overlay.build.name}, which is outside the "
             "paths given or may not be edited; name that folder too"
         )
         plan.unfixed.append(InputError(cause, position.file, position.line))
@@ -204,7 +186,7 @@ def _add_patch(plan: Planning, changes: list[FieldChange]) -> None:
     target = {"kind": found.kind, "name": overlay.name_when_patched(found)}
     namespaces = {
         text_at(other.value, "metadata", "namespace")
-        for other in rendering.objects.values()
+        for other in overlay.objects.values()
         if describe(other) == describe(found)
     }
     if len(namespaces) > 1:
@@ -213,10 +195,6 @@ def _add_patch(plan: Planning, changes: list[FieldChange]) -> None:
     if (addition := (place, [Edit(("patches", APPEND), entry)])) not in plan.edits:
         plan.edits.append(addition)
     plan.changes += changes
-
-
-def _overlay(rendering: Rendering) -> "RenderedOverlay":
-    return cast("RenderedOverlay", rendering)
 
 
 def _patches_entry(

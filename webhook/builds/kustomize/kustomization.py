@@ -30,7 +30,7 @@ class Kustomizations:
         self._by_folder: dict[str, Kustomization | None] = {}
 
     def get(self, folder: str) -> "Kustomization | None":
-        folder = os.path.realpath(folder)
+        folder = self.sources.real(folder)
         if folder not in self._by_folder:
             file = kustomization_in(folder)
             self._by_folder[folder] = Kustomization(file, self) if file else None
@@ -81,10 +81,6 @@ class Kustomization:
         """Every file that it reads, also through what it includes."""
         return {path for each in self.with_included for path in each._own_files}
 
-    @cached_property
-    def real_files(self) -> set[str]:
-        return {path for each in self.with_included for path in each.own_real_files}
-
     @property
     def is_overlay(self) -> bool:
         """Whether it includes another kustomization, and does more than that."""
@@ -132,10 +128,6 @@ class Kustomization:
                 for folder in glob(f"{escape(path_in(home, name))}*"):
                     paths |= files_under(folder)
         return {*included, *filter(os.path.isfile, (self.file, *paths))}
-
-    @cached_property
-    def own_real_files(self) -> set[str]:
-        return set(map(os.path.realpath, self._own_files))
 
     @cached_property
     def _plugins(self) -> list[Snippet]:
