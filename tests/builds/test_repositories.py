@@ -1,5 +1,6 @@
 """Whole repositories: what is judged, what is counted, and what a fix must leave alone."""
 
+import errno
 import json
 import os
 import shutil
@@ -593,3 +594,23 @@ def test_a_nul_in_an_argument_for_helm_is_an_error(tree):
     done = check(".")
 
     assert (done.exit_code, "helm cannot be run" in done.output) == (2, True)
+
+
+@pytest.mark.parametrize("folder", ["app/more", "all/charts", "shop"])
+def test_a_folder_that_cannot_be_listed_is_an_error(tree, monkeypatch, folder):
+    dependencies = [{"name": "shop", "version": "1.0.0", "repository": "file://../shop"}]
+    tree.write(SHOP | {"all/Chart.yaml": yaml.safe_load(CHART) | {"dependencies": dependencies}})
+    tree.write({"all/charts/.keep": "", "app/more/api.yaml": DENIED})
+    tree.write({"flux.yaml": _flux_kustomization("f", path="app")})
+    listdir = os.listdir
+
+    def refuse(path):  # Permissions would not stop root.
+        if Path(path) == tree.top / folder:
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return listdir(path)
+
+    monkeypatch.setattr(os, "listdir", refuse)
+    done = check(".")
+
+    assert done.exit_code == 2
+    assert f"{folder}: cannot be read: Permission denied" in done.output

@@ -30,6 +30,7 @@ from webhook.builds.sources import (
     is_within,
     kustomization_in,
     looks_like_manifest,
+    names_in,
     sets_resources,
 )
 from webhook.errors import InputError
@@ -143,7 +144,7 @@ class Catalog:
     def entries(self, folder: str, *, is_recursive: bool, with_overlays: bool = False) -> list[str]:
         """The manifests in a folder. `with_overlays`, a kustomization stands for its folder."""
         found: list[str] = []
-        for name in sorted(os.listdir(folder)):
+        for name in names_in(folder):
             path = os.path.join(folder, name)
             is_left_out = self.repository.is_ignored(path) or self.repository.is_excluded(path)
             if is_left_out or name.startswith("."):

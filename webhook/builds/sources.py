@@ -77,6 +77,13 @@ def any_near_a_build(files: Iterable[str]) -> bool:
     return any(kustomization_in(folder) or is_chart(folder) for folder in above)
 
 
+def names_in(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", folder) from error
+
+
 def files_under(top: str) -> set[str]:
     """Through symbolic links, as helm reads a chart."""
     found: set[str] = set()

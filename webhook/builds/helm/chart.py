@@ -25,6 +25,7 @@ from webhook.builds.sources import (
     is_source,
     is_within,
     kustomization_in,
+    names_in,
     path_in,
 )
 from webhook.errors import InputError
@@ -78,6 +79,8 @@ class Chart(Build):
         try:
             return self.template(relocate)
         except InputError as error:
+            if error.file:  # It is about a folder, and not from helm.
+                raise InputError(str(error)) from error
             if "missing in charts/" in error.cause:
                 cause = "the chart's dependencies are missing; run `helm dependency build` on it"
                 raise NeedsSetupError(cause) from error
@@ -113,7 +116,10 @@ class Chart(Build):
                 stale.unlink(missing_ok=True)
             (target / "charts").mkdir(parents=True)
             source = Path(relocate(folder))
-            for entry in [*source.iterdir(), *source.glob("charts/*")]:
+            for entry in [
+                *(source / name for name in names_in(str(source))),
+                *source.glob("charts/*"),
+            ]:
                 if entry != source / "charts":
                     (target / entry.relative_to(source)).symlink_to(entry)
         if not self.release.uses_defaults:

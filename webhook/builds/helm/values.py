@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from webhook.builds.fields import field_at, list_at, mapping_at, text_at
 from webhook.builds.snippets import Snippet
-from webhook.builds.sources import CHART_FILE, SourceFiles, is_chart, path_in
+from webhook.builds.sources import CHART_FILE, SourceFiles, is_chart, names_in, path_in
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.manifests.objects import Position
@@ -167,7 +167,7 @@ def _overridden(old: Any, new: Any, *, ignores_null: bool) -> Any:
 
 def _read_folder(folder: str, sources: SourceFiles, above: tuple[str, ...] = ()) -> ChartFiles:
     subcharts, parent, above = [], os.path.join(folder, "charts"), (*above, folder)
-    for name in sorted(os.listdir(parent)) if os.path.isdir(parent) else ():
+    for name in names_in(parent) if os.path.isdir(parent) else ():
         path = os.path.join(parent, name)
         if is_chart(path):
             subcharts.append(_read_folder(path, sources, above))
