@@ -43,6 +43,15 @@ _WRITTEN_BY_CONTROLLER = {
 }
 
 
+class _Stored(Struct, gc=False):
+    """The pod or template that an UPDATE replaces."""
+
+    pod: Pod
+    context: Context
+    was_annotated: bool
+    is_same_template: bool
+
+
 class PodReview(Struct, gc=False):
     """A request that holds a pod or a template, so that its response depends on its namespace."""
 
@@ -73,30 +82,66 @@ class PodReview(Struct, gc=False):
             return cache.get(pod, context, new_pod_response)
         response = cache.get(pod, context, validating_response)
         if response.rules and self.request.operation == "UPDATE":
-            return validating_response(self.decide(pod, namespace, today))
+            with suppress(InputError):
+                stored = self._read_stored(pod, namespace, today)
+                return self._respond_to_update(pod, context, stored, cache)
         return response
 
     def decide(self, pod: Pod, namespace: Namespace, today: date) -> Decision:
-        def decide_on(pod: Pod) -> Decision:
-            context = self._context(pod, namespace, today)
-            return decide(pod, context)
+        decision = decide(pod, self._context(pod, namespace, today))
+        if decision.violations and self.request.operation == "UPDATE":
+            with suppress(InputError):
+                return self._excuse(pod, decision, self._read_stored(pod, namespace, today))
+        return decision
 
-        decision, request = decide_on(pod), self.request
-        if request.operation != "UPDATE" or not any(v.is_refusal for v in decision.violations):
+    def _read_stored(self, pod: Pod, namespace: Namespace, today: date) -> _Stored | None:
+        request = self.request
+        if (old := self.kind.pod_in(request.old_object)) is None:
+            return None
+        was_annotated, old.template_origin = old.template_origin == "annotated-workload", "author"
+        is_same = False
+        # Most changes show in what has been decoded already.
+        if self.kind != POD and old.spec == pod.spec and old.annotations == pod.annotations:
+            with suppress(InputError):
+                is_same = self.kind.has_same_template(request.object, request.old_object)
+        return _Stored(old, self._context(old, namespace, today), was_annotated, is_same)
+
+    def _respond_to_update(
+        self,
+        pod: Pod,
+        context: Context,
+        stored: _Stored | None,
+        cache: DecisionCache[AdmissionResponse],
+    ) -> AdmissionResponse:
+        # A denial's way out names the object.
+        namespace, name = self.request.namespace or "", self.request.name or ""
+        history = stored and (stored.context, stored.was_annotated, stored.is_same_template)
+        key = context, history, namespace, name
+        response = cache.find(key)
+        if response is None:
+            response = validating_response(self._excuse(pod, decide(pod, context), stored))
+            size = max(
+                len(context.resources_key), len(stored.context.resources_key) if stored else 0
+            )
+            cache.offer(key, size + len(namespace) + len(name), response)
+        return response
+
+    def _excuse(self, pod: Pod, decision: Decision, stored: _Stored | None) -> Decision:
+        """The decision on an UPDATE, from that on the same object as a new one."""
+        if not any(v.is_refusal for v in decision.violations):
             return decision
-        with suppress(InputError):
-            if (old := self.kind.pod_in(request.old_object)) is None:
-                return self._with_repairs(pod, decision, lambda _: False)
-            was_annotated = old.template_origin == "annotated-workload"
-            before = decide_on(replace(old, template_origin="author"))
-            if self.kind == POD:
-                return allow_existing_violations(decision, before, "already so")
-            existed = no_worse_than(v for v in before.violations if v.is_refusal)
-            decision = self._with_repairs(pod, decision, lambda v: was_annotated or existed(v))
-            # A changed template keeps no other violation: its rollout could delete pods that
-            # cannot be replaced.
-            if self.kind.has_same_template(request.object, request.old_object):
-                return allow_existing_violations(decision, before, "new pods will be refused")
+        if stored is None:
+            return self._with_repairs(pod, decision, lambda _: False)
+        is_alike = stored.context == decision.context
+        before = decision if is_alike else decide(stored.pod, stored.context)
+        if self.kind == POD:
+            return allow_existing_violations(decision, before, "already so")
+        existed = no_worse_than(v for v in before.violations if v.is_refusal)
+        decision = self._with_repairs(pod, decision, lambda v: stored.was_annotated or existed(v))
+        # A changed template keeps no other violation: its rollout could delete pods that cannot
+        # be replaced.
+        if stored.is_same_template:
+            return allow_existing_violations(decision, before, "new pods will be refused")
         return decision
 
     def _context(self, pod: Pod, namespace: Namespace, today: date) -> Context:

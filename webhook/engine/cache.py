@@ -30,11 +30,16 @@ class DecisionCache(Generic[T]):
         result = self._results.get(key)
         if result is None:
             result = render(decide(pod, context), *arguments)
-            if len(context.resources_key) <= _MAX_KEY_BYTES:
-                self._remember(key, result)
+            self.offer(key, len(context.resources_key), result)
         return result
 
-    def _remember(self, key: Hashable, result: T) -> None:
+    def find(self, key: Hashable) -> T | None:
+        """For a result that depends on more than one decision."""
+        return self._results.get(key)
+
+    def offer(self, key: Hashable, key_bytes: int, result: T) -> None:
+        if key_bytes > _MAX_KEY_BYTES:
+            return
         if len(self._seen_once) >= 4 * _MAX_ENTRIES:
             self._seen_once.clear()
         if len(self._results) >= _MAX_ENTRIES:

@@ -38,18 +38,18 @@ def is_repairable(pod: Pod, decision: Decision) -> bool:
 def _decide(pod: Pod, context: Context) -> Decision:
     simulated = simulate_admission(pod, context)
     changes = list(simulated.changes.values())
-    enforced = [policy.mode == "enforce" for policy in context.policies]
-    unenforced = [policy.mode in ("warn", "audit") for policy in context.policies]
+    modes = [policy.mode for policy in context.policies]
 
     violations: list[Violation] = []
     unenforced_changes: list[Change] = []
-    if any(unenforced):
+    if "warn" in modes or "audit" in modes:
         # What is not enforced is evaluated as it would be if it were, with its defaults filled in.
+        unenforced = [mode in ("warn", "audit") for mode in modes]
         as_enforced = simulate_admission(pod, context, as_if_enforced=True)
         unenforced_changes = [c for c in as_enforced.changes.values() if unenforced[c.index]]
         violations += [v for v in evaluate_rules(as_enforced) if unenforced[v.index]]
-    if any(enforced):
-        violations += [v for v in evaluate_rules(simulated) if enforced[v.index]]
+    if "enforce" in modes:
+        violations += [v for v in evaluate_rules(simulated) if modes[v.index] == "enforce"]
 
     errors = api_server_errors(pod, simulated)
     violations = apply_modes(violations, errors, context.policies, is_patched=bool(changes))

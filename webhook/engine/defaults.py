@@ -1,5 +1,7 @@
 """Filling in what is missing. A default is adjusted to the author's values and to every bound."""
 
+from functools import lru_cache
+
 from msgspec.structs import replace
 
 from webhook.engine.findings import POD_LEVEL, Change
@@ -112,6 +114,7 @@ def default_amounts(
     return _default_amounts(_tightened(resource, constraints, total), 0)
 
 
+@lru_cache(maxsize=256)
 def _default_amounts(
     constraints: Constraints, extra: int
 ) -> tuple[Quantity | None, Quantity | None]:

@@ -49,14 +49,16 @@ def remove_limits(simulated: SimulatedPod, index: int) -> None:
                 simulated.write(index, resource, "limit", None, "minimum")
 
 
-def raise_values(simulated: SimulatedPod, index: int, *, before_defaults: bool = False) -> None:
+def raise_values(simulated: SimulatedPod, index: int, *, before_defaults: bool = False) -> bool:
+    """Returns whether it has left a request for after the defaults."""
+    is_waiting = False
     target, constraints = simulated.requirements(index), simulated.constraints[index]
     for resource, request in list(target.requests.items()):
-        own, limit = constraints.get(resource, UNCONSTRAINED), target.limits.get(resource)
+        own = constraints.get(resource, UNCONSTRAINED)
         # Most values need nothing, and every controller's pod comes this way.
         if index != POD_LEVEL and own.request.min is None and own.limit.min is None:
-            may_differ = resource in STANDARD and not own.equal
-            if limit is None or limit == request or (may_differ and request < limit):
+            written = target.limits.get(resource, request)
+            if written == request or (not own.equal and request < written and resource in STANDARD):
                 continue
         # A container that grew could overrun the pod-level value.
         is_shared = index != POD_LEVEL and resource in simulated.shared
@@ -64,12 +66,14 @@ def raise_values(simulated: SimulatedPod, index: int, *, before_defaults: bool =
             continue
         limit = simulated.limit_of(index, resource)
         if before_defaults and limit is None and _awaits_default_limit(simulated, index, resource):
+            is_waiting = True
             continue
         is_valid = (
             limit is None or request == limit or (request < limit and can_overcommit(resource))
         )
         if is_valid or _reaches_our_patch(simulated, index, resource):
             _raise(simulated, index, resource, request, limit)
+    return is_waiting
 
 
 def _awaits_default_limit(simulated: SimulatedPod, index: int, resource: str) -> bool:

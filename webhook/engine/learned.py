@@ -36,8 +36,7 @@ def supply_learned(simulated: SimulatedPod, policies: Sequence[EffectivePolicy])
 
 
 def _violations(simulated: SimulatedPod) -> list[Violation]:
-    rule_input = RuleInput.of(simulated)
-    found = (each for rule in _BOUNDING_RULES for each in rule.check(rule_input))
+    found = RuleInput.of(simulated).violations(_BOUNDING_RULES)
     return [each for each in found if each.severity != "advice"]
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.engine.decision import Decision
-from webhook.engine.evaluate import invalid_values
+from webhook.engine.evaluate import invalid_as_it_is
 from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.namespace import FailOpen, Namespace
 from webhook.kube.pod import Pod
@@ -140,9 +140,8 @@ def _is_invalid_unpatched(decision: Decision) -> bool:
     context = decision.context
     if not (decision.changes and context.limit_ranges):
         return False
-    constraints = [policy.containers for policy in context.policies]
-    unpatched = SimulatedPod(deepcopy(decision.pod), context, [], context.limit_ranges, constraints)
+    unpatched = SimulatedPod(deepcopy(decision.pod), context, ())
     for each in decision.changes:
         if each.resource and each.side and each.value != each.was:
             unpatched.write(each.index, each.resource, each.side, each.was, each.rule)
-    return bool(invalid_values(unpatched))
+    return bool(invalid_as_it_is(unpatched.pod, context, context.limit_ranges))

@@ -25,7 +25,6 @@ from webhook.kube.edit import Edit
 from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import PodResources, read_overhead, read_resources
 from webhook.kube.workloads import POD
-from webhook.policy.document import Patching
 from webhook.policy.effective import EffectivePolicy
 
 
@@ -51,21 +50,11 @@ def simulate_admission(
     Those whose index is in `no_defaults` get only corrections. `sized_by` replaces the context's
     policies in saying how far a limit may grow.
     """
-    options = [patch_options(policy) for policy in context.policies]
-    simulated = SimulatedPod(read_resources(pod), context, options, context.pending_limit_ranges)
-    if context.overhead and not context.is_final:
-        simulated.pod.overhead = read_overhead(dict(context.overhead))
-    if simulated.pod.limit_ranger_annotation:
-        mark_limit_range_values(simulated.pod, context.limit_ranges)
-    patching: list[Patching] = []
-    for policy, own in zip(context.policies, options, strict=True):
-        is_patched = not context.is_final if policy.mode == "enforce" else as_if_enforced
-        patching.append(own.patch if is_patched else "none")
-
-    _default_and_patch(simulated, patching, no_defaults)
+    simulated = _arriving(pod, context, as_if_enforced)
+    _default_and_patch(simulated, no_defaults)
     if simulated.changes and (simulated.limit_ranges or simulated.pod.pod_level):
         # After a patch the API server fills in its defaults again, so patch for those too.
-        _default_and_patch(simulated, patching, no_defaults)
+        _default_and_patch(simulated, no_defaults)
         apply_defaults(simulated.pod)
         adjust_constraints(simulated)
     if context.learned and simulated.changes:
@@ -80,7 +69,7 @@ def simulate_admission(
     # This comes last, or a LimitRange's limit would pass for one of ours, and be raised.
     if simulated.limit_ranges and context.webhook == "mutate":
         for index in simulated.indexes():
-            if patching[index] != "none":
+            if simulated.is_patched[index]:
                 pin_limit_range_values(simulated, index)
     return simulated
 
@@ -115,25 +104,44 @@ def plan_fixes(pod: Pod, context: Context, *, with_defaults: bool = True) -> Fix
     return FixPlan(edits_for(simulated.pod, changes), guesses, simulated.pod)
 
 
-def _default_and_patch(
-    simulated: SimulatedPod, patching: list[Patching], no_defaults: Container[int]
-) -> None:
+def _arriving(pod: Pod, context: Context, as_if_enforced: bool) -> SimulatedPod:
+    options, is_patched, is_final = [], [], context.is_final
+    for policy in context.policies:
+        options.append(own := patch_options(policy))
+        is_in_force = not is_final if policy.mode == "enforce" else as_if_enforced
+        is_patched.append(is_in_force and own.patch != "none")
+    resources = read_resources(pod)
+    if context.overhead and not is_final:
+        resources.overhead = read_overhead(dict(context.overhead))
+    if resources.limit_ranger_annotation:
+        mark_limit_range_values(resources, context.limit_ranges)
+    return SimulatedPod(resources, context, context.pending_limit_ranges, options, is_patched)
+
+
+def _default_and_patch(simulated: SimulatedPod, no_defaults: Container[int]) -> None:
     apply_defaults(simulated.pod, simulated.limit_ranges)
     adjust_constraints(simulated)
-    patched = [index for index in simulated.indexes() if patching[index] != "none"]
+    if not any(simulated.is_patched):
+        return
+    patched = [index for index in simulated.indexes() if simulated.is_patched[index]]
     fixed = [index for index in patched if may_correct_any(simulated, index)]
+    is_waiting = False
     for index in fixed:
         remove_limits(simulated, index)
-        raise_values(simulated, index, before_defaults=True)
+        is_waiting |= raise_values(simulated, index, before_defaults=True)
     if fixed and simulated.changes:
         update_sums(simulated)
         adjust_constraints(simulated)
-    if simulated.pod.empty_dirs and patching[POD_LEVEL] != "none" and POD_LEVEL not in no_defaults:
+    if (
+        simulated.pod.empty_dirs
+        and simulated.is_patched[POD_LEVEL]
+        and POD_LEVEL not in no_defaults
+    ):
         add_size_limits(simulated)
     for index in patched:
         if index not in no_defaults:
             add_defaults(simulated, index)
-    for index in fixed:
+    for index in fixed if is_waiting or simulated.changes else ():
         if index not in no_defaults:
             raise_values(simulated, index)  # A request of 0 may now have a limit to rise to.
     if simulated.pod.pod_level and simulated.changes:

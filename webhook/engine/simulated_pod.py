@@ -20,8 +20,9 @@ class SimulatedPod(Struct, gc=False):
 
     pod: PodResources
     context: Context
-    options: list[PatchOptions]
     limit_ranges: tuple[LimitRange, ...]
+    options: list[PatchOptions] = []
+    is_patched: list[bool] = []
     constraints: list[dict[str, Constraints]] = []
     """By resource. They are the policy's, adjusted for the rest of this pod."""
     shared: list[str] = []

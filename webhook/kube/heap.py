@@ -52,6 +52,8 @@ class Heap(Struct, frozen=True, order=True, array_like=True, gc=False):
 
 def declared_heap(container: Container) -> Heap | None:
     """The largest heap, if the container declares any. `valueFrom` is not followed."""
+    if not (container.env or container.command or container.args):
+        return None
     heaps: list[Heap] = []
     for each in container.env or ():
         if each.name == "GOMEMLIMIT":

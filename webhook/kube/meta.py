@@ -72,7 +72,10 @@ class KubeObject(Struct, rename="camel", kw_only=True, gc=False):
 
     @property
     def controller(self) -> OwnerReference | None:
-        return next((each for each in self.meta.owner_references or () if each.controller), None)
+        for owner in self.meta.owner_references or ():
+            if owner.controller:
+                return owner
+        return None
 
 
 def seconds_of(timestamp: str | None) -> int:

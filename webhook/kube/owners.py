@@ -27,7 +27,8 @@ class WorkloadRef(NamedTuple):
 
     @classmethod
     def of(cls, namespace: str, owner: OwnerReference) -> Self:
-        return cls(namespace, owner.kind, owner.name, group_of(owner.api_version))
+        # Admission makes two for each pod, and a NamedTuple's own constructor is slow.
+        return tuple.__new__(cls, (namespace, owner.kind, owner.name, group_of(owner.api_version)))
 
     def __str__(self) -> str:
         return printable(f"{self.kind} {self.namespace}/{self.name}")

@@ -108,10 +108,13 @@ def read_resources(pod: Pod) -> PodResources:
     app_count = len(spec.containers or ())
     containers = []
     for index, (container, role) in enumerate(pod.all_containers()):
-        field = ("containers", index) if role == "app" else ("initContainers", index - app_count)
-        path = ("spec", *field, "resources")
-        containers.append(_read(container.name or "", role, path, container.resources))
-        containers[-1].heap = declared_heap(container)
+        if role == "app":
+            path = ("spec", "containers", index, "resources")
+        else:
+            path = ("spec", "initContainers", index - app_count, "resources")
+        requirements = _read(container.name or "", role, path, container.resources)
+        requirements.heap = declared_heap(container)
+        containers.append(requirements)
     return PodResources(
         containers,
         _read_pod_level(spec.resources) if spec.resources else None,

@@ -44,7 +44,8 @@ def check_name(resource: str) -> None:
 
 def read_amount(resource: str, value: object) -> Quantity:
     """The amount, if the API server takes it for this resource."""
-    if type(value) is str and len(value) + len(resource) < 64:
+    # The cache stays small, since a name or a value that is very long raises.
+    if type(value) is str:
         return _read_amount_cached(resource, value)
     return _read_amount(resource, value)
 

@@ -26,8 +26,11 @@ MODES: tuple[Mode, ...] = ("disabled", "audit", "warn", "enforce")
 """From the most lenient to the strictest."""
 
 
-class Constraints(Struct, frozen=True):
-    """What is asked of one resource. Its defaults are not yet adjusted to fit its bounds."""
+class Constraints(Struct, frozen=True, eq=False):
+    """What is asked of one resource. Its defaults are not yet adjusted to fit its bounds.
+
+    Compared by identity, as a key of caches: equal amounts may be spelled differently.
+    """
 
     request: Bounds = Bounds()
     limit: Bounds = Bounds()

@@ -20,6 +20,8 @@ def check(pod: RuleInput) -> Iterator[Violation]:
             yield _above(values, "limit", values.limit, maximum)
         elif values.owner is None:
             yield from _unbounded_total(pod, values, maximum)
+        elif values.limit:
+            continue
         elif values.limit == 0 and values.resource in STANDARD:
             remedy = f"set it to {maximum} or less"
             yield values.violation("maximum", "limit", zero_limit(values.resource), remedy, inf)

@@ -12,7 +12,7 @@ def check(pod: RuleInput) -> Iterator[Violation]:
         request, limit, owner = values.request, values.limit, values.owner
         if owner is not None and owner.role == "pod":
             yield from _within_pod_level(pod.resources, owner, values)
-        if owner is None or request is None:
+        if request == limit or request is None or owner is None:
             continue
         if limit is not None and request > limit and values.resource in owner.limits:
             if limit:
@@ -25,11 +25,7 @@ def check(pod: RuleInput) -> Iterator[Violation]:
             yield values.violation(
                 "request-within-limit", "request", problem, remedy, excess, "invalid"
             )
-        elif (
-            values.resource not in STANDARD
-            and request != limit
-            and not can_overcommit(values.resource)
-        ):
+        elif values.resource not in STANDARD and not can_overcommit(values.resource):
             problem = f"request {request} must equal its limit, which is {limit or 'not set'}"
             remedy = f"set both to {limit or request}"
             yield values.violation("request-equals-limit", None, problem, remedy, 0, "invalid")

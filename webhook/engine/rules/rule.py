@@ -1,6 +1,6 @@
 """What a rule is, and what it is given to look at."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 
 from msgspec import Struct
@@ -63,29 +63,39 @@ class RuleInput(Struct, gc=False):
     limit_ranges: tuple[LimitRange, ...]
     quotas: tuple[ResourceQuota, ...]
     uncapped_container: ResourceRequirements | None
-    values: list[ResourceValues] = []
+    values: list[ResourceValues]
     """Of each container, and of the pod-level resources."""
-    totals: list[ResourceValues] = []
+    totals: list[ResourceValues]
 
     @classmethod
     def of(cls, simulated: SimulatedPod) -> Self:
         pod, policy = simulated.pod, simulated.context.policies[POD_LEVEL]
-        quotas = simulated.context.quotas
-        result = cls(pod, policy, simulated.limit_ranges, quotas, simulated.uncapped_container)
+        values, totals = [], []
         for index in simulated.indexes():
             owner, constraints = simulated.requirements(index), simulated.constraints[index]
-            for resource in {**constraints, **owner.requests, **owner.limits}:
-                if owner.invalid and owner.is_invalid(resource):
-                    continue
-                request, limit = owner.requests.get(resource), owner.limits.get(resource)
-                if index == POD_LEVEL:
-                    limit = simulated.limit_of(index, resource)
+            requests, limits = owner.requests, owner.limits
+            resources = {**constraints, **requests, **limits}
+            for resource, _ in owner.invalid:
+                resources.pop(resource, None)
+            if index == POD_LEVEL:
+                limits = {
+                    r: n for r in resources if (n := simulated.limit_of(index, r)) is not None
+                }
+            for resource in resources:
+                request, limit = requests.get(resource), limits.get(resource)
                 own = constraints.get(resource, UNCONSTRAINED)
-                result.values.append(ResourceValues(index, owner, resource, request, limit, own))
+                values.append(ResourceValues(index, owner, resource, request, limit, own))
         for resource, own in policy.pod.items():
             request, limit = (effective_total(pod, resource, side) for side in SIDES)
-            result.totals.append(ResourceValues(POD_LEVEL, None, resource, request, limit, own))
-        return result
+            totals.append(ResourceValues(POD_LEVEL, None, resource, request, limit, own))
+        quotas, uncapped = simulated.context.quotas, simulated.uncapped_container
+        return cls(pod, policy, simulated.limit_ranges, quotas, uncapped, values, totals)
+
+    def violations(self, rules: Iterable["Rule"]) -> list[Violation]:
+        found: list[Violation] = []
+        for rule in rules:
+            found += rule.check(self)
+        return found
 
 
 class Rule(Struct, frozen=True):
