@@ -77,7 +77,9 @@ class PodReview(Struct, gc=False):
         except InputError as error:
             return self.respond_to_error(str(error), namespace)
         if self.webhook == "mutate":
-            return cache.get(pod, context, mutating_response, ExistingAnnotations.of(pod))
+            existing = ExistingAnnotations.of(pod)
+            size = len(existing.ours)
+            return cache.get(pod, context, mutating_response, existing, argument_bytes=size)
         if context.is_final and self.request.operation == "CREATE":
             return cache.get(pod, context, new_pod_response)
         response = cache.get(pod, context, validating_response)

@@ -21,6 +21,7 @@ PATCHED = "plimsoll.dev/patched"
 TRUNCATED = "..."
 """Ends an annotation for which the pod had no more room."""
 
+_MAX_CACHED_LENGTH = 4096
 _ITEM = re.compile(
     r"(sizeLimit|requests|limits)(?:\.([^= ]+))?(?:=(\S+)| removed)(?: \(was (\S+)\))?"
 )
@@ -56,9 +57,12 @@ def annotation_text(text: str, earlier: str, max_length: int) -> str:
     return text if len(text) <= max_length else text[: max_length - len(TRUNCATED)] + TRUNCATED
 
 
-@lru_cache(maxsize=256)
 def parse_annotation(text: str) -> tuple[RecordedChange, ...]:
     """Anyone can write the annotation, so whatever does not fit the format is skipped."""
+    return _parse_cached(text) if len(text) <= _MAX_CACHED_LENGTH else _parse(text)
+
+
+def _parse(text: str) -> tuple[RecordedChange, ...]:
     changes = []
     for clause in text.split("; "):
         name, _, items = clause.partition(": ")
@@ -66,6 +70,9 @@ def parse_annotation(text: str) -> tuple[RecordedChange, ...]:
             if (found := _ITEM.fullmatch(item)) and not item.endswith(TRUNCATED):
                 changes.append(RecordedChange(name, *found.groups()))
     return tuple(changes)
+
+
+_parse_cached = lru_cache(maxsize=256)(_parse)
 
 
 def undo_patch(pod: Pod, resized: str | None = None) -> None:

@@ -24,13 +24,23 @@ class DecisionCache(Generic[T]):
         self._results: dict[Hashable, T] = {}
         self._seen_once: set[int] = set()
 
-    def get(self, pod: Pod, context: Context, render: Callable[..., T], *arguments: Hashable) -> T:
-        """`render(decide(pod, context), *arguments)`. Do not change what it returns."""
+    def get(
+        self,
+        pod: Pod,
+        context: Context,
+        render: Callable[..., T],
+        *arguments: Hashable,
+        argument_bytes: int = 0,
+    ) -> T:
+        """`render(decide(pod, context), *arguments)`. Do not change what it returns.
+
+        `argument_bytes` counts any text in the arguments whose length a request can choose.
+        """
         key = (context, render, arguments)
         result = self._results.get(key)
         if result is None:
             result = render(decide(pod, context), *arguments)
-            self.offer(key, len(context.resources_key), result)
+            self.offer(key, len(context.resources_key) + argument_bytes, result)
         return result
 
     def find(self, key: Hashable) -> T | None:

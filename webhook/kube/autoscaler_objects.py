@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from webhook.kube.autoscalers import Aimed, Target, Vertical
-from webhook.kube.decoding import decode_object
+from webhook.kube.decoding import DECODE_ERRORS, decode_object
 from webhook.kube.meta import KubeObject, OwnerReference
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.resources import COMPUTE, CPU
@@ -90,7 +90,7 @@ def read_autoscaler(kind: str, source: Any, namespace: str = "default") -> list[
 def _horizontal(hpa: _Autoscaler, name: str) -> Iterator[Target | Vertical]:
     metrics = hpa.spec.metrics
     if (annotation := hpa.annotations.get(_V1_METRICS)) and not metrics:
-        with suppress(msgspec.DecodeError):  # Kubernetes ignores it too.
+        with suppress(*DECODE_ERRORS):  # Kubernetes ignores it too.
             metrics = msgspec.json.decode(annotation, type=list[_Metric])
     if hpa.spec.cpu_target or not metrics:
         yield Target(name, CPU, None, hpa.spec.cpu_target or _DEFAULT_CPU_PERCENT)

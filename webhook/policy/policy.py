@@ -73,7 +73,7 @@ class Policy:
         matches += [each.match for each in self.exceptions]
         self.reads_namespace_labels = any(not each.namespace_selector.is_empty for each in matches)
         self._matchers = [Matcher(match) for match in matches]
-        self._scope = lru_cache(maxsize=8192)(self._find_scope)
+        self._cached_scope = lru_cache(maxsize=8192)(self._find_scope)
         self._container_entries = lru_cache(maxsize=2048)(self._find_container_entries)
         self._effective = lru_cache(maxsize=2048)(self._merge)
 
@@ -136,6 +136,10 @@ class Policy:
 
     def _find_container_entries(self, name: str, image: str, role: Role) -> set[int]:
         return {i for i, m in enumerate(self._matchers) if m.matches_container(name, image, role)}
+
+    def _scope(self, namespace: Namespace, today: date) -> _NamespaceScope:
+        is_small = len(namespace.name) <= _MAX_CACHED_LENGTH
+        return (self._cached_scope if is_small else self._find_scope)(namespace, today)
 
     def _find_scope(self, namespace: Namespace, today: date) -> _NamespaceScope:
         exceptions = enumerate(self.exceptions, len(self.layers))
