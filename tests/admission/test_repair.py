@@ -23,7 +23,7 @@ from tests.support.objects import (
     review,
     with_repair,
 )
-from webhook.engine.decide import decide, is_repairable
+from webhook.engine.decide import decide, decide_repaired
 from webhook.errors import InputError
 
 REPAIRED = "its pods will be repaired: "
@@ -160,7 +160,9 @@ def test_a_repair_that_breaks_another_rule_excuses_nothing():
 def test_whether_denials_are_repairable(memory, spec, expected):
     read, context = in_context(sized(memory), spec, kind=DEPLOYMENT)
 
-    assert is_repairable(read, decide(read, context)) == expected
+    written, repaired = decide(read, context), decide_repaired(read, context)
+
+    assert (not written.allowed and repaired.allowed) == expected
 
 
 def test_a_pod_that_breaks_no_rule_is_patched_as_with_defaults_alone():

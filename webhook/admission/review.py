@@ -22,12 +22,10 @@ class UserInfo(Struct, gc=False):
     """A user may be in thousands of groups, so they are decoded only when asked for."""
 
     @property
-    def group_names(self) -> list[str]:
-        return decode_object(self.groups, list[str], "list of groups")
-
-    @property
     def is_node(self) -> bool:
-        return self.username.startswith("system:node:") and "system:nodes" in self.group_names
+        if not self.username.startswith("system:node:"):
+            return False
+        return "system:nodes" in decode_object(self.groups, list[str], "list of groups")
 
 
 class AdmissionRequest(Struct, rename="camel", gc=False):

@@ -30,11 +30,6 @@ def decide_repaired(pod: Pod, context: Context) -> Decision:
     return _decide(pod, replace(context, origin="controller"))
 
 
-def is_repairable(pod: Pod, decision: Decision) -> bool:
-    """Whether `decision` denies the pod, and a repair would correct every denial."""
-    return not decision.allowed and decide_repaired(pod, decision.context).allowed
-
-
 def _decide(pod: Pod, context: Context) -> Decision:
     simulated = simulate_admission(pod, context)
     changes = list(simulated.changes.values())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from webhook.engine.findings import POD_LEVEL, Change
+from webhook.engine.findings import Change
 from webhook.kube.edit import Edit
 from webhook.kube.pod_resources import PodResources, ResourceRequirements
 from webhook.kube.resources import COMPUTE, Side
@@ -21,11 +21,9 @@ def edits_for(pod: PodResources, changes: Iterable[Change]) -> list[Edit]:
                 edits.append(Edit((*change.path, "sizeLimit"), size))
             else:
                 edits.append(Edit(change.path, {"sizeLimit": size}))
+    all_requirements = pod.all_requirements()
     for index, own in by_index.items():
-        requirements = (
-            pod.pod_level if index == POD_LEVEL and pod.pod_level else pod.containers[index]
-        )
-        edits += _resources_edits(requirements, own)
+        edits += _resources_edits(all_requirements[index], own)
     return edits
 
 

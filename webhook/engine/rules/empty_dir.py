@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from math import inf
 
 from webhook.engine.findings import POD_LEVEL, Severity, Violation
-from webhook.engine.rules.rule import Rule, RuleInput
+from webhook.engine.rules.rule import Rule, RuleInput, above, below
 from webhook.kube.pod_resources import EmptyDirVolume, PodResources
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import MEMORY, STORAGE
@@ -49,15 +49,9 @@ def _bounds(volume: EmptyDirVolume, bounds: Bounds) -> Iterator[Violation]:
     elif bounds.presence == "forbidden":
         yield volume_violation(volume, f"sizeLimit {size} is not allowed", "remove it", 0)
     elif bounds.min is not None and size < bounds.min:
-        problem = f"sizeLimit {size} is below the minimum of {bounds.min}"
-        yield volume_violation(
-            volume, problem, f"raise it to {bounds.min} or more", bounds.min - size
-        )
+        yield volume_violation(volume, *below("sizeLimit", size, bounds.min))
     elif bounds.max is not None and size > bounds.max:
-        problem = f"sizeLimit {size} is above the maximum of {bounds.max}"
-        yield volume_violation(
-            volume, problem, f"lower it to {bounds.max} or less", size - bounds.max
-        )
+        yield volume_violation(volume, *above("sizeLimit", size, bounds.max))
 
 
 def volume_violation(

@@ -3,7 +3,7 @@ from functools import partial
 from math import inf
 
 from webhook.engine.findings import POD_LEVEL, Violation
-from webhook.engine.rules.rule import ResourceValues, Rule, RuleInput
+from webhook.engine.rules.rule import ResourceValues, Rule, RuleInput, above, below
 from webhook.kube.limit_range import LimitBounds
 from webhook.kube.quantity import format_ratio
 from webhook.kube.resources import SIDES
@@ -42,13 +42,11 @@ def _check_bounds(values: ResourceValues, bounds: LimitBounds, source: str) -> I
             problem = f"{side} is {'not set' if amount is None else amount}, which {source} refuses"
             yield violation(side, problem, "set it", inf)
         elif amount is not None and minimum is not None and amount < minimum:
-            problem = f"{side} {amount} is below {source}'s minimum of {minimum}"
-            yield violation(side, problem, f"raise it to {minimum} or more", minimum - amount)
+            yield violation(side, *below(side, amount, minimum, f"{source}'s"))
         elif amount is not None and maximum is not None and amount > maximum:
             if side == "request" and amount == limit:
                 continue  # Probably a copy of the limit, which is reported next.
-            problem = f"{side} {amount} is above {source}'s maximum of {maximum}"
-            yield violation(side, problem, f"lower it to {maximum} or less", amount - maximum)
+            yield violation(side, *above(side, amount, maximum, f"{source}'s"))
     if ratio is not None and request and limit and limit * 1000 > request * ratio:
         times = format_ratio(ratio)
         problem = f"limit {limit} is more than {source}'s {times} times its request {request}"

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from math import inf
 
 from webhook.engine.findings import Violation
-from webhook.engine.rules.rule import ResourceValues, Rule, RuleInput, zero_limit
+from webhook.engine.rules.rule import ResourceValues, Rule, RuleInput, above, zero_limit
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import COMPUTE, STANDARD, STORAGE, Side
 from webhook.kube.totals import without_limit
@@ -43,13 +43,12 @@ def request_exceeds_max_limit(values: ResourceValues) -> bool:
 
 
 def _above(values: ResourceValues, side: Side, amount: Quantity, maximum: Quantity) -> Violation:
-    problem = f"{side} {amount} is above the maximum of {maximum}"
-    remedy = f"lower it to {maximum} or less"
+    problem, remedy, excess = above(side, amount, maximum)
     if values.owner is None:
         remedy = (
             f"lower the containers' {side}s, defaults included, to a total of {maximum} or less"
         )
-    return values.violation("maximum", side, problem, remedy, amount - maximum)
+    return values.violation("maximum", side, problem, remedy, excess)
 
 
 def _unbounded_total(

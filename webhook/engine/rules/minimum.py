@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from webhook.engine.findings import Violation
-from webhook.engine.rules.rule import ResourceValues, Rule, RuleInput
-from webhook.kube.quantity import ZERO, Quantity
-from webhook.kube.resources import COMPUTE, Side
+from webhook.engine.rules.rule import Rule, RuleInput, below
+from webhook.kube.quantity import ZERO
+from webhook.kube.resources import COMPUTE
 from webhook.kube.totals import without_limit
 
 
@@ -13,7 +13,7 @@ def check(pod: RuleInput) -> Iterator[Violation]:
         if minimum is not None:
             request = ZERO if values.request is None and values.owner is None else values.request
             if request is not None and request < minimum:
-                yield _below(values, "request", request, minimum)
+                yield values.violation("minimum", "request", *below("request", request, minimum))
         minimum = values.constraints.limit.min
         if minimum is not None and values.limit is not None and values.limit < minimum:
             is_unlimited = values.resource in COMPUTE and (
@@ -21,14 +21,7 @@ def check(pod: RuleInput) -> Iterator[Violation]:
                 or (values.owner is None and without_limit(pod.resources, values.resource))
             )
             if not is_unlimited:
-                yield _below(values, "limit", values.limit, minimum)
-
-
-def _below(values: ResourceValues, side: Side, amount: Quantity, minimum: Quantity) -> Violation:
-    problem = f"{side} {amount} is below the minimum of {minimum}"
-    return values.violation(
-        "minimum", side, problem, f"raise it to {minimum} or more", minimum - amount
-    )
+                yield values.violation("minimum", "limit", *below("limit", values.limit, minimum))
 
 
 RULE = Rule(

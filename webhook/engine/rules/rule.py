@@ -18,6 +18,9 @@ from webhook.policy.document import RuleName
 from webhook.policy.effective import UNCONSTRAINED, Constraints, EffectivePolicy
 from webhook.text import listed, printable
 
+_Breach = tuple[str, str, float]
+"""A violation's problem, remedy and excess."""
+
 
 class ResourceValues(Struct, gc=False):
     """One resource's request and limit, beside the policy's constraints on them."""
@@ -115,6 +118,16 @@ class Rule(Struct, frozen=True):
 
     def text(self) -> dict[str, str]:
         return {field: value for field, value in asdict(self).items() if isinstance(value, str)}
+
+
+def below(what: str, amount: Quantity, minimum: Quantity, whose: str = "the") -> _Breach:
+    problem = f"{what} {amount} is below {whose} minimum of {minimum}"
+    return problem, f"raise it to {minimum} or more", minimum - amount
+
+
+def above(what: str, amount: Quantity, maximum: Quantity, whose: str = "the") -> _Breach:
+    problem = f"{what} {amount} is above {whose} maximum of {maximum}"
+    return problem, f"lower it to {maximum} or less", amount - maximum
 
 
 def zero_limit(resource: str) -> str:
