@@ -36,6 +36,14 @@ def test_cpu_when_all_are_busy(pairs, gets):
     assert busy(*pairs) == gets
 
 
+def test_the_totals_of_a_pod_in_a_resize_keep_the_order_of_its_spec():
+    amounts = {"cpu": "1", "memory": "1Gi", STORAGE: "1Gi", "a.example/a": "1", "b.example/b": "1"}
+    written = {"name": "app", "resources": {"limits": amounts}}
+    status = {"containerStatuses": [container(memory="2Gi/2Gi")]}
+    (pod,) = view(running("a", written, status=status))["pods"]
+    assert [*pod["limits"]] == [*amounts]
+
+
 @given(st.lists(st.tuples(st.integers(0, 800), st.none() | st.integers(1, 3000)), max_size=5))
 def test_no_cpu_idles_while_a_pod_could_use_it(claims):
     limits = [extra and request + extra for request, extra in claims]

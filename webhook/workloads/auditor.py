@@ -67,7 +67,7 @@ class _Auditor:
         require_known("namespace", options.namespace, self._namespaces)
         self._quotas = inventory.quotas(only)
         self._autoscalers = inventory.autoscalers(only)
-        self._states: dict[str, AuditedNamespace] = {}
+        self._groups: dict[str, NamespaceResult] = {}
         self._cluster = ClusterAllocation(
             inventory.nodes(is_optional=bool(only)), from_files=inventory.from_files
         )
@@ -91,7 +91,7 @@ class _Auditor:
         self._evictions = read_evictions(self._inventory, self._only)
         for pod in self._inventory.pods(only=self._options.namespace):
             self._add_pod(pod)
-        if self._inventory.from_files and not self._states:
+        if self._inventory.from_files and not self._groups:
             raise InputError("nothing to audit: the input holds no pods or workloads")
         for workload, decisions in self._killed:
             if not workload.decisions:
@@ -103,40 +103,44 @@ class _Auditor:
             filter(self._is_audited, self._only or self._namespaces),
         )
         for workload in workloads:
-            self._add_learned(workload)
+            self._add_to_group(workload)
         return self._report(workloads)
 
-    def _store_of(self, name: str) -> NamespaceStore:
-        return self._namespaces.stores.get(name) or NamespaceStore(name)
-
-    def _add_learned(self, workload: Workload) -> None:
-        store = self._store_of(workload.ref.namespace)
-        workload.usage.period, workload.learned = store.period, store.workloads.get(workload.ref)
+    def _add_to_group(self, workload: Workload) -> None:
+        group = self._group(workload.ref.namespace)
+        group.workloads.append(workload)
+        decisions = (each.under(live=True) for each in workload.decisions)
+        workload.is_enforced = group.is_enforced and all(each.enforced for each in decisions)
         if workload.learned and workload.learned.since == workload.usage.since:
             keys = workload.learned_keys
             for limit in (each for each in workload.learned.limits if each.key in keys):
                 workload.usage[limit.key].add_learned(limit)
 
-    def _states_of(self, name: str) -> AuditedNamespace:
-        if name not in self._states:
-            self._states[name] = AuditedNamespace(
-                self._namespaces[name], self._quotas.get(name, ()), self._policy
-            )
-        return self._states[name]
+    def _group(self, name: str) -> NamespaceResult:
+        if name not in self._groups:
+            quotas = self._quotas.get(name, ())
+            states = AuditedNamespace(self._namespaces[name], quotas, self._policy)
+            store = self._namespaces.stores.get(name) or NamespaceStore(name)
+            is_enforced = bool(self._live) and not states.is_waiting
+            self._groups[name] = NamespaceResult(states, [], is_enforced, store)
+        return self._groups[name]
 
     def _is_audited(self, name: str) -> bool:
-        is_excluded = self._states_of(name).stored.excluded
+        is_excluded = self._group(name).namespace.excluded
         return self._options.namespace in (None, name) and not is_excluded
 
     def _workload(self, namespace: str, owner: OwnerReference) -> Workload:
         ref = WorkloadRef.of(namespace, owner)
         if ref not in self._workloads:
-            self._workloads[ref] = Workload(ref, owner)
+            group = self._group(namespace)
+            workload = self._workloads[ref] = Workload(ref, owner)
+            workload.in_enforced_namespace = group.is_enforced
+            workload.learned = group.store.workloads.get(ref)
             # The annotation may be gone again, which is no reason to forget a second time.
-            if known := self._store_of(namespace).workloads.get(ref):
-                self._workloads[ref].usage.since = known.since
+            workload.usage.since = workload.learned.since if workload.learned else 0
+            workload.usage.period = group.store.period
             if self._autoscalers.by_workload:
-                self._workloads[ref].autoscalers = self._autoscalers.of(ref)
+                workload.autoscalers = self._autoscalers.of(ref)
         return self._workloads[ref]
 
     def _templates(
@@ -258,7 +262,7 @@ class _Auditor:
         """Records the exceptions that match, and the error if there is no decision."""
         if self._options.for_sizing and not workload.packed_pod:
             workload.packed_pod, workload.pod_kind = Workload.pack(pod), kind
-        policy, namespace = self._policy, self._states[workload.ref.namespace]
+        policy, namespace = self._policy, self._groups[workload.ref.namespace].states
         for container, role in pod.all_containers() if policy.exceptions else ():
             _, exceptions = policy.matching(container, role, pod.labels, namespace.outside_baseline)
             workload.exceptions = workload.exceptions.union(exceptions)
@@ -273,31 +277,20 @@ class _Auditor:
             workload.autoscalers = replace(workload.autoscalers, init_containers=names)
         return decisions
 
-    def _namespace_results(self, workloads: list[Workload]) -> dict[str, NamespaceResult]:
-        refused, unreadable = self._inventory.refused_for_admission, self._inventory.unreadable
-        groups, overfilling = {}, set(self._impact.overfilling_namespaces())
-        for name in self._only or sorted(self._namespaces):
-            states, left_out = self._states_of(name), [*unreadable.get(name, ())]
-            is_enforced = bool(self._live) and not states.is_waiting
-            store, overfills = self._store_of(name), name in overfilling
-            groups[name] = NamespaceResult(
-                states, [], is_enforced, store, refused, left_out, overfills
-            )
-            past = () if is_enforced else self._usage.past_containers.get(name, ())
-            groups[name].past_pods = too_large_for_default(past, states, self._decider)
-        for workload in workloads:
-            group = groups[workload.ref.namespace]
-            group.workloads.append(workload)
-            decisions = (each.under(live=True) for each in workload.decisions)
-            workload.in_enforced_namespace = group.is_enforced
-            workload.is_enforced = group.is_enforced and all(each.enforced for each in decisions)
-        for group in groups.values():
-            assess(group, compares=bool(self._compared_with))
-            group.workloads.sort(key=lambda workload: workload.order)
-        return groups
+    def _finish(self, name: str) -> NamespaceResult:
+        group = self._group(name)
+        group.unread = self._inventory.refused_for_admission
+        group.unreadable = [*self._inventory.unreadable.get(name, ())]
+        past = () if group.is_enforced else self._usage.past_containers.get(name, ())
+        group.past_pods = too_large_for_default(past, group.states, self._decider)
+        assess(group, compares=bool(self._compared_with))
+        group.workloads.sort(key=lambda workload: workload.order)
+        return group
 
     def _report(self, workloads: list[Workload]) -> AuditReport:
-        namespaces = self._namespace_results(workloads)
+        namespaces = {name: self._finish(name) for name in self._only or sorted(self._namespaces)}
+        for name in set(self._impact.overfilling_namespaces()):
+            namespaces[name].overfills_nodes = True
         matches = Counter(index for workload in workloads for index in workload.exceptions)
         audited = [each for each in namespaces.values() if not each.namespace.excluded]
         notes = [SWITCHED_OFF] if self._switched_off else []
