@@ -16,7 +16,7 @@ from webhook.builds.sources import (
     mentions_deployer,
 )
 from webhook.check.contents import Contents
-from webhook.check.inputs import Inputs, some_of
+from webhook.check.inputs import Inputs
 from webhook.check.other_kinds import may_make_pods, other_tool, unused_values
 from webhook.check.parallel import spread, usable_cores
 from webhook.errors import InputError
@@ -24,7 +24,7 @@ from webhook.manifests.objects import Locator, locate_in_place
 from webhook.manifests.parser import ParseCache, parse
 from webhook.manifests.reader import STDIN, display_name, parts, read_file
 from webhook.policy.policy import Policy
-from webhook.text import printable
+from webhook.text import printable, some_of
 
 if TYPE_CHECKING:
     from webhook.builds.discovery import Discovery
@@ -198,15 +198,14 @@ class ManifestFiles:
         builds = self.discovery.builds if self.discovery else ()
         read = {file for build in builds for file in build.real_files}
         for file in self._hidden:
-            if file not in self._names and os.path.realpath(file) not in read:
-                with suppress(InputError):
-                    if may_make_pods(file, read_file(file)):
-                        inputs.unchecked.append(
-                            InputError("it is hidden; name it to check it", file)
-                        )
+            if file in self._names or os.path.realpath(file) in read:
+                continue
+            with suppress(InputError):
+                if may_make_pods(file, read_file(file)):
+                    inputs.unchecked.append(InputError("it is hidden; name it to check it", file))
         if self._left_out:
             cause = f"left out, as Git ignores them or {CONFIG_FILE} excludes them"
-            inputs.notes.append(f"{some_of(self._left_out)}: {cause}")
+            inputs.notes.append(f"{printable(some_of(self._left_out, 3))}: {cause}")
 
     def _report_unused(self, inputs: Inputs, claimed: set[str]) -> None:
         reported = {workload.file for workload in inputs.workloads}

@@ -55,23 +55,14 @@ def _edit(
     files: ManifestFiles,
     inputs: Inputs,
     live: Mapping[str, Namespace],
-    edits: Iterable[SourceEdits],
+    edits: list[SourceEdits],
     progress: Callable[[], None],
 ) -> tuple[list[list[EditedFile]], list[InputError]]:
     """The edited files, in groups that must be saved together, and what could not be edited."""
-    rendered: list[SourceEdits] = []
     places = {place for each in inputs.renderings.values() for place in each.objects}
-
-    def in_plain_files() -> Iterator[SourceEdits]:
-        for each in edits:
-            if each[0] in places:
-                rendered.append(each)
-            else:
-                yield each
-
-    edited, unfixed = edit_files(
-        files.contents, in_plain_files(), inputs.errors, progress, files.cache
-    )
+    rendered = [each for each in edits if each[0] in places]
+    plain = (each for each in edits if each[0] not in places)
+    edited, unfixed = edit_files(files.contents, plain, inputs.errors, progress, files.cache)
     causes = files.why_not_edited([file.name for file in edited])
     unfixed += [InputError(cause, name) for name, cause in sorted(causes.items())]
     groups = [[file] for file in edited if file.name not in causes]

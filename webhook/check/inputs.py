@@ -12,15 +12,10 @@ from webhook.kube.autoscaler_objects import HORIZONTAL, SCALED_OBJECT
 from webhook.kube.autoscalers import Aimed
 from webhook.kube.namespace import Namespace
 from webhook.kube.owners import WorkloadRef
-from webhook.manifests.objects import (
-    Locator,
-    Object,
-    SourceLocation,
-    objects_in,
-)
+from webhook.manifests.objects import Locator, Object, SourceLocation, objects_in
 from webhook.manifests.reader import Part
 from webhook.policy.policy import Policy
-from webhook.text import listed, printable
+from webhook.text import listed, printable, some_of
 
 if TYPE_CHECKING:
     from webhook.builds.build import Rendering
@@ -147,14 +142,9 @@ class Inputs:
             self.errors[index : index + 1] = [InputError(cause, error.file, error.line)]
 
 
-def some_of(places: list[str]) -> str:
-    more = [f"{len(places) - 3:,} more"] if len(places) > 3 else []
-    return printable(listed([*places[:3], *more]))
-
-
 def unchecked_notes(unchecked: list[InputError]) -> list[str]:
     """One for each cause."""
     places: dict[str, list[str]] = {}
     for each in unchecked:
         places.setdefault(each.cause, []).append(str(each).removesuffix(f": {each.cause}"))
-    return [f"{some_of(own)}: not checked: {cause}" for cause, own in places.items()]
+    return [f"{printable(some_of(own, 3))}: not checked: {cause}" for cause, own in places.items()]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from webhook.builds.fields import mapping_at
+from webhook.builds.fields import children, mapping_at
 from webhook.builds.repository import CONFIG_FILE
 from webhook.builds.sources import (
     DEPLOYERS,
@@ -85,7 +85,7 @@ def may_make_pods(name: str, data: bytes) -> bool:
 
 def _container_holders(value: Any, path: FieldPath) -> Iterator[FieldPath]:
     """The path of each mapping that has containers directly in it."""
-    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+    for key, inner in children(value):
         if not isinstance(inner, dict | list) or (not path and key in ("metadata", "status")):
             continue
         if _are_containers(key, inner):

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.check.autoscalers import autoscaler_warnings
 from webhook.check.contents import WorkloadManifest
 from webhook.check.fragments import corrections, of_written_values
 from webhook.check.inputs import Inputs, unchecked_notes
 from webhook.check.parallel import MIN_ITEMS, spread
-from webhook.check.quotas import quota_warnings
+from webhook.check.side_effects import autoscaler_warnings, quota_warnings
 from webhook.engine.cache import DecisionCache
 from webhook.engine.clock import today
 from webhook.engine.context import Context

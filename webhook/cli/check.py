@@ -5,14 +5,14 @@ import gc
 import sys
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from webhook.cli import options
-from webhook.cli.manifests import chart_options, cluster_options, load_inputs, open_files
+from webhook.cli.manifests import input_options, load_inputs, open_files
 from webhook.cli.options import FILE
-from webhook.cli.output import print_diff, use_colour
+from webhook.cli.output import print_diff, print_json, print_text, use_colour
 
 if TYPE_CHECKING:
     from webhook.check.report import CheckReport
@@ -20,10 +20,7 @@ if TYPE_CHECKING:
 
 @click.command("check", short_help="Check manifests against a policy, or fix them.")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=FILE)
-@options.policy()
-@options.default_namespace
-@chart_options
-@cluster_options
+@input_options
 @options.output_format("sarif", "github")
 @click.option("--strict", is_flag=True, help="Count a needed default as a violation.")
 @click.option("--since", metavar="REF", help="Fail only on what is new or worse since this commit.")
@@ -32,19 +29,15 @@ if TYPE_CHECKING:
 @click.option("--fix", is_flag=True, help="Correct the files. --strict adds guessed defaults.")
 def command(
     paths: tuple[str, ...],
-    policy: str | None,
-    namespace: str,
     values: tuple[str, ...],
     release: str | None,
-    cluster: bool,
-    kubeconfig: str | None,
-    context: str | None,
     format_: str,
     strict: bool,
     since: str | None,
     fail_unchecked: bool,
     diff: bool,
     fix: bool,
+    **settings: Any,
 ) -> None:
     """Say what the cluster will do to the manifests in each PATH: a file, a folder or -.
 
@@ -74,9 +67,7 @@ def command(
         revision = Revision(files, since)
     files.cache = ParseCache() if diff or fix else None
     with Progress("Reading", files.estimate_documents()) as bar:
-        inputs, live, notes = load_inputs(
-            files, policy, namespace, cluster, kubeconfig, context, bar.advance
-        )
+        inputs, live, notes = load_inputs(files, bar.advance, **settings)
     if diff or fix:
         from webhook.check.fix import fix_to_policy
         from webhook.manifests.reader import STDIN
@@ -115,23 +106,19 @@ def _resume_collection() -> None:
 def _print_report(
     report: "CheckReport", format_: str, from_top: Callable[[str], str], *, err: bool
 ) -> None:
-    from msgspec.json import format as indented
-
-    from webhook.check.formats import as_text
-
     if format_ == "text":
+        from webhook.check.formats.as_text import TextWriter
+
         colour = use_colour(sys.stderr if err else sys.stdout)
-        printed = as_text.render(report, colour=colour).encode()
+        print_text(TextWriter(colour=colour).report(report), err=err)
     elif format_ == "json":
         from webhook.check.formats import as_json
 
-        printed = indented(as_json.render(report)) + b"\n"
+        print_json(as_json.render(report), err=err)
     else:
         from webhook.check.formats.for_ci import github, sarif
 
-        printed = (
-            indented(sarif(report, cache(from_top))) + b"\n"
-            if format_ == "sarif"
-            else github(report, cache(from_top)).encode()
-        )
-    click.echo(printed, nl=False, err=err)
+        if format_ == "sarif":
+            print_json(sarif(report, cache(from_top)), err=err)
+        else:
+            print_text(github(report, cache(from_top)), err=err)

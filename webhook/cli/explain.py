@@ -2,13 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.shell_completion import CompletionItem
 
 from webhook.cli import options, output
-from webhook.cli.manifests import chart_options, cluster_options, load_inputs, open_files
+from webhook.cli.manifests import input_options, load_inputs, open_files
 from webhook.errors import InputError
 from webhook.text import did_you_mean, printable, quoted
 
@@ -26,21 +26,10 @@ def _complete(_: click.Context, __: click.Parameter, typed: str) -> list[Complet
 
 @click.command("explain", short_help="Explain a rule, or which settings apply to a manifest.")
 @click.argument("subject", metavar="[RULE | PATH]", required=False, shell_complete=_complete)
-@options.policy()
-@options.default_namespace
-@chart_options
-@cluster_options
+@input_options
 @options.output_format()
 def command(
-    subject: str | None,
-    policy: str | None,
-    namespace: str,
-    values: tuple[str, ...],
-    release: str | None,
-    cluster: bool,
-    kubeconfig: str | None,
-    context: str | None,
-    format_: str,
+    subject: str | None, values: tuple[str, ...], release: str | None, format_: str, **settings: Any
 ) -> None:
     """List the rules, explain a RULE, or show the settings for each container in PATH."""
     from webhook.check.explain import rule_list, rule_page
@@ -52,8 +41,7 @@ def command(
             hint = did_you_mean(subject, rules)
             raise InputError(f"{quoted(subject)} is neither a rule nor a file{hint}")
         files = open_files([subject], values, release)
-        loaded = load_inputs(files, policy, namespace, cluster, kubeconfig, context)
-        _explain_manifests(*loaded, format_)
+        _explain_manifests(*load_inputs(files, **settings), format_)
     elif format_ == "json":
         output.print_json(rules[subject].text() if subject else [rule.text() for rule in RULES])
     else:

@@ -4,12 +4,13 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from webhook.cli.options import FILE, Command
+from webhook.cli import options
+from webhook.cli.options import FILE
 from webhook.text import printable
 
 if TYPE_CHECKING:
@@ -17,36 +18,36 @@ if TYPE_CHECKING:
     from webhook.check.inputs import Inputs
     from webhook.kube.namespace import Namespace
 
+chart_options: Callable[[Any], Any] = options.together(
+    click.option(
+        "--values",
+        type=click.Path(exists=True, dir_okay=False),
+        multiple=True,
+        metavar="FILE",
+        help="Values to render charts with. Repeat it for more; the last one wins.",
+    ),
+    click.option("--release", metavar="NAME", help="The release name to render charts with."),
+)
+"""`values` and `release`, for `open_files`."""
 
-def cluster_options(command: Command) -> Command:
-    """`cluster`, `kubeconfig` and `context`, for `load_inputs`."""
-    for option in (
-        click.option("--context", metavar="NAME", help="With --cluster: the context to use."),
-        click.option(
-            "--kubeconfig", type=FILE, metavar="FILE", help="With --cluster: as for kubectl."
-        ),
-        click.option(
-            "--cluster", is_flag=True, help="Use the cluster's policy, namespaces and quotas."
-        ),
-    ):
-        command = option(command)
-    return command
-
-
-def chart_options(command: Command) -> Command:
-    """`values` and `release`, for `open_files`."""
-    for option in (
-        click.option("--release", metavar="NAME", help="The release name to render charts with."),
-        click.option(
-            "--values",
-            type=click.Path(exists=True, dir_okay=False),
-            multiple=True,
-            metavar="FILE",
-            help="Values to render charts with. Repeat it for more; the last one wins.",
-        ),
-    ):
-        command = option(command)
-    return command
+input_options: Callable[[Any], Any] = options.together(
+    options.policy(),
+    click.option(
+        "-n",
+        "--namespace",
+        default="default",
+        show_default=True,
+        metavar="NAME",
+        help="The namespace of objects that name none.",
+    ),
+    chart_options,
+    click.option(
+        "--cluster", is_flag=True, help="Use the cluster's policy, namespaces and quotas."
+    ),
+    click.option("--kubeconfig", type=FILE, metavar="FILE", help="With --cluster: as for kubectl."),
+    click.option("--context", metavar="NAME", help="With --cluster: the context to use."),
+)
+"""Those, and the keywords of `load_inputs`."""
 
 
 def open_files(
@@ -62,12 +63,13 @@ def open_files(
 
 def load_inputs(
     files: "ManifestFiles",
+    progress: Callable[[], None] = lambda: None,
+    *,
     policy: str | None,
     namespace: str,
     cluster: bool,
     kubeconfig: str | None,
     context: str | None,
-    progress: Callable[[], None] = lambda: None,
 ) -> tuple["Inputs", dict[str, "Namespace"], list[str]]:
     """The input, the cluster's namespaces that it names, and notes on what could not be read."""
     from webhook.policy.load import load_policy

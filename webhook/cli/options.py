@@ -33,16 +33,6 @@ def policy(
     return click.option("--policy", type=FILE, metavar="FILE", help=help)
 
 
-default_namespace = click.option(
-    "-n",
-    "--namespace",
-    default="default",
-    show_default=True,
-    metavar="NAME",
-    help="The namespace of objects that name none.",
-)
-
-
 def output_format(*more: str) -> Callable[[Command], Command]:
     choices = click.Choice(["text", "json", *more])
     return click.option("--format", "format_", type=choices, default="text", show_default=True)

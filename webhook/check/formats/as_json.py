@@ -148,22 +148,12 @@ class JsonReport(Struct):
     unfixed: list[JsonError] | UnsetType = UNSET
 
 
-def render(report: CheckReport) -> bytes:
-    whole = without_results(report)
-    whole.results = encoded_results(report)
-    return msgspec.json.encode(whole)
-
-
-def encoded_results(report: CheckReport) -> list[Any]:
-    """Each is encoded as it is made, since JSON is far smaller."""
+def render(report: CheckReport) -> JsonReport:
+    """Each result is encoded as it is made, since JSON is far smaller."""
     done = spread(lambda each: [msgspec.json.encode(_result(each))], report.results, report.cores)
-    return [msgspec.Raw(encoded) for _, [encoded] in done]
-
-
-def without_results(report: CheckReport) -> JsonReport:
     return JsonReport(
         report.allowed,
-        [],
+        [cast("JsonResult", msgspec.Raw(encoded)) for _, [encoded] in done],
         [_error(error) for error in report.errors],
         report.notes,
         [JsonUnchecked(file=_file(e.file), line=e.line, reason=e.cause) for e in report.unchecked],

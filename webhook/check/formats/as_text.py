@@ -26,20 +26,8 @@ _Block = tuple[str, object]
 """Some lines, and if they are an excerpt, what it is of."""
 
 
-def render(report: CheckReport, *, colour: bool = False) -> str:
-    return "".join([f"{line}\n" for line in _TextWriter(colour).report(report)])
-
-
-def lines(report: CheckReport) -> Iterator[str]:
-    return _TextWriter(colour=False).report(report)
-
-
-def summary(report: CheckReport) -> str:
-    return "".join([f"{line}\n" for line in _TextWriter(colour=False).summary(report)])
-
-
-class _TextWriter:
-    def __init__(self, colour: bool) -> None:
+class TextWriter:
+    def __init__(self, *, colour: bool = False) -> None:
         self._colour = colour
         self._lines = lru_cache(maxsize=1)(_lines)
 

@@ -1,15 +1,13 @@
 """The formats that CI shows beside a pull request: GitHub's workflow commands, and SARIF 2.1.0."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import msgspec
-
 from webhook import __version__
-from webhook.check.formats.as_text import summary
+from webhook.check.formats.as_text import TextWriter
 from webhook.check.formats.diagnostics import diagnostics
 from webhook.check.report import CheckReport
 from webhook.engine.rules import RULES
@@ -23,20 +21,18 @@ _WARNING_TEXT = "A warning that refuses nothing, most often of a limit that is a
 _ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]"})
 
 
-def github(report: CheckReport, from_top: Callable[[str], str]) -> str:
-    lines = []
+def github(report: CheckReport, from_top: Callable[[str], str]) -> Iterator[str]:
     for each in diagnostics(report):
         level = "notice" if each.level == "note" else each.level
         title = f"plimsoll {each.rule}" if each.rule else "plimsoll"
         at = each.position
-        lines.append(_command(level, title, from_top(at.file), at.line, str(each)))
-    lines += [_command("notice", "plimsoll", None, None, note) for note in report.notes]
+        yield _command(level, title, from_top(at.file), at.line, str(each))
+    yield from (_command("notice", "plimsoll", None, None, note) for note in report.notes)
     for title, errors in (("not fixed", report.unfixed), ("not checked", report.errors)):
-        lines += [
-            _command("error", f"plimsoll: {title}", e.file and from_top(e.file), e.line, str(e))
-            for e in errors
-        ]
-    return "".join(lines) + summary(report)
+        for e in errors:
+            file = e.file and from_top(e.file)
+            yield _command("error", f"plimsoll: {title}", file, e.line, str(e))
+    yield from TextWriter().summary(report)
 
 
 def _command(level: str, title: str, file: str | None, line: int | None, message: str) -> str:
@@ -46,17 +42,13 @@ def _command(level: str, title: str, file: str | None, line: int | None, message
         for name, value in properties.items()
         if value
     )
-    return f"::{level} {joined}::{printable(message).replace('%', '%25')}\n"
+    return f"::{level} {joined}::{printable(message).replace('%', '%25')}"
 
 
-def sarif(report: CheckReport, from_top: Callable[[str], str]) -> bytes:
+def sarif(report: CheckReport, from_top: Callable[[str], str]) -> dict[str, Any]:
     rules = [
         *(_rule(rule.name, rule.broken_when, rule.why) for rule in RULES),
-        _rule(
-            _WARNING_RULE,
-            _WARNING_TEXT,
-            "A default is a guess: see `plimsoll recommend`.",
-        ),
+        _rule(_WARNING_RULE, _WARNING_TEXT, "A default is a guess: see `plimsoll recommend`."),
     ]
     results = [
         {"ruleId": each.rule or _WARNING_RULE}
@@ -78,7 +70,7 @@ def sarif(report: CheckReport, from_top: Callable[[str], str]) -> bytes:
         "results": results,
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    return msgspec.json.encode({"$schema": schema, "version": "2.1.0", "runs": [run]})
+    return {"$schema": schema, "version": "2.1.0", "runs": [run]}
 
 
 def _rule(name: str, short: str, why: str) -> dict[str, Any]:

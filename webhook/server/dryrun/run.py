@@ -96,7 +96,7 @@ def _as_text(report: CheckReport, policy: JsonPolicy | None, fixed: EditedFile |
     text = BytesIO()
     if fixed:
         text.writelines([fixed.diff().encode(), b"\n"])
-    text.writelines(f"{line}\n".encode() for line in as_text.lines(report))
+    text.writelines(f"{line}\n".encode() for line in as_text.TextWriter().report(report))
     if policy:
         which = "the live policy" if policy.source == "live" else "the policy in the request"
         text.write(f"Used {which} ({policy.digest}), which extends {policy.extends}.\n".encode())
@@ -105,8 +105,7 @@ def _as_text(report: CheckReport, policy: JsonPolicy | None, fixed: EditedFile |
 
 def _as_json(report: CheckReport, policy: JsonPolicy | None, fixed: EditedFile | None) -> bytes:
     """Empties the report. Each large part is encoded as it is made, since JSON is far smaller."""
-    whole = DryRunReport(**asdict(as_json.without_results(report)), policy=policy)
-    whole.results = as_json.encoded_results(report)
+    whole = DryRunReport(**asdict(as_json.render(report)), policy=policy)
     report.results.clear()
     if fixed:
         whole.fix = JsonFix(_encoded(decode(fixed.after)), _encoded(fixed.diff()))
