@@ -268,3 +268,10 @@ def test_the_recipes(write):
     for render, arguments in recipes:
         require(render.split()[0], "conda-forge has it")
         assert "1 denied" in check(*arguments.split(), input=run(*render.split()).stdout).stdout
+
+
+@pytest.mark.parametrize("length", [1, 70_000])
+def test_a_lone_cr_is_no_line_in_a_text_with_an_lf_however_long(length):
+    text = f"#{'x' * length}\n" + UNEQUAL.replace("\n", "\r")
+
+    assert "<stdin>:2 in Deployment api" in check("-", input=text).output

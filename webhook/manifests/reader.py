@@ -87,8 +87,9 @@ class Document:
 
     @cached_property
     def _line_ends(self) -> "array[int]":
-        pieces = map(with_line_feeds, decoded_pieces(self.source))
-        lines = chain.from_iterable(map(StringIO, pieces))
+        pieces = decoded_pieces(self.source)
+        first = with_line_feeds(next(pieces, ""))  # It has no LF only if it is the whole text.
+        lines = chain.from_iterable(map(StringIO, chain([first], pieces)))
         return array("I", accumulate(map(len, lines)))
 
 
