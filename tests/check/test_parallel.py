@@ -1,9 +1,8 @@
 import os
-from pathlib import Path
 
 import pytest
 
-from tests.check.running import BARE, FOLDERS, GOOD, UNEQUAL, check
+from tests.check.running import BARE, FOLDERS, GOOD, ROOT, UNEQUAL, check
 from webhook.check import files, report
 from webhook.check.parallel import spread
 
@@ -83,7 +82,10 @@ def test_stopping_early_ends_the_workers():
         os.kill(worker, 0)
 
 
-@pytest.mark.parametrize("options", [[], ["--strict"], ["--format=json"], ["--format=sarif"]])
+@pytest.mark.parametrize(
+    "options",
+    [[], ["--strict"], ["--format=json"], ["--format=sarif", *FOLDERS, ROOT / "tests/reviews"]],
+)
 def test_the_output_is_the_same_on_any_number_of_cores(options, tmp_path, monkeypatch):
     text = "---\n".join(DOCUMENTS * 30)
     (tmp_path / "all.yaml").write_text(text, "utf-16")
@@ -96,8 +98,7 @@ def test_the_output_is_the_same_on_any_number_of_cores(options, tmp_path, monkey
 
     def output(cores):
         monkeypatch.setattr(files, "usable_cores", lambda: cores)
-        reviews = Path(__file__).parents[1] / "reviews"
-        done = check(tmp_path, *FOLDERS, reviews, "-", *options, input=text)
+        done = check(tmp_path, "-", *options, input=text)
         return done.exit_code, done.output
 
     alone = output(1)

@@ -124,17 +124,12 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
         ]
     )
     notes += sorted(unknown_overheads)
+    # Each process would find the lines of a whole List again, or render a chart to find its own.
+    if inputs.renderings or any(each.source.path for each in inputs.workloads):
+        cores = 1
     counts = inputs.file_count, inputs.object_count
     return CheckReport(
-        results,
-        errors,
-        *counts,
-        strict,
-        notes,
-        inputs.renderings,
-        unchecked=unchecked,
-        # Locating a value in a chart may run a program, and keeps what that printed.
-        cores=1 if inputs.renderings else cores,
+        results, errors, *counts, strict, notes, inputs.renderings, unchecked=unchecked, cores=cores
     )
 
 
