@@ -170,7 +170,7 @@ def parts(
     *,
     unique_keys: bool = False,
     split_lists: bool = False,
-) -> Iterable[Part]:
+) -> Iterator[Part]:
     """What `scan` yields, in parts that are each parsed only once they are iterated over.
 
     With `split_lists`, each item of a large List comes as a document of its own. That takes twice
@@ -179,8 +179,9 @@ def parts(
     source = as_utf8(data)
     as_yaml = _yaml_parts(source, name, parse_one, split_lists)
     if not JSON_START.match(source) or _SEPARATOR.search(source):  # No JSON has such a line.
-        return as_yaml
-    return [_json_part(source, name, chain.from_iterable(as_yaml), unique_keys, split_lists)]
+        yield from as_yaml
+    else:
+        yield _json_part(source, name, chain.from_iterable(as_yaml), unique_keys, split_lists)
 
 
 def _json_part(
