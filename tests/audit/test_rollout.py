@@ -81,6 +81,16 @@ def test_a_namespace_is_not_ready_if_its_label_would_tighten_a_warning():
     assert not found["namespaces"][0]["ready"]
 
 
+def test_under_the_mode_warn_every_format_gives_the_state_and_the_label():
+    objects = shop(running("a", BAD), spec={"mode": "warn"})
+
+    (found,) = report(objects, "audit")["namespaces"]
+
+    assert (found["baseline"], found["state"]) == (False, "not ready")
+    assert found["command"] == LABEL.format("shop")
+    assert f"and then:\n  {LABEL.format('shop')}\n" in on_saved(objects, "audit").stdout
+
+
 def test_exceptions_that_have_expired_soon_will_or_match_nothing():
     def until(days, **match):
         return {"match": match, "rules": ["ratio"], "expires": today() + timedelta(days)}

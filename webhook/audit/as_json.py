@@ -120,7 +120,7 @@ def _namespace(group: NamespaceResult, options: AuditOptions) -> Json:
         "baseline": namespace.in_baseline,
         "ready": group.state in ("ready", "empty"),
         "state": group.state,
-        "command": options.enforce_command(namespace.name) if namespace.in_baseline else None,
+        "command": options.enforce_command(namespace.name) if group.states.is_waiting else None,
     }
 
 

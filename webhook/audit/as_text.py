@@ -37,7 +37,7 @@ _WORKLOADS = (Column(""), Column(""), Column("", right=True), Column("", drop_or
 def render(report: AuditReport, width: int) -> Iterator[str]:
     for group in report.namespaces:
         yield from _workloads(group, report.live_impact is not None, width)
-    for part in (_namespaces, _baseline, _exceptions, _impact, _overfull):
+    for part in (_namespaces, _waiting, _exceptions, _impact, _overfull):
         if lines := list(part(report, width)):
             yield from (*lines, "")
     yield from notes(report.notes, width)
@@ -73,9 +73,8 @@ def _workloads(group: NamespaceResult, compares: bool, width: int) -> Iterator[s
         for line in (*repairs, *_limits_beside_use(workload, risks), *differences):
             rows += wrapped(printable(line), width, "    ")
     if rows:
-        namespace = group.namespace
-        suffix = " (in the baseline: audited as if enforced)" if namespace.in_baseline else ""
-        yield bold(printable(namespace.name)) + suffix
+        suffix = " (in the baseline: audited as if enforced)" if group.namespace.in_baseline else ""
+        yield bold(printable(group.namespace.name)) + suffix
         yield from (*table(_WORKLOADS, rows, width), "")
 
 
@@ -101,17 +100,17 @@ def _limits_beside_use(workload: Workload, risks: list[Risk]) -> Iterator[str]:
 
 def _namespaces(report: AuditReport, width: int) -> Iterator[str]:
     shown: list[AuditOutcome] = ["denied", "warned", "patched", "clean"]
-    has_baseline = any(group.namespace.in_baseline for group in report.namespaces)
+    has_states = any(group.states.is_waiting for group in report.namespaces)
     columns = [
         Column("NAMESPACE"),
         *(Column(outcome.upper(), right=True) for outcome in shown),
         Column("AT RISK", right=True),
         Column("", drop_order=1),
-        Column("BASELINE" if has_baseline else ""),
+        Column("STATE" if has_states else ""),
     ]
     rows = []
     for group in report.namespaces:
-        if group.workloads or group.namespace.in_baseline:
+        if group.workloads or group.states.is_waiting:
             counts = Counter(workload.outcome for workload in group.workloads)
             numbers = [f"{counts[outcome]:,}" for outcome in shown]
             numbers.append(f"{sum(workload.is_at_risk for workload in group.workloads):,}")
@@ -122,13 +121,13 @@ def _namespaces(report: AuditReport, width: int) -> Iterator[str]:
 
 
 def _readiness(group: NamespaceResult) -> str:
-    if not group.namespace.in_baseline:
+    if not group.states.is_waiting:
         return ""
     return click.style(group.state, fg=_STATE_COLOURS.get(group.state))
 
 
-def _baseline(report: AuditReport, width: int) -> Iterator[str]:
-    waiting = [group for group in report.namespaces if group.namespace.in_baseline]
+def _waiting(report: AuditReport, width: int) -> Iterator[str]:
+    waiting = [group for group in report.namespaces if group.states.is_waiting]
     for state, title in _STATE_TITLES.items():
         members = [group for group in waiting if group.state == state]
         if members:
