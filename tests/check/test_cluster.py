@@ -1,6 +1,7 @@
 """`check --cluster`, against a real API server."""
 
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -69,7 +70,7 @@ def test_a_team_needs_only_its_own_rights(api):
     (result,) = report["results"]
     assert (result["namespace"], result["containers"][0]["limits"]["memory"]) == (name, "1Gi")
     notes = "\n".join(report["notes"])
-    assert "permission was refused: resourcequotas; " in notes
+    assert "permission was refused: horizontalpodautoscalers.autoscaling; resourcequotas; " in notes
     assert "the live policy and baseline" in notes
     fixed = check("-", "--fix", "--strict", *cluster(api, "developer"), input=BARE).stdout
     assert "512Mi" not in fixed
@@ -97,6 +98,27 @@ def test_a_running_workload_is_not_counted_twice(api):
     assert "ResourceQuota" not in output(deployment("web", 1))
     assert "takes 1536Mi (2 pods and 1 more pod in a rollout);" in output(deployment("web", 2))
     assert "beside 512Mi for other workloads" in output(deployment("other", 1))
+
+
+def test_the_clusters_autoscaler_is_named_unless_the_input_replaces_it(api):
+    def autoscaler(percent):
+        target = {"type": "Utilization", "averageUtilization": percent}
+        spec = {
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "api"},
+            "maxReplicas": 5,
+            "metrics": [{"type": "Resource", "resource": {"name": "memory", "target": target}}],
+        }
+        return kube("autoscaling/v2", "HorizontalPodAutoscaler", "api", spec=spec)
+
+    def advised_targets(text):
+        output = check("-", *cluster(api), "-n", name, input=text).stdout
+        return re.findall(r"set the target to (\d+)%", " ".join(output.split()))
+
+    name = api.make_namespace()
+    api.kubectl("-n", name, "create", "-f-", input=autoscaler(80))
+
+    assert advised_targets(UNEQUAL) == ["20"]
+    assert advised_targets(f"{UNEQUAL}---\n{json.dumps(autoscaler(40))}") == ["10"]
 
 
 def test_a_context_needs_cluster():

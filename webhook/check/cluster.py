@@ -56,7 +56,18 @@ class ClusterSettings:
             for left_out in self._inventory.unreadable.values()
             for each, cause in left_out.items()
         ]
+        self._add_autoscalers(inputs, names)
         return {name: namespaces[name] for name in names}
+
+    def _add_autoscalers(self, inputs: Inputs, names: list[str]) -> None:
+        """Those that the input does not replace."""
+        given = {(ref, a.autoscaler) for found in inputs.autoscalers.values() for ref, a in found}
+        inputs.autoscalers.setdefault(None, []).extend(
+            (ref, each)
+            for ref, found in self._inventory.autoscalers(names).by_workload.items()
+            for each in found
+            if (ref, each.autoscaler) not in given
+        )
 
     def _beside(
         self, replaced: Collection[WorkloadRef], name: str, quotas: list[ResourceQuota]
