@@ -6,6 +6,7 @@ import random
 import tracemalloc
 
 import pytest
+from msgspec.structs import replace
 
 from tests.admission.test_repair import sized, web
 from tests.support.objects import SHOP, TODAY, owned, pod, policy, review, with_repair
@@ -14,7 +15,8 @@ from webhook.admission.response import validating_response
 from webhook.admission.review import read_review
 from webhook.engine.annotation import PATCHED, parse_annotation
 from webhook.engine.cache import DecisionCache
-from webhook.kube.namespace import Namespace
+from webhook.kube.namespace import LearnedSizes, Namespace
+from webhook.kube.owners import WorkloadRef
 
 
 def routed(body, governing, webhook="validate"):
@@ -89,3 +91,14 @@ def test_a_long_text_in_a_review_is_not_kept(webhook, make):
 
 def test_a_long_annotation_on_a_running_pod_is_not_kept():
     assert kept_bytes(parse_annotation) < 200_000
+
+
+def test_the_earlier_states_of_a_namespace_are_not_kept():
+    governing, cache = policy(), DecisionCache()
+
+    def respond(text):
+        sizes = {WorkloadRef("shop", "Deployment", text, "apps"): ()}
+        namespace = replace(SHOP, learned=LearnedSizes(sizes))
+        routed(review(pod()), governing, "mutate").respond(namespace, TODAY, cache)
+
+    assert kept_bytes(respond) < 200_000

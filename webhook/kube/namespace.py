@@ -37,7 +37,7 @@ class LearnedSizes(NamedTuple):
     """Of the Jobs and ReplicaSets whose pods do not show their workload."""
 
 
-class Namespace(Struct, frozen=True, eq=False):
+class Namespace(Struct, frozen=True, eq=False, weakref=True):
     """Compared by identity, as a key of caches: keep one object until the namespace changes."""
 
     name: str

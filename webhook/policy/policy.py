@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import date
 from functools import cached_property, lru_cache
+from weakref import WeakKeyDictionary
 
 import msgspec
 from msgspec import Struct
@@ -73,7 +74,8 @@ class Policy:
         matches += [each.match for each in self.exceptions]
         self.reads_namespace_labels = any(not each.namespace_selector.is_empty for each in matches)
         self._matchers = [Matcher(match) for match in matches]
-        self._cached_scope = lru_cache(maxsize=8192)(self._find_scope)
+        self._scopes = WeakKeyDictionary[Namespace, dict[date, _NamespaceScope]]()
+        """Weak, or each earlier state of a namespace would stay, with all its learned sizes."""
         self._container_entries = lru_cache(maxsize=2048)(self._find_container_entries)
         self._effective = lru_cache(maxsize=2048)(self._merge)
 
@@ -138,8 +140,12 @@ class Policy:
         return {i for i, m in enumerate(self._matchers) if m.matches_container(name, image, role)}
 
     def _scope(self, namespace: Namespace, today: date) -> _NamespaceScope:
-        is_small = len(namespace.name) <= _MAX_CACHED_LENGTH
-        return (self._cached_scope if is_small else self._find_scope)(namespace, today)
+        try:
+            return self._scopes[namespace][today]
+        except KeyError:
+            scope = self._find_scope(namespace, today)
+            self._scopes.setdefault(namespace, {})[today] = scope
+            return scope
 
     def _find_scope(self, namespace: Namespace, today: date) -> _NamespaceScope:
         exceptions = enumerate(self.exceptions, len(self.layers))
