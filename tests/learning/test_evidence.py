@@ -4,10 +4,11 @@ import pytest
 
 from tests.capacity.clusters import within
 from tests.continuous.pods import ago, evicted
-from tests.learning.rounds import app, healthy, killed
+from tests.learning.rounds import app, healthy, killed, state
 from tests.support.objects import STORAGE, container
 from tests.usage.measured import stats
 from webhook.usage.model import DAY, HOUR
+from webhook.usage.need import doubts_about
 
 
 @pytest.mark.parametrize(
@@ -157,3 +158,50 @@ def test_a_namespace_that_is_only_warned_is_not_ready_with_too_small_a_default(c
     assert (
         cluster.learn(app(healthy(), limit=None), [stats("web-0", app=900)]).group.state != "ready"
     )
+
+
+def one_of_two_read(cluster, hours):
+    objects = app(healthy(), healthy(), limit=None, own=container(storage="1Gi/1Gi"))
+    return cluster.learn(objects, [stats("web-0", app=100, hours=hours)]).group
+
+
+@pytest.mark.parametrize("was_read_once", [False, True])
+def test_time_does_not_make_up_for_a_pod_that_cannot_be_read(cluster, was_read_once):
+    cluster.baseline = ["shop"]
+    if was_read_once:
+        objects = app(healthy(), healthy(), limit=None, own=container(storage="1Gi/1Gi"))
+        cluster.learn(objects, [stats(f"web-{each}", app=100, hours=1) for each in (0, 1)])
+
+    for hours in range(48, 144, 6):
+        group = one_of_two_read(cluster, hours)
+        cluster.now += 6 * HOUR
+        assert group.state == "unknown"
+        assert "1 pod not read" in group.workloads[0].risks[0].message
+
+
+def test_what_the_audit_pod_read_of_every_pod_serves_a_pass_that_reads_fewer(cluster):
+    cluster.baseline = ["shop"]
+    objects = app(healthy(), healthy(), limit=None, own=container(storage="1Gi/1Gi"))
+    cluster.learn(objects, [stats(f"web-{each}", app=100) for each in (0, 1)])
+
+    assert one_of_two_read(cluster, 48).state == cluster.learn(objects).group.state == "ready"
+
+
+def test_nothing_is_lowered_for_a_pod_that_only_the_audit_pod_once_read(cluster):
+    cluster.learn(app(healthy(), limit=None), [stats("web-0", app=100)])
+
+    (workload,) = cluster.learn(app(healthy())).group.workloads
+
+    assert "not every pod was read" in doubts_about(workload.usage, "app", "memory")
+
+
+def test_an_old_kill_with_no_limit_does_not_stop_the_watching(cluster):
+    ended = {"reason": "OOMKilled", "finishedAt": ago(30 * DAY)}
+    status = state(True, state={"running": {}}, lastState={"terminated": ended})
+    cluster.baseline, objects = ["shop"], app(status, limit=None)
+
+    for _ in range(14):
+        group = cluster.learn(objects, [stats("web-0", app=100, marks=False)]).group
+        cluster.now += 6 * HOUR
+
+    assert group.state == "ready"

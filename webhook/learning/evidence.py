@@ -85,7 +85,7 @@ class Evidence:
         was_read = (
             abs(workload.usage.succeeded_at - self._marked_at.get(workload.ref, -DAY)) <= slack
         )
-        is_read = any(each.is_current for each in marks)
+        is_read = any(each.is_fully_read for each in marks)
         if is_read and workload.ref.kind in (*_RUNS_IN_TURN, "Job"):
             self._marked_at = {ref: at for ref, at in self._marked_at.items() if at > now - HOUR}
             self._marked_at[workload.ref] = now
@@ -94,17 +94,18 @@ class Evidence:
     def _with_time(
         self, limit: LearnedLimit, measured: Measurement, ref: WorkloadRef, is_whole: bool, now: int
     ) -> LearnedLimit:
-        watched = min(max(limit.watched_seconds, measured.history), self._period)
+        history = 0 if measured.unread_pods else measured.history
+        watched = min(max(limit.watched_seconds, history), self._period)
         until, covered = limit.watched_until, limit.mark_seconds
         if limit.mark and is_whole:
             covered = WHOLE_RUN
-        if measured.is_current and limit.peak and watched < self._period:
+        if measured.is_fully_read and limit.peak and watched < self._period:
             # A CronJob is watched between its runs too. Anything else must keep giving readings.
             gap = now - max(until, self._started) if until else 0
             gap = min(gap, self._period // 3 if ref.kind in _RUNS_IN_TURN else 2 * self._step)
             if not until or gap >= self._step:
                 watched, until = min(watched + gap or 1, self._period), now
-        if measured.is_current and limit.mark and covered < self._period // 3:
+        if measured.is_fully_read and limit.mark and covered < self._period // 3:
             is_enough = measured.mark_seconds >= min(covered + self._step, self._period // 3)
             covered = measured.mark_seconds if is_enough or not covered else covered
         if not limit.peak and not limit.mark:

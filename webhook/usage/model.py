@@ -42,12 +42,21 @@ class Measurement(Struct, gc=False):
     """For how many seconds Prometheus recorded it."""
     watched: int = 0
     """For how many seconds the audit pod took readings of it."""
+    watched_mark: int = 0
+    """The seconds that the marks which the audit pod read cover."""
     is_current: bool = False
     """This pass read it."""
     unread_pods: int = 0
     """How many pods should have given a reading, and did not."""
+    has_unseen_peak: bool = False
+    """It was OOMKilled at no known limit, so nothing tells how much it held when it died."""
     doubts: tuple[str, ...] = ()
     """Why its history, however long, is no reason to give it less."""
+
+    @property
+    def is_fully_read(self) -> bool:
+        """This pass read it in every pod."""
+        return self.is_current and not self.unread_pods
 
     def add_reading(self, used: int, limit: int = 0, unreclaimable: int | None = None) -> None:
         self.peak = max(used, self.peak or 0)
@@ -77,9 +86,7 @@ class Measurement(Struct, gc=False):
         # It may be cache, which would soon fill the new limit too, so it counts only once.
         self.working_set_near_limit = learned.working_set_near_limit or self.working_set_near_limit
         self.killed_at = max(learned.killed_at_limit, self.killed_at)
-        self.watched = learned.watched_seconds
-        if self.unread_pods and (learned.watched_seconds or learned.mark_seconds):
-            self.unread_pods, self.is_current = 0, False
+        self.watched, self.watched_mark = learned.watched_seconds, learned.mark_seconds
 
     def add_doubt(self, doubt: str) -> None:
         self.doubts += () if doubt in self.doubts else (doubt,)
@@ -152,4 +159,4 @@ class WorkloadUsage(Struct, gc=False):
         if kill.limit and kill.is_at_limit:
             measurement.killed_at = max(kill.limit // 1000, measurement.killed_at)
         elif kill.reason == "OOMKilled" and not kill.limit:
-            measurement.unread_pods += 1  # Nothing tells how much it held when it died.
+            measurement.has_unseen_peak = True

@@ -99,10 +99,13 @@ def _need(measured: Measurement, period: int, heap_percent: int) -> Need:
     is_read = measured.peak is not None or bool(peak)
     seconds = max(measured.history, measured.watched)
     amount = needed_bytes(measured, seconds >= period, heap_percent)
+    has_gaps, marked = measured.unread_pods or measured.has_unseen_peak, measured.mark_seconds
+    if has_gaps:  # Only the time in which the audit pod read every pod counts.
+        seconds, marked = measured.watched, measured.watched_mark
     waits = [period - seconds] if seconds else []
-    if 0 < measured.mark <= amount:
-        waits.append(period // 3 - measured.mark_seconds)
-    wait = max(min(waits), 0) if waits and not measured.unread_pods else None
+    if 0 < measured.mark <= amount and (marked or not has_gaps):
+        waits.append(period // 3 - marked)
+    wait = max(min(waits), 0) if waits else None
     return Need(
         whole_mebibytes(peak) if is_read else None,
         whole_mebibytes(amount) if is_read or amount else None,
@@ -126,8 +129,10 @@ def _basis(measured: Measurement) -> str:
         parts.append(f"the high-water mark of {covered}")
     if near := max(measured.near_limit, measured.working_set_near_limit):
         parts.append(f"{whole_mebibytes(near)} in use near its limit")
-    if parts and measured.unread_pods:
-        parts.append(f"{counted(measured.unread_pods, 'pod')} not read")
+    # A pass that reads no pod at all rests on the audit pod's readings.
+    unread = measured.unread_pods + measured.has_unseen_peak
+    if parts and unread and (measured.is_current or not measured.watched):
+        parts.append(f"{counted(unread, 'pod')} not read")
     killed = [f"killed at {Quantity.of(measured.killed_at * 1000, 'binary')}"]
     return ", ".join((parts or ["no reading"]) + (killed if measured.killed_at else []))
 
