@@ -104,7 +104,7 @@ class Cluster:
         for each in sorted(group.workloads, key=lambda each: each.ref):
             if entry := store.workloads.get(each.ref):
                 own = pods[each.ref.name]
-                actions += healing.actions(each, entry, own, self.now)
+                actions += healing.actions(each, entry, own, nodes, self.now)
                 if is_unsettled(each, entry):
                     store.workloads[each.ref] = sizer.size(each, entry, own, self.now)
         self.store, self.data = store, store.data

@@ -2,11 +2,12 @@
 
 import pytest
 
-from tests.capacity.clusters import owned_by, within
+from tests.capacity.clusters import node, owned_by, within
 from tests.continuous.pods import ago
 from tests.learning.rounds import app, healthy, killed, state
 from tests.support.objects import container, quota
 from webhook.usage.model import HOUR
+from webhook.usage.sizes import RESIZER
 
 RESTARTS = [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]
 RESIZED_BY_HAND = [{"manager": "kubectl", "subresource": "resize", "time": ago(60)}]
@@ -91,3 +92,42 @@ def test_no_pod_is_evicted_whose_replacement_has_no_room_in_the_quota(cluster):
         cluster.learn([*app(killed()), within("shop", quota("{limits.memory: 600Mi}"))]).actions
         == []
     )
+
+
+@pytest.mark.parametrize(
+    ("ran_for", "free", "actions"),
+    [
+        pytest.param(600, 511, [], id="works-between-kills"),
+        pytest.param(600, 512, [("evict", "web-0")], id="its-node-has-room"),
+        pytest.param(599, 511, [("evict", "web-0")], id="a-new-node-is-its-only-hope"),
+    ],
+)
+def test_a_working_pod_is_not_traded_for_one_that_may_find_no_node(cluster, ran_for, free, actions):
+    cluster.nodes = [node("node-a", "8", f"{512 + free}Mi")]
+    ended = {"reason": "OOMKilled", "startedAt": "2026-12-01T00:00:00Z"}
+    ended["finishedAt"] = f"2026-12-01T00:{ran_for // 60:02}:{ran_for % 60:02}Z"
+
+    assert cluster.learn(app(state(False, lastState={"terminated": ended}))).actions == actions
+
+
+@pytest.mark.parametrize(
+    ("in_force", "started", "killed_at", "risks"),
+    [
+        pytest.param("1Gi", 3000, 2000, [], id="answered"),
+        pytest.param("512Mi", 3000, 2000, ["killed"], id="waits-for-room"),
+        pytest.param("512Mi", 3000, 60, ["killed"], id="killed-while-it-waits"),
+        pytest.param("1Gi", 500, 60, ["killed"], id="killed-after-a-restart"),
+    ],
+)
+def test_only_a_resize_that_helped_answers_a_kill(cluster, in_force, started, killed_at, risks):
+    ended = {"reason": "OOMKilled", "startedAt": ago(started), "finishedAt": ago(killed_at)}
+    resources = container(memory=f"{in_force}/{in_force}")["resources"]
+    running = {"running": {"startedAt": ago(killed_at)}}
+    objects = app(state(True, state=running, lastState={"terminated": ended}, resources=resources))
+    changed(objects, "spec", containers=[container(memory="1Gi/1Gi", storage="0/1Gi", cpu="100m/")])
+    resize = {"manager": RESIZER, "subresource": "resize", "time": ago(1000)}
+
+    found = cluster.learn(changed(objects, "metadata", managedFields=[resize]))
+
+    assert [risk.type for risk in found.group.workloads[0].risks] == risks
+    assert (found.actions, cluster.size()) == ([], 1024)

@@ -233,8 +233,8 @@ class Learner:
         """Acts on the pods, and returns the store with what was done."""
         entries, now = dict(store.workloads), int(time.time())
         for workload in (each for each in group.workloads if each.ref in entries):
-            ref = workload.ref
-            for action in healing.actions(workload, entries[ref], pods.get(ref, []), now):
+            ref, own = workload.ref, pods.get(workload.ref, [])
+            for action in healing.actions(workload, entries[ref], own, self._nodes, now):
                 entries[ref] = self._carry_out(workload, entries[ref], action, now)
         return replace(store, workloads=entries)
 

@@ -1,9 +1,10 @@
 """Acting: giving a size that has risen to the pods that still run with less."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
+from webhook.capacity.allocation import NodeAllocation
 from webhook.cluster.client import Client
 from webhook.cluster.objects import collection
 from webhook.cluster.sizes import LearnedLimit, LearnedWorkload
@@ -21,6 +22,8 @@ REPLACEMENT_SECONDS = 120
 """For so long, a new pod that is not yet Ready holds up the next eviction."""
 SUPPLY_SECONDS = 5
 """A pod that is this much younger than a size was made with it, or never will be."""
+LONG_RUN_SECONDS = 600
+"""After a run of this length, a kubelet restarts a container at once."""
 CRITICAL_PRIORITY = 2_000_000_000
 _REPLACED_BY = ("ReplicaSet", "StatefulSet", "DaemonSet")
 
@@ -54,7 +57,11 @@ def awaits_healing(workload: Workload) -> bool:
 
 
 def actions(
-    workload: Workload, entry: LearnedWorkload, pods: Sequence[SeenPod], now: int
+    workload: Workload,
+    entry: LearnedWorkload,
+    pods: Sequence[SeenPod],
+    nodes: Mapping[str, NodeAllocation],
+    now: int,
 ) -> Iterator[Action]:
     """Whether a limit is ours is taken from the template, since anyone can annotate a pod."""
     template = workload.template and workload.template.audited
@@ -73,7 +80,10 @@ def actions(
             if not (has and has.is_ours and has.limit and status):
                 continue
             if _is_stuck(workload, seen.pod, status, limit, size):
-                evictions.append(Action("evict", seen, limit, size))
+                node = nodes.get(seen.pod.spec.node_name or "")
+                # One that works between kills is better than a replacement that stays Pending.
+                if not _ran_long(status) or (node and _has_room(node, has, size)):
+                    evictions.append(Action("evict", seen, limit, size))
             elif has.limit < size.limit and _may_resize(seen, status, now):
                 yield Action("resize", seen, limit, size)
     if evictions and _may_evict(workload, pods, evictions, now):
@@ -92,6 +102,19 @@ def _is_stuck(
     predates_size = seconds_of(pod.created) <= limit.raised_at + SUPPLY_SECONDS
     is_down = not (status.ready or (status.state and status.state.running))
     return was_killed and is_replaced and predates_size and is_down and not pod.is_ready
+
+
+def _ran_long(status: ContainerStatus) -> bool:
+    ends = (state.terminated for state in (status.state, status.last_state) if state)
+    last = next(filter(None, ends), None)
+    if not (last and (started := seconds_of(last.started_at))):
+        return False
+    return seconds_of(last.finished_at) - started >= LONG_RUN_SECONDS
+
+
+def _has_room(node: NodeAllocation, has: Size, size: Size) -> bool:
+    growth = (size.request or 0) - (has.request or 0)
+    return node.requests[MEMORY] + growth <= node.allocatable[MEMORY]
 
 
 def _may_resize(seen: SeenPod, status: ContainerStatus, now: int) -> bool:

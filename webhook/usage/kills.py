@@ -61,6 +61,22 @@ def kills_of(
         yield from _storage_kills(pod, sizes, eviction)
 
 
+def sizes_in_force(pod: StoredPod, sizes: Sizes, kills: Sequence[Kill]) -> Sizes:
+    """Our resize changes the spec at once, but may wait for room, or miss the container."""
+    if not (resized := _resized_at(pod)):
+        return sizes
+    statuses = {each.name: each for each in pod.status.all_container_statuses}
+    later = [k for k in kills if k.reason == "OOMKilled" and k.time > resized + _RESIZE_SECONDS]
+
+    def in_force(size: Size) -> Size:
+        if not (size.is_ours and size.resource == MEMORY and size.name in statuses):
+            return size
+        had = [_limit_in(statuses[size.name]), *(k.limit for k in later if k.key == size.key)]
+        return replace(size, limit=min(filter(None, [size.limit, *had])))
+
+    return tuple(map(in_force, sizes))
+
+
 def _storage_kills(pod: StoredPod, sizes: Sizes, event: Eviction | None) -> Iterator[Kill]:
     message = pod.status.message if pod.status.reason == "Evicted" or not event else event.message
     # Without its Event, an eviction has no time, but it is the last thing to happen to a pod.
@@ -101,9 +117,7 @@ def _limit_at(
     Its last state survives a resize. And one that was not running just then goes on being killed
     at the old limit, while its status shows the new one (kubernetes/kubernetes issue 138760).
     """
-    in_force = _amount(((status.resources and status.resources.limits) or {}).get(MEMORY))
-    limit = in_force or (size.limit if size else None)
-    resized = max((seconds_of(each.time) for each in pod.resizes), default=0)
+    limit, resized = _limit_in(status) or (size.limit if size else None), _resized_at(pod)
     ran_through = (
         seconds_of(ended.started_at) <= resized < seconds_of(ended.finished_at) - _RESIZE_SECONDS
     )
@@ -114,7 +128,16 @@ def _limit_at(
                 return first, change.was is None and (first < limit or bool(size and size.is_ours))
     if resized >= seconds_of(ended.finished_at) and resized:
         return None, False
-    return limit, bool(size and size.is_ours and size.limit == limit)
+    return limit, bool(size and size.is_ours and (limit or 0) <= (size.limit or 0))
+
+
+def _limit_in(status: ContainerStatus) -> Quantity | None:
+    return _amount(((status.resources and status.resources.limits) or {}).get(MEMORY))
+
+
+def _resized_at(pod: StoredPod) -> int:
+    resizes = pod.resizes
+    return max(seconds_of(each.time) for each in resizes) if resizes else 0
 
 
 def _amount(value: object) -> Quantity | None:

@@ -30,7 +30,7 @@ from webhook.kube.workloads import POD, WorkloadKind
 from webhook.policy.load import load_policy
 from webhook.text import quoted, some_of
 from webhook.usage.collector import UsageCollector, usage_sources
-from webhook.usage.kills import kills_of, read_evictions
+from webhook.usage.kills import kills_of, read_evictions, sizes_in_force
 from webhook.usage.model import Kill
 from webhook.usage.sizes import Sizes, StoredSizes
 from webhook.usage.sources import ReadRequest
@@ -229,7 +229,7 @@ class _Auditor:
             if is_all_that_is_left and (decisions := self._decide(workload, pod, POD)):
                 self._killed.append((workload, decisions))
         elif decisions := self._decide(workload, pod, POD):
-            decisions.current = current
+            decisions.current = sizes_in_force(pod, current, kills)
             workload.add_pod(decisions)
             if allocation and (name := pod.spec.node_name):
                 workload.scheduled_pods += 1
