@@ -65,8 +65,11 @@ class ExistingAnnotations(Struct, frozen=True, gc=False):
     def of(cls, pod: Pod) -> Self:
         parents = 0 if pod.metadata is None else 1 if pod.metadata.annotations is None else 2
         existing = pod.annotations
-        others = [f"{key}{value}" for key, value in existing.items() if key != PATCHED]
-        room = _MAX_ANNOTATIONS_BYTES - len("".join(others).encode())
+        room = _MAX_ANNOTATIONS_BYTES
+        for key, value in existing.items():
+            if key != PATCHED:
+                # One by one: a text with an emoji takes four bytes for each of its characters.
+                room -= len(key.encode()) + len((value or "").encode())
         return cls(parents, room, existing.get(PATCHED) or "")
 
 
