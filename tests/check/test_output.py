@@ -275,3 +275,11 @@ def test_a_lone_cr_is_no_line_in_a_text_with_an_lf_however_long(length):
     text = f"#{'x' * length}\n" + UNEQUAL.replace("\n", "\r")
 
     assert "<stdin>:2 in Deployment api" in check("-", input=text).output
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_is_an_error_and_no_denial():
+    with open("/dev/full", "wb") as full:  # noqa: PTH123
+        done = subprocess.run([PLIMSOLL, "check", SHOP], stdout=full, stderr=subprocess.PIPE)
+
+    assert (done.returncode, done.stderr) == (2, b"error: [Errno 28] No space left on device\n")

@@ -27,7 +27,9 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except PlimsollError as error:
+        except BrokenPipeError:
+            raise  # Click ends quietly, as for `| head`.
+        except (PlimsollError, OSError) as error:  # The latter is most often a full disk.
             for line in str(error).split("\n"):
                 click.echo(f"error: {printable(line)}", err=True)
             ctx.exit(2)
