@@ -176,6 +176,69 @@ def test_a_folder_of_another_repository_is_not_taken_for_ours(tree, remote, is_f
     assert len(report["unchecked"]) == (not is_followed)
 
 
+def published(name):
+    return {"chart": {"spec": {"chart": name, "sourceRef": {"kind": "HelmRepository"}}}}
+
+
+SMALLER = {"resources": limit("256Mi")}
+
+
+@pytest.mark.parametrize(
+    ("deployer", "is_fixed"),
+    [
+        (release(**published("shop"), values=SMALLER), False),
+        (release(chart=None, chartRef={"name": "shop"}, values=SMALLER), False),
+        (application(None, chart="team/shop", helm={"valuesObject": SMALLER}), False),
+        (release(**published("shop")), True),
+        (release(**published("other"), values=SMALLER), True),
+    ],
+    ids=["flux", "flux-oci", "argo", "sets-no-resources", "another-chart"],
+)
+def test_no_fix_breaks_a_release_of_the_chart_from_a_registry(tree, deployer, is_fixed):
+    tree.write({name.replace("shop/", "src/helm/"): content for name, content in SHOP.items()})
+    tree.write({"dev.yaml": deployer})
+
+    done, changed = tree.fix(".")
+
+    assert changed == ({"src/helm/values.yaml"} if is_fixed else set())
+    assert ("dev.yaml may deploy it too" not in done.stdout) == is_fixed
+
+
+def test_a_release_is_fixed_in_a_folder_that_is_named_after_its_chart(tree):
+    tree.write({"redis/a.yaml": release(**published("redis"), values={"resources": UNEQUAL})})
+    tree.write(SHOP)
+
+    done, changed = tree.fix("redis")
+
+    assert (done.exit_code, changed) == (0, {"redis/a.yaml"})
+
+
+def test_a_deployer_is_counted_though_its_namesake_with_another_source_is_followed(tree):
+    elsewhere = named("source.toolkit.fluxcd.io/v1", "GitRepository", "other")
+    elsewhere["spec"] = {"url": "https://example.com/team/other"}
+    git("remote", "add", "origin", "https://example.com/team/shop")
+    tree.write(BASE | {"eu.yaml": flux("a", "./base"), "other.yaml": elsewhere})
+    tree.write({"us.yaml": flux("a", "./base", sourceRef=SOURCE | {"name": "other"})})
+
+    assert [each["file"] for each in tree.report(".")["unchecked"]] == ["us.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("file", "key", "count"),
+    [
+        (".argocd-source.yaml", "resources.limits.memory", 1),
+        (".argocd-source-a.yaml", "resources.limits.memory", 1),
+        (".argocd-source-b.yaml", "resources.limits.memory", 0),
+        (".argocd-source.yaml", "image.tag", 0),
+    ],
+)
+def test_an_override_file_that_may_set_resources_is_counted(tree, file, key, count):
+    override = {"helm": {"parameters": [{"name": key, "value": "1"}]}}
+    tree.write(SHOP | {"a.yaml": application("shop"), f"shop/{file}": override})
+
+    assert len(tree.report(".")["unchecked"]) == count
+
+
 def test_values_that_are_not_known_are_counted_and_stop_a_fix(tree):
     tree.write(SHOP | {"a.yaml": release(valuesFrom=[{"kind": "Secret", "name": "a"}])})
 

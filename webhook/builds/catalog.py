@@ -126,8 +126,15 @@ class Catalog:
         return any(map(self.repository.is_excluded, paths))
 
     def is_library(self, folder: str) -> bool:
-        metadata = self.sources.first_document(os.path.join(folder, CHART_FILE))
-        return text_at(metadata.value, "type") == "library"
+        return self._in_chart_file(folder, "type") == "library"
+
+    def charts_named(self, name: str) -> Iterator[str]:
+        for folder in self.chart_folders:
+            if for_os(name) in (os.path.basename(folder), self._in_chart_file(folder, "name")):
+                yield folder
+
+    def _in_chart_file(self, folder: str, key: str) -> str:
+        return text_at(self.sources.first_document(os.path.join(folder, CHART_FILE)).value, key)
 
     def _values_files(self, folder: str) -> list[str]:
         """Such as values-prod.yaml, values/prod.yaml, or any other that sets resources."""

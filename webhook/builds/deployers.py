@@ -1,6 +1,7 @@
 """Reads what a Flux Kustomization, a HelmRelease or an Argo CD Application deploys."""
 
 import os
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatch
 from functools import partial
@@ -25,9 +26,10 @@ from webhook.builds.sources import (
 )
 from webhook.errors import InputError
 from webhook.manifests.objects import Object
-from webhook.text import FieldPath
+from webhook.text import FieldPath, printable
 
 _KUSTOMIZE_FIELDS = ("namePrefix", "nameSuffix", "components", "patches")
+_MAY_RESIZE = rb"(?i)resources|requests|limits|values|valueFiles|components|patches"
 
 
 class DeployerReader:
@@ -50,6 +52,8 @@ class DeployerReader:
             builds = [self._helm_release()]
         else:
             builds = [self._application(source) for source in self._argo_sources()] or [None]
+            for each in filter(None, builds):
+                each.unknown = each.unknown or self._argo_overrides(each.folder)
         for index, build in enumerate(builds):
             if build:
                 build.name += f" for {self._found.kind} {self._name}"
@@ -155,6 +159,13 @@ class DeployerReader:
             build = PlainFiles(folder, self._catalog.sources, files)
         build.namespace = namespace or build.namespace
         return build
+
+    def _argo_overrides(self, folder: str) -> str | None:
+        """Most such files only set an image, which makes no difference."""
+        for name in (".argocd-source.yaml", f".argocd-source-{self._name}.yaml"):
+            if re.search(_MAY_RESIZE, self._catalog.sources.read(path_in(folder, name))):
+                return f"its {printable(name)} is not applied"
+        return None
 
     def _argo_chart(self, folder: str, options: Snippet, namespace: str) -> Build:
         helm, files = mapping_at(options.value), []

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from webhook.builds.build import Build, PlainFiles, Rendering
 from webhook.builds.catalog import RESIZES, Catalog, charts_above
@@ -13,6 +13,7 @@ from webhook.builds.sources import CHART_FILE, DEPLOYERS, mentions_deployer, pat
 from webhook.manifests.objects import Object
 
 _MAX_DEPTH = 10
+_SOURCE_FIELDS = (("path",), ("chart",), ("repoURL",), ("sourceRef", "name"), ("chartRef", "name"))
 
 
 class Deployments:
@@ -69,11 +70,18 @@ class Deployments:
                 if all(own):
                     self.followed.add(identity(found))
                 elif re.search(RESIZES, str(found.value).encode()):
-                    top = self._catalog.top_of(build.folder)
                     file = rendering.locate(found.place, ()).file
-                    paths = (text_at(each).strip("./") for each in _sources(found))
-                    self.lookalikes |= {path_in(top, path): file for path in paths if path}
+                    self.lookalikes |= dict.fromkeys(self._folders_named(found, build), file)
         return deployed
+
+    def _folders_named(self, found: Object, emitter: Build) -> Iterator[str]:
+        """A chart goes by its name, since it may be published from here to a registry."""
+        for key, value in _sources(found):
+            if key == "path" and (path := value.strip("./")):
+                yield path_in(self._catalog.top_of(emitter.folder), path)
+            elif key in ("chart", "chartRef"):
+                charts = self._catalog.charts_named(value.rstrip("/").rpartition("/")[2])
+                yield from (folder for folder in charts if folder != emitter.folder)
 
     def _mentions_deployer(self, file: str) -> bool:
         return mentions_deployer(self._catalog.sources.read(file), self._kinds)
@@ -84,8 +92,13 @@ def identity(found: Object) -> object:
     return found.kind, text_at(found.value, "metadata", "name"), _sources(found)
 
 
-def _sources(found: Object) -> frozenset[object]:
-    """Values may have such keys too, as for a volume."""
+def _sources(found: Object) -> frozenset[tuple[str, str]]:
+    """Each key that says what it deploys, with its text. Values may have such keys too."""
     fields = leaves(mapping_at(found.value, "spec"))
     own = ((at, value) for at, value in fields if {"values", "valuesObject"}.isdisjoint(at))
-    return frozenset(value for at, value in own if at[-1] in ("path", "chart", "repoURL"))
+    return frozenset(
+        (end[0], text_at(value))
+        for at, value in own
+        for end in _SOURCE_FIELDS
+        if at[-len(end) :] == end
+    )
