@@ -536,6 +536,34 @@ def test_since_names_a_submodule_whose_earlier_commit_is_not_fetched(with_submod
     assert "outer: this submodule's commit in HEAD is not fetched" in done.stdout
 
 
+def test_paths_for_github_in_a_submodule_start_at_the_top(with_submodules):
+    files = {file for file, _ in with_submodules.findings(".")}
+
+    assert files == {"outer/loose.yaml", "outer/inner/base/api.yaml"}
+
+
+@pytest.mark.parametrize("ignored", ["charts/*/charts/", "*.tgz", ""])
+@pytest.mark.parametrize("file", ["Chart.yaml", "Chart.lock"])
+def test_since_never_takes_a_newer_dependency_for_the_earlier_one(tree, ignored, file):
+    def depend_on(version):
+        shop = {"name": "shop", "version": version, "repository": "https://example.com"}
+        return yaml.safe_load(CHART) | {"name": "app", "dependencies": [shop]}
+
+    tree.write({".gitignore": ignored, "charts/app/Chart.yaml": depend_on("1.x")})
+    tree.write({f"charts/app/{file}": depend_on("1.0.0")})
+    git("add", ".")
+    git("commit", "-m", "old")
+    tree.write({f"../{name}": content for name, content in SHOP.items()})
+    subprocess.run(["helm", "package", "../shop", "-d", "charts/app/charts"], check=True)
+    assert (check(".").exit_code, check(".", "--since=HEAD").exit_code) == (1, 0)
+
+    tree.write({f"charts/app/{file}": depend_on("^1.0.0")})
+    done = check(".", "--since=HEAD")
+
+    assert done.exit_code == 1
+    assert "charts/app: what this chart depended on in HEAD is not fetched" in done.stdout
+
+
 def _application(name, source):
     kind = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application"}
     return kind | {"metadata": {"name": name}, "spec": {"source": source}}

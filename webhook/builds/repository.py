@@ -100,9 +100,10 @@ class Repository:
         return self._top_of_folder(path if os.path.isdir(path) else os.path.dirname(path))
 
     def from_top(self, name: str) -> str:
-        """A name in a report, as the path that GitHub knows it by."""
-        top = self.top_of(name)
-        return os.path.relpath(in_real_folder(name), top) if top and name != STDIN else name
+        """A name in a report, as the path that GitHub knows it by, even in a submodule."""
+        path = in_real_folder(name)
+        top = next((each for each in self.tops if is_within(path, each)), self.top_of(name))
+        return os.path.relpath(path, top) if top and name != STDIN else name
 
     def in_config(self, path: str) -> str:
         return os.path.normpath(path_in(self.config_folder, path))
@@ -184,7 +185,7 @@ class Repository:
     def _marked_generated(self) -> set[str]:
         marked = set()
         for top in self.tops:
-            paths = "\0".join(filter(is_source, _listed(top, "--cached")))
+            paths = "\0".join(filter(is_source, listed_by_git(top, "--cached")))
             printed = git(top, "check-attr", "-z", "--stdin", "linguist-generated", stdin=paths)
             words = (printed or "").split("\0")
             values = zip(words[::3], words[2::3], strict=False)
@@ -205,10 +206,10 @@ def _top_of_folder(folder: str) -> str | None:
 
 
 def ignored_in(top: str) -> set[str]:
-    return _listed(top, "--ignored", "--directory")
+    return listed_by_git(top, "--ignored", "--directory")
 
 
-def _listed(top: str, *arguments: str) -> set[str]:
+def listed_by_git(top: str, *arguments: str) -> set[str]:
     names = git(top, "ls-files", "-z", "--others", "--exclude-standard", *arguments) or ""
     return {os.path.normpath(os.path.join(top, name)) for name in names.split("\0") if name}
 

@@ -8,9 +8,10 @@ from contextlib import chdir, suppress
 from functools import partial
 from tempfile import TemporaryDirectory
 
+from webhook.builds.fields import list_at, text_at
 from webhook.builds.helm.templates import template_of
-from webhook.builds.repository import git, ignored_in
-from webhook.builds.sources import is_repository, is_within
+from webhook.builds.repository import git, ignored_in, listed_by_git
+from webhook.builds.sources import CHART_FILE, SourceFiles, is_repository, is_within
 from webhook.check.contents import WorkloadManifest
 from webhook.check.files import ManifestFiles
 from webhook.check.inputs import Inputs
@@ -21,6 +22,9 @@ from webhook.kube.namespace import Namespace
 from webhook.text import counted, printable, quoted
 
 _SUBMODULE = r"(?:^|\0)160000 (\w+) 0\t([^\0]+)"
+_IN_CHARTS = r"[/\\]charts([/\\][^/\\]+)?$"
+_COMMIT = "this submodule's commit"
+_DEPENDENCY_FILES = (CHART_FILE, "Chart.lock", "requirements.yaml", "requirements.lock")
 
 
 class Revision:
@@ -40,12 +44,10 @@ class Revision:
             return
         with TemporaryDirectory(prefix="plimsoll-") as folder:
             top = os.path.join(os.path.realpath(folder), "top")
-            for missing in _check_out(self._top, self._tree, top):
-                if missing == self._top:
+            for missing, what in _check_out(self._top, self._tree, top):
+                if (missing, what) == (self._top, _COMMIT):
                     raise InputError(f"git cannot check out {quoted(self._name)}")
-                cause = (
-                    f"this submodule's commit in {self._name} is not fetched, so all in it is new"
-                )
+                cause = f"{what} in {self._name} is not fetched, so all in it is new"
                 report.notes.append(printable(f"{os.path.relpath(missing)}: {cause}"))
             cwd = os.getcwd() if is_within(os.getcwd(), self._top) else self._top
             os.makedirs(cwd_in_copy := top + cwd.removeprefix(self._top), exist_ok=True)
@@ -83,8 +85,8 @@ class Revision:
         return in_copy if os.path.isabs(path) else os.path.relpath(real, cwd)
 
 
-def _check_out(repository: str, revision: str, top: str) -> list[str]:
-    """Copies a revision, with its submodules as they were. Returns those that Git could not copy.
+def _check_out(repository: str, revision: str, top: str) -> list[tuple[str, str]]:
+    """Copies a revision with its submodules. Returns each folder that lacks something, and what.
 
     It goes through an index of its own, so that nothing in the repository changes.
     """
@@ -92,19 +94,35 @@ def _check_out(repository: str, revision: str, top: str) -> list[str]:
     run = partial(git, repository, GIT_INDEX_FILE=os.path.join(top, ".git", "index"))
     for command in (["read-tree", revision], ["checkout-index", "--all", f"--prefix={top}/"]):
         if run(*command) is None:
-            return [repository]
+            return [(repository, _COMMIT)]
     missing = []
     for commit, name in re.findall(_SUBMODULE, run("ls-files", "--stage", "-z") or ""):
         if is_repository(submodule := os.path.join(repository, name)):
             missing += _check_out(submodule, commit, os.path.join(top, name))
-    # Git does not have the dependencies of charts, so today's stand in.
-    for path in ignored_in(repository):
+    # Git does not have the dependencies of charts, so today's stand in if they are the same.
+    for path in sorted(ignored_in(repository) | listed_by_git(repository, "*charts/*.tgz")):
         copy = top + path.removeprefix(repository)
-        if "charts" in path.split(os.sep)[-2:] and is_within(os.path.realpath(copy), top):
-            with suppress(OSError):
-                os.makedirs(os.path.dirname(copy), exist_ok=True)
-                os.symlink(path, copy)
-    return missing
+        if not (re.search(_IN_CHARTS, copy) and is_within(os.path.realpath(copy), top)):
+            continue
+        chart, earlier = (re.sub(_IN_CHARTS, "", each) for each in (path, copy))
+        names = [name for name in _DEPENDENCY_FILES if os.path.isfile(f"{earlier}/{name}")]
+        if any(_fetched(chart, name) != _fetched(earlier, name) for name in names):
+            missing.append((chart, "what this chart depended on"))
+            continue
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(copy), exist_ok=True)
+            os.symlink(path, copy)
+    return list(dict.fromkeys(missing))
+
+
+def _fetched(chart: str, name: str) -> set[tuple[str, ...]]:
+    """The dependencies that one of a chart's files has helm fetch."""
+    document = SourceFiles(relative_names=False).first_document(os.path.join(chart, name))
+    return {
+        tuple(text_at(each, key) for key in ("name", "version", "repository"))
+        for each in list_at(document.value, "dependencies")
+        if not text_at(each, "repository").startswith("file://")
+    }
 
 
 def _identity(workload: WorkloadManifest) -> object:
