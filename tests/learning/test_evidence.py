@@ -205,3 +205,13 @@ def test_an_old_kill_with_no_limit_does_not_stop_the_watching(cluster):
         cluster.now += 6 * HOUR
 
     assert group.state == "ready"
+
+
+def test_the_age_of_a_pod_with_a_limit_does_not_pass_to_its_replacement_with_none(cluster):
+    cluster.baseline = ["shop"]
+    template, old, new = app(healthy(), healthy(), limit=None, own=container(storage="1Gi/1Gi"))
+    old["spec"]["containers"] = [container(memory="2Gi/2Gi", storage="1Gi/1Gi")]
+    started = stats("web-1", app=100, hours=0.1)
+    cluster.learn([template, old, new], [stats("web-0", app=1500), started])
+
+    assert cluster.learn([template, new], [started]).group.state == "unknown"

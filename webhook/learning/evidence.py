@@ -94,7 +94,9 @@ class Evidence:
     def _with_time(
         self, limit: LearnedLimit, measured: Measurement, ref: WorkloadRef, is_whole: bool, now: int
     ) -> LearnedLimit:
-        history = 0 if measured.unread_pods else measured.history
+        # What was read under a limit is not stored, so neither is the time that it covers.
+        is_stored = not (measured.limit or measured.unread_pods)
+        history = measured.history if is_stored else 0
         watched = min(max(limit.watched_seconds, history), self._period)
         until, covered = limit.watched_until, limit.mark_seconds
         if limit.mark and is_whole:
@@ -105,7 +107,7 @@ class Evidence:
             gap = min(gap, self._period // 3 if ref.kind in _RUNS_IN_TURN else 2 * self._step)
             if not until or gap >= self._step:
                 watched, until = min(watched + gap or 1, self._period), now
-        if measured.is_fully_read and limit.mark and covered < self._period // 3:
+        if measured.is_current and is_stored and limit.mark and covered < self._period // 3:
             is_enough = measured.mark_seconds >= min(covered + self._step, self._period // 3)
             covered = measured.mark_seconds if is_enough or not covered else covered
         if not limit.peak and not limit.mark:

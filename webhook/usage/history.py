@@ -93,7 +93,7 @@ class History:
                     past = PastContainer(reading.memory, pod.name, name)
                     self.past_containers[pod.namespace].append(past)
             for ref in refs:
-                self.found_use = True
+                self.found_use |= any(each.memory for each in pod.containers.values())
                 usage, sizes = self._workloads[ref]
                 if any((each.started or 0) < usage.since for each in pod.containers.values()):
                     continue
