@@ -61,6 +61,18 @@ def test_a_raise_is_withheld_for_as_long_as_its_bound_is_there(cluster, bound, c
     assert (cluster.size(), cluster.limit().withheld) == (1024, "")
 
 
+def test_a_size_that_a_later_bound_holds_down_is_withheld(cluster):
+    cluster.learn(app(killed(), limit="1Gi"))
+    objects = app(healthy(), limit="2Gi")
+
+    cluster.learn([*objects, within("shop", limit_range("{type: Pod, max: {memory: 1800Mi}}"))])
+    assert cluster.size() == 2048
+    assert "LimitRange" in cluster.limit().withheld
+
+    cluster.learn(objects)
+    assert (cluster.size(), cluster.limit().withheld) == (2048, "")
+
+
 def test_an_injected_container_counts_once_against_a_quota(cluster):
     objects = app(killed())
     objects[1]["spec"]["containers"].append(container("proxy", memory="1Gi/1Gi"))

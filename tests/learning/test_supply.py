@@ -76,7 +76,26 @@ def test_a_size_that_would_be_refused_costs_no_other_resource_its_own():
     decided = decision(replica(), namespace=shop(limit_range("{type: Pod, max: {memory: 1Gi}}")))
 
     assert decided.allowed
-    assert (amounts(decided)["memory"], amounts(decided)["storage"]) == ("512Mi/512Mi", "0/3Gi")
+    assert (amounts(decided)["memory"], amounts(decided)["storage"]) == ("1Gi/1Gi", "0/3Gi")
+
+
+@pytest.mark.parametrize(
+    ("proxy", "memory"), [("1Gi", "2Gi"), ("1025Mi", "1792Mi"), ("2500Mi", "512Mi")]
+)
+@pytest.mark.parametrize(
+    ("objects", "spec"),
+    [
+        ([limit_range("{type: Pod, max: {memory: 3Gi}}")], None),
+        ([], "pod: {memory: {limit: {max: 3Gi}}}"),
+    ],
+)
+def test_a_size_gives_way_to_a_new_container_only_as_far_as_it_must(objects, spec, proxy, memory):
+    written = replica(container(), container("proxy", memory=f"{proxy}/{proxy}"))
+
+    decided = decision(written, spec, namespace=shop(*objects))
+
+    assert decided.allowed
+    assert amounts(decided)["memory"] == f"{memory}/{memory}"
 
 
 def test_a_quota_that_the_webhook_does_not_see_changes_no_prediction():

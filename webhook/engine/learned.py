@@ -15,9 +15,12 @@ from webhook.policy.effective import EffectivePolicy
 _BOUNDING_RULES = tuple(rule for rule in RULES if rule is not quota.RULE)
 
 
-def supply_learned(simulated: SimulatedPod, policies: Sequence[EffectivePolicy]) -> set[str]:
+def supply_learned(
+    simulated: SimulatedPod, policies: Sequence[EffectivePolicy], cuts: Sequence[str]
+) -> set[str]:
     """What an author or a LimitRange wrote never rises.
 
+    Each time that `cuts` names a resource takes an eighth off its sizes.
     Returns the resources whose sizes have broken a rule, such as the maximum of a whole pod.
     """
     indexes = {each.name: index for index, each in enumerate(simulated.pod.containers)}
@@ -25,7 +28,7 @@ def supply_learned(simulated: SimulatedPod, policies: Sequence[EffectivePolicy])
     raised = {
         resource
         for name, resource, size in simulated.context.learned
-        if name in indexes and _raise(simulated, indexes[name], resource, size, policies)
+        if name in indexes and _raise(simulated, indexes[name], resource, size, policies, cuts)
     }
     if not raised:
         return set()
@@ -46,12 +49,15 @@ def _raise(
     resource: str,
     size: Quantity,
     policies: Sequence[EffectivePolicy],
+    cuts: Sequence[str],
 ) -> bool:
     container, policy = simulated.pod.containers[index], policies[index]
     supplied = simulated.changes.get((container.path, resource, "limit"))
     if not (supplied and supplied.value) or supplied.was is not None:
         return False
     limit = min(size, policy.largest_learned(resource) or supplied.value)
+    if resource in cuts:
+        limit = limit.times(1000 - 125 * cuts.count(resource))
     if limit <= supplied.value:
         return False
     constraints = policy.containers[resource]

@@ -44,11 +44,12 @@ def simulate_admission(
     as_if_enforced: bool = False,
     no_defaults: Container[int] = (),
     sized_by: Sequence[EffectivePolicy] = (),
+    cuts: tuple[str, ...] = (),
 ) -> SimulatedPod:
     """With `as_if_enforced`, containers in the modes `warn` and `audit` are patched too.
 
     Those whose index is in `no_defaults` get only corrections. `sized_by` replaces the context's
-    policies in saying how far a limit may grow.
+    policies in saying how far a limit may grow. `cuts` is as for `supply_learned`.
     """
     simulated = _arriving(pod, context, as_if_enforced)
     _default_and_patch(simulated, no_defaults)
@@ -58,13 +59,15 @@ def simulate_admission(
         apply_defaults(simulated.pod)
         adjust_constraints(simulated)
     if context.learned and simulated.changes:
-        refused = supply_learned(simulated, sized_by or context.policies)
-        if refused:
-            rest = replace(
-                context, learned=tuple(s for s in context.learned if s[1] not in refused)
-            )
+        refused = supply_learned(simulated, sized_by or context.policies, cuts)
+        if refused:  # Falling back to the default would kill what has grown into its size.
             return simulate_admission(
-                pod, rest, as_if_enforced=as_if_enforced, no_defaults=no_defaults, sized_by=sized_by
+                pod,
+                context,
+                as_if_enforced=as_if_enforced,
+                no_defaults=no_defaults,
+                sized_by=sized_by,
+                cuts=(*cuts, *refused),
             )
     # This comes last, or a LimitRange's limit would pass for one of ours, and be raised.
     if simulated.limit_ranges and context.webhook == "mutate":

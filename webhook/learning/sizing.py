@@ -27,6 +27,8 @@ from webhook.workloads.quota_risks import quota_risks
 from webhook.workloads.report import NamespaceResult
 from webhook.workloads.workload import Workload
 
+_REFUSED = "the policy or a LimitRange would refuse the pod"
+
 
 class Room(NamedTuple):
     nodes: Mapping[str, NodeAllocation]
@@ -114,6 +116,7 @@ class NamespaceSizer:
             origin="controller",
         )
         plain = decide(pod, context)
+        supplied = decide(pod, replace(context, learned=entry.sizes)).pod.containers
         given = namespace.learned.sizes.get(workload.ref, ())
         stored = {each.key: each for each in entry.limits}
         limits = {key: self._kept(limit) for key, limit in stored.items()}
@@ -128,6 +131,8 @@ class NamespaceSizer:
             ceiling = context.policies[index].largest_learned(resource) or 0
             wanted = min(round_amount(resource, need), ceiling) // 1000
             withheld = f"the policy lets it grow to {ceiling}" if need > ceiling else known.withheld
+            if supplied[index].limits[resource] < min(known.size, wanted) * 1000:
+                withheld = _REFUSED  # A bound has come since the raise, or the pod has changed.
             # If it cannot rise, a size that is not yet supplied is still better than the default.
             for size in sorted({wanted, min(was.size, wanted)}, reverse=True):
                 if size <= max(known.size, default):
@@ -173,7 +178,7 @@ class NamespaceSizer:
             return f"{autoscaler} depends on it"
         limits = (c.limits.get(resource, 0) for c in decision.pod.containers if c.name == name)
         if max(limits) < raised.size * 1000:
-            return "the policy or a LimitRange would refuse the pod"
+            return _REFUSED
         if resource == MEMORY and spare_memory < 0:
             return "all raises together would take over a quarter of the cluster's memory"
         if self._group.is_partly_read:
