@@ -215,3 +215,19 @@ def test_the_age_of_a_pod_with_a_limit_does_not_pass_to_its_replacement_with_non
     cluster.learn([template, old, new], [stats("web-0", app=1500), started])
 
     assert cluster.learn([template, new], [started]).group.state == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("used", "size"),
+    [pytest.param(400, 1344, id="an-earlier-run's"), pytest.param(1000, 1152, id="its-own")],
+)
+def test_files_in_memory_that_are_not_in_its_working_set_come_on_top(cluster, used, size):
+    own = container(volumeMounts=[{"name": "shm", "mountPath": "/dev/shm"}])
+    volumes = [{"name": "shm", "emptyDir": {"medium": "Memory"}}]
+    cluster.baseline, objects = ["shop"], app(healthy(), limit=None, own=own, volumes=volumes)
+
+    for _ in range(14):
+        cluster.learn(objects, [stats("web-0", {"shm": 900}, app=used)])
+        cluster.now += 6 * HOUR
+
+    assert cluster.size() == size

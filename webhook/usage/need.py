@@ -67,9 +67,12 @@ def need_of(usage: WorkloadUsage, key: SizeKey, *, under_limits: bool = True) ->
     # Files that an earlier container wrote are in no working set, but count against the limit.
     for container, volume in sorted(usage.memory_volumes) if resource == MEMORY else ():
         files = need_of(usage, ("volume", volume, STORAGE), under_limits=under_limits)
-        if container == name and (files.amount or 0) > (need.amount or 0):
+        amount, own = int(files.amount or 0), measured.unlimited_peak * 1000
+        if amount and files.peak and files.peak > own:  # So they cannot all be its own.
+            amount = max(amount, files.peak + own)
+        if container == name and amount > (need.amount or 0):
             basis = f"{files.peak} in an emptyDir in memory"
-            need = replace(need, amount=files.amount, basis=basis)
+            need = replace(need, amount=round_up(amount, MEBIBYTE), basis=basis)
     return need
 
 
