@@ -204,6 +204,59 @@ def test_no_fix_breaks_a_release_of_the_chart_from_a_registry(tree, deployer, is
     assert ("dev.yaml may deploy it too" not in done.stdout) == is_fixed
 
 
+SHRINKS = {"patches": [{"patch": text(patch(app=limit("256Mi")))}]}
+
+
+def resource_set(*objects):
+    return named("fluxcd.controlplane.io/v1", "ResourceSet", "a", spec={"resources": objects})
+
+
+def application_set(folders):
+    generators = [{"git": {"directories": [{"path": folders}]}}]
+    template = {"spec": application("{{.path.path}}", kustomize=SHRINKS)["spec"]}
+    spec = {"generators": generators, "template": template}
+    return named("argoproj.io/v1alpha1", "ApplicationSet", "a", spec=spec)
+
+
+@pytest.mark.parametrize("is_overlay", [False, True])
+@pytest.mark.parametrize(
+    ("deployer", "is_fixed"),
+    [
+        (flux("a", "./apps/${TEAM}", **SHRINKS), False),
+        (flux("a", "./${AREA}", **SHRINKS), False),
+        (flux("a", "./infra/${TEAM}", **SHRINKS), True),
+        (flux("a", "./apps/${TEAM}"), True),
+        (resource_set(flux("a", "./apps/<< inputs.team >>", **SHRINKS)), False),
+        (application_set("*/*"), False),
+        (application_set("infra/*/*"), True),
+    ],
+    ids=["variable", "above", "elsewhere", "no-patch", "resource-set", "any-two", "other-two"],
+)
+def test_no_fix_breaks_a_patch_whose_path_is_a_pattern(tree, deployer, is_fixed, is_overlay):
+    tree.write({"apps/shop/api.yaml": deployment(app=UNEQUAL), "a.yaml": deployer})
+    tree.write({"apps/shop/kustomization.yaml": {"resources": ["api.yaml"]}} if is_overlay else {})
+
+    done, changed = tree.fix("apps")
+
+    assert changed == ({"apps/shop/api.yaml"} if is_fixed else set())
+    assert ("a.yaml may deploy it too" not in done.stdout) == is_fixed
+
+
+@pytest.mark.parametrize(
+    "deployer",
+    [
+        resource_set(release()),
+        named("helm.crossplane.io/v1beta1", "Release", "a", spec={"forProvider": {"chart": {}}}),
+        named("helm.fluxcd.io/v1", "HelmRelease", "a", spec={"chart": {"name": "shop"}}),
+    ],
+    ids=lambda each: each["kind"],
+)
+def test_a_deployer_that_is_never_followed_is_counted(tree, deployer):
+    tree.write({"a.yaml": deployer})
+
+    assert [each["file"] for each in tree.report(".")["unchecked"]] == ["a.yaml"]
+
+
 def test_a_release_is_fixed_in_a_folder_that_is_named_after_its_chart(tree):
     tree.write({"redis/a.yaml": release(**published("redis"), values={"resources": UNEQUAL})})
     tree.write(SHOP)

@@ -415,7 +415,8 @@ def test_fluxs_values_files_take_the_place_of_the_charts_own(tree):
 def test_templates_and_an_operators_variables_are_counted(tree):
     resources = {"requests": {"memory": "8Gi"}, "limits": {"memory": "${SIZE}"}}
     db = {"apiVersion": "example.com/v1", "kind": "Db", "spec": {"resources": resources}}
-    templates = dict.fromkeys(["a.yaml.j2", "b.yaml.gotmpl"], text(DENIED) + "{{ end }}")
+    names = "a.yaml.j2", "b.yaml.gotmpl", "c.yml.erb", "d.yaml.jinja2", "e.yaml.envsubst"
+    templates = dict.fromkeys(names, text(DENIED) + "{{ end }}")
     tree.write(templates | {"db.yaml": db})
 
     report = tree.report(".")
@@ -562,6 +563,14 @@ def test_since_never_takes_a_newer_dependency_for_the_earlier_one(tree, ignored,
 
     assert done.exit_code == 1
     assert "charts/app: what this chart depended on in HEAD is not fetched" in done.stdout
+
+
+def test_since_takes_no_other_ignored_folder_for_a_dependency(tree):
+    tree.write({".gitignore": "charts/made/", "charts/made/api.yaml": DENIED})
+    git("add", ".")
+    git("commit", "-m", "old")
+
+    assert check("charts/made", "--since=HEAD").exit_code == 1
 
 
 def _application(name, source):

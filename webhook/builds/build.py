@@ -151,7 +151,7 @@ class Planning(Struct):
 
     renderings: Sequence[Rendering]
     """Of every build in the run."""
-    may_edit: Callable[[Document], bool]
+    why_not_edited: Callable[[Document], str | None]
     failed: Mapping[Build, InputError]
     """The builds that must leave shared files alone, since that failed the proof."""
     edits: list[SourceEdits] = []

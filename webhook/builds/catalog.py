@@ -37,7 +37,7 @@ from webhook.errors import InputError
 from webhook.text import quoted
 
 RESIZES = rb"\b(requests|limits)\b"
-_UNFOLLOWED_KINDS = rb"(?m)^kind: ApplicationSet|sourceRef:\s+kind: ExternalArtifact"
+_UNFOLLOWED_KINDS = rb"(?m)^kind: (Application|Resource)Set|sourceRef:\s+kind: ExternalArtifact"
 _LEVELS_OUTSIDE_GIT = 2
 """How far above a kustomization to look for its overlays, as from apps/base/web to apps/."""
 
@@ -202,8 +202,9 @@ class Catalog:
 
     def _unfollowed_deployer(self, folder: str) -> str | None:
         """A file that seems to deploy the folder, with resources that we cannot work out."""
-        parent, own = (re.escape(os.fsencode(name)) for name in folder.split(os.sep)[-2:])
-        mention = rb"/%s(?![\w.-])|\b%s/[*{]" % (own, parent)
+        names = ["", *folder.split(os.sep)][-3:]
+        above, parent, own = (re.escape(os.fsencode(name)) for name in names)
+        mention = rb"""/%s(?![\w.-])|\b%s/[*{<$]|(\b%s/|["'])\*/\*(?!\.)""" % (own, parent, above)
         found = (file for file in self._unfollowed if re.search(mention, self.sources.read(file)))
         return next(found, None)
 

@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
+from glob import escape
 
 from webhook.builds.build import Build, PlainFiles, Rendering
 from webhook.builds.catalog import RESIZES, Catalog, charts_above
@@ -22,8 +24,8 @@ class Deployments:
         self.builds: list[Build] = []
         self.followed: set[object] = set()
         """The `identity` of each object whose sources are all in the repository."""
-        self.lookalikes: dict[str, str] = {}
-        """Folders that an unfollowed object names and resizes, as in a fork, with its file."""
+        self._lookalikes: dict[str, str] = {}
+        """By a pattern of folders, the file of an unfollowed object that names and resizes them."""
         self._catalog = catalog
         has_charts = any(os.path.basename(file) == CHART_FILE for file in catalog.files)
         self._kinds = [each for each in DEPLOYERS if has_charts or each[1] != "HelmRelease"]
@@ -51,6 +53,13 @@ class Deployments:
             each.replaces(build) and not self._catalog.is_excluded(each) for each in self.builds
         )
 
+    def lookalike(self, folder: str) -> str | None:
+        """A file that seems to resize what a folder holds, from a fork or through a variable."""
+        found = (
+            file for top, file in self._lookalikes.items() if fnmatch(f"{folder}/", f"{top}/*")
+        )
+        return next(found, None)
+
     def _emitted(self, builds: dict[Build, frozenset[object]]) -> dict[Build, frozenset[object]]:
         """What these builds deploy. Each comes with the deployers above it, to end a cycle."""
         emitters = [
@@ -71,7 +80,8 @@ class Deployments:
                     self.followed.add(identity(found))
                 elif re.search(RESIZES, str(found.value).encode()):
                     file = rendering.locate(found.place, ()).file
-                    self.lookalikes |= dict.fromkeys(self._folders_named(found, build), file)
+                    for folder in self._folders_named(found, build):
+                        self._lookalikes[re.sub(r"\$\{.*?\}", "*", escape(folder))] = file
         return deployed
 
     def _folders_named(self, found: Object, emitter: Build) -> Iterator[str]:

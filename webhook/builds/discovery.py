@@ -91,10 +91,10 @@ class Discovery:
         is_loose = file in rendering.build.entry_files and not self._catalog.users_of(file)
         return file in self._files or not is_loose
 
-    def may_edit(self, name: str) -> bool:
+    def is_in_paths(self, name: str) -> bool:
         """Whether a file is within the paths given. Naming a kustomization gives its folder."""
         path = os.path.realpath(name)
-        return not self.why_not_edited(name) and any(
+        return any(
             is_within(path, os.path.dirname(each) if _is_kustomization(each) else each)
             for each in self._repository.paths
         )
@@ -103,7 +103,7 @@ class Discovery:
         path = os.path.realpath(name)
         folders = {build.folder for build in self._everything if path in build.real_files}
         for folder in sorted(folders) or [os.path.dirname(path)]:
-            lookalike = self._deployments.lookalikes.get(folder)
+            lookalike = self._deployments.lookalike(folder)
             if other := lookalike or self._catalog.unfollowed_deployer(folder):
                 return f"{self.sources.name(other)} may deploy it too, in a way that is not checked"
         given = self._release.values_files

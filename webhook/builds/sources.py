@@ -25,7 +25,7 @@ _MANIFEST = (
     rb"""(?m)(?:^(?:- )?|\A%s|["{] *)apiVersion"? *:|\A(?=(?s:.*)^kind:)(?s:.*)^metadata:"""
     % HEADER
 )
-_TEMPLATE = r"(?i)\.(gotmpl|ya?ml\.(j2|tmpl|tpl|tftpl|template))$"
+_TEMPLATE = r"(?i)\.(gotmpl|ya?ml\.(j2|jinja2?|erb|envsubst|in|tmpl|tpl|tftpl|template))$"
 _RESOURCES = rb"""[rR]esources"?:(?: &\S+)?(?:\s*#.*\n)*[\s{"]*(?:requests|limits)"?:"""
 
 

@@ -78,7 +78,7 @@ class BuildFixer:
 
     def _plan(self, edits: list[SourceEdits], failed: Mapping[Build, InputError]) -> Planning:
         """An edit to a deployer is passed on to the build that emits it, and so on to a file."""
-        plan = Planning(self._renderings, self._may_edit, failed, list(edits))
+        plan = Planning(self._renderings, self._why_not_edited, failed, list(edits))
         while rendered := [each for each in plan.edits if each[0].document in self._owners]:
             plan.edits = [each for each in plan.edits if each[0].document not in self._owners]
             by_kind: dict[type[Build], list[FieldChange]] = defaultdict(list)
@@ -108,8 +108,12 @@ class BuildFixer:
             for field in differences(found.value, new):
                 yield FieldChange(rendering, found, field, field_at(new, field))
 
-    def _may_edit(self, document: Document) -> bool:
-        return document in self._owners or self._discovery.may_edit(document.name)
+    def _why_not_edited(self, document: Document) -> str | None:
+        if document in self._owners:
+            return None
+        if not self._discovery.is_in_paths(document.name):
+            return "it is outside the paths given; name that folder too"
+        return self._discovery.why_not_edited(document.name)
 
     def _prove(self, plan: Planning) -> list[_Group]:
         edited, errors = edit_files(self._discovery.sources.contents, plan.edits)

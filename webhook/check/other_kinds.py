@@ -18,7 +18,14 @@ from webhook.text import FieldPath, dotted, printable
 
 _POD_SPEC_LISTS = ("containers", "initContainers")
 _OTHER_KEYS = ("container", "steps", "sidecars")
-DEPLOYING_KINDS = (*DEPLOYERS, ("helm.cattle.io", "HelmChart"), ("argoproj.io", "ApplicationSet"))
+DEPLOYING_KINDS = (
+    *DEPLOYERS,
+    ("helm.cattle.io", "HelmChart"),
+    ("helm.fluxcd.io", "HelmRelease"),
+    ("helm.crossplane.io", "Release"),
+    ("argoproj.io", "ApplicationSet"),
+    ("fluxcd.controlplane.io", "ResourceSet"),
+)
 _OPERATOR_KEYS = {"image", "imageName", "replicas", "instances"}
 _PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z0-9]{0,62}")
 
@@ -26,6 +33,8 @@ _PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z0-9]{0,62}")
 def unchecked_cause(found: Object, *, has_fragments: bool) -> str | None:
     """What to tell the user, if the object may make pods or deploys something else."""
     if (found.group, found.kind) in DEPLOYING_KINDS:
+        if found.kind == "ResourceSet":
+            return "the objects of this ResourceSet are not generated"
         if has_fragments:
             return (
                 f"the chart of this {found.kind} is not rendered; only its `resources` are checked"

@@ -11,7 +11,14 @@ from tempfile import TemporaryDirectory
 from webhook.builds.fields import list_at, text_at
 from webhook.builds.helm.templates import template_of
 from webhook.builds.repository import git, ignored_in, listed_by_git
-from webhook.builds.sources import CHART_FILE, SourceFiles, is_repository, is_within
+from webhook.builds.sources import (
+    CHART_FILE,
+    SourceFiles,
+    is_chart,
+    is_repository,
+    is_within,
+    kustomization_in,
+)
 from webhook.check.contents import WorkloadManifest
 from webhook.check.files import ManifestFiles
 from webhook.check.inputs import Inputs
@@ -102,9 +109,10 @@ def _check_out(repository: str, revision: str, top: str) -> list[tuple[str, str]
     # Git does not have the dependencies of charts, so today's stand in if they are the same.
     for path in sorted(ignored_in(repository) | listed_by_git(repository, "*charts/*.tgz")):
         copy = top + path.removeprefix(repository)
-        if not (re.search(_IN_CHARTS, copy) and is_within(os.path.realpath(copy), top)):
-            continue
         chart, earlier = (re.sub(_IN_CHARTS, "", each) for each in (path, copy))
+        is_dependency = chart != path and (is_chart(earlier) or kustomization_in(earlier))
+        if not (is_dependency and is_within(os.path.realpath(copy), top)):
+            continue
         names = [name for name in _DEPENDENCY_FILES if os.path.isfile(f"{earlier}/{name}")]
         if any(_fetched(chart, name) != _fetched(earlier, name) for name in names):
             missing.append((chart, "what this chart depended on"))

@@ -7,7 +7,7 @@ next. After the last layer comes a new patch in the overlay.
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 import yaml
@@ -21,7 +21,6 @@ from webhook.kube.edit import Edit, json_patch, json_pointer
 from webhook.kube.workloads import BUILT_IN
 from webhook.manifests.editor import APPEND, NULL, apply_edits
 from webhook.manifests.objects import Object, SourceEdits, SourceLocation
-from webhook.manifests.reader import Document
 from webhook.text import FieldPath
 
 _BUILT_IN = {(each.group, each.kind) for each in BUILT_IN}
@@ -46,7 +45,7 @@ _Candidates = dict[FieldChange, list[_Site]]
 def plan_overlay_edits(plan: Planning, changes: Sequence[FieldChange]) -> None:
     """An overlay whose edits have failed the proof gets a new patch."""
     candidates = {
-        change: [] if change.rendering.build in plan.failed else _candidates(change, plan.may_edit)
+        change: [] if change.rendering.build in plan.failed else _candidates(change, plan)
         for change in changes
     }
     renderings = {*plan.renderings, *(change.rendering for change in changes)}
@@ -115,7 +114,7 @@ class _Sharing:
         return _last_to_set(found, layers, [field]) > index
 
 
-def _candidates(change: FieldChange, may_edit: Callable[[Document], bool]) -> list[_Site]:
+def _candidates(change: FieldChange, plan: Planning) -> list[_Site]:
     found, field = change.found, change.field
     layers = cast(RenderedOverlay, change.rendering).layers(found)
     # The request stays beside its limit, so that the layers below remain valid by themselves.
@@ -126,7 +125,8 @@ def _candidates(change: FieldChange, may_edit: Callable[[Document], bool]) -> li
         setters = _layers_setting(found, layers, field)
         deletable = [i for i in setters if len(setters) == 1 and layers[i].pointer != field]
         sites = [each for each in sites if each.is_new_operation or each.layer_index in deletable]
-    return [s for s in sites if s.snippet.is_editable and may_edit(s.snippet.place.document)]
+    sites = [each for each in sites if each.snippet.is_editable]
+    return [each for each in sites if not plan.why_not_edited(each.snippet.place.document)]
 
 
 def _sites(found: Object, layers: list[KustomizeLayer], field: FieldPath) -> Iterator[_Site]:
@@ -175,12 +175,9 @@ def _add_patch(plan: Planning, changes: list[FieldChange]) -> None:
     # A deployer's patches come last, and reach no other environment.
     if kustomization.deployer and (has_failed or kustomization.document.value is None):
         place = kustomization.deployer.place
-    if not plan.may_edit(place.document):
+    if obstacle := plan.why_not_edited(place.document):
         position = overlay.locate(found.place, changes[0].field)
-        cause = (
-            f"{describe(found)} needs a patch in {overlay.build.name}, which is outside the "
-            "paths given or may not be edited; name that folder too"
-        )
+        cause = f"{describe(found)} needs a patch in {overlay.build.name}, but {obstacle}"
         plan.unfixed.append(InputError(cause, position.file, position.line))
         return
     target = {"kind": found.kind, "name": overlay.name_when_patched(found)}
