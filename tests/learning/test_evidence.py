@@ -1,5 +1,7 @@
 """What raises a size, what does not, and when the store is written."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from tests.capacity.clusters import within
@@ -91,6 +93,21 @@ def test_a_size_is_forgotten_35_days_after_the_last_pod(cluster):
         cluster.now += days * DAY
         cluster.learn(app(healthy(), name="other"))
         assert bool(cluster.store.learned.sizes) == is_kept
+
+
+def test_a_cron_job_whose_pods_no_pass_sees_keeps_its_size_while_it_is_scheduled(cluster):
+    cron_job, _ = objects = app(killed(), kind="CronJob")
+    cluster.learn(objects)
+
+    for _ in range(3):
+        cluster.now += 30 * DAY
+        status = {"lastScheduleTime": datetime.fromtimestamp(cluster.now - HOUR, UTC).isoformat()}
+        cluster.learn([cron_job | {"status": status}])
+        assert cluster.size() == 1024
+
+    cluster.now += 36 * DAY
+    cluster.learn([cron_job | {"status": status}])
+    assert cluster.size() == 0
 
 
 def since(objects, time):

@@ -21,16 +21,21 @@ class ControllerSpec(Struct, frozen=True, gc=False):
     replicas: int | None = None
 
 
-class ControllerStatus(Struct, frozen=True, gc=False):
+class ControllerStatus(Struct, rename="camel", frozen=True, gc=False):
     conditions: list[Condition] | None = None
+    last_schedule_time: str | None = None
 
 
 class Controller(KubeObject, gc=False):
     api_version: str | None = None
 
 
+class CronJob(Controller, gc=False):
+    status: ControllerStatus = ControllerStatus()
+
+
 class IntermediateController(Controller, gc=False):
-    """Only here are spec and status decoded: a custom kind may give them any shape."""
+    """Spec and status are decoded only for built-in kinds: others may give them any shape."""
 
     spec: ControllerSpec = ControllerSpec()
     status: ControllerStatus = ControllerStatus()
@@ -50,5 +55,6 @@ class StoredWorkload(Struct, gc=False):
 
     @classmethod
     def read(cls, kind: WorkloadKind, raw: Raw) -> Self:
-        into = IntermediateController if is_intermediate(kind) else Controller
+        into = CronJob if (kind.group, kind.kind) == ("batch", "CronJob") else Controller
+        into = IntermediateController if is_intermediate(kind) else into
         return cls(kind, msgspec.json.decode(raw, type=into), raw)

@@ -39,7 +39,7 @@ class Evidence:
             if (ref in present or each.sizes or group.is_partly_read)
             and (
                 now // DAY - each.last_pod_day <= FORGET_AFTER_DAYS
-                or (ref in present and present[ref].running)
+                or (ref in present and _has_pods(present[ref], now))
             )
         }
         for ref, workload in present.items():
@@ -68,7 +68,7 @@ class Evidence:
         is_new = is_passing and not known.limits and now - workload.first_pod < self._step
         if not limits or (is_new and not workload.needs_more):
             return None
-        has_pods = keys and (workload.running or workload.usage.succeeded_at > now - DAY)
+        has_pods = keys and _has_pods(workload, now)
         return replace(
             known,
             limits=tuple(limits.values()),
@@ -117,6 +117,12 @@ class Evidence:
         ):
             watched = limit.watched_seconds or watched
         return replace(limit, watched_seconds=watched, watched_until=until, mark_seconds=covered)
+
+
+def _has_pods(workload: Workload, now: int) -> bool:
+    """Or had some within a day."""
+    last_run = max(workload.usage.succeeded_at, workload.scheduled_at)
+    return bool(workload.running) or last_run > now - DAY
 
 
 def _with_amounts(limit: LearnedLimit, measured: Measurement, *, is_exact: bool) -> LearnedLimit:

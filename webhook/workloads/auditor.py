@@ -11,7 +11,7 @@ from webhook.cluster.installation import SWITCHED_OFF
 from webhook.cluster.inventory.base import OTHER_PODS, Inventory, require_known
 from webhook.cluster.sizes import NamespaceStore
 from webhook.errors import InputError
-from webhook.kube.controller import IntermediateController, StoredWorkload
+from webhook.kube.controller import CronJob, IntermediateController, StoredWorkload
 from webhook.kube.decoding import value_at
 from webhook.kube.defaulting import with_defaults
 from webhook.kube.heap import HeapShare, heap_share
@@ -173,6 +173,8 @@ class _Auditor:
         if self._autoscalers.by_workload and (owner := holder.controller.controller):
             above = WorkloadRef.of(workload.ref.namespace, owner)
             workload.autoscalers = self._autoscalers.of(workload.ref, above)
+        if isinstance(holder.controller, CronJob):
+            workload.scheduled_at = seconds_of(holder.controller.status.last_schedule_time)
         since = seconds_of(holder.controller.annotations.get(LEARN_SINCE))
         workload.usage.since = since if since > 0 else workload.usage.since
         try:

@@ -111,6 +111,8 @@ class Workload(Struct, gc=False):
     learned: LearnedWorkload | None = None
     first_pod: int = 1 << 40
     """When its oldest pod was created."""
+    scheduled_at: int = 0
+    """When a CronJob last started a run, whose pods may come and go between two passes."""
     children: frozenset[tuple[str, str]] = frozenset()
     """As in `LearnedWorkload`."""
     in_enforced_namespace: bool = False
