@@ -13,6 +13,7 @@ STARTING_SECONDS = 60
 """For so long after its start, a container may have no reading, and its CPU is not typical."""
 MAX_RESTARTS = 1
 
+_Statuses = dict[str | None, ContainerStatus]
 _NOT_READ = ContainerReading()
 _NO_STATUS = ContainerStatus()
 
@@ -22,9 +23,10 @@ def add_readings(
 ) -> tuple[SizeKey, ...]:
     """Returns what should have been read, and was not."""
     by_key = {size.key: size for size in sizes}
+    statuses = {each.name: each for each in pod.status.all_container_statuses}
     unread = [
-        *_add_memory(pod, by_key, reading, usage, now),
-        *_add_storage(pod, by_key, reading, usage),
+        *_add_memory(pod, statuses, by_key, reading, usage, now),
+        *_add_storage(pod, statuses, by_key, reading, usage),
     ]
     if now - seconds_of(pod.created) < 2 * STARTING_SECONDS:
         return ()  # A kubelet first measures a pod's volumes after a minute or two.
@@ -33,14 +35,21 @@ def add_readings(
     return tuple(unread)
 
 
+def _is_idle(status: ContainerStatus) -> bool:
+    """It has yet to start, or has completed while its pod runs on, so there is nothing to read."""
+    if not status.state or status.state.running or status.restart_count:
+        return False
+    return not (status.state.terminated and status.state.terminated.exit_code)
+
+
 def _add_memory(
     pod: StoredPod,
+    statuses: _Statuses,
     sizes: dict[SizeKey, Size],
     reading: PodReading,
     usage: WorkloadUsage,
     now: float,
 ) -> Iterator[SizeKey]:
-    statuses = {each.name: each for each in pod.status.all_container_statuses}
     shared, parts, ages = limit_in_bytes(sizes.get(POD_MEMORY)), [], []
     for container, role in pod.all_containers():
         name, status = container.name or "", statuses.get(container.name, _NO_STATUS)
@@ -55,7 +64,8 @@ def _add_memory(
                 measured.is_current = True
             continue
         if read.memory is None:
-            yield from (key, POD_MEMORY) if POD_MEMORY in sizes else (key,)
+            if not _is_idle(status):
+                yield from (key, POD_MEMORY) if POD_MEMORY in sizes else (key,)
             continue
         running = status.state and status.state.running
         started = read.started or seconds_of(running.started_at if running else None)
@@ -80,14 +90,20 @@ def _add_memory(
 
 
 def _add_storage(
-    pod: StoredPod, sizes: dict[SizeKey, Size], reading: PodReading, usage: WorkloadUsage
+    pod: StoredPod,
+    statuses: _Statuses,
+    sizes: dict[SizeKey, Size],
+    reading: PodReading,
+    usage: WorkloadUsage,
 ) -> Iterator[SizeKey]:
     """Each container's writable layer and logs, each emptyDir, and the whole pod."""
     containers, on_disk = pod.all_containers(), []
     found: dict[SizeKey, int | None] = {}
     for name in (container.name or "" for container, role in containers if role != "init"):
-        on_disk.append(reading.containers.get(name, _NOT_READ).storage)
-        found["container", name, STORAGE] = on_disk[-1]
+        used = reading.containers.get(name, _NOT_READ).storage
+        if used is not None or not _is_idle(statuses.get(name, _NO_STATUS)):
+            on_disk.append(used)
+            found["container", name, STORAGE] = used
     for volume in pod.empty_dirs():
         found["volume", volume.name, STORAGE] = reading.volumes.get(volume.name)
         if not volume.medium:
