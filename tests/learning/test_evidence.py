@@ -125,6 +125,12 @@ def test_a_size_outlasts_the_annotation_that_once_reset_it(cluster):
     assert cluster.size() == 1024
 
 
+def test_a_time_that_has_yet_to_come_hides_no_kill(cluster):
+    cluster.learn(since(app(killed()), ago(-HOUR)))
+
+    assert cluster.size() == 1024
+
+
 def test_a_time_before_1970_does_not_damage_the_store(cluster):
     objects = since(app(killed()), "0001-01-02T00:00:00Z")
     cluster.learn(objects)
@@ -248,3 +254,60 @@ def test_files_in_memory_that_are_not_in_its_working_set_come_on_top(cluster, us
         cluster.now += 6 * HOUR
 
     assert cluster.size() == size
+
+
+def with_proxy(pod):
+    pod["spec"]["containers"] = [*pod["spec"]["containers"], container("proxy")]
+    return pod
+
+
+@pytest.mark.parametrize("old_is_newest", [False, True])
+@pytest.mark.parametrize("is_injected", [False, True])
+@pytest.mark.parametrize("old_name", ["app", "renamed-since"])
+def test_the_old_pod_of_a_stalled_rollout_does_not_keep_the_new_one_from_its_size(
+    cluster, old_name, is_injected, old_is_newest
+):
+    template, old, new = app(healthy(), killed())
+    old["spec"]["containers"] = [container(old_name, memory="2Gi/2Gi")]
+    old["metadata"]["annotations"] = {}
+    pods = [with_proxy(new) if is_injected else new, with_proxy(old)]
+    objects = [template, *(pods if old_is_newest else reversed(pods))]
+
+    cluster.learn(objects)
+
+    assert cluster.size() == 1024
+    assert cluster.learn(objects).actions == [("evict", "web-1")]
+
+
+def test_an_injected_container_keeps_its_size_between_the_runs_of_a_cron_job(cluster):
+    cluster.baseline = ["shop"]
+    cron_job, run = app(healthy(), limit=None, kind="CronJob")
+    cluster.learn([cron_job, with_proxy(run)], [stats("web-0", app=10, proxy=400)])
+    sizes = cluster.store.learned.sizes
+
+    cluster.learn([cron_job])
+
+    assert cluster.store.learned.sizes == sizes != {}
+
+
+@pytest.mark.parametrize(
+    ("status", "found"),
+    [
+        pytest.param({"state": {"waiting": {}}}, "ready", id="never-started"),
+        pytest.param({"state": {"terminated": {"exitCode": 0}}}, "ready", id="completed"),
+        pytest.param({"state": {"terminated": {"exitCode": 1}}}, "unknown", id="failed"),
+        pytest.param({"state": {"waiting": {}}, "restartCount": 9}, "unknown", id="crash-loop"),
+        pytest.param({"state": {"running": {}}}, "unknown", id="running"),
+    ],
+)
+def test_a_container_with_nothing_to_read_does_not_stop_the_watching(cluster, status, found):
+    cluster.baseline = ["shop"]
+    template, *pods = app(healthy(), state(False, **{"restartCount": 0} | status), limit=None)
+    readings = [stats("web-0", app=100, proxy=10), stats("web-1", proxy=10)]
+    objects = [template, *map(with_proxy, pods)]
+
+    for _ in range(14):
+        group = cluster.learn(objects, readings).group
+        cluster.now += 6 * HOUR
+
+    assert group.state == found

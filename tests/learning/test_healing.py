@@ -5,7 +5,7 @@ import pytest
 from tests.capacity.clusters import node, owned_by, within
 from tests.continuous.pods import ago
 from tests.learning.rounds import app, healthy, killed, state
-from tests.support.objects import container, quota
+from tests.support.objects import container, limit_range, quota
 from webhook.usage.model import HOUR
 from webhook.usage.sizes import RESIZER
 
@@ -131,3 +131,14 @@ def test_only_a_resize_that_helped_answers_a_kill(cluster, in_force, started, ki
 
     assert [risk.type for risk in found.group.workloads[0].risks] == risks
     assert (found.actions, cluster.size()) == ([], 1024)
+
+
+def test_a_pod_that_a_bound_held_below_its_size_is_evicted_once_that_is_gone(cluster):
+    cluster.now += 2 * HOUR
+    objects = changed(app(killed()), "metadata", creationTimestamp=ago(-HOUR))
+    bound = within("shop", limit_range("{type: Pod, max: {memory: 600Mi}}"))
+    assert cluster.learn([*objects, bound]).actions == []
+
+    cluster.learn(objects)
+
+    assert cluster.learn(objects).actions == [("evict", "web-0")]

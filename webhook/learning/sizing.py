@@ -15,7 +15,7 @@ from webhook.engine.decision import Decision
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod import Pod
 from webhook.kube.resources import CPU, MEMORY, STORAGE
-from webhook.kube.workloads import POD
+from webhook.kube.workloads import POD, WorkloadKind
 from webhook.learning.look import SeenPod
 from webhook.policy.policy import Policy
 from webhook.recommend.amounts import room_for_empty_dirs, round_amount
@@ -105,10 +105,7 @@ class NamespaceSizer:
     def size(
         self, workload: Workload, entry: LearnedWorkload, pods: Sequence[SeenPod], now: int
     ) -> LearnedWorkload:
-        pod, kind = workload.pod, workload.pod_kind
-        for seen in pods:
-            if len(seen.pod.all_containers()) > len(pod.all_containers()):
-                pod, kind = seen.pod, POD  # It has the injected containers too.
+        pod, kind = _next_pod(workload, pods)
         namespace = self._group.states.with_quotas
         context = replace(
             Context.of(pod, kind, self._policy, namespace, self._today),
@@ -119,7 +116,7 @@ class NamespaceSizer:
         supplied = decide(pod, replace(context, learned=entry.sizes)).pod.containers
         given = namespace.learned.sizes.get(workload.ref, ())
         stored = {each.key: each for each in entry.limits}
-        limits = {key: self._kept(limit) for key, limit in stored.items()}
+        limits = {key: self._kept(limit, plain) for key, limit in stored.items()}
         spare = self._spare_memory + _raised(entry, workload, _placed(workload))
         replicas = max(workload.pods, workload.replicas.desired or 0, _placed(workload))
         for index, resource, need, basis in _needs(workload, plain, pod, context, limits):
@@ -152,17 +149,22 @@ class NamespaceSizer:
                 known = replace(raised, is_supplied=is_supplied, raised_at=raised_at, reason=reason)
                 self._resized[workload.ref] = use
                 break
+            if was.withheld and not withheld:  # Pods that were made until now may have less.
+                known = replace(known, raised_at=now)
             limits[key] = replace(known, withheld=withheld)
         sized = replace(entry, limits=tuple(limits.values()))
         growth = _raised(sized, workload, replicas) - _raised(entry, workload, replicas)
         self._spare_memory -= max(growth, 0)
         return sized
 
-    def _kept(self, limit: LearnedLimit) -> LearnedLimit:
+    def _kept(self, limit: LearnedLimit, plain: Decision) -> LearnedLimit:
         """What holds of it before any raise. Until a size is supplied, it follows its need."""
         if limit.size and (limit.is_supplied or self._group.is_enforced):
             return replace(limit, is_supplied=True, withheld="")
-        return replace(limit, size=limit.size if self._group.is_partly_read else 0, withheld="")
+        # An injected container is seen only while a pod runs.
+        is_seen = any(each.name == limit.name for each in plain.pod.containers)
+        is_known = is_seen and not self._group.is_partly_read
+        return replace(limit, size=0 if is_known else limit.size, withheld="")
 
     def _obstacle(
         self,
@@ -214,6 +216,21 @@ class NamespaceSizer:
         if all(node.allocatable[resource] < request for node in usable) and request:
             return "no node that its pods may use is large enough"
         return None
+
+
+def _next_pod(workload: Workload, pods: Sequence[SeenPod]) -> tuple[Pod, WorkloadKind]:
+    """Its template, or a pod if that shows injected containers too.
+
+    A stalled rollout leaves pods of an earlier template, so take the last killed or the newest.
+    """
+    kills = sorted((k.time, k.pod) for k in workload.usage.kills if k.limit_is_ours)
+    killed_at, pod = {name: time for time, name in kills}, workload.pod
+    last = max(reversed(pods), key=lambda each: killed_at.get(each.pod.name, 0), default=None)
+    if last and (
+        len(last.pod.all_containers()) > len(pod.all_containers()) or not workload.template
+    ):
+        return last.pod, POD
+    return pod, workload.pod_kind
 
 
 def _needs(

@@ -1,5 +1,6 @@
 """The one pass over a cluster, which gives a record for each workload and keeps no pod."""
 
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -176,7 +177,8 @@ class _Auditor:
         if isinstance(holder.controller, CronJob):
             workload.scheduled_at = seconds_of(holder.controller.status.last_schedule_time)
         since = seconds_of(holder.controller.annotations.get(LEARN_SINCE))
-        workload.usage.since = since if since > 0 else workload.usage.since
+        if 0 < since <= time.time():  # A time yet to come would hide every pod, and its kills.
+            workload.usage.since = since
         try:
             template = holder.kind.pod_in(holder.raw)
             if not template:
