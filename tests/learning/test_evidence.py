@@ -131,6 +131,13 @@ def test_a_time_that_has_yet_to_come_hides_no_kill(cluster):
     assert cluster.size() == 1024
 
 
+@pytest.mark.parametrize(("seconds", "risks"), [(600, ["killed"]), (10, [])])
+def test_an_earlier_pods_later_kill_is_reported_and_gives_no_size(cluster, seconds, risks):
+    (workload,) = cluster.learn(since(app(killed()), ago(seconds))).group.workloads
+
+    assert ([each.type for each in workload.risks], cluster.size()) == (risks, 0)
+
+
 def test_a_time_before_1970_does_not_damage_the_store(cluster):
     objects = since(app(killed()), "0001-01-02T00:00:00Z")
     cluster.learn(objects)

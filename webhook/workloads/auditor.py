@@ -245,6 +245,8 @@ class _Auditor:
     def _add_use(self, workload: Workload, pod: StoredPod, sizes: Sizes, kills: list[Kill]) -> None:
         usage, created = workload.usage, seconds_of(pod.created)
         if created < usage.since:
+            # Nothing is learned from this pod, but what befalls it from now on is reported.
+            usage.kills += tuple(kill for kill in kills if kill.time > usage.since)
             return
         for kill in kills:
             usage.add_kill(kill)
