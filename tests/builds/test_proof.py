@@ -121,6 +121,16 @@ def test_two_charts_write_one_key_of_an_empty_file_once(tree):
     assert tree.read("prod.yaml") == text({"resources": {"requests": {"memory": "1Gi"}}})
 
 
+def test_no_request_is_cut_in_an_overlay_elsewhere(tree):
+    tree.write(BASE | {"base/api.yaml": deployment(app=None)})
+    tree.write(overlay(patches=[{"patch": text(patch(app={"limits": {"cpu": "2"}}))}]))
+
+    done, changed = tree.fix("base", "--strict")
+
+    assert (done.exit_code, changed) == (1, set())
+    assert "cpu request cut from 2 to 100m" in " ".join(done.stdout.split())
+
+
 def test_no_limit_is_cut_in_an_overlay_elsewhere(tree):
     limits = [{"type": "Container", "default": {"memory": "2Gi"}}]
     limit_range = {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "a"}}

@@ -24,6 +24,7 @@ from webhook.engine.decision import Decision
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
 from webhook.kube.namespace import Namespace
+from webhook.kube.resources import SIDES
 from webhook.manifests.editor import apply_edits
 from webhook.manifests.objects import SourceEdits, SourceLocation
 from webhook.manifests.reader import Document
@@ -164,7 +165,7 @@ def _find_regression(
     for was, now in zip(old.results, new.results, strict=True):
         cause = _new_violation(was.decision, now.decision)
         if not cause and not is_in_run:
-            cause = _lowered_limit(was.decision, now.decision)
+            cause = _lowered_amount(was.decision, now.decision)
         if cause:
             return f"{was.workload.kind.kind} {was.workload.name} {cause}"
     return None
@@ -179,10 +180,11 @@ def _new_violation(was: Decision, now: Decision) -> str | None:
     return None
 
 
-def _lowered_limit(was: Decision, now: Decision) -> str | None:
+def _lowered_amount(was: Decision, now: Decision) -> str | None:
     """Nobody asked to resize a build that is outside the run, and it may need what it has."""
     for old, new in zip(was.pod.containers, now.pod.containers, strict=True):
-        for resource, limit in old.limits.items():
-            if (lowered := new.limits.get(resource, limit)) < limit:
-                return f"would have its {resource} limit cut from {limit} to {lowered}"
+        for side in reversed(SIDES):
+            for resource, amount in old.on(side).items():
+                if (lowered := new.on(side).get(resource, amount)) < amount:
+                    return f"would have its {resource} {side} cut from {amount} to {lowered}"
     return None
