@@ -45,6 +45,9 @@ class Discovery:
         self.uses_values = bool(with_values)
         self._deployments = Deployments(catalog, [*catalog.builds, *with_values])
         undeployed = [each for each in catalog.builds if not self._deployments.is_deployed(each)]
+        # A values file that was found, and is given with --values too, is no second deployment.
+        given = {b for b in undeployed for own in with_values if b.is_optional and own.replaces(b)}
+        undeployed = [each for each in undeployed if each not in given]
         known = [*undeployed, *self._deployments.builds]
         self._everything = list({each: None for b in known + with_values for each in b.chain})
         self._partly_asked_for: set[Build] = set()
