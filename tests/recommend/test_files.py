@@ -2,12 +2,13 @@
 
 import json
 import subprocess
+from unittest.mock import patch
 
 import pytest
 import yaml
 
-from tests.capacity.clusters import plimsoll
-from tests.support.objects import container
+from tests.capacity.clusters import plimsoll, within
+from tests.support.objects import STORAGE, container
 from tests.support.programs import require
 from tests.usage.measured import recommend, stats, workload
 
@@ -117,18 +118,21 @@ def test_sizes_go_into_an_overlay_and_not_into_its_base(tmp_path):
     assert yaml.safe_load(built) == yaml.safe_load(SIZED)
 
 
-def test_sizes_go_into_a_charts_values(tmp_path):
+@pytest.mark.parametrize("name", ["prod.yaml", "chart/values-prod.yaml"])
+def test_sizes_go_into_a_charts_values(tmp_path, name):
+    """With `--lower`, since no limit may fall in a build other than the one that was given."""
     require("helm", "install it from conda-forge")
-    chart, values = tmp_path / "chart", tmp_path / "prod.yaml"
+    chart, values = tmp_path / "chart", tmp_path / name
     (chart / "templates").mkdir(parents=True)
     (chart / "Chart.yaml").write_text("{apiVersion: v2, name: shop, version: 1.0.0}")
-    (chart / "values.yaml").write_text("resources: {}\n")
+    (chart / "values.yaml").write_text("resources: {limits: {memory: 2Gi}}\n")
     template = MANIFEST.replace("name: api", 'name: "{{ .Release.Name }}"')
     resources = "          resources: {{- toYaml .Values.resources | nindent 12 }}\n"
     (chart / "templates/api.yaml").write_text(template + resources)
     values.write_text("replicas: 2\n")
-    arguments = "--fix", chart, "--values", values, "--release=api"
-    done = recommend(tmp_path, workload("api"), READINGS, *arguments)
+    arguments = "--fix", chart, "--values", values, "--release=api", "--lower"
+    with patch("webhook.recommend.sizer.doubts_about", return_value=[]):
+        done = recommend(tmp_path, workload("api"), READINGS, *arguments)
     assert done.exit_code == 0, done.output
     assert yaml.safe_load(values.read_text())["resources"]["limits"] == {"memory": "608Mi"}
 
@@ -155,3 +159,59 @@ def test_nothing_is_written_below_what_the_pods_run_with(tmp_path, hours, is_res
         "2Gi",
         "9Gi",
     )
+
+
+def written_resources(text):
+    containers = yaml.safe_load(text)["spec"]["template"]["spec"]["containers"]
+    return [each.get("resources") for each in containers]
+
+
+def test_no_storage_value_is_written_below_the_clusters(tmp_path):
+    def with_storage(app, side):
+        return workload("api", container(storage=app), container("side", storage=side))
+
+    file = tmp_path / "api.yaml"
+    file.write_text(yaml.safe_dump(with_storage("/100Mi", "/")[0]))
+    readings = [stats("api-0", app=(30, 50, 200), side=30)]
+    recommend(tmp_path, with_storage("/100Mi", "3Gi/9Gi"), readings, "--fix", file)
+    _, side = written_resources(file.read_text())
+    assert (side["requests"][STORAGE], side["limits"][STORAGE]) == ("3Gi", "9Gi")
+
+
+def test_a_size_limit_is_not_written_below_the_clusters(tmp_path):
+    def with_size(size):
+        return workload("api", volumes=[{"name": "cache", "emptyDir": {"sizeLimit": size}}])
+
+    file = tmp_path / "api.yaml"
+    file.write_text(yaml.safe_dump(with_size("10Mi")[0]))
+    recommend(tmp_path, with_size("6Gi"), [stats("api-0", {"cache": 100}, app=30)], "--fix", file)
+    assert "sizeLimit: 6Gi" in file.read_text()
+
+
+def test_a_storage_limit_that_caps_the_pod_leaves_room_for_the_other_containers(tmp_path):
+    objects = workload("api", container(storage="/100Mi"), container("side"))
+    file = tmp_path / "api.yaml"
+    file.write_text(yaml.safe_dump(objects[0]))
+    readings = [stats("api-0", app=(30, 50, 200), side=(30, 50, 1500))]
+    recommend(tmp_path, objects, readings, "--fix", file)
+    assert written_resources(file.read_text())[1]["limits"][STORAGE] == "3008Mi"
+    assert recommend(tmp_path, objects, readings, "--diff", file).stdout == ""
+
+
+def test_a_limit_of_0_is_not_corrected_to_a_guess(tmp_path):
+    objects = workload("api", container(cpu="100m/", memory="128Mi/0"))
+    file = tmp_path / "api.yaml"
+    file.write_text(text := yaml.safe_dump(objects[0]))
+    done = recommend(tmp_path, objects, [stats("api-0", app=900, hours=1)], "--fix", file)
+    assert (done.exit_code, file.read_text()) == (1, text)
+
+
+def test_room_is_counted_only_for_the_workloads_in_the_files(tmp_path):
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team"}}
+    quota = within("shop", quota | {"spec": {"hard": {"limits.memory": "2Gi"}}})
+    objects = [*workload("api"), *workload("other"), quota]
+    readings = [stats("api-0", app=(300, 150, 1)), stats("other-0", app=3000)]
+    (file := tmp_path / "api.yaml").write_text(MANIFEST)
+    done = recommend(tmp_path, objects, readings, "--fix", "--format=json", file)
+    assert (done.exit_code, file.read_text()) == (0, SIZED)
+    assert json.loads(done.stdout)["totals"]["memory"]["recommended"] == "1120Mi"

@@ -71,6 +71,7 @@ def command(
     if (report := recommend(audit(inventory, audit_options), lower=lower)) is None:
         raise ClusterError("permission refused: sizing needs to list horizontalpodautoscalers")
     fixed = fix_files(report, files, namespace or "default", write=fix) if files else None
+    report = fixed.report if fixed else report
     if fixed and diff:
         output.print_diff("".join(file.diff() for file in fixed.edited))
     if files and prints_manifest:
@@ -81,4 +82,4 @@ def command(
         output.print_text(as_text.render(report, output.width(), fixed), err=err)
     else:
         output.print_json(as_json.render(report, fixed), err=err)
-    sys.exit(2 if report.errors else (fixed or report).exit_code)
+    sys.exit((fixed or report).exit_code)

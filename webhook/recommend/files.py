@@ -13,7 +13,7 @@ from webhook.errors import InputError
 from webhook.kube.owners import WorkloadRef
 from webhook.manifests.objects import SourceEdits
 from webhook.recommend.recommendation import Recommendation, recommend_for
-from webhook.recommend.report import RecommendReport
+from webhook.recommend.report import RecommendReport, report_of
 from webhook.text import listed
 
 
@@ -25,15 +25,15 @@ class FixReport(Struct):
     """Those that have a change to make."""
     edited: list[EditedFile]
     checked: CheckReport
-    lacks_room: bool
-    """A quota or the nodes cannot hold the sizes of a workload that was matched."""
+    report: RecommendReport
+    """Of the matched workloads alone, since the others keep their sizes."""
 
     @property
     def exit_code(self) -> int:
-        if self.checked.errors:
+        if self.checked.errors or self.report.errors:
             return 2
         has_problems = any(sized.problems for _, sized in self.results)
-        return 1 if self.checked.unfixed or has_problems or self.lacks_room else 0
+        return 1 if self.checked.unfixed or has_problems or self.report.without_room else 0
 
 
 def fix_files(
@@ -60,7 +60,7 @@ def fix_files(
             elif len(set(places)) > 1:
                 # They are for different clusters, and this one's use may starve another's pods.
                 where = listed(sorted(set(places)))
-                ambiguous[ref] = f"{ref} is in {where}; give only this cluster's PATH"
+                ambiguous[ref] = f"{ref} is in {where}; give only this cluster's PATH or values"
             elif len(measured[ref]) > 1:
                 users = listed([str(each.ref) for each in measured[ref]])
                 ambiguous[ref] = f"{ref} holds the template of {users}; size it for them all"
@@ -83,8 +83,9 @@ def fix_files(
     checked, edited = fix_and_check(files, inputs, labelled, plan, strict=False, write=write)
     checked.unfixed += map(InputError, ambiguous.values())
     matched = {sized.workload.ref for _, sized in results}
+    own = [each for each in report.results if each.workload.ref in matched]
     matched |= {workload.ref for ref in ambiguous for workload in measured[ref]}
     changed = [each.workload.ref for each in report.results if each.changes]
     not_in_files = [ref for ref in changed if ref not in matched]
-    lacks_room = bool(matched & report.without_room)
-    return FixReport(results, not_in_cluster, not_in_files, edited, checked, lacks_room)
+    report = report_of(audited, own, report.errors, lower=report.lower)
+    return FixReport(results, not_in_cluster, not_in_files, edited, checked, report)

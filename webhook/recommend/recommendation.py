@@ -17,10 +17,10 @@ from webhook.kube.pod_resources import PodResources, ResourceRequirements
 from webhook.kube.resources import COMPUTE, CPU, MEMORY, STANDARD, STORAGE
 from webhook.kube.totals import effective_total
 from webhook.recommend.draft import Draft
-from webhook.recommend.sizer import Sizer
+from webhook.recommend.sizer import Sizer, container_key
 from webhook.text import quoted
 from webhook.usage.need import Need, doubts_about, duration, need_of
-from webhook.usage.sizes import Scope, subject_of
+from webhook.usage.sizes import subject_of
 from webhook.workloads.decisions import QuotaUse, quota_use
 from webhook.workloads.workload import Workload
 
@@ -51,8 +51,7 @@ class Recommendation(Struct):
         return {resource: each * pods for resource, each in self.reclaimable.items() if pods}
 
     def need(self, container: ResourceRequirements, resource: str) -> Need:
-        scope: Scope = "pod" if container.role == "pod" else "container"
-        return need_of(self.workload.usage, (scope, container.name, resource))
+        return need_of(self.workload.usage, container_key(container, resource))
 
     def raises(self, resource: str | None) -> bool:
         """Whether it writes a higher value for this resource, or one where there was none."""
@@ -150,8 +149,10 @@ def _corrected(draft: Draft, workload: Workload) -> Decision:
         assert resource and side
         if side == "request":
             is_barred = bool(workload.autoscalers.controls(resource, change.name))
-        else:
-            is_barred = resource == CPU and not draft.is_written(index, CPU, side)
+        else:  # A limit where there was none, or one of 0, would be a guess.
+            is_barred = not change.was or (
+                resource == CPU and not draft.is_written(index, CPU, side)
+            )
         if change.value is None:  # A LimitRange's default would take the place of no limit.
             is_barred = any(resource in r.default_limits for r in decision.context.limit_ranges)
         if not is_barred:

@@ -1,6 +1,6 @@
 """Sizes every workload of a cluster, from what the audit's one pass found."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -59,10 +59,31 @@ def recommend(audited: AuditReport, *, lower: bool = False) -> RecommendReport |
     """
     if resource_name(HPA) in audited.refused:
         return None
-    report = RecommendReport(audited, lower)
+    results, errors = [], []
     for group in audited.namespaces:
-        _add_namespace(report, audited, group)
-    report.totals += _totals(audited, report.results)
+        for workload in sorted(group.workloads, key=lambda each: each.ref):
+            if workload.error or group.unreadable:
+                cause = workload.error or f"it depends on {group.unreadable[0]}, which was not read"
+                errors.append(f"{workload.ref}: {cause}")
+                continue
+            pod, namespace, today = workload.pod, group.states.with_quotas, audited.options.today
+            context = Context.of(
+                pod, workload.pod_kind, audited.policy, namespace, today, None, workload.ref
+            )
+            results.append(recommend_for(pod, context, workload, audited.largest_node, lower=lower))
+    return report_of(audited, results, errors, lower=lower)
+
+
+def report_of(
+    audited: AuditReport, results: list[Recommendation], errors: list[str], *, lower: bool
+) -> RecommendReport:
+    """The room that these sizes take, while every other workload stays as it is."""
+    report = RecommendReport(audited, lower, results, [*_totals(audited, results)], errors=errors)
+    by_namespace = defaultdict(list)
+    for each in results:
+        by_namespace[each.workload.ref.namespace].append(each)
+    for group in audited.namespaces:
+        _check_quota_room(report, group, by_namespace[group.namespace.name])
     _check_node_room(report)
     if audited.from_files and not audited.has_autoscalers:
         report.notes.append("the input holds no autoscalers; if the cluster has any, save them too")
@@ -76,28 +97,17 @@ def recommend(audited: AuditReport, *, lower: bool = False) -> RecommendReport |
     return report
 
 
-def _add_namespace(report: RecommendReport, audited: AuditReport, group: NamespaceResult) -> None:
-    sized: list[Recommendation] = []
-    for workload in sorted(group.workloads, key=lambda each: each.ref):
-        if workload.error or group.unreadable:
-            cause = workload.error or f"it depends on {group.unreadable[0]}, which was not read"
-            report.errors.append(f"{workload.ref}: {cause}")
-            continue
-        pod, namespace, today = workload.pod, group.states.with_quotas, audited.options.today
-        context = Context.of(
-            pod, workload.pod_kind, audited.policy, namespace, today, None, workload.ref
-        )
-        sized.append(
-            recommend_for(pod, context, workload, audited.largest_node, lower=report.lower)
-        )
-    report.results += sized
-    resized = {each.workload.ref: each.quota for each in sized if each.quota}
-    risks = quota_risks([each.workload for each in sized], resized)
-    report.quota_needs[group.namespace.name] = quota_needs([e.workload for e in sized], resized)
-    for recommendation, (workload, own) in zip(sized, risks, strict=True):
+def _check_quota_room(
+    report: RecommendReport, group: NamespaceResult, results: list[Recommendation]
+) -> None:
+    sized = {each.workload.ref: each for each in results}
+    resized = {ref: each.quota for ref, each in sized.items() if each.quota}
+    workloads = sorted((w for w in group.workloads if sized and not w.error), key=lambda w: w.ref)
+    report.quota_needs[group.namespace.name] = quota_needs(workloads, resized)
+    for workload, risks in quota_risks(workloads, resized):
         ref = workload.ref
-        report.notes += [f"before you roll out {ref}: {risk.message}" for risk in own]
-        if any(recommendation.raises(risk.resource) for risk in own):
+        report.notes += [f"before you roll out {ref}: {risk.message}" for risk in risks]
+        if ref in sized and any(sized[ref].raises(risk.resource) for risk in risks):
             report.without_room.add(ref)
 
 

@@ -14,8 +14,13 @@ from webhook.policy.effective import UNCONSTRAINED
 from webhook.recommend.amounts import Range, bounds_of, highest, least_request, room_for_empty_dirs
 from webhook.recommend.draft import Draft
 from webhook.usage.need import Need, doubts_about, need_of
-from webhook.usage.sizes import POD_MEMORY, POD_STORAGE, SizeKey
+from webhook.usage.sizes import POD_MEMORY, POD_STORAGE, SizeKey, sizes_of
 from webhook.workloads.workload import Workload
+
+
+def container_key(container: ResourceRequirements, resource: str) -> SizeKey:
+    """The pod level has a key too."""
+    return "pod" if container.role == "pod" else "container", container.name, resource
 
 
 class Sizer:
@@ -29,6 +34,8 @@ class Sizer:
         self._admitted = draft.simulate()
         # A file may be behind the cluster, and neither's values may be lowered on little evidence.
         self._in_force = [self._with_api_defaults(each) for each in (pod, workload.pod)]
+        self._sizes_today = [size for each in self._in_force for size in sizes_of(each)]
+        self._sizes_today += (size for each, _ in workload.running for size in each.current)
         self._heap_shares = {c.name: heap_share(c) for c, _ in pod.all_containers() if lower}
         self.notes: list[str] = []
         self.problems: list[str] = []
@@ -44,7 +51,13 @@ class Sizer:
         self._size_volumes()
         self._size_storage()
         self._pin_learned()
-        self._write_storage_defaults()
+        if self._writes_storage:
+            self._size_storage()  # The whole pod now has a limit, which must hold all that it uses.
+            self._write_storage_defaults()
+
+    @property
+    def _writes_storage(self) -> bool:
+        return any(change.resource == STORAGE for change in self._draft.changes)
 
     def _note(self, container: ResourceRequirements, text: str) -> None:
         self.notes.append(f"{container.subject}: {text}")
@@ -67,12 +80,10 @@ class Sizer:
         containers = (c for pod in self._in_force for c in pod.containers if c.name == name)
         return max(filter(None, (c.on(side).get(resource) for c in containers)), default=None)
 
-    def _today(self, name: str, resource: str, side: Side) -> Quantity:
+    def _today(self, key: SizeKey, side: Side) -> Quantity:
         """The most that is written, or that a running pod has: it may have been resized."""
-        sizes = (size for decisions, _ in self._workload.running for size in decisions.current)
-        own = (each for each in sizes if each.key == ("container", name, resource))
-        running = (each.request if side == "request" else each.limit for each in own)
-        return highest(ZERO, self._written(name, resource, side), *running)
+        own = (each for each in self._sizes_today if each.key == key)
+        return highest(ZERO, *(each.request if side == "request" else each.limit for each in own))
 
     def _is_managed(self, container: ResourceRequirements, resource: str) -> bool:
         if vpa := self._workload.autoscalers.vertical_for(resource, container.name):
@@ -103,11 +114,12 @@ class Sizer:
         return Quantity.of(max(-(-need.peak * 100 // target.percent), 1))
 
     def _need(self, container: ResourceRequirements, resource: str) -> Need:
-        return need_of(self._usage, ("container", container.name, resource))
+        return need_of(self._usage, container_key(container, resource))
 
     def _safe_amount(self, key: SizeKey, *, is_written: bool) -> Quantity | None:
         """The need, unless writing it would limit what has no limit, on too little evidence."""
         need, measured = need_of(self._usage, key), self._usage[key]
+        is_written |= key[0] != "volume" and key[2] == STORAGE and self._writes_storage
         is_limited = (
             is_written or self._workload.is_enforced or measured.limit or measured.killed_at
         )
@@ -115,7 +127,7 @@ class Sizer:
 
     def _safe_limit(self, container: ResourceRequirements, resource: str) -> Quantity | None:
         is_written = bool(self._written(container.name, resource, "limit"))
-        return self._safe_amount(("container", container.name, resource), is_written=is_written)
+        return self._safe_amount(container_key(container, resource), is_written=is_written)
 
     def _may_lower(self, container: ResourceRequirements, resource: str) -> bool:
         if not self._lower:
@@ -149,7 +161,7 @@ class Sizer:
         # Too little CPU only slows it down, so here a maximum wins over the need.
         caps = [bounds.maximum, limit if has_own_limit else None]
         amount = min([bounds.fit(CPU, need), *filter(None, caps)])
-        today = highest(self._today(container.name, CPU, "request"), request)
+        today = highest(self._today(container_key(container, CPU), "request"), request)
         if not (need <= amount < today and self._may_lower(container, CPU)):
             amount = today if today >= need and today else highest(amount, today)
         if amount != request or for_target:
@@ -175,7 +187,7 @@ class Sizer:
         amounts: dict[Side, Quantity] = {}
         for side in SIDES if limit or self._needs_limit(index, MEMORY) else SIDES[:1]:
             bounds = bounds_of(self._admitted, index, MEMORY, side)
-            today = self._today(container.name, MEMORY, side)
+            today = self._today(container_key(container, MEMORY), side)
             amounts[side] = highest(today, container.on(side).get(MEMORY))
             if amounts[side] < need:
                 amounts[side] = bounds.fit(MEMORY, need)
@@ -199,7 +211,7 @@ class Sizer:
         self, index: int, container: ResourceRequirements, need: Quantity, is_held: bool
     ) -> None:
         limit = bounds_of(self._admitted, index, MEMORY, "limit").fit(MEMORY, need)
-        limit = highest(limit, self._today(container.name, MEMORY, "limit"))
+        limit = highest(limit, self._today(container_key(container, MEMORY), "limit"))
         least = least_request(self._admitted, index, MEMORY, limit)
         if is_held and least > container.requests.get(MEMORY, 0):
             self.problems.append(
@@ -213,11 +225,14 @@ class Sizer:
         self, index: int, container: ResourceRequirements, resource: str, limit: Quantity
     ) -> None:
         """The request is written too, or else Kubernetes would copy the limit into it."""
+        key = container_key(container, resource)
+        limit = highest(limit, self._today(key, "limit"))
         least = Quantity.of(least_request(self._admitted, index, resource, limit), "binary")
-        self._draft.set(
-            index, resource, "request", highest(least, container.requests.get(resource))
-        )
-        self._draft.set(index, resource, "limit", limit)
+        request = highest(least, container.requests.get(resource))
+        if not self._draft.is_written(index, resource, "request"):
+            request = highest(request, self._today(key, "request"))
+        self._draft.set(index, resource, "request", request)
+        self._draft.set(index, resource, "limit", highest(limit, request))
 
     def _size_shared_memory(self) -> None:
         """The pod-level limit is only ever raised: the containers' peaks may not coincide."""
@@ -242,7 +257,8 @@ class Sizer:
             need = self._safe_amount(key, is_written=volume.written.size_limit is not None)
             is_missing = not size and policy.size_limit.presence == "required"
             if need and (size < need if size else is_missing):
-                self._draft.set_size_limit(volume.written.name, bounds.fit(STORAGE, need))
+                size = highest(bounds.fit(STORAGE, need), self._today(key, "limit"))
+                self._draft.set_size_limit(volume.written.name, size)
 
     def _size_storage(self) -> None:
         """Only where use nears a limit, or where a required limit has no default."""
@@ -278,8 +294,6 @@ class Sizer:
 
         Where the webhook adds no defaults, as in the baseline, that one limit would be the total.
         """
-        if not any(change.resource == STORAGE for change in self._draft.changes):
-            return
         admitted, written = self._draft.simulate().pod, self._with_api_defaults(self._draft.pod)
         for index, _ in self._containers():
             container = admitted.containers[index]
@@ -289,5 +303,4 @@ class Sizer:
 
     def _raise_storage(self, index: int, container: ResourceRequirements, need: Quantity) -> None:
         limit = bounds_of(self._admitted, index, STORAGE, "limit").fit(STORAGE, need)
-        limit = highest(limit, self._today(container.name, STORAGE, "limit"))
         self._raise_limit(index, container, STORAGE, limit)
