@@ -5,7 +5,7 @@ from math import nan
 
 import pytest
 
-from tests.capacity.clusters import on_saved, written
+from tests.capacity.clusters import installation, on_saved, written
 from tests.support.objects import container
 from tests.usage.measured import by_name, oom_killed, recommend, sizes, stats, workload
 from tests.usage.recorded import DAY, HOUR, MI, MINUTE, SERVERS, Recording
@@ -146,7 +146,8 @@ def url(request, tmp_path_factory):
     for record in (record_doubts, record_hidden, record_jobs, record_exit_codes, record_limits):
         record(r)
     for name, change in RELABELLED.items():
-        r.container("api-0", 100, 4 * DAY, namespace=name)
+        # With an hour to spare, since a server's steps are aligned to the clock.
+        r.container("api-0", 100, 4 * DAY + HOUR, namespace=name)
         r.container("api-old", 900, *PAST, namespace=name)
         r.owner("Pod/api-old", "ReplicaSet/api-abc", *PAST, namespace=name)
         r.owner("ReplicaSet/api-abc", "Deployment/api", *PAST, namespace=name)
@@ -259,6 +260,33 @@ def test_a_kill_that_the_status_shows_too_counts_once(url, monkeypatch):
     monkeypatch.setattr("webhook.usage.history.Kill", lambda *each, **_: kills.append(each))
     lowered(url, workload("in-status", SMALL, status=oom_killed()))
     assert not kills
+
+
+@pytest.mark.parametrize(("given", "limit"), [("512Mi", "336Mi"), ("1Gi", "1Gi")])
+def test_a_learned_size_is_not_lowered_without_its_store(url, given, limit):
+    deployment, pod = workload("spike")
+    pod["spec"]["containers"] = [container(memory=f"{given}/{given}")]
+    patched = f"app: requests.memory={given}, limits.memory={given}"
+    pod["metadata"]["annotations"] = {"plimsoll.dev/patched": patched}
+    result = lowered(url, [deployment, pod])["spike"]
+    assert sizes(result)["memory"] == f"{limit}/{limit}"
+    assert any("what was learned" in note for note in result["notes"]) == (given == "1Gi")
+
+
+def test_no_supplied_limit_is_lowered_if_the_store_is_refused(url, tmp_path):
+    objects = [*installation(), *workload("spike")]
+    paths = {
+        f"/api/v1/namespaces/guard/configmaps/{o['metadata']['name']}": (200, o) for o in objects
+    }
+    paths["/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/plimsoll"] = (
+        200,
+        objects[0],
+    )
+    paths["/api/v1/namespaces/guard/configmaps"] = 403
+    arguments = "--format=json", "--lower", "--prometheus", url
+    result = by_name(recommend(tmp_path, objects, [], *arguments, paths=paths))["spike"]
+    assert sizes(result) == {}
+    assert any("what was learned" in note for note in result["notes"])
 
 
 @pytest.mark.parametrize("namespace", RELABELLED)
