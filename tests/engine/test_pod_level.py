@@ -7,7 +7,8 @@ import jsonpatch
 import pytest
 
 from tests.support.generated import random_pod
-from tests.support.objects import DEPLOYMENT, container, decision, pod
+from tests.support.objects import DEPLOYMENT, amounts, container, decision, owned, pod
+from webhook.engine.annotation import PATCHED
 from webhook.kube.edit import json_patch
 from webhook.kube.pod_resources import read_resources
 from webhook.kube.totals import containers_total
@@ -87,3 +88,32 @@ def test_a_template_that_is_allowed_has_pods_that_are(spec):
     assert len(allowed) > 50
     for written in allowed:
         assert not decision(stored(written, spec), spec, webhook="validate").denials, written
+
+
+def injected_after_our_patch(injected):
+    """Up to 1.36, our pod-level limit makes the API server sum the CPU requests at once."""
+    summed = {"requests": {"cpu": "1", "memory": "512Mi"}, "limits": {"memory": "512Mi"}}
+    written = pod(container(cpu="1/", storage="0/1Gi"), injected, resources=summed)
+    written["metadata"]["annotations"] = {PATCHED: "pod: limits.memory=512Mi"}
+    return written
+
+
+@pytest.mark.parametrize("spec", ["patch: controllers", "patch: defaults"])
+def test_a_sum_that_came_of_our_patch_follows_an_injected_container(spec):
+    written = injected_after_our_patch(container("proxy", cpu="100m/"))
+    decided = decision(written, spec, webhook="mutate")
+
+    assert decided.allowed
+    assert amounts(decided, "") == {"cpu": "1100m/", "memory": "512Mi/512Mi"}
+    assert not decision(patched(written, spec), spec, webhook="mutate").changes
+    del written["metadata"]["annotations"]
+    assert not decision(written, spec, webhook="mutate").allowed
+
+
+def test_a_pod_level_limit_follows_an_injected_container_only_as_a_repair():
+    written = injected_after_our_patch(container("proxy", memory="128Mi/1Gi"))
+    decided = decision(owned(written), webhook="mutate")
+
+    assert decided.allowed
+    assert amounts(decided, "")["memory"] == "1Gi/1Gi"
+    assert not decision(written, webhook="mutate").allowed

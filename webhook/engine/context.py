@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from msgspec import Struct
 
+from webhook.engine.annotation import PATCHED
 from webhook.errors import TooLargeError
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.namespace import Learned, Namespace
@@ -40,6 +41,8 @@ class Context(Struct, frozen=True, gc=False):
     """The namespace's name, if only the baseline keeps it from being enforced."""
     origin: Origin = "author"
     learned: Learned = ()
+    may_outgrow_pod_level: bool = False
+    """Whether it has pod-level resources, and we have patched it before."""
 
     @classmethod
     def of(
@@ -75,9 +78,11 @@ class Context(Struct, frozen=True, gc=False):
                 owner = workload_of(pod, namespace.learned.controllers.get, namespace.name)
                 workload = WorkloadRef.of(namespace.name, owner)
             learned = namespace.learned.sizes.get(workload, ())
+        may_outgrow_pod_level = bool(pod.spec and pod.spec.resources and PATCHED in pod.annotations)
         return cls(
             key, kind, webhook, policies,
             namespace.limit_ranges, quotas, tuple(overhead.items()), baseline, origin, learned,
+            may_outgrow_pod_level,
         )  # fmt: skip
 
     @property

@@ -6,8 +6,10 @@ limits, after the mutators. Such sums are not the author's, so there the contain
 """
 
 from webhook.engine.findings import POD_LEVEL
+from webhook.engine.fixes import may_correct_any
 from webhook.engine.simulated_pod import SimulatedPod
-from webhook.kube.resources import COMPUTE, MEMORY, SIDES
+from webhook.kube.quantity import ZERO
+from webhook.kube.resources import COMPUTE, MEMORY, SIDES, Side
 from webhook.kube.totals import containers_total, without_own_limit
 from webhook.policy.effective import UNCONSTRAINED, EffectivePolicy
 
@@ -29,6 +31,26 @@ def update_sums(simulated: SimulatedPod) -> None:
             total = containers_total(pod.containers, resource, side)
             if old is not None and total is not None and total > old:
                 simulated.write(POD_LEVEL, resource, side, total, "request-within-limit")
+
+
+def make_room_for_injected(simulated: SimulatedPod) -> None:
+    """Raise the pod-level values that came of our first patch, before an injector ran.
+
+    A request with no limit may be the API server's sum. A limit may be the author's, so it rises
+    only as a correction.
+    """
+    pod_level, containers = simulated.requirements(POD_LEVEL), simulated.pod.containers
+    for resource in COMPUTE:
+        side: Side = "limit" if resource in pod_level.limits else "request"
+        if side == "request":
+            needed = containers_total(containers, resource, side)
+        elif pod_level.limits[resource] and may_correct_any(simulated, POD_LEVEL):
+            limits = (c.limits.get(resource, ZERO) for c in containers if c.role == "app")
+            needed = max(limits, default=None)
+        else:
+            continue
+        if needed and needed > pod_level.on(side).get(resource, needed):
+            simulated.write(POD_LEVEL, resource, side, needed, "request-within-limit")
 
 
 def _is_summed(simulated: SimulatedPod, resource: str) -> bool:

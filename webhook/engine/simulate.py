@@ -18,7 +18,7 @@ from webhook.engine.findings import POD_LEVEL, Change, Violation
 from webhook.engine.fixes import may_correct_any, raise_values, remove_limits
 from webhook.engine.learned import supply_learned
 from webhook.engine.modes import patch_options
-from webhook.engine.pod_level import update_sums
+from webhook.engine.pod_level import make_room_for_injected, update_sums
 from webhook.engine.simulated_pod import SimulatedPod
 from webhook.kube.defaulting import apply_defaults, mark_limit_range_values
 from webhook.kube.edit import Edit
@@ -123,6 +123,8 @@ def _arriving(pod: Pod, context: Context, as_if_enforced: bool) -> SimulatedPod:
 
 def _default_and_patch(simulated: SimulatedPod, no_defaults: Container[int]) -> None:
     apply_defaults(simulated.pod, simulated.limit_ranges)
+    if simulated.context.may_outgrow_pod_level and any(simulated.is_patched):
+        make_room_for_injected(simulated)
     adjust_constraints(simulated)
     if not any(simulated.is_patched):
         return
