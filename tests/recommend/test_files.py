@@ -104,17 +104,18 @@ def test_a_workload_that_is_in_two_files_is_not_fixed(tmp_path):
 
 def test_sizes_go_into_an_overlay_and_not_into_its_base(tmp_path):
     kustomize = require("kustomize", "install it from conda-forge")
+    top = tmp_path / "shop"  # Two folders above an overlay are searched, so keep other tests out.
     files = {
         "base/api.yaml": MANIFEST,
         "base/kustomization.yaml": "resources: [api.yaml]\n",
         "prod/kustomization.yaml": "resources: [../base]\n",
     }
     for name, text in files.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text)
-    done = recommend(tmp_path, workload("api"), READINGS, "--fix", tmp_path / "prod")
-    assert (done.exit_code, (tmp_path / "base/api.yaml").read_text()) == (0, MANIFEST), done.output
-    built = subprocess.check_output([kustomize, "build", tmp_path / "prod"])
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / name).write_text(text)
+    done = recommend(tmp_path, workload("api"), READINGS, "--fix", top / "prod")
+    assert (done.exit_code, (top / "base/api.yaml").read_text()) == (0, MANIFEST), done.output
+    built = subprocess.check_output([kustomize, "build", top / "prod"])
     assert yaml.safe_load(built) == yaml.safe_load(SIZED)
 
 
