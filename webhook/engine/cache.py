@@ -20,7 +20,9 @@ class DecisionCache(Generic[T]):
     keeping and freeing theirs would cost a third as much as making them.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, keeps_at_once: bool = False) -> None:
+        """`keeps_at_once` is for a caller that holds on to its results anyway."""
+        self._keeps_at_once = keeps_at_once
         self._results: dict[Hashable, T] = {}
         self._seen_once: set[int] = set()
 
@@ -55,6 +57,6 @@ class DecisionCache(Generic[T]):
         if len(self._results) >= _MAX_ENTRIES:
             self._results.clear()
         digest = hash(key)
-        if digest in self._seen_once:
+        if self._keeps_at_once or digest in self._seen_once:
             self._results[key] = result
         self._seen_once.add(digest)

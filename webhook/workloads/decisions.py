@@ -1,16 +1,16 @@
 """The decisions that a pass makes on each pod and template, and what it keeps of them."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from datetime import date
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.capacity.pod_allocation import Totals, scheduled_requests
+from webhook.engine.cache import DecisionCache
 from webhook.engine.context import Context
-from webhook.engine.decide import decide
 from webhook.engine.decision import Decision
 from webhook.engine.findings import Change, Violation
 from webhook.engine.outage import Outage, OutageCase, Outages
@@ -25,8 +25,6 @@ from webhook.policy.policy import Policy
 from webhook.usage.sizes import Sizes, added_limits, sizes_of
 
 T = TypeVar("T")
-
-_MAX_CACHED = 1024
 
 
 class QuotaUse(Struct, frozen=True, gc=False):
@@ -117,7 +115,8 @@ class Decider:
         self._live = live
         self._today = today
         self._outages = {each: Outages(each) for each in (policy, live) if each}
-        self._results: dict[Hashable, Any] = {}
+        self._summaries = DecisionCache[DecisionSummary](keeps_at_once=True)
+        self._quota_uses = DecisionCache[QuotaUse](keeps_at_once=True)
 
     def decide(
         self, pod: Pod, kind: WorkloadKind, namespace: AuditedNamespace, ref: WorkloadRef | None
@@ -128,7 +127,7 @@ class Decider:
             decisions.live = self._under(self._live, pod, kind, namespace, ref)
         if namespace.with_quotas.quotas:
             context = Context.of(pod, kind, self._policy, namespace.unpatched, self._today)
-            decisions.unpatched_quota = self._once(pod, context, quota_use)
+            decisions.unpatched_quota = self._quota_uses.get(pod, context, quota_use)
         return decisions
 
     def _under(
@@ -144,24 +143,15 @@ class Decider:
 
         quotas = namespace.with_quotas.quotas
         outage = self._outages[policy].case(pod, kind, namespace.outside_baseline, quotas)
-        summary = self._once(pod, context(namespace.outside_baseline), _summarize, outage)
+        summary = self._summaries.get(pod, context(namespace.outside_baseline), _summarize, outage)
         if namespace.is_waiting and (not summary.enforced or policy.reads_namespace_labels):
-            labelled = self._once(pod, context(namespace.labelled), _summarize, outage)
+            labelled = self._summaries.get(pod, context(namespace.labelled), _summarize, outage)
             summary = replace(summary, allowed_if_labelled=labelled.allowed, sizes=labelled.sizes)
             summary = replace(summary, requests=labelled.requests)
         if quotas:
-            quota = self._once(pod, context(namespace.with_quotas), quota_use)
+            quota = self._quota_uses.get(pod, context(namespace.with_quotas), quota_use)
             summary = replace(summary, quota=quota)
         return summary
-
-    def _once(self, pod: Pod, context: Context, keep: Callable[..., T], *arguments: Hashable) -> T:
-        """A `DecisionCache` would decide twice for replicas, to spare what a pass keeps anyway."""
-        key = context, keep, arguments
-        if (result := self._results.get(key)) is None:
-            if len(self._results) >= _MAX_CACHED:
-                self._results.clear()
-            result = self._results[key] = keep(decide(pod, context), *arguments)
-        return result
 
 
 def compacted(decisions: PodDecisions, earlier: PodDecisions | None) -> PodDecisions:
