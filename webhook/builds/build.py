@@ -12,7 +12,14 @@ from webhook.builds.snippets import Snippet
 from webhook.builds.sources import SourceFiles
 from webhook.errors import InputError
 from webhook.kube.edit import Edit
-from webhook.manifests.objects import Object, Position, SourceEdits, SourceLocation, objects_in
+from webhook.manifests.objects import (
+    Object,
+    Position,
+    SourceEdits,
+    SourceLocation,
+    locate_in_place,
+    objects_in,
+)
 from webhook.manifests.parser import ParseCache
 from webhook.manifests.reader import Document, read_file, scan
 from webhook.text import FieldPath, dotted, quoted
@@ -122,7 +129,7 @@ class Rendering:
 
     def locate(self, place: SourceLocation, field: FieldPath) -> Position:
         """The line that set a field, or else the nearest one to where it would be set."""
-        return Position(place.document, place.line(field))
+        return locate_in_place(place, field)
 
     def snippet(self, found: Object) -> Snippet:
         def locate(place: SourceLocation, field: FieldPath) -> Position:

@@ -55,6 +55,9 @@ class StoredWorkload(Struct, gc=False):
 
     @classmethod
     def read(cls, kind: WorkloadKind, raw: Raw) -> Self:
-        into = CronJob if (kind.group, kind.kind) == ("batch", "CronJob") else Controller
-        into = IntermediateController if is_intermediate(kind) else into
+        into: type[Controller] = Controller
+        if is_intermediate(kind):
+            into = IntermediateController
+        elif (kind.group, kind.kind) == ("batch", "CronJob"):
+            into = CronJob
         return cls(kind, msgspec.json.decode(raw, type=into), raw)

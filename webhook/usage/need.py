@@ -66,11 +66,13 @@ def need_of(usage: WorkloadUsage, key: SizeKey, *, under_limits: bool = True) ->
     need = _need(measured, usage.period, share.percent if share else 100)
     # Files that an earlier container wrote are in no working set, but count against the limit.
     for container, volume in sorted(usage.memory_volumes) if resource == MEMORY else ():
+        if container != name:
+            continue
         files = need_of(usage, ("volume", volume, STORAGE), under_limits=under_limits)
         amount, own = int(files.amount or 0), measured.unlimited_peak * 1000
         if amount and files.peak and files.peak > own:  # So they cannot all be its own.
             amount = max(amount, files.peak + own)
-        if container == name and amount > (need.amount or 0):
+        if amount > (need.amount or 0):
             basis = f"{files.peak} in an emptyDir in memory"
             need = replace(need, amount=round_up(amount, MEBIBYTE), basis=basis)
     return need
