@@ -6,10 +6,12 @@ import time
 from collections import defaultdict
 from contextlib import contextmanager
 
+import pytest
 import urllib3
 
 from tests.support.apiserver import free_ports
 from tests.support.programs import require
+from webhook.usage.prometheus.client import Prometheus
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 MI = 1 << 20
@@ -21,7 +23,9 @@ class Recording:
     """`since` and `until` are in seconds before now."""
 
     def __init__(self, interval=2 * MINUTE):
-        self.now = int(time.time())
+        # Always at the same place between a query's steps, and not within the last half minute,
+        # for which VictoriaMetrics answers as of an earlier time.
+        self.now = int(time.time()) // (5 * MINUTE) * (5 * MINUTE) - 50
         self.interval = interval
         self._series = defaultdict(list)
 
@@ -84,10 +88,17 @@ class Recording:
                 amount = value if callable(value) else lambda _, value=value: value
                 yield from (f"{name} {amount(a)} {(self.now - a) * per_second}\n" for a in ages)
 
+    @contextmanager
     def served_by(self, server, directory):
+        """Meanwhile it stays `now` for every query, so an answer does not age between two tests."""
         if server == "prometheus":
-            return prometheus(self.save(directory))
-        return victoria_metrics(directory, "".join(self._lines(1000)))
+            running = prometheus(self.save(directory))
+        else:
+            running = victoria_metrics(directory, "".join(self._lines(1000)))
+        query = Prometheus.query
+        with running as url, pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Prometheus, "query", lambda it, text, at=self.now: query(it, text, at))
+            yield url
 
     def save(self, directory):
         """As blocks, in `directory`/data."""
