@@ -262,15 +262,15 @@ def test_a_kill_that_the_status_shows_too_counts_once(url, monkeypatch):
     assert not kills
 
 
-@pytest.mark.parametrize(("given", "limit"), [("512Mi", "336Mi"), ("1Gi", "1Gi")])
-def test_a_learned_size_is_not_lowered_without_its_store(url, given, limit):
+@pytest.mark.parametrize("given", ["512Mi", "1Gi"])
+def test_a_learned_size_is_not_lowered_without_its_store(url, given):
     deployment, pod = workload("spike")
     pod["spec"]["containers"] = [container(memory=f"{given}/{given}")]
     patched = f"app: requests.memory={given}, limits.memory={given}"
     pod["metadata"]["annotations"] = {"plimsoll.dev/patched": patched}
     result = lowered(url, [deployment, pod])["spike"]
-    assert sizes(result)["memory"] == f"{limit}/{limit}"
-    assert any("what was learned" in note for note in result["notes"]) == (given == "1Gi")
+    assert sizes(result) == {}
+    assert any("what was learned" in note for note in result["notes"])
 
 
 def test_no_supplied_limit_is_lowered_if_the_store_is_refused(url, tmp_path):

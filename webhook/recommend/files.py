@@ -1,20 +1,32 @@
 """Writes the sizes into manifests, matching each workload by its identity."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.check.edited_files import EditedFile
 from webhook.check.files import ManifestFiles
 from webhook.check.fix import fix_and_check
+from webhook.check.inputs import Inputs
 from webhook.check.report import CheckReport
 from webhook.errors import InputError
+from webhook.kube.namespace import LearnedSizes, Namespace
 from webhook.kube.owners import WorkloadRef
+from webhook.kube.quantity import Quantity
+from webhook.kube.resources import MEMORY, STORAGE
 from webhook.manifests.objects import SourceEdits
 from webhook.recommend.recommendation import Recommendation, recommend_for
 from webhook.recommend.report import RecommendReport, report_of
 from webhook.text import listed
+
+_ANY_SIZE = Quantity.parse("1Pi")
+_NOT_NAMED = (
+    "in a build that was not named, a limit that Plimsoll supplies counts as the most that it may "
+    "grow to; name this cluster's own overlay or values file"
+)
 
 
 class FixReport(Struct):
@@ -36,6 +48,31 @@ class FixReport(Struct):
         return 1 if self.checked.unfixed or has_problems or self.report.without_room else 0
 
 
+class _Computed(dict[Any, Any]):
+    """A mapping that has a value for every key."""
+
+    def __init__(self, value_for: Callable[[Any], Any]) -> None:
+        self._value_for = value_for
+
+    def __bool__(self) -> bool:
+        return True
+
+    def get(self, key: Any, _: Any = None, /) -> Any:
+        return self._value_for(key)
+
+
+def _with_largest_sizes(known: Mapping[str, Namespace], inputs: Inputs) -> Mapping[str, Namespace]:
+    """Every namespace, as if each container had learned all that the policy allows.
+
+    A build that inherits from an edited file may be for another namespace or cluster. Its sizes
+    were not read, so the proof must count a limit that takes the place of a supplied one as a cut.
+    """
+    names = {c.name or "" for each in inputs.workloads for c, _ in each.pod.all_containers()}
+    largest = tuple((name, r, _ANY_SIZE) for name in sorted(names) for r in (MEMORY, STORAGE))
+    learned = LearnedSizes(_Computed(lambda _: largest))
+    return _Computed(lambda n: replace(known.get(n) or Namespace.named(n), learned=learned))
+
+
 def fix_files(
     report: RecommendReport, files: ManifestFiles, default_namespace: str, *, write: bool
 ) -> FixReport:
@@ -43,7 +80,7 @@ def fix_files(
     audited = report.audited
     measured = defaultdict(list)
     for each in report.results:
-        measured[each.workload.template_holder or each.workload.ref].append(each.workload)
+        measured[each.workload.template_holder or each.workload.ref].append(each)
     results: list[tuple[str, Recommendation]] = []
     not_in_cluster: list[tuple[str, WorkloadRef]] = []
     ambiguous: dict[WorkloadRef, str] = {}
@@ -62,16 +99,18 @@ def fix_files(
                 where = listed(sorted(set(places)))
                 ambiguous[ref] = f"{ref} is in {where}; give only this cluster's PATH or values"
             elif len(measured[ref]) > 1:
-                users = listed([str(each.ref) for each in measured[ref]])
+                users = listed([str(each.workload.ref) for each in measured[ref]])
                 ambiguous[ref] = f"{ref} holds the template of {users}; size it for them all"
             else:
                 for place, match in zip(places, matches, strict=True):
-                    written = match.workload
+                    written, (live,) = match.workload, measured[ref]
+                    learned = labelled[ref.namespace].learned.sizes.get(live.workload.ref, ())
                     sized = recommend_for(
                         written.pod,
-                        match.decision.context,
-                        measured[ref][0],
+                        replace(match.decision.context, learned=learned),
+                        live.workload,
                         audited.largest_node,
+                        live.supplied,
                         lower=report.lower,
                     )
                     results.append((place, sized))
@@ -80,11 +119,14 @@ def fix_files(
 
     inputs = files.load(audited.policy, default_namespace)
     labelled = {group.namespace.name: group.states.labelled for group in audited.namespaces}
-    checked, edited = fix_and_check(files, inputs, labelled, plan, strict=False, write=write)
+    elsewhere = _with_largest_sizes(labelled, inputs) if inputs.renderings else labelled
+    checked, edited = fix_and_check(files, inputs, elsewhere, plan, strict=False, write=write)
+    if any(" cut from " in each.cause for each in checked.unfixed):
+        checked.notes.append(_NOT_NAMED)
     checked.unfixed += map(InputError, ambiguous.values())
     matched = {sized.workload.ref for _, sized in results}
     own = [each for each in report.results if each.workload.ref in matched]
-    matched |= {workload.ref for ref in ambiguous for workload in measured[ref]}
+    matched |= {each.workload.ref for ref in ambiguous for each in measured[ref]}
     changed = [each.workload.ref for each in report.results if each.changes]
     not_in_files = [ref for ref in changed if ref not in matched]
     report = report_of(audited, own, report.errors, lower=report.lower)

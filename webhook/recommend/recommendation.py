@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from webhook.kube.resources import COMPUTE, CPU, MEMORY, STANDARD, STORAGE
 from webhook.kube.totals import effective_total
 from webhook.recommend.draft import Draft
 from webhook.recommend.sizer import Sizer, container_key
+from webhook.recommend.supplied import NONE_SUPPLIED, Supplied
 from webhook.text import quoted
 from webhook.usage.need import Need, doubts_about, duration, need_of
 from webhook.usage.sizes import subject_of
@@ -27,6 +29,7 @@ from webhook.workloads.workload import Workload
 
 class Recommendation(Struct):
     workload: Workload
+    supplied: Supplied
     written: PodResources
     changes: list[Change]
     requests: Totals
@@ -76,16 +79,18 @@ def recommend_for(
     context: Context,
     workload: Workload,
     largest_node: Mapping[str, int],
+    supplied: Supplied = NONE_SUPPLIED,
     *,
     lower: bool = False,
 ) -> Recommendation:
     """`pod` is the workload's template in the cluster, or in a file."""
-    kept = _size(pod, context, workload, largest_node, lower=False)
+    size = partial(_size, pod, context, workload, largest_node, supplied)
+    kept = size(lower=False)
     usage = workload.usage
     doubts = (doubts_about(usage, c.name, r) for c in kept.written.containers for r in COMPUTE)
     if not lower and all(doubts):
         return kept
-    lowered = _size(pod, context, workload, largest_node, lower=True)
+    lowered = size(lower=True)
     if len(lowered.problems) > len(kept.problems):
         kept.notes += ["nothing is lowered, since the lower sizes would not pass"] if lower else []
         return kept
@@ -95,13 +100,24 @@ def recommend_for(
 
 
 def _size(
-    pod: Pod, context: Context, workload: Workload, largest_node: Mapping[str, int], *, lower: bool
+    pod: Pod,
+    context: Context,
+    workload: Workload,
+    largest_node: Mapping[str, int],
+    supplied: Supplied,
+    *,
+    lower: bool,
 ) -> Recommendation:
     draft = Draft(pod, _as_enforced(context))
     before = draft.decide()
-    unchanged = _recommendation(workload, draft, before)
 
-    sizer = Sizer(draft, pod, workload, lower=lower)
+    def recommendation(decision: Decision) -> Recommendation:
+        requests = scheduled_requests(decision.pod)
+        has_limit = any(STORAGE in each.limits for each in decision.pod.containers)
+        return Recommendation(workload, supplied, draft.written, draft.changes, requests, has_limit)
+
+    unchanged = recommendation(before)
+    sizer = Sizer(draft, pod, workload, supplied, lower=lower)
     sizer.run()
     after = _corrected(draft, workload)
     obstacles = [str(v) for v in after.denials if _is_ours(v, before, draft.changes)]
@@ -113,18 +129,12 @@ def _size(
             for each in obstacles
         ]
         return unchanged
-    sized = _recommendation(workload, draft, after)
+    sized = recommendation(after)
     sized.notes = [*sizer.notes, *_notes(draft, after, workload)]
     sized.problems = [*sizer.problems, *map(str, after.denials)]
     if context.quotas and sized.changes:
         sized.quota = quota_use(draft.decide(context))
     return sized
-
-
-def _recommendation(workload: Workload, draft: Draft, decision: Decision) -> Recommendation:
-    requests = scheduled_requests(decision.pod)
-    limits_storage = any(STORAGE in each.limits for each in decision.pod.containers)
-    return Recommendation(workload, draft.written, draft.changes, requests, limits_storage)
 
 
 def _as_enforced(context: Context) -> Context:

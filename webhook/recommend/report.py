@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from webhook.cluster.inventory.base import HPA, LEARNED_SIZES, resource_name
+from webhook.cluster.inventory.base import HPA, resource_name
 from webhook.engine.context import Context
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.quota_fit import QuotaKey
-from webhook.kube.resources import MEMORY, STANDARD
+from webhook.kube.resources import STANDARD
 from webhook.recommend.recommendation import Recommendation, recommend_for
+from webhook.recommend.supplied import Supplied, supplied_to, why_sizes_are_unread
 from webhook.text import counted
 from webhook.usage.need import need_of
 from webhook.usage.sizes import POD_STORAGE
 from webhook.workloads.quota_risks import quota_needs, quota_risks
 from webhook.workloads.report import AuditReport, NamespaceResult
-from webhook.workloads.workload import Workload
 
 
 class Reservation(Struct):
@@ -62,32 +62,24 @@ def recommend(audited: AuditReport, *, lower: bool = False) -> RecommendReport |
         return None
     results, errors = [], []
     for group in audited.namespaces:
+        unread = why_sizes_are_unread(audited, group)
         for workload in sorted(group.workloads, key=lambda each: each.ref):
             if workload.error or group.unreadable:
                 cause = workload.error or f"it depends on {group.unreadable[0]}, which was not read"
                 errors.append(f"{workload.ref}: {cause}")
                 continue
-            if audited.has_history and not workload.learned:
-                _doubt_unread_sizes(workload, is_refused=LEARNED_SIZES in audited.refused)
             pod, namespace, today = workload.pod, group.states.with_quotas, audited.options.today
             context = Context.of(
                 pod, workload.pod_kind, audited.policy, namespace, today, None, workload.ref
             )
-            results.append(recommend_for(pod, context, workload, audited.largest_node, lower=lower))
+            supplied = supplied_to(workload, audited, group, unread)
+            is_live = audited.policy.digest == audited.live_digest
+            if is_live and all(each.patch != "controllers" for each in context.policies):
+                supplied = Supplied(supplied.sizes)  # No size is learned under this policy.
+            results.append(
+                recommend_for(pod, context, workload, audited.largest_node, supplied, lower=lower)
+            )
     return report_of(audited, results, errors, lower=lower)
-
-
-def _doubt_unread_sizes(workload: Workload, *, is_refused: bool) -> None:
-    """The store may hold a peak or a kill that is older than the history.
-
-    A saved cluster may lack it, which shows where a pod was given more than its next would be.
-    """
-    running = [size for decisions, _ in workload.running for size in decisions.current]
-    for key, size in workload.next_sizes(live=True).items():
-        given = (each.limit or 0 for each in running if each.key == key and each.is_ours)
-        is_raised = max(given, default=0) > (size.limit or 0)
-        if size.is_ours and size.resource == MEMORY and (is_refused or is_raised):
-            workload.usage[key].add_doubt("what was learned of it was not read")
 
 
 def report_of(

@@ -13,6 +13,7 @@ from webhook.kube.resources import CPU, MEMORY, SIDES, STORAGE, Side
 from webhook.policy.effective import UNCONSTRAINED
 from webhook.recommend.amounts import Range, bounds_of, highest, least_request, room_for_empty_dirs
 from webhook.recommend.draft import Draft
+from webhook.recommend.supplied import Supplied
 from webhook.usage.need import Need, doubts_about, need_of
 from webhook.usage.sizes import POD_MEMORY, POD_STORAGE, SizeKey, sizes_of
 from webhook.workloads.workload import Workload
@@ -26,7 +27,9 @@ def container_key(container: ResourceRequirements, resource: str) -> SizeKey:
 class Sizer:
     """Writes into the draft. Unless it is to `lower`, all it gets today is a floor."""
 
-    def __init__(self, draft: Draft, pod: Pod, workload: Workload, *, lower: bool) -> None:
+    def __init__(
+        self, draft: Draft, pod: Pod, workload: Workload, supplied: Supplied, *, lower: bool
+    ) -> None:
         self._draft = draft
         self._workload = workload
         self._usage = workload.usage
@@ -36,6 +39,8 @@ class Sizer:
         self._in_force = [self._with_api_defaults(each) for each in (pod, workload.pod)]
         self._sizes_today = [size for each in self._in_force for size in sizes_of(each)]
         self._sizes_today += (size for each, _ in workload.running for size in each.current)
+        self._sizes_today += supplied.sizes
+        self._unknown = supplied.unknown
         self._heap_shares = {c.name: heap_share(c) for c, _ in pod.all_containers() if lower}
         self.notes: list[str] = []
         self.problems: list[str] = []
@@ -54,6 +59,7 @@ class Sizer:
         if self._writes_storage:
             self._size_storage()  # The whole pod now has a limit, which must hold all that it uses.
             self._write_storage_defaults()
+        self.notes, self.problems = [*dict.fromkeys(self.notes)], [*dict.fromkeys(self.problems)]
 
     @property
     def _writes_storage(self) -> bool:
@@ -81,7 +87,7 @@ class Sizer:
         return max(filter(None, (c.on(side).get(resource) for c in containers)), default=None)
 
     def _today(self, key: SizeKey, side: Side) -> Quantity:
-        """The most that is written, or that a running pod has: it may have been resized."""
+        """The most that is written or supplied, or that a running pod was resized to."""
         own = (each for each in self._sizes_today if each.key == key)
         return highest(ZERO, *(each.request if side == "request" else each.limit for each in own))
 
@@ -133,6 +139,8 @@ class Sizer:
         if not self._lower:
             return False
         doubts = doubts_about(self._usage, container.name, resource)
+        if why := self._unknown.get(container_key(container, MEMORY)):
+            doubts = [*doubts, why]  # It may have a peak or a kill from before the history.
         if resource == MEMORY and (share := self._heap_shares.get(container.name)):
             doubts = doubts or [share.reason]  # The file may have a flag that the cluster lacks.
         if doubts:
@@ -201,8 +209,21 @@ class Sizer:
             amounts["request"] = highest(amounts["request"], Quantity.of(least, "binary"))
         # A limit that Plimsoll supplies is left to it, since writing it would make it the author's.
         if (amounts["request"], amounts.get("limit")) != (request, limit) or for_target:
-            for side, amount in amounts.items():
-                self._draft.set(index, MEMORY, side, amount)
+            self._write(index, container, MEMORY, amounts)
+
+    def _write(
+        self, index: int, container: ResourceRequirements, resource: str, new: dict[Side, Quantity]
+    ) -> None:
+        """Unless Plimsoll supplies its limit, and might supply more than this."""
+        key, most = container_key(container, resource), max(new.values())
+        if not (why := self._unknown.get(key)):
+            for side, amount in new.items():
+                self._draft.set(index, resource, side, amount)
+        elif most <= self._today(key, "limit"):
+            self._note(container, f"its {resource} limit is not written, since {why}")
+        else:
+            needs = f"it needs {most} of {resource}, which is not written"
+            self.problems.append(f"{container.subject}: {needs}, since {why}")
 
     def _needs_limit(self, index: int, resource: str) -> bool:
         return self._admitted.constraints[index].get(resource, UNCONSTRAINED).needs_limit
@@ -231,8 +252,9 @@ class Sizer:
         request = highest(least, container.requests.get(resource))
         if not self._draft.is_written(index, resource, "request"):
             request = highest(request, self._today(key, "request"))
-        self._draft.set(index, resource, "request", request)
-        self._draft.set(index, resource, "limit", highest(limit, request))
+        self._write(
+            index, container, resource, {"request": request, "limit": highest(limit, request)}
+        )
 
     def _size_shared_memory(self) -> None:
         """The pod-level limit is only ever raised: the containers' peaks may not coincide."""

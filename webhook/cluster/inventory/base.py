@@ -70,6 +70,10 @@ _decode_metadata = msgspec.json.Decoder(KubeObject).decode
 decode_pod = msgspec.json.Decoder(StoredPod).decode
 
 
+class StoreCopy(NamespaceStore):
+    """From a team's own namespace, where it may be missing or behind."""
+
+
 class Inventory(ABC):
     """Lists come one object at a time, so that memory does not grow with the cluster.
 
@@ -186,7 +190,8 @@ class Inventory(ABC):
 
     def _stores(self, home: str | None, only: Sequence[str]) -> dict[str, NamespaceStore]:
         """A team that may not read Plimsoll's namespace has a copy of its sizes in its own."""
-        stores, is_refused = [], False
+        stores: list[NamespaceStore] = []
+        is_refused = False
         for name in only or [""]:
             found = self._config_maps(home, name and PREFIX + name) if home else None
             if found is None and name and (home or LIVE_POLICY in self.refused):
@@ -194,7 +199,9 @@ class Inventory(ABC):
                 is_refused |= found is None
                 if not is_refused:
                     self.refused.discard(LEARNED_SIZES)
-            stores += [NamespaceStore.read(each) for each in found or ()]
+                stores.append(StoreCopy.read(found[0]) if found else StoreCopy(name))
+            else:
+                stores += map(NamespaceStore.read, found or ())
         return {store.namespace: store for store in stores}
 
     def _config_maps(self, namespace: str, name: str) -> list[ConfigMap] | None:
