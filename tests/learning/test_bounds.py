@@ -7,6 +7,7 @@ from tests.capacity.clusters import node, within
 from tests.learning.rounds import app, healthy, killed
 from tests.support.objects import container, limit_range, quota
 from tests.usage.measured import stats
+from webhook.engine.decide import decide
 from webhook.learning.sizing import raised_memory
 
 HPA = {
@@ -100,7 +101,7 @@ def test_a_daemon_set_must_fit_each_of_its_nodes(cluster):
 
 
 def test_all_raises_together_take_a_quarter_and_every_replica_counts(cluster):
-    cluster.nodes = [node("node-a", "8", "4Gi")]
+    cluster.nodes = [node("node-a", "8", "6Gi")]
     first = app(killed(), name="first")
     first[0]["spec"]["replicas"] = 2
 
@@ -173,10 +174,51 @@ def test_a_size_is_supplied_although_another_container_is_only_warned(cluster):
 @pytest.mark.parametrize(("other_baseline", "size"), [(["shop"], 1024), ([], 0)])
 def test_only_supplied_sizes_elsewhere_hold_up_healing(cluster, other_baseline, size):
     cluster.nodes, cluster.baseline = [node("node-a", "8", "8Gi")], other_baseline
-    other = cluster.learn(app(healthy(), limit=None), [stats("web-0", app=1200)]).group
+    other = cluster.learn(app(healthy(), limit=None), [stats("web-0", app=1000)]).group
     cluster.raises.set(other, replace(cluster.store, namespace="other"))
     cluster.data, cluster.baseline = {}, []
 
     cluster.learn(app(killed()))
 
     assert cluster.size() == size
+
+
+@pytest.mark.parametrize("scales_up", [False, True])
+def test_one_namespace_cannot_take_the_whole_quarter(cluster, scales_up):
+    cluster.nodes = [node("node-a", "8", "16Gi")]
+    greedy = [each for number in range(8) for each in app(killed(), name=f"greedy-{number}")]
+    other = cluster.learn(greedy).group
+    assert raised_memory(cluster.store, other.workloads) == 3 << 30
+    if scales_up:
+        other = cluster.learn(app(*[healthy()] * 20, name="greedy-0", limit="1Gi")).group
+    cluster.raises.set(other, replace(cluster.store, namespace="other"))
+    cluster.data = {}
+
+    cluster.learn(app(killed()))
+
+    assert cluster.size() == 1024
+
+
+def test_many_namespaces_together_keep_to_the_quarter(cluster):
+    cluster.nodes, taken = [node("node-a", "8", "16Gi")], []
+    for name in "abcd":
+        cluster.data = {}
+        group = cluster.learn([e for n in range(8) for e in app(killed(), name=f"web-{n}")]).group
+        cluster.raises.set(group, replace(cluster.store, namespace=name))
+        taken.append(raised_memory(cluster.store, group.workloads) >> 20)
+
+    assert taken == [3072, 512, 0, 0]
+
+
+def test_the_sizer_decides_on_each_set_of_sizes_once(cluster, monkeypatch):
+    asked = []
+
+    def recorded(pod, context):
+        asked.append(context.learned)
+        return decide(pod, context)
+
+    monkeypatch.setattr("webhook.learning.sizing.decide", recorded)
+
+    cluster.learn([*app(killed()), within("shop", quota("{limits.memory: 4Gi}"))])
+
+    assert asked == [(), (("app", "memory", 1000 << 30),)]

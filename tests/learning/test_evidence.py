@@ -318,3 +318,35 @@ def test_a_container_with_nothing_to_read_does_not_stop_the_watching(cluster, st
         cluster.now += 6 * HOUR
 
     assert group.state == found
+
+
+def remedies(group):
+    return {
+        (risk.message.rpartition("; ")[2], risk.wait)
+        for risk in group.workloads[0].risks
+        if risk.type == "unmeasured" and risk.resource == "memory"
+    }
+
+
+def test_nobody_is_told_to_wait_for_a_pod_that_keeps_failing(cluster):
+    cluster.baseline = ["shop"]
+    cluster.learn(app(healthy(), limit=None), [stats("web-0", app=100, hours=1)])
+    objects = app(healthy(), state(False, state={"waiting": {}}, restartCount=9), limit=None)
+
+    group = cluster.learn(objects, [stats("web-0", app=100, hours=2)]).group
+
+    remedy = "pod web-1 keeps failing, so waiting will not help: fix it, or write a limit"
+    assert (group.state, remedies(group)) == ("unknown", {(remedy, None)})
+
+
+def test_nobody_is_told_to_wait_for_an_init_container_with_too_high_a_mark(cluster):
+    cluster.baseline = ["shop"]
+    objects = app(healthy(), limit=None, initContainers=[container("migrate")])
+    for _ in range(2):
+        group = cluster.learn(objects, [stats("web-0", app=100, marks={"": 3000})]).group
+
+    remedy = (
+        "only its pod's high-water mark is known, which gives at most 2Gi, so waiting will not "
+        "help: write a limit, such as 3000Mi"
+    )
+    assert (group.state, remedies(group)) == ("unknown", {(remedy, None)})

@@ -17,7 +17,7 @@ from tests.support.objects import (
     quota,
     warnings_of,
 )
-from webhook.engine.annotation import format_changes, undo_patch
+from webhook.engine.annotation import PATCHED, annotation_text, format_changes, undo_patch
 from webhook.engine.edits import edits_for
 from webhook.kube.edit import json_patch
 from webhook.kube.namespace import LearnedSizes
@@ -114,7 +114,8 @@ def test_a_strict_fix_writes_no_less_than_was_learned():
 def admitted(written, namespace):
     decided = decision(written, namespace=namespace, webhook="mutate")
     stored = jsonpatch.apply_patch(written, json_patch(edits_for(decided.pod, decided.changes)))
-    annotations = {"plimsoll.dev/patched": format_changes(decided.changes)}
+    earlier = written["metadata"].get("annotations", {}).get(PATCHED, "")
+    annotations = {PATCHED: annotation_text(format_changes(decided.changes), earlier, 10_000)}
     return within("shop", stored, annotations=annotations), decided
 
 
@@ -137,3 +138,24 @@ def test_a_lone_request_is_still_known_after_our_resize(size):
 
     resources = read.spec.containers[0].resources
     assert (resources.requests, resources.limits) == ({"memory": "64Mi"}, {})
+
+
+@pytest.mark.parametrize("proxy", ["1Gi", "1025Mi", "2500Mi", "2900Mi"])
+@pytest.mark.parametrize("memory", [None, "64Mi/", "2Gi/2Gi"])
+def test_a_size_gives_way_alike_to_a_container_injected_between_our_two_calls(memory, proxy):
+    namespace = shop(limit_range("{type: Pod, max: {memory: 3Gi}}"))
+    own, injected = container(memory=memory), container("proxy", memory=f"{proxy}/{proxy}")
+    at_once, predicted = admitted(replica(own, injected), namespace)
+    first, _ = admitted(replica(own), namespace)
+    first["spec"]["containers"].append(injected)
+
+    stored, _ = admitted(first, namespace)
+
+    assert decision(stored, namespace=namespace).allowed == predicted.allowed
+    assert not decision(stored, namespace=namespace, webhook="mutate").changes
+    if predicted.allowed:
+        assert stored["spec"] == at_once["spec"]
+        pods = [POD.pod_in(each) for each in (stored, at_once)]
+        for each in pods:
+            undo_patch(each)
+        assert pods[0].spec == pods[1].spec

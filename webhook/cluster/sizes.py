@@ -5,7 +5,7 @@ times in seconds since 1970.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import Annotated, Literal, Self
 
@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 from webhook.kube.config_map import ConfigMap
 from webhook.kube.decoding import DECODE_ERRORS
 from webhook.kube.meta import OwnerReference
-from webhook.kube.namespace import LearnedSizes
+from webhook.kube.namespace import ONLY_CONTAINER, Learned, LearnedSizes
 from webhook.kube.owners import INTERMEDIATE, WorkloadRef
 from webhook.kube.quantity import Quantity
 
@@ -54,6 +54,8 @@ class LearnedLimit(Struct, rename="camel", omit_defaults=True, frozen=True, gc=F
     near_limit: _Amount = 0
     working_set_near_limit: _Amount = 0
     killed_at_limit: _Amount = 0
+    need_within_default: _Amount = 0
+    """As much of a default as its readings called for. A lower default stops there."""
 
     @property
     def key(self) -> tuple[Literal["container", "pod", "volume"], str, str]:
@@ -71,11 +73,24 @@ class LearnedWorkload(Struct, rename="camel", omit_defaults=True, frozen=True, g
     """From its annotation `plimsoll.dev/learn-since`."""
     children: tuple[tuple[str, str], ...] = ()
     """The kind and name of each Job or ReplicaSet whose pods do not show that they are its own."""
+    only_container: str = ""
+    """Its name, if the template has just one, not counting init containers."""
 
     @property
-    def sizes(self) -> tuple[tuple[str, str, Quantity], ...]:
-        sized = (each for each in self.limits if each.size and each.scope == "container")
-        return tuple((s.name, s.resource, Quantity.of(s.size * 1000, "binary")) for s in sized)
+    def sizes(self) -> Learned:
+        return sizes_in(self.limits)
+
+    @property
+    def supplied(self) -> Learned:
+        """The first pod after a rename comes before the audit pod can know of it."""
+        sizes = self.sizes
+        only = (each[1:] for each in sizes if each[0] == self.only_container)
+        return (*sizes, *((ONLY_CONTAINER, *each) for each in only))
+
+
+def sizes_in(limits: Iterable[LearnedLimit]) -> Learned:
+    sized = (each for each in limits if each.size and each.scope == "container")
+    return tuple((s.name, s.resource, Quantity.of(s.size * 1000, "binary")) for s in sized)
 
 
 _decode = msgspec.json.Decoder(LearnedWorkload).decode
@@ -117,7 +132,7 @@ class NamespaceStore(Struct):
     def learned(self) -> LearnedSizes:
         """All that admission needs of it."""
         groups = {kind: group for group, kind in INTERMEDIATE}
-        sizes = {ref: sizes for ref, each in self.workloads.items() if (sizes := each.sizes)}
+        sizes = {ref: sizes for ref, each in self.workloads.items() if (sizes := each.supplied)}
         controllers: Mapping[WorkloadRef, OwnerReference] = {
             WorkloadRef(ref.namespace, kind, name, groups.get(kind, "")): OwnerReference(
                 f"{ref.group}/v1", ref.kind, ref.name

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from msgspec import Struct
 
-from webhook.engine.annotation import PATCHED
+from webhook.engine.annotation import PATCHED, RecordedChange, parse_annotation
 from webhook.errors import TooLargeError
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.namespace import Learned, Namespace
@@ -43,6 +43,8 @@ class Context(Struct, frozen=True, gc=False):
     learned: Learned = ()
     may_outgrow_pod_level: bool = False
     """Whether it has pod-level resources, and we have patched it before."""
+    first_patch: tuple[RecordedChange, ...] = ()
+    """At our second call, what the first did to the resources that have learned sizes."""
 
     @classmethod
     def of(
@@ -79,10 +81,14 @@ class Context(Struct, frozen=True, gc=False):
                 workload = WorkloadRef.of(namespace.name, owner)
             learned = namespace.learned.sizes.get(workload, ())
         may_outgrow_pod_level = bool(pod.spec and pod.spec.resources and PATCHED in pod.annotations)
+        first_patch: tuple[RecordedChange, ...] = ()
+        if learned and webhook == "mutate" and (text := pod.annotations.get(PATCHED)):
+            resources = {resource for _, resource, _ in learned}
+            first_patch = tuple(e for e in parse_annotation(text) if e.resource in resources)
         return cls(
             key, kind, webhook, policies,
             namespace.limit_ranges, quotas, tuple(overhead.items()), baseline, origin, learned,
-            may_outgrow_pod_level,
+            may_outgrow_pod_level, first_patch,
         )  # fmt: skip
 
     @property

@@ -1,6 +1,7 @@
 """Raising each limit that we supply to the size that was learned for it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from webhook.engine.constraints import adjust_constraints
 from webhook.engine.findings import Violation
@@ -8,7 +9,8 @@ from webhook.engine.pod_level import update_sums
 from webhook.engine.rules import RULES, quota
 from webhook.engine.rules.rule import RuleInput
 from webhook.engine.simulated_pod import SimulatedPod
-from webhook.kube.quantity import Quantity
+from webhook.kube.namespace import ONLY_CONTAINER
+from webhook.kube.quantity import Quantity, QuantityError
 from webhook.policy.effective import EffectivePolicy
 
 # The webhook sees no quota, so a prediction that heeded one would differ from the stored pod.
@@ -24,7 +26,10 @@ def supply_learned(
     Returns the resources whose sizes have broken a rule, such as the maximum of a whole pod.
     """
     indexes = {each.name: index for index, each in enumerate(simulated.pod.containers)}
-    broken = {each.key for each in _violations(simulated)}
+    apps = [index for index, each in enumerate(simulated.pod.containers) if each.role == "app"]
+    if len(apps) == 1:
+        indexes[ONLY_CONTAINER] = apps[0]
+    broken = {each.key for each in broken_bounds(simulated)}
     raised = {
         resource
         for name, resource, size in simulated.context.learned
@@ -34,11 +39,29 @@ def supply_learned(
         return set()
     update_sums(simulated)
     adjust_constraints(simulated)
-    blamed = {each.resource for each in _violations(simulated) if each.key not in broken}
+    blamed = {each.resource for each in broken_bounds(simulated) if each.key not in broken}
     return {each for each in raised if each in blamed} or (raised if blamed else set())
 
 
-def _violations(simulated: SimulatedPod) -> list[Violation]:
+def take_back(simulated: SimulatedPod) -> None:
+    """Takes off the limits that our first call supplied, and the requests that came with them."""
+    first = {(each.name, each.resource, each.field): each for each in simulated.context.first_patch}
+    for index, container in enumerate(simulated.pod.containers):
+        for resource, has in list(container.limits.items()) if simulated.is_patched[index] else ():
+            limit = first.get((container.name, resource, "limits"))
+            request = first.get((container.name, resource, "requests"))
+            with suppress(QuantityError):
+                if not limit or limit.was or Quantity.parse(limit.value) != has:
+                    continue
+                if request and request.was:
+                    was = Quantity.parse(request.was)
+                    simulated.write(index, resource, "request", was, "required")
+                elif request:
+                    container.requests.pop(resource, None)
+                del container.limits[resource]
+
+
+def broken_bounds(simulated: SimulatedPod) -> list[Violation]:
     found = RuleInput.of(simulated).violations(_BOUNDING_RULES)
     return [each for each in found if each.severity != "advice"]
 

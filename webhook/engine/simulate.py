@@ -16,7 +16,7 @@ from webhook.engine.defaults import (
 from webhook.engine.edits import edits_for
 from webhook.engine.findings import POD_LEVEL, Change, Violation
 from webhook.engine.fixes import may_correct_any, raise_values, remove_limits
-from webhook.engine.learned import supply_learned
+from webhook.engine.learned import broken_bounds, supply_learned, take_back
 from webhook.engine.modes import patch_options
 from webhook.engine.pod_level import make_room_for_injected, update_sums
 from webhook.engine.simulated_pod import SimulatedPod
@@ -44,31 +44,28 @@ def simulate_admission(
     as_if_enforced: bool = False,
     no_defaults: Container[int] = (),
     sized_by: Sequence[EffectivePolicy] = (),
-    cuts: tuple[str, ...] = (),
 ) -> SimulatedPod:
     """With `as_if_enforced`, containers in the modes `warn` and `audit` are patched too.
 
     Those whose index is in `no_defaults` get only corrections. `sized_by` replaces the context's
-    policies in saying how far a limit may grow. `cuts` is as for `supply_learned`.
+    policies in saying how far a limit may grow.
     """
-    simulated = _arriving(pod, context, as_if_enforced)
-    _default_and_patch(simulated, no_defaults)
-    if simulated.changes and (simulated.limit_ranges or simulated.pod.pod_level):
-        # After a patch the API server fills in its defaults again, so patch for those too.
-        _default_and_patch(simulated, no_defaults)
-        apply_defaults(simulated.pod)
-        adjust_constraints(simulated)
-    if context.learned and simulated.changes:
-        refused = supply_learned(simulated, sized_by or context.policies, cuts)
-        if refused:  # Falling back to the default would kill what has grown into its size.
-            return simulate_admission(
-                pod,
-                context,
-                as_if_enforced=as_if_enforced,
-                no_defaults=no_defaults,
-                sized_by=sized_by,
-                cuts=(*cuts, *refused),
-            )
+
+    def simulate(*, anew: bool, cuts: tuple[str, ...] = ()) -> SimulatedPod:
+        simulated = _arriving(pod, context, as_if_enforced)
+        if anew:
+            take_back(simulated)
+        _patch(simulated, no_defaults)
+        if context.learned and simulated.changes:
+            refused = supply_learned(simulated, sized_by or context.policies, cuts)
+            if refused:  # Falling back to the default would kill what has grown into its size.
+                return simulate(anew=anew, cuts=(*cuts, *refused))
+        return simulated
+
+    simulated = simulate(anew=False)
+    # A container that was injected since our first call may have taken the room of a size.
+    if context.first_patch and broken_bounds(simulated):
+        simulated = min(simulated, simulate(anew=True), key=lambda each: len(broken_bounds(each)))
     # This comes last, or a LimitRange's limit would pass for one of ours, and be raised.
     if simulated.limit_ranges and context.webhook == "mutate":
         for index in simulated.indexes():
@@ -119,6 +116,15 @@ def _arriving(pod: Pod, context: Context, as_if_enforced: bool) -> SimulatedPod:
     if resources.limit_ranger_annotation:
         mark_limit_range_values(resources, context.limit_ranges)
     return SimulatedPod(resources, context, context.pending_limit_ranges, options, is_patched)
+
+
+def _patch(simulated: SimulatedPod, no_defaults: Container[int]) -> None:
+    _default_and_patch(simulated, no_defaults)
+    if simulated.changes and (simulated.limit_ranges or simulated.pod.pod_level):
+        # After a patch the API server fills in its defaults again, so patch for those too.
+        _default_and_patch(simulated, no_defaults)
+        apply_defaults(simulated.pod)
+        adjust_constraints(simulated)
 
 
 def _default_and_patch(simulated: SimulatedPod, no_defaults: Container[int]) -> None:

@@ -29,6 +29,8 @@ FailOpen = Literal["daemon-sets", "controllers", "everything"]
 
 Learned = tuple[tuple[str, str, Quantity], ...]
 """The name of a container, a resource, and the size that was learned for its limit."""
+ONLY_CONTAINER = ""
+"""In place of a name: a pod's one app container, whatever it is called."""
 
 
 class LearnedSizes(NamedTuple):

@@ -1,13 +1,16 @@
 """Measuring: what a pass found of each workload, added to what the store already holds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import msgspec
 from msgspec.structs import replace
 
 from webhook.cluster.sizes import LearnedLimit, LearnedWorkload, NamespaceStore
 from webhook.kube.owners import WorkloadRef
+from webhook.kube.resources import STORAGE
 from webhook.usage.model import DAY, HOUR, WHOLE_RUN, Measurement
+from webhook.usage.need import need_of, round_up
+from webhook.usage.sizes import POD_STORAGE, SizeKey
 from webhook.workloads.report import NamespaceResult
 from webhook.workloads.workload import Workload
 
@@ -15,6 +18,8 @@ FORGET_AFTER_DAYS = 35
 MAX_NAMESPACE_BYTES = 768 << 10
 STEPS = 12
 """Time is credited in steps of the learning period, so that a reading is no cause for a write."""
+_PARTS_OF_A_LIMIT = 16
+"""A need within a default rises in these steps, for the same reason."""
 _NOTEWORTHY_BYTES = 16 << 20
 _END_OF_RUN_SECONDS = 30
 _RUNS_IN_TURN = ("CronJob", "ScaledJob")
@@ -54,13 +59,16 @@ class Evidence:
         ref = workload.ref
         if known is None or known.since != workload.usage.since:
             known = LearnedWorkload(ref.group, ref.kind, ref.name, since=workload.usage.since)
-        limits, keys = {each.key: each for each in known.limits}, workload.learned_keys
+        limits, keys = _under_present_names(known, workload, now), workload.learned_keys
+        within_default = dict(_needs_within_default(workload))
         is_whole = self._was_read_to_its_end(workload, now)
         is_short = workload.needs_more and not workload.withheld
         for key in keys:
             limit, measured = limits.get(key) or LearnedLimit(*key), workload.usage[key]
             found = _with_amounts(limit, measured, is_exact=is_short)
             found = self._with_time(found, measured, ref, is_whole, now)
+            if within_default.get(key, 0) > max(found.need_within_default, found.size):
+                found = replace(found, need_within_default=within_default[key])
             if found != limit:
                 limits[key] = found
         # CI systems make and delete workloads all day, and few of them need a size.
@@ -74,6 +82,7 @@ class Evidence:
             limits=tuple(limits.values()),
             last_pod_day=now // DAY if has_pods or not known.last_pod_day else known.last_pod_day,
             children=tuple(sorted(workload.children)) or known.children,
+            only_container=workload.only_container if workload.template else known.only_container,
         )
 
     def _was_read_to_its_end(self, workload: Workload, now: int) -> bool:
@@ -117,6 +126,30 @@ class Evidence:
         ):
             watched = limit.watched_seconds or watched
         return replace(limit, watched_seconds=watched, watched_until=until, mark_seconds=covered)
+
+
+def _under_present_names(
+    known: LearnedWorkload, workload: Workload, now: int
+) -> dict[SizeKey, LearnedLimit]:
+    """An only container is the same one under any name. The old name stays, for a rollback."""
+    limits = {each.key: each for each in known.limits}
+    if workload.only_container not in ("", known.only_container):
+        for old in (e for e in known.limits if e.key[:2] == ("container", known.only_container)):
+            new = replace(old, name=workload.only_container, raised_at=now)
+            limits[new.key] = max(new, limits.get(new.key, new), key=lambda each: each.size)
+    return limits
+
+
+def _needs_within_default(workload: Workload) -> Iterator[tuple[SizeKey, int]]:
+    """Never above the limit that its pods have, so it cannot feed on itself."""
+    running = (size for decisions, _ in workload.running for size in decisions.current)
+    given = {s.key: s.limit for s in sorted(running, key=lambda s: s.limit or 0) if s.is_ours}
+    for key in given.keys() & workload.default_keys if given and workload.ref.kind != "Pod" else ():
+        # Its emptyDirs count against the total of its containers' limits.
+        held = (key, POD_STORAGE) if key[2] == STORAGE else (key,)
+        needs = (need_of(workload.usage, k).amount for k in held if workload.usage[k].limit)
+        need, limit = max(filter(None, needs), default=0), given[key] or 0
+        yield key, min(round_up(need, max(limit // _PARTS_OF_A_LIMIT, 1)), limit) // 1000
 
 
 def _has_pods(workload: Workload, now: int) -> bool:

@@ -1,17 +1,19 @@
 """Sizing: each need that the rule gives, held to the bounds that keep it from running away."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from webhook.capacity.allocation import NodeAllocation
 from webhook.capacity.pod_allocation import scheduled_requests
-from webhook.cluster.sizes import LearnedLimit, LearnedWorkload, NamespaceStore
+from webhook.cluster.sizes import LearnedLimit, LearnedWorkload, NamespaceStore, sizes_in
 from webhook.engine.context import Context
 from webhook.engine.decide import decide
 from webhook.engine.decision import Decision
+from webhook.kube.namespace import Learned
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod import Pod
 from webhook.kube.resources import CPU, MEMORY, STORAGE
@@ -20,7 +22,7 @@ from webhook.learning.look import SeenPod
 from webhook.policy.policy import Policy
 from webhook.recommend.amounts import room_for_empty_dirs, round_amount
 from webhook.text import printable
-from webhook.usage.need import Need, need_of
+from webhook.usage.need import need_of
 from webhook.usage.sizes import POD_STORAGE, SizeKey
 from webhook.workloads.decisions import QuotaUse, quota_use
 from webhook.workloads.quota_risks import quota_risks
@@ -28,6 +30,9 @@ from webhook.workloads.report import NamespaceResult
 from webhook.workloads.workload import Workload
 
 _REFUSED = "the policy or a LimitRange would refuse the pod"
+
+_Decider = Callable[[Learned], Decision]
+"""The decision on a workload's next pod, if it had these sizes."""
 
 
 class Room(NamedTuple):
@@ -47,12 +52,21 @@ class ClusterRaises:
 
     def room_for(self, group: NamespaceResult, nodes: Mapping[str, NodeAllocation]) -> Room:
         """Sizes that no pod gets yet must not keep a kill from being healed."""
-        taken = sum(
+        taken = (
             amount
             for name, (amount, is_supplied) in self._taken.items()
             if name != group.namespace.name and (is_supplied or not group.is_enforced)
         )
-        return Room(nodes, sum(each.allocatable[MEMORY] for each in nodes.values()) // 4000 - taken)
+        left = sum(each.allocatable[MEMORY] for each in nodes.values()) // 4000
+        # A tenant can pass its share by adding replicas, which must cost the others nothing.
+        for amount in sorted(taken, reverse=True):
+            left -= min(amount, _share_of(left))
+        return Room(nodes, _share_of(left))
+
+
+def _share_of(left: int) -> int:
+    """What one namespace may take of the memory that the others leave, so that some remains."""
+    return left * 3 // 4
 
 
 def raised_memory(store: NamespaceStore, workloads: Sequence[Workload]) -> int:
@@ -69,24 +83,36 @@ def _raised(entry: LearnedWorkload | None, workload: Workload, pods: int) -> int
     """A size that its author has since pinned is no raise of ours."""
     sized = [e for e in (entry.limits if entry else ()) if e.size and e.resource == MEMORY]
     ours = workload.learned_keys if sized else ()
-    return pods * sum(max(each.size - each.default, 0) for each in sized if each.key in ours)
+    return pods * sum(_growth(each) for each in sized if each.key in ours)
+
+
+def _growth(limit: LearnedLimit) -> int:
+    """What it keeps of an earlier, higher default is no raise either."""
+    return max(limit.size - max(limit.default, limit.need_within_default), 0)
 
 
 def is_unsettled(workload: Workload, entry: LearnedWorkload | None) -> bool:
     """Whether sizing might change its entry. A pod with no owner gets the default."""
     if not entry or workload.ref.kind == "Pod" or workload.error:
         return False
-    sizes = workload.next_sizes(live=True)
-    if any(
-        s.is_ours and (learned_need(workload, k).amount or 0) > (s.limit or 0) and k[2] != CPU
-        for k, s in sizes.items()
-    ):
-        return True
+    for key, size in workload.next_sizes(live=True).items():
+        if size.is_ours and key[2] != CPU and _need(workload, entry, key)[0] > (size.limit or 0):
+            return True
     return any(limit.withheld or (limit.size and not limit.is_supplied) for limit in entry.limits)
 
 
-def learned_need(workload: Workload, key: SizeKey) -> Need:
-    return need_of(workload.usage, key, under_limits=False)
+def _need(workload: Workload, entry: LearnedWorkload, key: SizeKey) -> tuple[int, str]:
+    """In thousandths, with its basis."""
+    need = need_of(workload.usage, key, under_limits=False)
+    amount, kept = need.amount or 0, _kept_need(workload, entry, key) * 1000
+    if kept > amount:
+        return kept, "its use under an earlier default"
+    return amount, need.basis.removeprefix("no reading, ")
+
+
+def _kept_need(workload: Workload, entry: LearnedWorkload, key: SizeKey) -> int:
+    kept = sum(each.need_within_default for each in entry.limits if each.key == key)
+    return kept if kept and key in workload.default_keys else 0
 
 
 class NamespaceSizer:
@@ -105,45 +131,38 @@ class NamespaceSizer:
     def size(
         self, workload: Workload, entry: LearnedWorkload, pods: Sequence[SeenPod], now: int
     ) -> LearnedWorkload:
-        pod, kind = _next_pod(workload, pods)
-        namespace = self._group.states.with_quotas
-        context = replace(
-            Context.of(pod, kind, self._policy, namespace, self._today),
-            learned=(),
-            origin="controller",
-        )
-        plain = decide(pod, context)
-        supplied = decide(pod, replace(context, learned=entry.sizes)).pod.containers
-        given = namespace.learned.sizes.get(workload.ref, ())
+        decided = self._decider(*_next_pod(workload, pods))
+        plain, supplied = decided(()), decided(entry.sizes).pod.containers
         stored = {each.key: each for each in entry.limits}
         limits = {key: self._kept(limit, plain) for key, limit in stored.items()}
         spare = self._spare_memory + _raised(entry, workload, _placed(workload))
         replicas = max(workload.pods, workload.replicas.desired or 0, _placed(workload))
-        for index, resource, need, basis in _needs(workload, plain, pod, context, limits):
+        for index, resource, need, basis in _needs(workload, entry, decided, limits):
             container = plain.pod.containers[index]
             key: SizeKey = "container", container.name, resource
             known = limits.get(key) or LearnedLimit(*key)
             was = stored.get(key) or LearnedLimit(*key)
             default = container.limits[resource] // 1000
-            ceiling = context.policies[index].largest_learned(resource) or 0
+            ceiling = plain.context.policies[index].largest_learned(resource) or 0
             wanted = min(round_amount(resource, need), ceiling) // 1000
             withheld = f"the policy lets it grow to {ceiling}" if need > ceiling else known.withheld
             if supplied[index].limits[resource] < min(known.size, wanted) * 1000:
                 withheld = _REFUSED  # A bound has come since the raise, or the pod has changed.
-            # If it cannot rise, a size that is not yet supplied is still better than the default.
-            for size in sorted({wanted, min(was.size, wanted)}, reverse=True):
+            # If it cannot rise, what it has had or was about to get is better than the default.
+            fallback = min(max(was.size, _kept_need(workload, entry, key)), wanted)
+            for size in sorted({wanted, fallback}, reverse=True):
                 if size <= max(known.size, default):
                     break
                 raised = replace(known, size=size, default=default)
                 trial = replace(entry, limits=tuple((limits | {key: raised}).values()))
-                decision = decide(pod, replace(context, learned=trial.sizes))
-                use = _quota_use(workload, decision, decide(pod, replace(context, learned=given)))
+                decision = decided(trial.sizes)
+                use = self._quota_use(workload, decision, decided)
                 left = spare - _raised(trial, workload, replicas)
                 if obstacle := self._obstacle(workload, raised, decision, use, pods, left):
                     withheld = obstacle
                     continue
                 # A basis ages with each reading, which is no cause for a write.
-                reason = was.reason if size == was.size else basis.removeprefix("no reading, ")
+                reason = was.reason if size == was.size else basis
                 raised_at = now if size > was.size else was.raised_at
                 is_supplied = self._group.is_enforced
                 known = replace(raised, is_supplied=is_supplied, raised_at=raised_at, reason=reason)
@@ -156,6 +175,20 @@ class NamespaceSizer:
         growth = _raised(sized, workload, replicas) - _raised(entry, workload, replicas)
         self._spare_memory -= max(growth, 0)
         return sized
+
+    def _decider(self, pod: Pod, kind: WorkloadKind) -> _Decider:
+        context = Context.of(pod, kind, self._policy, self._group.states.with_quotas, self._today)
+        return cache(
+            lambda sizes: decide(pod, replace(context, learned=sizes, origin="controller"))
+        )
+
+    def _quota_use(self, workload: Workload, raised: Decision, decided: _Decider) -> QuotaUse:
+        """That of its template, although the pod that was decided may have injected containers."""
+        use, template = quota_use(raised), workload.decisions[0].audited.quota
+        if not template:
+            return use
+        before = quota_use(decided(workload.learned.supplied if workload.learned else ()))
+        return replace(use, amounts=template.amounts + use.amounts - before.amounts)
 
     def _kept(self, limit: LearnedLimit, plain: Decision) -> LearnedLimit:
         """What holds of it before any raise. Until a size is supplied, it follows its need."""
@@ -181,8 +214,8 @@ class NamespaceSizer:
         limits = (c.limits.get(resource, 0) for c in decision.pod.containers if c.name == name)
         if max(limits) < raised.size * 1000:
             return _REFUSED
-        if resource == MEMORY and spare_memory < 0:
-            return "all raises together would take over a quarter of the cluster's memory"
+        if resource == MEMORY and spare_memory < 0 < _growth(raised):
+            return "its namespace would pass its share of a quarter of the cluster's memory"
         if self._group.is_partly_read:
             return "not all of its namespace could be read"
         resized = self._resized | {workload.ref: use}
@@ -235,12 +268,13 @@ def _next_pod(workload: Workload, pods: Sequence[SeenPod]) -> tuple[Pod, Workloa
 
 def _needs(
     workload: Workload,
-    plain: Decision,
-    pod: Pod,
-    context: Context,
+    entry: LearnedWorkload,
+    decided: _Decider,
     limits: Mapping[SizeKey, LearnedLimit],
 ) -> Iterator[tuple[int, str, int, str]]:
     """Each supplied limit that is too low: its container's index, its resource, need and basis."""
+    plain = decided(())
+    context = plain.context
     learnable = [
         (change.index, change.resource or "")
         for change in plain.changes
@@ -251,23 +285,13 @@ def _needs(
     for index, resource in learnable:
         container = plain.pod.containers[index]
         key: SizeKey = "container", container.name, resource
-        need = learned_need(workload, key)
-        if need.amount and need.amount > container.limits[resource]:
+        need, basis = _need(workload, entry, key)
+        if need > container.limits[resource]:
             default = context.policies[index].containers[resource].limit.default
             least = default if workload.usage[key].killed_at else None
-            yield index, resource, max(need.amount, least or 0), need.basis
-    sizes = LearnedWorkload("", "", "", tuple(limits.values())).sizes
-    sized = decide(pod, replace(context, learned=sizes)).pod
-    need = learned_need(workload, POD_STORAGE)
-    holders = (index for index, resource in learnable if resource == STORAGE)
-    room = room_for_empty_dirs(sized, holders, need.amount or 0)
-    if room and POD_STORAGE in workload.learned_keys:
-        yield room[0], STORAGE, room[1], need.basis
-
-
-def _quota_use(workload: Workload, raised: Decision, before: Decision) -> QuotaUse:
-    """That of its template, although the pod that was decided may have injected containers."""
-    use, template = quota_use(raised), workload.decisions[0].audited.quota
-    if not template:
-        return use
-    return replace(use, amounts=template.amounts + use.amounts - quota_use(before).amounts)
+            yield index, resource, max(need, least or 0), basis
+    need, basis = _need(workload, entry, POD_STORAGE)
+    if need and POD_STORAGE in workload.learned_keys:
+        holders = (index for index, resource in learnable if resource == STORAGE)
+        if room := room_for_empty_dirs(decided(sizes_in(limits.values())).pod, holders, need):
+            yield room[0], STORAGE, room[1], basis

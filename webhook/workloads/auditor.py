@@ -26,7 +26,7 @@ from webhook.kube.owners import (
 )
 from webhook.kube.pod import Pod, PodSpec
 from webhook.kube.quota_fit import Replicas
-from webhook.kube.stored_pod import StoredPod
+from webhook.kube.stored_pod import ContainerStatus, StoredPod
 from webhook.kube.workloads import POD, WorkloadKind
 from webhook.policy.load import load_policy
 from webhook.text import quoted, some_of
@@ -188,6 +188,8 @@ class _Auditor:
             return
         if template:
             _describe_memory(workload, template, {})
+            apps = [c.name or "" for c, role in template.all_containers() if role == "app"]
+            workload.only_container = apps[0] if len(apps) == 1 else ""
             workload.asks_for_repair = template.template_origin == "annotated-workload"
             template.template_origin = "controller"  # It is stored, so only its pods are admitted.
             if decisions := self._decide(workload, template, holder.kind):
@@ -235,6 +237,8 @@ class _Auditor:
         elif decisions := self._decide(workload, pod, POD):
             decisions.current = sizes_in_force(pod, current, kills)
             workload.add_pod(decisions)
+            if any(map(_is_failing, pod.status.all_container_statuses)):
+                workload.failing_pod = pod.name
             if allocation and (name := pod.spec.node_name):
                 workload.scheduled_pods += 1
                 namespace, before = workload.ref.namespace, allocation.spec_requests
@@ -357,6 +361,11 @@ def _describe_memory(workload: Workload, pod: Pod, node_labels: Mapping[str, str
     for volume in (each for each in pod.empty_dirs() if each.medium == "Memory"):
         mounting = (pod.all_containers()[index][0].name or "" for index in volume.mounted_by)
         workload.usage.memory_volumes |= {(name, volume.name) for name in mounting}
+
+
+def _is_failing(status: ContainerStatus) -> bool:
+    ended = status.state and status.state.terminated
+    return not status.ready and bool(status.restart_count or (ended and ended.exit_code))
 
 
 def _skip_reason(pod: StoredPod) -> str | None:

@@ -20,7 +20,7 @@ from webhook.kube.resources import CPU, MEMORY, STORAGE
 from webhook.kube.workloads import POD, WorkloadKind
 from webhook.usage.model import WorkloadUsage
 from webhook.usage.need import Need, need_of
-from webhook.usage.sizes import POD_STORAGE, Size, SizeKey, Sizes
+from webhook.usage.sizes import POD_STORAGE, Size, SizeKey, Sizes, key_of
 from webhook.workloads.decisions import DecisionSummary, PodDecisions, compacted
 
 RiskType = Literal[
@@ -114,7 +114,10 @@ class Workload(Struct, gc=False):
     scheduled_at: int = 0
     """When a CronJob last started a run, whose pods may come and go between two passes."""
     children: frozenset[tuple[str, str]] = frozenset()
-    """As in `LearnedWorkload`."""
+    only_container: str = ""
+    """These two are as in `LearnedWorkload`."""
+    failing_pod: str = ""
+    """The name of one that has a container which does not stay up."""
     in_enforced_namespace: bool = False
     is_enforced: bool = False
     """Its next pod gets our patch, even if its namespace is left as it is."""
@@ -150,6 +153,17 @@ class Workload(Struct, gc=False):
             v for c, v in sorted(self.usage.memory_volumes) if ("container", c, MEMORY) in keys
         )
         return [*keys, *(("volume", each, STORAGE) for each in volumes)]
+
+    @property
+    def default_keys(self) -> set[SizeKey]:
+        """The containers' limits that follow the policy's default, not an author's request."""
+        supplied, copied = set[SizeKey](), set[SizeKey]()
+        for summary in (each.under(live=True) for each in self.decisions):
+            requested = {key_of(each) for each in summary.changes if each.side == "request"}
+            for size in (s for s in summary.sizes if s.is_ours and s.scope == "container"):
+                is_copy = size.request == size.limit and size.key not in requested
+                (copied if is_copy else supplied).add(size.key)
+        return supplied - copied
 
     @property
     def needs_more(self) -> bool:

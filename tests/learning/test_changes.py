@@ -1,0 +1,88 @@
+"""A change to the policy or the template must not cost a kill that the evidence foretells."""
+
+import pytest
+
+from tests.learning.rounds import app, healthy, killed
+from tests.support.objects import STORAGE, container
+from tests.usage.measured import stats
+from webhook.learning.sizing import raised_memory
+
+LOWER = (
+    "containers: {memory: {request: {default: 256Mi}, limit: {default: 256Mi}},"
+    " ephemeral-storage: {limit: {default: 256Mi}}}"
+)
+
+
+def next_limits(cluster, objects, resource="memory"):
+    """What a new pod gets, from the store as it is."""
+    (workload,) = cluster.audit(objects).workloads
+    sizes = (each for each in workload.template.audited.sizes if each.scope == "container")
+    return [str(each.limit) for each in sizes if each.resource == resource]
+
+
+@pytest.mark.parametrize("has_pods", [True, False])
+@pytest.mark.parametrize(("used", "limit"), [(100, "256Mi"), (200, "416Mi"), (400, "512Mi")])
+def test_a_lower_default_stops_at_the_need_and_raises_nothing(cluster, used, limit, has_pods):
+    objects = app(healthy())
+    cluster.learn(objects, [stats("web-0", app=used)])
+    assert cluster.size() == 0
+
+    cluster.policy, objects = LOWER, objects if has_pods else objects[:1]
+    group = cluster.learn(objects).group
+
+    assert next_limits(cluster, objects) == [limit]
+    assert raised_memory(cluster.store, group.workloads) == 0
+
+
+def test_a_lower_default_leaves_room_for_an_empty_dir(cluster):
+    objects = app(healthy(), volumes=[{"name": "tmp", "emptyDir": {}}])
+    cluster.learn(objects, [stats("web-0", {"tmp": 300}, app=10)])
+
+    cluster.policy = LOWER
+    cluster.learn(objects)
+
+    assert next_limits(cluster, objects, STORAGE) == ["640Mi"]
+
+
+def test_a_lower_default_takes_nothing_from_a_workload_whose_raise_is_withheld(cluster):
+    cluster.nodes[0]["status"]["allocatable"]["memory"] = "2Gi"
+    cluster.learn(app(killed()), [stats("web-0", app=400)])
+
+    cluster.policy = LOWER
+    cluster.learn(app(killed()))
+
+    assert cluster.size() == 512
+    assert "a quarter" in cluster.limit().withheld
+
+
+@pytest.mark.parametrize("earlier", [None, "512Mi/"])
+def test_an_author_can_lower_a_lone_request(cluster, earlier):
+    cluster.learn(app(healthy(), own=container(memory=earlier)), [stats("web-0", app=100)])
+
+    objects = app(own=container(memory="128Mi/"))
+    cluster.learn(objects)
+
+    assert next_limits(cluster, objects) == ["128Mi"]
+
+
+def named(objects, *names):
+    objects[0]["spec"]["template"]["spec"]["containers"] = [container(each) for each in names]
+    return objects
+
+
+def test_an_only_container_keeps_its_size_under_a_new_name(cluster):
+    cluster.learn(app(killed(), limit="1Gi"))
+    renamed = named(app(), "server")
+
+    assert next_limits(cluster, renamed) == ["2Gi"]
+
+    cluster.learn(renamed)
+    assert next_limits(cluster, named(app(), "new", "server", "app")) == ["512Mi", "2Gi", "2Gi"]
+
+
+def test_one_of_several_containers_passes_its_size_to_no_other(cluster):
+    cluster.learn(named(app(killed()), "app", "exporter"))
+
+    for names in (["exporter"], ["server", "exporter"]):
+        cluster.learn(objects := named(app(), *names))
+        assert set(next_limits(cluster, objects)) == {"512Mi"}
