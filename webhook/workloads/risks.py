@@ -10,7 +10,7 @@ from webhook.kube.quantity import Quantity
 from webhook.kube.resources import STORAGE
 from webhook.text import counted, printable
 from webhook.usage.model import Kill
-from webhook.usage.need import Need, duration, need_of
+from webhook.usage.need import MAX_FROM_MARK, Need, duration, need_of
 from webhook.usage.sizes import POD_STORAGE, Scope, Size, SizeKey, key_of, subject_of
 from webhook.workloads.decisions import PodDecisions
 from webhook.workloads.quota_risks import quota_risks
@@ -124,20 +124,31 @@ def _against_use(
     if is_new and not need.is_complete:
         both = beside_use(size, need, is_in_force=False)
         partly = f" ({need.basis})" if need.peak is not None else ""
-        message = f"{both}{partly}; {_what_is_missing(size, need)}"
-        return replace(_risk("unmeasured", size.key, message, size.limit, need), wait=need.wait)
+        remedy, wait = _what_is_missing(workload, size, need)
+        risk = _risk("unmeasured", size.key, f"{both}{partly}; {remedy}", size.limit, need)
+        return replace(risk, wait=wait)
     return None
 
 
-def _what_is_missing(size: Size, need: Need) -> str:
+def _what_is_missing(workload: Workload, size: Size, need: Need) -> tuple[str, int | None]:
+    """With the seconds to wait, if that will help."""
+    measured, futile = workload.usage[size.key], "so waiting will not help"
+    if measured.peak is None and measured.mark > MAX_FROM_MARK:
+        known = "only its pod's high-water mark is known, which gives at most 2Gi"
+        return f"{known}, {futile}: write a limit, such as {need.peak}", None
+    if workload.failing_pod and (measured.unread_pods or need.peak is None):
+        pod = printable(workload.failing_pod)
+        return f"pod {pod} keeps failing, {futile}: fix it, or write a limit", None
     if need.wait:
-        return f"that is too short a time; audit again in {duration(need.wait)}"
-    if size.resource == STORAGE:
-        return "it takes three days of the audit pod's readings of kubelets, or a limit of your own"
-    return (
-        "it takes a kubelet's high-water mark, three days of readings of every pod, or a limit of "
-        "your own"
+        is_partial = measured.is_current and measured.unread_pods
+        unread = ", counting from when every pod can be read" if is_partial else ""
+        return f"that is too short a time; audit again in {duration(need.wait)}{unread}", need.wait
+    evidence = (
+        "three days of the audit pod's readings of kubelets"
+        if size.resource == STORAGE
+        else "a kubelet's high-water mark, three days of readings of every pod"
     )
+    return f"it takes {evidence}, or a limit of your own", None
 
 
 def _autoscaler_risks(workload: Workload, *, live: bool) -> Iterator[Risk]:
