@@ -76,6 +76,7 @@ def test_after_three_days_a_size_falls_only_if_it_was_never_supplied(cluster, ba
 
 
 def test_another_reading_of_the_same_is_no_cause_for_a_write(cluster):
+    cluster.now += DAY - cluster.now % DAY  # The day of the last pod is written once a day.
     cluster.baseline, objects = ["shop"], app(healthy(), limit=None)
     cluster.learn(objects, [stats("web-0", app=400, hours=3)])
     before = cluster.data
