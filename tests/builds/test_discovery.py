@@ -84,6 +84,75 @@ def test_overlays_are_found_from_inside_a_base_without_git(tree, monkeypatch):
     assert outcomes(tree.report("api.yaml")) == {"../dev": True, "../prod": False}
 
 
+FLUX = {"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization"}
+
+
+def flux(path, **spec):
+    source = {"kind": "GitRepository", "name": "flux-system"}
+    return FLUX | {"metadata": {"name": "a"}, "spec": {"path": path, "sourceRef": source} | spec}
+
+
+@pytest.fixture
+def loose(tree, tmp_path, monkeypatch):
+    """A denied overlay in no repository, and not under the working directory."""
+    tree.write({"x/app/kustomization.yaml": {"resources": ["api.yaml"]}})
+    tree.write({"x/app/api.yaml": deployment(app=UNEQUAL)})
+    shutil.rmtree(".git")
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    return tree.top / "x/app"
+
+
+@pytest.mark.parametrize("is_in_home", [False, True])
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"other/sync.yaml": flux("./", targetNamespace="kube-system")},
+        {"other/helmfile.yaml": "releases:\n- chart: ./app\n"},
+        {"other/kustomization.yaml": {"resources": ["a.yaml"]}, "other/a.yaml": flux("./")},
+    ],
+    ids=["flux", "helmfile", "overlay"],
+)
+def test_without_git_unrelated_folders_change_nothing(tree, loose, monkeypatch, files, is_in_home):
+    tree.write(files)
+    if is_in_home:
+        monkeypatch.setenv("HOME", str(tree.top))
+        monkeypatch.chdir(tree.top)
+
+    assert outcomes(tree.report(str(loose))) == {str(loose): False}
+    done, changed = tree.fix(str(loose))
+    assert (done.exit_code, changed) == (0, {"x/app/api.yaml"})
+
+
+def test_a_file_in_the_home_folder_is_checked_alone(tree, loose, monkeypatch):
+    tree.write({"sync.yaml": flux("./")})
+    monkeypatch.setenv("HOME", str(tree.top))
+
+    report = tree.report(str(tree.top / "sync.yaml"))
+
+    assert (outcomes(report), len(report["unchecked"])) == ({}, 1)
+
+
+SHRINKS = {"patches": [{"patch": text(patch(app=limit("256Mi")))}]}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"clusters/eu/prod/kustomization.yaml": {"resources": ["../../../x/app"]} | SHRINKS},
+        {"clusters/eu/prod/app.yaml": flux("./x/app", **SHRINKS)},
+    ],
+    ids=["overlay", "flux"],
+)
+def test_without_git_no_fix_breaks_what_builds_on_the_path(tree, loose, files):
+    tree.write(files)
+
+    done, changed = tree.fix(str(loose))
+
+    assert (done.exit_code, changed) == (1, set())
+    assert "clusters/eu/prod" in done.stdout
+
+
 def test_the_pre_commit_hook_gives_the_answer_that_ci_does(tree):
     [hook] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
 

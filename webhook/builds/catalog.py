@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, cached_property
 from glob import glob
-from itertools import islice
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from webhook.builds.helm.chart import Chart, is_beside_chart
 from webhook.builds.helm.values import VALUES_FILE, Release
 from webhook.builds.kustomize.kustomization import Kustomization, Kustomizations, standalone
 from webhook.builds.kustomize.overlay import Overlay
+from webhook.builds.nearby import project_of, sources_near
 from webhook.builds.repository import CONFIG_FILE, BuildEntry, Repository
 from webhook.builds.snippets import Snippet
 from webhook.builds.sources import (
@@ -24,12 +25,15 @@ from webhook.builds.sources import (
     SourceFiles,
     folders_above,
     for_os,
+    is_build,
     is_chart,
     is_helmfile,
+    is_kustomization,
     is_source,
     is_within,
     kustomization_in,
     looks_like_manifest,
+    mentions_deployer,
     names_in,
     sets_resources,
 )
@@ -38,8 +42,6 @@ from webhook.text import quoted
 
 RESIZES = rb"\b(requests|limits)\b"
 _UNFOLLOWED_KINDS = rb"(?m)^kind: (Application|Resource)Set|sourceRef:\s+kind: ExternalArtifact"
-_LEVELS_OUTSIDE_GIT = 2
-"""How far above a kustomization to look for its overlays, as from apps/base/web to apps/."""
 
 
 class Catalog:
@@ -53,12 +55,15 @@ class Catalog:
         self.chart = cache(self._guessed_chart)
         self.only_object = cache(self._only_object)
         self._release = release
-        tops = {self._search_from(path) for path in repository.paths}
+        tops = {repository.top_of(path) or project_of(path) for path in repository.paths}
         self._tops = [top for top in tops if not any(is_within(top, t) for t in tops - {top})]
         # A path that is named is searched even if Git ignores it.
-        given = {self._build_above(path) for path in repository.paths}
+        given = {next(filter(is_build, (p, *folders_above(p))), p) for p in repository.paths}
         starts = sorted({*self._tops, *filter(repository.is_within_ignored, given)})
-        found = (file for start in starts for file in repository.files_in(start))
+        found = [file for start in starts for file in repository.files_in(start)]
+        loose = (f for f in given | tops if kustomization_in(f) and not repository.top_of(f))
+        self._nearby = sorted({file for each in loose for file in sources_near(each)} - {*found})
+        found += filter(self._builds_on_paths, self._nearby)
         self.files = [file for file in found if is_source(file) and os.path.isfile(file)]
 
     def top_of(self, folder: str) -> str:
@@ -206,7 +211,15 @@ class Catalog:
         above, parent, own = (re.escape(os.fsencode(name)) for name in names)
         mention = rb"""/%s(?![\w.-])|\b%s/[*{<$]|(\b%s/|["'])\*/\*(?!\.)""" % (own, parent, above)
         found = (file for file in self._unfollowed if re.search(mention, self.sources.read(file)))
-        return next(found, None)
+        return next(chain(found, (f for f in self._nearby if self._resizes(f, folder))), None)
+
+    def _resizes(self, file: str, folder: str) -> bool:
+        """For a file that may be unrelated, and so must give a whole path that leads there."""
+        data = self.sources.read(file)
+        if not (is_helmfile(file, data) or (mentions_deployer(data) and re.search(RESIZES, data))):
+            return False
+        path = os.fsencode(os.path.relpath(folder, os.path.commonpath([file, folder])))
+        return bool(re.search(rb"(?<![\w.-])%s(?![\w.-])" % re.escape(path), data))
 
     @cached_property
     def _unfollowed(self) -> list[str]:
@@ -231,9 +244,7 @@ class Catalog:
 
     @cached_property
     def _all_kustomizations(self) -> list[Kustomization]:
-        folders = [
-            os.path.dirname(f) for f in self.files if os.path.basename(f) in KUSTOMIZATION_FILES
-        ]
+        folders = map(os.path.dirname, filter(is_kustomization, self.files))
         # In a chart's templates, a file of that name is most likely a Flux Kustomization.
         found = (self.kustomizations.get(each) for each in folders if not _is_template(each))
         return list(filter(None, found))
@@ -246,22 +257,10 @@ class Catalog:
                 users.setdefault(file, []).append(each)
         return users
 
-    def _build_above(self, path: str) -> str:
-        folders = [path, *folders_above(path)]
-        return next((each for each in folders if is_chart(each) or kustomization_in(each)), path)
-
-    def _search_from(self, path: str) -> str:
-        """The top of the repository. Outside one, the working directory or a nearby folder."""
-        if top := self.repository.top_of(path):
-            return top
-        above = list(folders_above(os.path.join(path, "file") if os.path.isdir(path) else path))
-        candidates = [above[0], *(folder for folder in above[:-1] if folder == os.getcwd())]
-        for index, folder in enumerate(above):
-            if kustomization_in(folder):
-                candidates += islice(above[:-1], index, index + _LEVELS_OUTSIDE_GIT + 1)
-            elif is_chart(folder):
-                candidates.append(folder)
-        return min(candidates, key=len)
+    def _builds_on_paths(self, file: str) -> bool:
+        own = is_kustomization(file) and self.kustomizations.get(os.path.dirname(file))
+        read = map(self.sources.real, own.files if own else ())
+        return any(is_within(each, top) for each in read for top in self._tops)
 
 
 def _is_template(path: str) -> bool:

@@ -13,10 +13,10 @@ from webhook.builds.helm.values import Release
 from webhook.builds.programs import in_parallel
 from webhook.builds.repository import Repository
 from webhook.builds.sources import (
-    KUSTOMIZATION_FILES,
     SourceFiles,
     folders_above,
     in_real_folder,
+    is_kustomization,
     is_within,
     looks_like_manifest,
     sets_resources,
@@ -98,7 +98,7 @@ class Discovery:
         """Whether a file is within the paths given. Naming a kustomization gives its folder."""
         path = os.path.realpath(name)
         return any(
-            is_within(path, os.path.dirname(each) if _is_kustomization(each) else each)
+            is_within(path, os.path.dirname(each) if is_kustomization(each) else each)
             for each in self._repository.paths
         )
 
@@ -208,7 +208,7 @@ class Discovery:
             return False
         users = self._catalog.users_of(os.path.realpath(path))
         if not all(self._repository.is_excluded(each.folder) for each in users):
-            if _is_kustomization(path) or path in self._repository.paths:
+            if is_kustomization(path) or path in self._repository.paths:
                 self.unchecked.append(InputError("no kustomization uses this component", name))
             return True
         if charts and self._catalog.is_library(charts[0]):
@@ -235,7 +235,3 @@ class Discovery:
             if is_workload and not has_images:
                 return True
         return False
-
-
-def _is_kustomization(path: str) -> bool:
-    return os.path.basename(path) in KUSTOMIZATION_FILES

@@ -156,7 +156,9 @@ class Repository:
             raise InputError(f"exclude: {error}", CONFIG_FILE) from error
 
     def files_in(self, top: str) -> Iterator[str]:
-        """Every file in a real folder that Git does not ignore."""
+        """Every file in a real folder that Git does not ignore. A file stands for itself."""
+        if os.path.isfile(top):
+            yield top
         for folder, subfolders, names in os.walk(top):
             kept = (name for name in subfolders if name != ".git")
             subfolders[:] = sorted(n for n in kept if not self.is_ignored(os.path.join(folder, n)))

@@ -34,8 +34,16 @@ def kustomization_in(folder: str) -> str | None:
     return next(filter(os.path.isfile, paths), None)
 
 
+def is_kustomization(path: str) -> bool:
+    return os.path.basename(path) in KUSTOMIZATION_FILES
+
+
 def is_chart(folder: str) -> bool:
     return os.path.isfile(os.path.join(folder, CHART_FILE))
+
+
+def is_build(folder: str) -> bool:
+    return is_chart(folder) or bool(kustomization_in(folder))
 
 
 def is_repository(folder: str) -> bool:
@@ -74,7 +82,7 @@ def any_near_a_build(files: Iterable[str]) -> bool:
     """Whether a kustomization or a chart is beside or above any of these files."""
     one_per_folder = {os.path.dirname(file): file for file in files}.values()
     above = {folder for file in one_per_folder for folder in folders_above(in_real_folder(file))}
-    return any(kustomization_in(folder) or is_chart(folder) for folder in above)
+    return any(map(is_build, above))
 
 
 def names_in(folder: str) -> list[str]:
@@ -98,7 +106,7 @@ def files_under(top: str) -> set[str]:
 
 def is_source(path: str) -> bool:
     """Whether a file may say what to deploy, going by its name."""
-    return path.lower().endswith(_EXTENSIONS) or os.path.basename(path) in KUSTOMIZATION_FILES
+    return path.lower().endswith(_EXTENSIONS) or is_kustomization(path)
 
 
 def is_template(path: str) -> bool:
