@@ -4,5 +4,6 @@
   # The whole repository, as in CI: a LimitRange or a Flux patch in one file counts for others.
   entry: plimsoll check .
   pass_filenames: false
+  # A build may read any kind of file, and pre-commit's filters never match a deleted one.
+  always_run: true
   language: python
-  files: (\.(ya?ml|json|tpl)|(^|/)Kustomization)$

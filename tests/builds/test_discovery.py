@@ -13,6 +13,7 @@ from tests.builds.trees import (
     deployment,
     equal,
     from_values,
+    git,
     limit,
     patch,
     template,
@@ -133,6 +134,7 @@ def test_a_file_in_the_home_folder_is_checked_alone(tree, loose, monkeypatch):
     assert (outcomes(report), len(report["unchecked"])) == ({}, 1)
 
 
+SOUND = deployment(app=equal("1Gi"))
 SHRINKS = {"patches": [{"patch": text(patch(app=limit("256Mi")))}]}
 
 
@@ -157,6 +159,27 @@ def test_the_pre_commit_hook_gives_the_answer_that_ci_does(tree):
     [hook] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
 
     assert (hook["entry"], hook["pass_filenames"]) == ("plimsoll check .", False)
+    assert hook["always_run"]
+
+
+@pytest.mark.parametrize(
+    ("untracked", "exit_code"),
+    [
+        ({"scratch.yaml": deployment(app=UNEQUAL)}, 0),
+        ({"new/kustomization.yaml": {"resources": ["../base"]} | SHRINKS}, 0),
+        ({"base/kustomization.yaml": {"resources": ["web.yaml"]}, "base/web.yaml": SOUND}, 2),
+    ],
+    ids=["file", "overlay", "forgotten"],
+)
+def test_in_a_hook_only_what_is_in_the_commit_counts(tree, monkeypatch, untracked, exit_code):
+    tree.write({"base/kustomization.yaml": {"resources": ["api.yaml"]}})
+    tree.write({"base/api.yaml": SOUND})
+    git("add", ".")
+    tree.write(untracked)
+    outside_hook = check(".").exit_code
+    monkeypatch.setenv("PRE_COMMIT", "1")
+
+    assert check(".").exit_code == exit_code != outside_hook
 
 
 def test_values_namespace_and_release_reach_helm(tree):

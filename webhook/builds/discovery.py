@@ -26,6 +26,9 @@ from webhook.manifests.objects import Object
 from webhook.manifests.parser import ParseCache
 from webhook.text import printable
 
+_FETCHED = (".tgz", ".lock")
+"""What `helm dependency build` writes, in CI too."""
+
 
 class Discovery:
     def __init__(
@@ -70,6 +73,10 @@ class Discovery:
         for build in self.builds:
             if build.unknown:
                 self.unchecked.append(InputError(build.unknown, build.name))
+            for file in sorted(self._repository.uncommitted & build.real_files):
+                if not (file in self._repository.paths or file.endswith(_FETCHED)):
+                    cause = f"{build.name} reads it, but it is not in the commit; `git add` it"
+                    yield InputError(cause, self.sources.name(file))
             if isinstance(rendering := build.try_render(), Rendering):
                 rendering.cache = cache
                 yield rendering

@@ -138,7 +138,15 @@ class Repository:
         parent, name = os.path.split(folder)
         return (git(parent, "ls-files", "--stage", "--", name) or "").startswith("160000")
 
+    @cached_property
+    def uncommitted(self) -> set[str]:
+        """In a hook, the files that CI will not have. pre-commit hides only changes to the rest."""
+        tops = self.tops if os.environ.get("PRE_COMMIT") else ()
+        return {path for top in tops for path in listed_by_git(top)}
+
     def is_excluded(self, path: str) -> bool:
+        if path in self.uncommitted:
+            return True
         if not (self.config.exclude and is_within(path, self.config_folder)):
             return False
         relative = path.removeprefix(self.config_folder) + "/" * os.path.isdir(path)
@@ -175,7 +183,11 @@ class Repository:
             return "Git ignores it"
         named = filter(self.is_excluded, (*self.paths, *map(os.path.realpath, given)))
         if self.is_excluded(path) and not any(is_within(path, each) for each in named):
-            return f"{CONFIG_FILE} excludes it"
+            return (
+                "Git does not track it"
+                if path in self.uncommitted
+                else f"{CONFIG_FILE} excludes it"
+            )
         if re.search(_SOPS, data):
             return "an edit would break its SOPS checksum; change it with `sops edit`"
         header = re.match(HEADER, as_utf8(data))
