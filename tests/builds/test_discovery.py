@@ -182,6 +182,19 @@ def test_in_a_hook_only_what_is_in_the_commit_counts(tree, monkeypatch, untracke
     assert check(".").exit_code == exit_code != outside_hook
 
 
+@pytest.mark.parametrize("folder", ["base", "."])
+def test_in_a_hook_an_untracked_overlay_hides_nothing(tree, monkeypatch, folder):
+    tree.write({f"{folder}/api.yaml": deployment(app=UNEQUAL)})
+    tree.write({"base/kustomization.yaml": {"resources": ["api.yaml"]}} if folder != "." else {})
+    git("add", ".")
+    cured = {"patches": [{"patch": text(patch(app=equal("1Gi")))}]}
+    tree.write({"kustomization.yaml": {"resources": [folder.replace(".", "api.yaml")]} | cured})
+    assert check(".").exit_code == 0
+    monkeypatch.setenv("PRE_COMMIT", "1")
+
+    assert check(".").exit_code == 1
+
+
 def test_values_namespace_and_release_reach_helm(tree):
     name = "{{ .Release.Name }}-{{ .Release.Namespace }}"
     tree.write(REPOSITORY | {"a,b.yaml": {"resources": equal("2Gi")}})

@@ -565,6 +565,81 @@ def test_since_never_takes_a_newer_dependency_for_the_earlier_one(tree, ignored,
     assert "charts/app: what this chart depended on in HEAD is not fetched" in done.stdout
 
 
+@pytest.mark.parametrize(("resources", "exit_code"), [(equal("1Gi"), 0), (UNEQUAL, 1)])
+def test_since_head_works_before_the_first_commit(tree, resources, exit_code):
+    tree.write({"api.yaml": deployment(app=resources)})
+
+    assert check(".", "--since=HEAD").exit_code == exit_code
+
+
+def _with_dependency(tree, version, files, entry=None):
+    """Has the chart `app` depend on `shop`, fetched as `helm dependency build` would."""
+    shop = {"name": "shop", "version": version, "repository": "https://example.com"}
+    app = {"name": "app", "dependencies": [shop | (entry or {})]}
+    tree.write({"app/Chart.yaml": yaml.safe_load(CHART) | app})
+    tree.write({f"../{name}": content for name, content in (SHOP | files).items()})
+    shutil.rmtree("app/charts", ignore_errors=True)
+    package = ["helm", "package", "../shop", "--version", version, "-d", "app/charts"]
+    subprocess.run(package, check=True)
+
+
+SOUND_SHOP = {"shop/values.yaml": {"resources": equal("1Gi")}}
+OWN_TEMPLATE = {"app/templates/web.yaml": template("web", app=json.dumps(UNEQUAL))}
+
+
+@pytest.mark.parametrize(
+    ("files", "entry", "bumped", "denied"),
+    [
+        (OWN_TEMPLATE, {}, SOUND_SHOP, []),
+        (OWN_TEMPLATE, {}, {}, ["api"]),
+        ({"app/values.yaml": {"shop": {"resources": UNEQUAL}}}, {}, SOUND_SHOP, []),
+        ({"app/values.yaml": {"db": {"resources": UNEQUAL}}}, {"alias": "db"}, SOUND_SHOP, []),
+        ({"app/values.yaml": {"shop": {"resources": limit("1Gi")}}}, {}, {}, ["api"]),
+    ],
+    ids=["own-template", "new-default", "own-values", "alias", "half-from-a-new-default"],
+)
+def test_since_a_bump_of_a_dependency_leaves_the_repositorys_own_violations_old(
+    tree, files, entry, bumped, denied
+):
+    tree.write({".gitignore": "*.tgz"} | files)
+    _with_dependency(tree, "1.0.0", SOUND_SHOP, entry)
+    git("add", ".")
+    git("commit", "-m", "old")
+    _with_dependency(tree, "2.0.0", bumped, entry)
+
+    report = tree.report(".", "--since=HEAD")
+
+    assert check(".").exit_code == 1
+    assert [each["name"] for each in report["results"] if not each["allowed"]] == denied
+
+
+def test_since_a_dependency_may_be_replaced_by_another(tree):
+    tree.write({".gitignore": "*.tgz"} | OWN_TEMPLATE)
+    _with_dependency(tree, "1.0.0", SOUND_SHOP, {"name": "gone"})
+    git("add", ".")
+    git("commit", "-m", "old")
+    _with_dependency(tree, "1.0.0", SOUND_SHOP)
+
+    assert (check(".").exit_code, check(".", "--since=HEAD").exit_code) == (1, 0)
+
+
+def test_since_a_bump_of_a_library_may_bring_a_violation_into_any_template(tree):
+    def library(resources):
+        helper = f"{{{{ define `size` }}}}{json.dumps(resources)}{{{{ end }}}}"
+        return {"shop/Chart.yaml": yaml.safe_load(CHART) | {"type": "library"}} | {
+            "shop/templates/_size.tpl": helper
+        }
+
+    tree.write({".gitignore": "*.tgz"})
+    tree.write({"app/templates/web.yaml": template("web", app="{{ include `size` . }}")})
+    _with_dependency(tree, "1.0.0", library(equal("1Gi")))
+    git("add", ".")
+    git("commit", "-m", "old")
+    _with_dependency(tree, "2.0.0", library(UNEQUAL))
+
+    assert check(".", "--since=HEAD").exit_code == 1
+
+
 def test_since_takes_no_other_ignored_folder_for_a_dependency(tree):
     tree.write({".gitignore": "charts/made/", "charts/made/api.yaml": DENIED})
     git("add", ".")

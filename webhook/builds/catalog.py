@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from webhook.builds.build import Build
 from webhook.builds.fields import text_at
 from webhook.builds.helm.chart import Chart, is_beside_chart
-from webhook.builds.helm.values import VALUES_FILE, Release
+from webhook.builds.helm.values import VALUES_FILE, Release, metadata_of
 from webhook.builds.kustomize.kustomization import Kustomization, Kustomizations, standalone
 from webhook.builds.kustomize.overlay import Overlay
 from webhook.builds.nearby import project_of, sources_near
@@ -77,7 +77,7 @@ class Catalog:
         every = self._all_kustomizations
         named = {*self.configured_overlays, *(each for each in every if each.folder in paths)}
         # A base that only an excluded overlay includes is still to be checked.
-        kept = standalone([each for each in every if not is_excluded(each.folder)], named)
+        kept = standalone([each for each in every if not is_excluded(each.file)], named)
         overlays = map(self._overlay, dict.fromkeys(kept + standalone(every, named)))
         configured = list(self._configured_charts())
         charts = (
@@ -131,15 +131,13 @@ class Catalog:
         return any(map(self.repository.is_excluded, paths))
 
     def is_library(self, folder: str) -> bool:
-        return self._in_chart_file(folder, "type") == "library"
+        return metadata_of(folder, self.sources).get("type") == "library"
 
     def charts_named(self, name: str) -> Iterator[str]:
         for folder in self.chart_folders:
-            if for_os(name) in (os.path.basename(folder), self._in_chart_file(folder, "name")):
+            own = text_at(metadata_of(folder, self.sources), "name")
+            if name == own or for_os(name) == os.path.basename(folder):
                 yield folder
-
-    def _in_chart_file(self, folder: str, key: str) -> str:
-        return text_at(self.sources.first_document(os.path.join(folder, CHART_FILE)).value, key)
 
     def _values_files(self, folder: str) -> list[str]:
         """Such as values-prod.yaml, values/prod.yaml, or any other that sets resources."""

@@ -197,6 +197,8 @@ class Discovery:
 
     def _is_left_out(self, build: Build) -> bool:
         """An excluded folder is checked after all if the user names it."""
+        if build.entry_files & self._repository.uncommitted - self._repository.paths:
+            return True
         named = filter(self._repository.is_excluded, self._repository.paths)
         is_named = self._is_named(build) or any(is_within(build.folder, each) for each in named)
         return self._catalog.is_excluded(build) and not is_named
@@ -214,7 +216,7 @@ class Discovery:
         if not os.path.isfile(path):
             return False
         users = self._catalog.users_of(os.path.realpath(path))
-        if not all(self._repository.is_excluded(each.folder) for each in users):
+        if not all(self._repository.is_excluded(each.file) for each in users):
             if is_kustomization(path) or path in self._repository.paths:
                 self.unchecked.append(InputError("no kustomization uses this component", name))
             return True

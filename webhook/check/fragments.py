@@ -4,7 +4,7 @@ The rest of its pod is not known, so it is checked as a lone container, for what
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from webhook.engine.findings import Violation
 from webhook.kube.edit import Edit
 from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import read_resources
-from webhook.kube.resources import SIDES
+from webhook.kube.resources import SIDES, Side
 from webhook.kube.workloads import POD
 from webhook.manifests.objects import Object
 from webhook.text import FieldPath
@@ -63,14 +63,17 @@ def of_written_values(decision: Decision, pod: Pod) -> Decision:
     written = read_resources(pod)
 
     def is_certain(violation: Violation) -> bool:
-        needs_both = violation.rule in COMPARING_RULES or violation.side is None
-        sides = [side for side in SIDES if needs_both or side == violation.side]
-        amounts = (written.containers[0].as_written(side) or () for side in sides)
+        amounts = (written.containers[0].as_written(side) or () for side in sides_of(violation))
         return violation.index == 0 and all(violation.resource in each for each in amounts)
 
     violations = list(filter(is_certain, decision.violations))
     advice = list(filter(is_certain, decision.advice))
     return Decision(decision.context, written, violations, advice, [], [])
+
+
+def sides_of(violation: Violation) -> Sequence[Side]:
+    """Whether it rests on a request, a limit or both."""
+    return [violation.side] if violation.side and violation.rule not in COMPARING_RULES else SIDES
 
 
 def corrections(edits: list[Edit], pod: Pod) -> list[Edit]:

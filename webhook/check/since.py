@@ -6,32 +6,32 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import chdir, suppress
 from functools import partial
+from glob import glob
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from webhook.builds.fields import list_at, text_at
+import msgspec
+from msgspec.structs import replace
+
+from webhook.builds.fields import field_at, text_at
+from webhook.builds.helm.chart import RenderedChart
 from webhook.builds.helm.templates import template_of
+from webhook.builds.helm.values import DEPENDENCY_FILES, dependencies, metadata_of
 from webhook.builds.repository import git, ignored_in, listed_by_git
-from webhook.builds.sources import (
-    CHART_FILE,
-    SourceFiles,
-    is_chart,
-    is_repository,
-    is_within,
-    kustomization_in,
-)
+from webhook.builds.sources import CHART_FILE, SourceFiles, is_build, is_repository, is_within
 from webhook.check.contents import WorkloadManifest
 from webhook.check.files import ManifestFiles
+from webhook.check.fragments import sides_of
 from webhook.check.inputs import Inputs
 from webhook.check.report import CheckReport, CheckResult, check_workloads
 from webhook.engine.excuses import allow_existing_violations
+from webhook.engine.findings import POD_LEVEL, Violation
 from webhook.errors import InputError
 from webhook.kube.namespace import Namespace
-from webhook.text import counted, printable, quoted
+from webhook.text import FieldPath, counted, printable, quoted
 
 _SUBMODULE = r"(?:^|\0)160000 (\w+) 0\t([^\0]+)"
 _IN_CHARTS = r"[/\\]charts([/\\][^/\\]+)?$"
-_COMMIT = "this submodule's commit"
-_DEPENDENCY_FILES = (CHART_FILE, "Chart.lock", "requirements.yaml", "requirements.lock")
 
 
 class Revision:
@@ -41,6 +41,8 @@ class Revision:
             raise InputError("--since needs paths that are all in one Git repository")
         self._files, self._name, self._top = files, name, tops[0]
         tree = git(self._top, "rev-parse", "--verify", "--end-of-options", f"{name}^{{tree}}")
+        if tree is None and name == "HEAD":  # Before the first commit, all is new.
+            tree = git(self._top, "mktree")
         if tree is None:
             raise InputError(f"git cannot find {quoted(name)}; in a shallow clone, fetch it first")
         self._tree = tree.strip()
@@ -51,11 +53,9 @@ class Revision:
             return
         with TemporaryDirectory(prefix="plimsoll-") as folder:
             top = os.path.join(os.path.realpath(folder), "top")
-            for missing, what in _check_out(self._top, self._tree, top):
-                if (missing, what) == (self._top, _COMMIT):
-                    raise InputError(f"git cannot check out {quoted(self._name)}")
-                cause = f"{what} in {self._name} is not fetched, so all in it is new"
-                report.notes.append(printable(f"{os.path.relpath(missing)}: {cause}"))
+            copy = _Copy(self._name, report.notes)
+            if not copy.check_out(self._top, self._tree, top):
+                raise InputError(f"git cannot check out {quoted(self._name)}")
             cwd = os.getcwd() if is_within(os.getcwd(), self._top) else self._top
             os.makedirs(cwd_in_copy := top + cwd.removeprefix(self._top), exist_ok=True)
             moved = {
@@ -66,6 +66,8 @@ class Revision:
                 files = self._files.in_copy(moved)
                 old = files.load(inputs.policy, inputs.default_namespace)
                 results = check_workloads(old, live, strict=report.strict).results
+                for result in results if copy.newer else ():
+                    copy.keep_certain(result, old)
         here = partial(_place, top=self._top, cwd=os.getcwd())
         now = {(_identity(each.workload), here(each.workload)) for each in report.results}
         earlier: dict[object, list[CheckResult]] = defaultdict(list)
@@ -92,45 +94,100 @@ class Revision:
         return in_copy if os.path.isabs(path) else os.path.relpath(real, cwd)
 
 
-def _check_out(repository: str, revision: str, top: str) -> list[tuple[str, str]]:
-    """Copies a revision with its submodules. Returns each folder that lacks something, and what.
+class _Copy:
+    """An earlier revision on disk."""
 
-    It goes through an index of its own, so that nothing in the repository changes.
-    """
-    os.makedirs(os.path.join(top, ".git"))
-    run = partial(git, repository, GIT_INDEX_FILE=os.path.join(top, ".git", "index"))
-    for command in (["read-tree", revision], ["checkout-index", "--all", f"--prefix={top}/"]):
-        if run(*command) is None:
-            return [(repository, _COMMIT)]
-    missing = []
-    for commit, name in re.findall(_SUBMODULE, run("ls-files", "--stage", "-z") or ""):
-        if is_repository(submodule := os.path.join(repository, name)):
-            missing += _check_out(submodule, commit, os.path.join(top, name))
-    # Git does not have the dependencies of charts, so today's stand in if they are the same.
-    for path in sorted(ignored_in(repository) | listed_by_git(repository, "*charts/*.tgz")):
-        copy = top + path.removeprefix(repository)
-        chart, earlier = (re.sub(_IN_CHARTS, "", each) for each in (path, copy))
-        is_dependency = chart != path and (is_chart(earlier) or kustomization_in(earlier))
-        if not (is_dependency and is_within(os.path.realpath(copy), top)):
-            continue
-        names = [name for name in _DEPENDENCY_FILES if os.path.isfile(f"{earlier}/{name}")]
-        if any(_fetched(chart, name) != _fetched(earlier, name) for name in names):
-            missing.append((chart, "what this chart depended on"))
-            continue
-        with suppress(OSError):
-            os.makedirs(os.path.dirname(copy), exist_ok=True)
-            os.symlink(path, copy)
-    return list(dict.fromkeys(missing))
+    def __init__(self, name: str, notes: list[str]) -> None:
+        self._name, self._notes = name, notes
+        self.newer: set[tuple[str, str]] = set()
+        """The chart's folder and the name of each dependency for which another stands in."""
+
+    def check_out(self, repository: str, revision: str, top: str) -> bool:
+        """With submodules, and through an index of its own, so that the repository is unchanged."""
+        os.makedirs(os.path.join(top, ".git"))
+        run = partial(git, repository, GIT_INDEX_FILE=os.path.join(top, ".git", "index"))
+        for command in (["read-tree", revision], ["checkout-index", "--all", f"--prefix={top}/"]):
+            if run(*command) is None:
+                return False
+        for commit, name in re.findall(_SUBMODULE, run("ls-files", "--stage", "-z") or ""):
+            submodule, copy = os.path.join(repository, name), os.path.join(top, name)
+            if is_repository(submodule) and not self.check_out(submodule, commit, copy):
+                self._note(submodule, "this submodule's commit", "all in it is new")
+        fetched = defaultdict(list)
+        for path in sorted(ignored_in(repository) | listed_by_git(repository, "*charts/*.tgz")):
+            if (chart := re.sub(_IN_CHARTS, "", path)) != path:
+                fetched[chart].append(path)
+        for chart, paths in fetched.items():
+            earlier = top + chart.removeprefix(repository)
+            inside = (is_within(os.path.realpath(f"{earlier}/{n}"), top) for n in ("", "charts"))
+            if is_build(earlier) and all(inside):
+                self._lend(paths, chart, earlier)
+        return True
+
+    def _lend(self, fetched: list[str], chart: str, earlier: str) -> None:
+        """Git does not have the dependencies of a chart, so today's stand in."""
+        changed = {name for name, _, _ in _fetched(chart) ^ _fetched(earlier)}
+        if changed and glob("charts/*.tgz", root_dir=earlier):
+            return  # It has them after all.
+        if changed:
+            self.newer |= {(earlier, name) for name in changed}
+            self._note(chart, "what this chart depended on", "all that it may set is new")
+            _unpin(earlier, changed, kept={name for name, _, _ in _fetched(chart)})
+        for path in fetched:
+            copy = earlier + path.removeprefix(chart)
+            with suppress(OSError):
+                os.makedirs(os.path.dirname(copy), exist_ok=True)
+                os.symlink(path, copy)
+
+    def keep_certain(self, result: CheckResult, inputs: Inputs) -> None:
+        """Drops each violation that the real dependencies may not have had."""
+        workload, decision = result.workload, result.decision
+        chart = inputs.renderings.get(workload.build or "")
+        if not isinstance(chart, RenderedChart):
+            return
+        depends = partial(chart.may_depend_on, self.newer, workload.source)
+        certain = [
+            violation
+            for violation in decision.violations
+            if not any(depends(workload.path_of(field)) for field in _fields(violation))
+        ]
+        result.decision = replace(decision, violations=certain)
+
+    def _note(self, folder: str, what: str, effect: str) -> None:
+        cause = f"{what} in {self._name} is not fetched, so {effect}"
+        self._notes.append(printable(f"{os.path.relpath(folder)}: {cause}"))
 
 
-def _fetched(chart: str, name: str) -> set[tuple[str, ...]]:
-    """The dependencies that one of a chart's files has helm fetch."""
-    document = SourceFiles(relative_names=False).first_document(os.path.join(chart, name))
+def _fetched(chart: str) -> set[tuple[str, ...]]:
+    """The name, version and repository of each dependency that helm fetches."""
+    sources = SourceFiles(relative_names=False)
     return {
-        tuple(text_at(each, key) for key in ("name", "version", "repository"))
-        for each in list_at(document.value, "dependencies")
+        tuple(str(field_at(each, (key,))) for key in ("name", "version", "repository"))
+        for each in dependencies(chart, sources) + dependencies(chart, sources, locked=True)
         if not text_at(each, "repository").startswith("file://")
     }
+
+
+def _unpin(chart: str, changed: set[str], kept: set[str]) -> None:
+    """Helm gives no alias to another version of a dependency, and fails if one is gone."""
+    metadata = metadata_of(chart, SourceFiles(relative_names=False))
+    metadata["dependencies"] = [
+        each | {"version": ">=0.0.0-0"} if text_at(each, "name") in changed else each
+        for each in metadata["dependencies"]
+        if text_at(each, "name") not in changed - kept
+    ]
+    for name in DEPENDENCY_FILES:
+        Path(chart, name).unlink(missing_ok=True)  # It may be a link out of the copy.
+    Path(chart, CHART_FILE).write_bytes(msgspec.json.encode(metadata))
+
+
+def _fields(violation: Violation) -> list[FieldPath]:
+    """The amounts that it rests on. A pod's total has none of its own."""
+    path = violation.path
+    if violation.index == POD_LEVEL or "resources" not in path or not violation.resource:
+        return [path]
+    block = path[: path.index("resources") + 1]
+    return [(*block, f"{side}s", violation.resource) for side in sides_of(violation)]
 
 
 def _identity(workload: WorkloadManifest) -> object:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -158,11 +158,9 @@ class RenderedChart(Rendering):
         return in_values or self.in_template(found, field)
 
     def in_template(self, found: Object, field: FieldPath) -> Position:
-        # Such as shop/charts/cache/templates/main.yaml, where cache may be an alias.
         name = templates.template_of(found.place.document) or ""
-        charts, _, rest = name.partition("/templates/")
-        subchart_names = tuple(charts.split("/")[2::2])
-        chart = self.values.charts.get(subchart_names)
+        rest = name.partition("/templates/")[2]
+        chart = self.values.charts.get(templates.subchart_of(found.place.document))
         sources = self.build.sources
         if rest and chart and chart.folder:
             path = path_in(chart.folder, f"templates/{rest}")
@@ -170,6 +168,26 @@ class RenderedChart(Rendering):
             return templates.locate_in_template(template, found.place, field)
         path = path_in(self.build.folder, name.partition("/")[2])
         return templates.locate_in_output(sources.name(path), found.place, field)
+
+    def may_depend_on(
+        self, subcharts: Collection[tuple[str | None, str]], place: SourceLocation, field: FieldPath
+    ) -> bool:
+        """Whether any of these may have chosen an amount. Each is its parent's folder and its name.
+
+        It cannot if the object is another chart's, or if another chart's values set the amount.
+        """
+        charts, own = self.values.charts, templates.subchart_of(place.document)
+        suspects = [
+            key
+            for key, chart in charts.items()
+            if key and (charts[key[:-1]].folder, chart.metadata.get("name")) in subcharts
+        ]
+        if not any(
+            own[: len(k)] == k or charts[k].metadata.get("type") == "library" for k in suspects
+        ):
+            return False
+        key = self.keys.now.get(RenderedField(place, field))
+        return not (key and self.values.position(key.path, without=suspects))
 
     def _in_values(self, found: Object, field: FieldPath) -> Position | None:
         key = self.keys.now.get(RenderedField(found.place, field))

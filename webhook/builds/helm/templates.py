@@ -20,6 +20,11 @@ def template_of(document: Document) -> str | None:
     return found[1].decode(errors="replace") if found else None
 
 
+def subchart_of(document: Document) -> FieldPath:
+    """The key of the values of the chart that printed it, which has each name or alias."""
+    return tuple((template_of(document) or "").partition("/templates/")[0].split("/")[2::2])
+
+
 def locate_in_template(template: Document, place: SourceLocation, field: FieldPath) -> Position:
     """Searches the template's text for each key of the path in turn, and gives the last found."""
     lines = template.text.split("\n")

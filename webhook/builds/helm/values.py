@@ -24,6 +24,7 @@ from webhook.manifests.reader import Document, first_document, read_documents
 from webhook.text import FieldPath
 
 VALUES_FILE = "values.yaml"
+DEPENDENCY_FILES = (CHART_FILE, "requirements.yaml")
 
 
 class Release(Struct, frozen=True):
@@ -48,10 +49,10 @@ class ChartFiles(Struct):
 
     def by_key(self, key: FieldPath = ()) -> Iterator[tuple[FieldPath, "ChartFiles"]]:
         """Its subcharts, then itself. Values are under a subchart's name, or else each alias."""
-        dependencies = list_at(self.metadata, "dependencies")
+        listed = list_at(self.metadata, "dependencies")
         for subchart in self.subcharts:
             name = text_at(subchart.metadata, "name")
-            aliases = [text_at(d, "alias") for d in dependencies if text_at(d, "name") == name]
+            aliases = [text_at(d, "alias") for d in listed if text_at(d, "name") == name]
             for alias in aliases or [name]:
                 yield from subchart.by_key((*key, alias or name))
         yield key, self
@@ -96,9 +97,11 @@ class ChartValues:
         """What the values would be without those of the charts."""
         return _merge([file for file in self._files if not file.is_default])
 
-    def position(self, key: FieldPath) -> Position | None:
-        """Where the key is written, in the last file on disk that has it."""
+    def position(self, key: FieldPath, without: Sequence[FieldPath] = ()) -> Position | None:
+        """Where the key is last written on disk, leaving out the values of some subcharts."""
         for precedence, file in reversed(list(enumerate(self._files, 1))):
+            if any(file.prefix[: len(each)] == each for each in without):
+                continue
             path = key[len(file.prefix) :]
             if path and key[: len(file.prefix)] == file.prefix and file.is_on_disk:
                 holder = mapping_at(file.snippet.value, *path[:-1])
@@ -128,25 +131,28 @@ def _merge(files: Sequence[_ValuesFile]) -> dict[str, Any]:
     return merged
 
 
+def metadata_of(folder: str, sources: SourceFiles) -> dict[str, Any]:
+    written = mapping_at(sources.first_document(os.path.join(folder, CHART_FILE)).value)
+    return written | {"dependencies": dependencies(folder, sources)}
+
+
+def dependencies(folder: str, sources: SourceFiles, *, locked: bool = False) -> list[Any]:
+    """A chart with `apiVersion: v1` lists them in requirements.yaml."""
+    names = ("Chart.lock", "requirements.lock") if locked else DEPENDENCY_FILES
+    documents = (sources.first_document(os.path.join(folder, name)) for name in names)
+    return next(filter(None, (list_at(each.value, "dependencies") for each in documents)), [])
+
+
 def local_dependencies(folder: str, sources: SourceFiles) -> dict[str, str]:
     """The folder of each `file://` dependency, by its name."""
     found = {}
-    for each in list_at(_metadata(folder, sources), "dependencies"):
+    for each in dependencies(folder, sources):
         name = text_at(each, "name")
         scheme, _, path = text_at(each, "repository").partition("://")
         other = os.path.realpath(path_in(folder, path))
         if scheme == "file" and is_chart(other) and re.fullmatch(r"\w[\w.-]*", name):
             found[name] = other
     return found
-
-
-def _metadata(folder: str, sources: SourceFiles) -> dict[str, Any]:
-    # A chart with `apiVersion: v1` lists its dependencies in requirements.yaml.
-    requirements, metadata = (
-        mapping_at(sources.first_document(os.path.join(folder, name)).value)
-        for name in ("requirements.yaml", CHART_FILE)
-    )
-    return requirements | metadata
 
 
 def overrides(old: Any, new: Any, path: FieldPath = ()) -> Iterator[Edit]:
@@ -179,7 +185,7 @@ def _read_folder(folder: str, sources: SourceFiles, above: tuple[str, ...] = ())
         _read_folder(each, sources, above) for each in local.values() if each not in above
     ]
     defaults = _documents(os.path.join(folder, VALUES_FILE), sources)
-    return ChartFiles(_metadata(folder, sources), defaults, folder, subcharts)
+    return ChartFiles(metadata_of(folder, sources), defaults, folder, subcharts)
 
 
 def _read_package(data: bytes) -> list[ChartFiles]:
