@@ -292,6 +292,14 @@ def test_an_override_file_that_may_set_resources_is_counted(tree, file, key, cou
     assert len(tree.report(".")["unchecked"]) == count
 
 
+def test_a_chart_may_need_the_parameters_in_an_override_file(tree):
+    override = {"helm": {"parameters": [{"name": "image.tag", "value": "1.2.0"}]}}
+    tree.write(SHOP | {"a.yaml": application("shop"), "shop/.argocd-source-a.yaml": override})
+    tree.write({"shop/templates/tag.yaml": "# {{ .Values.image.tag }}"})
+
+    assert outcomes(tree.report(".")) == {"shop for Application a": False}
+
+
 def test_values_that_are_not_known_are_counted_and_stop_a_fix(tree):
     tree.write(SHOP | {"a.yaml": release(valuesFrom=[{"kind": "Secret", "name": "a"}])})
 

@@ -300,6 +300,18 @@ def test_a_chart_that_renders_with_none_of_its_values_is_an_error(tree):
     assert check(".").exit_code == 2
 
 
+@pytest.mark.parametrize("expression", [".Values.env.NAME", "required `set host` .Values.host"])
+def test_a_chart_whose_values_are_elsewhere_is_counted(tree, expression):
+    tree.write(SHOP | {"shop/templates/a.yaml": f"# {{{{ {expression} }}}}"})
+
+    report = tree.report(".")
+
+    assert (report["errors"], [each["file"] for each in report["unchecked"]]) == ([], ["shop"])
+    assert check("shop").exit_code == 2
+    tree.write({".plimsoll.yaml": {"builds": [{"chart": "shop"}]}})
+    assert check(".").exit_code == 2
+
+
 def test_many_releases_share_one_note(tree):
     release = {"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease"}
     tree.write({f"{n}.yaml": release | {"metadata": {"name": f"r{n}"}} for n in range(9)})

@@ -191,6 +191,7 @@ class Catalog:
         if more_values:
             chart.name += f" with {os.path.relpath(more_values, folder)}"
         chart.is_optional = bool(more_values or self.values_files(folder))
+        chart.may_lack_values = not chart.is_optional
         return chart
 
     def _overlay(self, kustomization: Kustomization) -> Overlay:

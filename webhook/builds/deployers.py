@@ -53,7 +53,9 @@ class DeployerReader:
         else:
             builds = [self._application(source) for source in self._argo_sources()] or [None]
             for each in filter(None, builds):
-                each.unknown = each.unknown or self._argo_overrides(each.folder)
+                for file in self._argo_overrides(each.folder):
+                    if re.search(_MAY_RESIZE, self._catalog.sources.read(file)):
+                        each.unknown = f"its {printable(os.path.basename(file))} may set resources"
         for index, build in enumerate(builds):
             if build:
                 build.name += f" for {self._found.kind} {self._name}"
@@ -160,12 +162,9 @@ class DeployerReader:
         build.namespace = namespace or build.namespace
         return build
 
-    def _argo_overrides(self, folder: str) -> str | None:
-        """Most such files only set an image, which makes no difference."""
-        for name in (".argocd-source.yaml", f".argocd-source-{self._name}.yaml"):
-            if re.search(_MAY_RESIZE, self._catalog.sources.read(path_in(folder, name))):
-                return f"its {printable(name)} is not applied"
-        return None
+    def _argo_overrides(self, folder: str) -> list[str]:
+        """Most such files only set an image."""
+        return [path_in(folder, f".argocd-source{end}.yaml") for end in ("", f"-{self._name}")]
 
     def _argo_chart(self, folder: str, options: Snippet, namespace: str) -> Build:
         helm, files = mapping_at(options.value), []
@@ -180,10 +179,14 @@ class DeployerReader:
         inline = snippets_in_string(options, ("values",))
         if helm.get("valuesObject"):
             inline = [options.at("valuesObject")]
+        parameters = list_at(helm, "parameters")
+        for file in self._argo_overrides(folder):
+            override = self._catalog.sources.first_document(file).value
+            parameters = list_at(override, "helm", "parameters") or parameters
         flags = tuple(
             f"--set{'-string' if each.get('forceString') else ''}={each.get('name')}="
             + str(each.get("value", "")).replace(",", "\\,")
-            for each in map(mapping_at, list_at(helm, "parameters"))
+            for each in map(mapping_at, parameters)
         )
         name = text_at(helm, "releaseName") or self._name
         build = self._chart(folder, Release(tuple(files), name, namespace, tuple(inline), flags))

@@ -1,6 +1,7 @@
 """Renders a chart with the user's own helm, and finds the line that set a rendered field."""
 
 import os
+import re
 import shutil
 from collections.abc import Collection, Sequence
 from functools import cached_property, partial
@@ -37,6 +38,8 @@ _READ_BY_HELM = (
     *("templates", "charts", "crds", "files"),
     *(CHART_FILE, VALUES_FILE, "requirements.yaml", "values.schema.json"),
 )
+_LACKS_VALUES = r"<\$?\.Values\.\S+>: nil pointer|execution error at"
+"""What helm says of a key that is not there, and of `required` and `fail`."""
 
 
 class Chart(Build):
@@ -48,6 +51,8 @@ class Chart(Build):
             self.name = os.path.join(self.name, CHART_FILE)
         self.release = release
         self.namespace = release.namespace
+        self.may_lack_values = False
+        """True if it is rendered with its defaults only because no other values are known."""
 
     @cached_property
     def files(self) -> set[str]:
@@ -85,7 +90,9 @@ class Chart(Build):
                 cause = "the chart's dependencies are missing; run `helm dependency build` on it"
                 raise NeedsSetupError(cause) from error
             remedy = "correct the chart, or give the values that it needs with --values"
-            raise type(error)(f"{error.cause}; {remedy} or in {CONFIG_FILE}") from error
+            lacks_values = self.may_lack_values and re.search(_LACKS_VALUES, error.cause)
+            kind = NeedsSetupError if lacks_values else type(error)
+            raise kind(f"{error.cause}; {remedy} or in {CONFIG_FILE}") from error
 
     def template(
         self, relocate: Relocate, flags: Sequence[str] = (), stdin: bytes = b""
