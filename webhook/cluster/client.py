@@ -13,6 +13,7 @@ import urllib3
 from webhook import __version__
 from webhook.cluster.credentials import get_credentials, impersonation_headers, refresh_id_token
 from webhook.cluster.kubeconfig import Cluster, load_context
+from webhook.cluster.priority import PRIORITY
 from webhook.cluster.transport import make_pool
 from webhook.errors import ClusterError
 from webhook.kube.decoding import decode_stored
@@ -148,6 +149,7 @@ class Client:
 
     def pieces(self, path: str, *, timeout: float) -> Iterator[bytes]:
         """A long response's body, which is never all in memory."""
+        PRIORITY.give_way()
         headers = {"Accept": JSON, "Accept-Encoding": "gzip"}
         with self._open("GET", path, None, headers, timeout, {}) as response:
             while piece := response.read(PIECE_BYTES):

@@ -11,6 +11,7 @@ from webhook.cluster.client import CONNECT_TIMEOUT, PIECE_BYTES, ApiError, Clien
 from webhook.cluster.credentials import Credentials
 from webhook.cluster.kubeconfig import Cluster
 from webhook.cluster.objects import collection
+from webhook.cluster.priority import PRIORITY
 from webhook.cluster.transport import make_pool
 from webhook.errors import ClusterError
 
@@ -34,6 +35,7 @@ class KubeletClient:
         self._pool = make_pool(trust, Credentials())
 
     def pieces(self, address: str, path: str, timeout: float) -> Iterator[bytes]:
+        PRIORITY.give_way()
         headers = {"Authorization": f"Bearer {self._current_token()}", "Accept-Encoding": "gzip"}
         try:
             with self._pool.urlopen(

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 
 from msgspec import Raw
@@ -15,6 +15,7 @@ from webhook.capacity.allocation import NodeAllocation
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.health import ComponentHealth
 from webhook.cluster.inventory.base import decode_pod
+from webhook.cluster.priority import PRIORITY
 from webhook.cluster.sizes import LearnedLimit, LearnedWorkload, NamespaceStore
 from webhook.cluster.watch import ObjectKey, Watch
 from webhook.continuous import events
@@ -176,7 +177,8 @@ class Learner:
             if not (due := queue.take()):
                 continue
             started = time.monotonic()
-            with queue.health.report_errors():
+            turn = PRIORITY.urgent() if queue is self._kills else nullcontext()
+            with queue.health.report_errors(), turn:
                 try:
                     self._look(queue, *due)
                 except InputError:

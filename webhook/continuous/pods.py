@@ -31,12 +31,17 @@ class PodWatch(Watch[Raw]):
     def _list(self) -> str:
         # After an outage, it first catches up on the pods that a list would no longer show.
         is_due = time.monotonic() > self._relist_at and not self.health.failing
-        if self._resume_at is None or is_due:
+        if self._resume_at is None:
             for page in self.client.pages(self.collection, Raw):
                 for raw in page.items or ():
                     self._on_pod(raw)
-            self._resume_at, self.synced = page.metadata.resource_version, True
-            self._relist_at = time.monotonic() + _RELIST_SECONDS
+        elif is_due:
+            # Kills would wait for a whole list, and any that were missed are found by the passes.
+            page = next(self.client.pages(self.collection, Raw, limit=1))
+        else:
+            return self._resume_at
+        self._resume_at, self.synced = page.metadata.resource_version, True
+        self._relist_at = time.monotonic() + _RELIST_SECONDS
         return self._resume_at
 
     def _watch(self, version: str | None) -> str | None:
