@@ -15,12 +15,12 @@ from tests.usage.measured import saved_with_kubelets, workload
 from webhook.cluster.inventory.base import decode_pod
 from webhook.cluster.inventory.saved import SavedInventory
 from webhook.cluster.sizes import LABEL, LEARNING_PERIOD, PREFIX, VERSION, LearnedLimit
-from webhook.kube.owners import workload_of
+from webhook.kube.owners import WorkloadRef, workload_of
 from webhook.kube.resources import MEMORY
 from webhook.learning import healing
 from webhook.learning.evidence import Evidence
 from webhook.learning.look import SeenPod
-from webhook.learning.sizing import ClusterRaises, NamespaceSizer, is_unsettled
+from webhook.learning.sizing import ClusterRaises, NamespaceSizer
 from webhook.usage.sizes import undo_patch_keeping_sizes
 from webhook.usage.sources import UsageOptions
 from webhook.workloads.auditor import audit
@@ -93,20 +93,15 @@ class Cluster:
         pods = defaultdict(list)
         for each in (each for each in objects if each["kind"] == "Pod"):
             pod = decode_pod(raw := Raw(json.dumps(each)))
-            pods[workload_of(pod, report.controllers.get).name].append(
-                SeenPod(raw, pod, undo_patch_keeping_sizes(pod))
-            )
+            ref = WorkloadRef.of("shop", workload_of(pod, report.controllers.get))
+            pods[ref].append(SeenPod(raw, pod, undo_patch_keeping_sizes(pod)))
         store = self._evidence.remember(group, self.now)
-        sizer = NamespaceSizer(
-            group, store, report.policy, TODAY, self.raises.room_for(group, nodes)
-        )
         actions = []
         for each in sorted(group.workloads, key=lambda each: each.ref):
             if entry := store.workloads.get(each.ref):
-                own = pods[each.ref.name]
-                actions += healing.actions(each, entry, own, nodes, self.now)
-                if is_unsettled(each, entry):
-                    store.workloads[each.ref] = sizer.size(each, entry, own, self.now)
+                actions += healing.actions(each, entry, pods[each.ref], nodes, self.now)
+        self.raises.nodes = nodes
+        NamespaceSizer(report, store, self.raises).size_all(pods, self.now)
         self.store, self.data = store, store.data
         return SimpleNamespace(group=group, actions=[(a.verb, a.seen.pod.name) for a in actions])
 

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from functools import partial
 
@@ -11,12 +11,11 @@ from msgspec import Raw
 from msgspec.structs import replace
 from prometheus_client import Counter
 
-from webhook.capacity.allocation import NodeAllocation
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.health import ComponentHealth
 from webhook.cluster.inventory.base import decode_pod
 from webhook.cluster.priority import PRIORITY
-from webhook.cluster.sizes import LearnedLimit, LearnedWorkload, NamespaceStore
+from webhook.cluster.sizes import LearnedWorkload, NamespaceStore
 from webhook.cluster.watch import ObjectKey, Watch
 from webhook.continuous import events
 from webhook.continuous.pods import PodWatch
@@ -27,16 +26,8 @@ from webhook.engine.clock import today
 from webhook.errors import InputError
 from webhook.kube.decoding import DECODE_ERRORS
 from webhook.kube.meta import KubeObject
-from webhook.kube.owners import WorkloadRef
-from webhook.learning import healing
+from webhook.learning import healing, look
 from webhook.learning.evidence import Evidence
-from webhook.learning.look import (
-    MENTIONS_A_KILL,
-    RUNS_TO_AN_END,
-    NamespaceInventory,
-    SeenPod,
-    is_short_run,
-)
 from webhook.learning.sizing import ClusterRaises, NamespaceSizer, is_unsettled
 from webhook.usage.kills import EVICTION_EVENTS
 from webhook.usage.model import HOUR
@@ -54,7 +45,6 @@ SUPPLY_DELAY = 2
 _RETRY_SECONDS = 3
 _MAX_REMEMBERED_PODS = 200
 
-_Pods = Mapping[WorkloadRef, Sequence[SeenPod]]
 _ACTIONS = Counter("plimsoll_audit_healing", "Raises, resizes and evictions.", ["action"])
 
 
@@ -106,7 +96,6 @@ class Learner:
         self._kills = _Queue("kills", UsageOptions(kubelets=False, metrics_api=False))
         self._readings = _Queue("readings", replace(options.usage, prometheus=None))
         self._lock = threading.Lock()
-        self._nodes: dict[str, NodeAllocation] = {}
         self._raises = ClusterRaises()
         self._settles_at: dict[str, float] = {}
         self.has_written = False
@@ -127,14 +116,14 @@ class Learner:
 
     def _add_pod(self, raw: Raw) -> None:
         """Only the JSON is searched at first, since few pods are of interest."""
-        has_kill = MENTIONS_A_KILL.search(memoryview(raw))
-        if not (has_kill or RUNS_TO_AN_END.search(memoryview(raw))):
+        has_kill = look.MENTIONS_A_KILL.search(memoryview(raw))
+        if not (has_kill or look.RUNS_TO_AN_END.search(memoryview(raw))):
             return
         with suppress(*DECODE_ERRORS):  # One unreadable pod must not stop the watch.
             pod = decode_pod(raw)
             if has_kill and PATCHED in pod.annotations:
                 self._kills.add(pod.namespace, pods={pod.uid: raw.copy()})
-            elif pod.status.phase != "Pending" and is_short_run(raw, pod, time.time()):
+            elif pod.status.phase != "Pending" and look.is_short_run(raw, pod, time.time()):
                 gone = {pod.uid: raw.copy()} if pod.is_finished else {}
                 self._readings.add(pod.namespace, 1, gone)
 
@@ -144,10 +133,7 @@ class Learner:
             self._report_kills(group)
         if not report.home:
             return
-        raises = ClusterRaises()
-        for group in report.namespaces:
-            raises.set(group, group.store)
-        self._raises, self._nodes = raises, report.node_allocations
+        self._raises = ClusterRaises(report)
         refusal, now = None, int(time.time())
         with self.health.report_errors():
             for group in report.namespaces:
@@ -191,7 +177,7 @@ class Learner:
                 stop.wait(time.monotonic() - started)
 
     def _look(self, queue: _Queue, name: str, gone: dict[str, Raw]) -> None:
-        inventory = NamespaceInventory(self._client, name, gone, time.time())
+        inventory = look.NamespaceInventory(self._client, name, gone, time.time())
         options = replace(self._options, today=today(), namespace=name, usage=queue.usage)
         report = audit(inventory, replace(options, for_sizing=True))
         if not (report.namespaces and report.home):
@@ -201,12 +187,15 @@ class Learner:
         if inventory.short_runs:
             self._readings.add(name, SHORT_RUN_INTERVAL)
         with self._lock:
-            store = self._size(report, group, pods)
+            now = int(time.time())
+            store = self._evidence.remember(group, now)
+            if self._raises.nodes:  # Until a pass has found them, no bound is known.
+                NamespaceSizer(report, store, self._raises).size_all(pods, now)
             if not self._save(report.home, group.store, store):
                 queue.add(name, 0.2, gone)
                 return
             self._raises.set(group, store)
-            self._report_raises(group, store)
+            self._report_raises(group, store, now)
             if store.learned != group.store.learned:
                 self._settles_at[name] = time.monotonic() + SUPPLY_DELAY
             if (wait := self._settles_at.get(name, 0) - time.monotonic()) > 0:
@@ -218,25 +207,14 @@ class Learner:
                     self._save(report.home, store, healed)
                     queue.add(name, SHORT_RUN_INTERVAL)
 
-    def _size(self, report: AuditReport, group: NamespaceResult, pods: _Pods) -> NamespaceStore:
-        now = int(time.time())
-        store = self._evidence.remember(group, now)
-        if not self._nodes:  # No pass has found them yet, so no bound is known.
-            return store
-        room = self._raises.room_for(group, self._nodes)
-        sizer = NamespaceSizer(group, store, report.policy, report.options.today, room)
-        for workload in sorted(group.workloads, key=lambda each: each.ref):
-            if (entry := store.workloads.get(workload.ref)) and is_unsettled(workload, entry):
-                own = pods.get(workload.ref, [])
-                store.workloads[workload.ref] = sizer.size(workload, entry, own, now)
-        return store
-
-    def _healed(self, group: NamespaceResult, store: NamespaceStore, pods: _Pods) -> NamespaceStore:
+    def _healed(
+        self, group: NamespaceResult, store: NamespaceStore, pods: look.SeenPods
+    ) -> NamespaceStore:
         """Acts on the pods, and returns the store with what was done."""
         entries, now = dict(store.workloads), int(time.time())
         for workload in (each for each in group.workloads if each.ref in entries):
             ref, own = workload.ref, pods.get(workload.ref, [])
-            for action in healing.actions(workload, entries[ref], own, self._nodes, now):
+            for action in healing.actions(workload, entries[ref], own, self._raises.nodes, now):
                 entries[ref] = self._carry_out(workload, entries[ref], action, now)
         return replace(store, workloads=entries)
 
@@ -248,8 +226,7 @@ class Learner:
         self.has_written = True
         return write_store(self._client, home, store)
 
-    def _report_raises(self, group: NamespaceResult, store: NamespaceStore) -> None:
-        now = int(time.time())
+    def _report_raises(self, group: NamespaceResult, store: NamespaceStore, now: int) -> None:
         for workload in (each for each in group.workloads if each.ref in store.workloads):
             for limit in store.workloads[workload.ref].limits:
                 if limit.size > workload.learned_limit(limit.key).size:
@@ -270,7 +247,7 @@ class Learner:
             return entry
         reason = events.RESIZED if action.verb == "resize" else events.EVICTED
         self._report(workload, action.verb, reason, events.healed(action), now)
-        healed: LearnedLimit = replace(action.limit, healed_at=now, healed=action.done)
+        healed = replace(action.limit, healed_at=now, healed=action.done)
         return replace(
             entry, limits=tuple(healed if e.key == healed.key else e for e in entry.limits)
         )

@@ -142,8 +142,8 @@ def _under_present_names(
 
 def _needs_within_default(workload: Workload) -> Iterator[tuple[SizeKey, int]]:
     """Never above the limit that its pods have, so it cannot feed on itself."""
-    running = (size for decisions, _ in workload.running for size in decisions.current)
-    given = {s.key: s.limit for s in sorted(running, key=lambda s: s.limit or 0) if s.is_ours}
+    running = sorted(workload.running_sizes, key=lambda each: each.limit or 0)
+    given = {each.key: each.limit for each in running if each.is_ours}
     for key in given.keys() & workload.default_keys if given and workload.ref.kind != "Pod" else ():
         # Its emptyDirs count against the total of its containers' limits.
         held = (key, POD_STORAGE) if key[2] == STORAGE else (key,)

@@ -13,7 +13,7 @@ from webhook.kube.resources import MEMORY
 from webhook.kube.stored_pod import ContainerStatus, StoredPod
 from webhook.learning.look import SeenPod
 from webhook.text import printable
-from webhook.usage.sizes import RESIZER, Size, size_at
+from webhook.usage.sizes import RESIZER, Size, SizeKey, size_at
 from webhook.workloads.workload import Workload
 
 SETTLED_SECONDS = 20
@@ -45,15 +45,17 @@ class Action(NamedTuple):
 
 def awaits_healing(workload: Workload) -> bool:
     """A quick test, which is true at least where `actions` has any."""
-    if not (workload.in_enforced_namespace and workload.learned and workload.template):
-        return False
-    sizes = {size.key: size for size in workload.template.audited.sizes if size.is_ours}
-    return any(
-        (has.limit or 0) < (sizes[has.key].limit or 0)
-        for decisions, _ in workload.running
-        for has in decisions.current
-        if has.resource == MEMORY and has.is_ours and has.key in sizes
-    )
+    supplied = _supplied(workload) if workload.learned else {}
+    running = (s for s in workload.running_sizes if s.is_ours and s.key in supplied)
+    return any((has.limit or 0) < (supplied[has.key].limit or 0) for has in running)
+
+
+def _supplied(workload: Workload) -> dict[SizeKey, Size]:
+    """The memory limits to heal to. They are the template's, since anyone can annotate a pod."""
+    template = workload.template and workload.template.audited
+    if not (workload.in_enforced_namespace and template and template.allowed):
+        return {}
+    return {s.key: s for s in template.sizes if s.is_ours and s.resource == MEMORY}
 
 
 def actions(
@@ -63,16 +65,9 @@ def actions(
     nodes: Mapping[str, NodeAllocation],
     now: int,
 ) -> Iterator[Action]:
-    """Whether a limit is ours is taken from the template, since anyone can annotate a pod."""
-    template = workload.template and workload.template.audited
-    if not (workload.in_enforced_namespace and template and template.allowed):
-        return
-    supplied = {size.key: size for size in template.sizes if size.is_ours}
-    evictions = []
-    for limit in entry.limits:
-        size = supplied.get(limit.key)
-        if not (size and size.limit and limit.size and limit.resource == MEMORY):
-            continue
+    supplied, evictions = _supplied(workload), []
+    for limit in (each for each in entry.limits if each.size and each.key in supplied):
+        size = supplied[limit.key]
         for seen in (each for each in pods if not each.pod.meta.deletion_timestamp):
             has = size_at(seen.sizes, size.key)
             statuses = seen.pod.status.all_container_statuses
@@ -84,7 +79,7 @@ def actions(
                 # One that works between kills is better than a replacement that stays Pending.
                 if not _ran_long(status) or (node and _has_room(node, has, size)):
                     evictions.append(Action("evict", seen, limit, size))
-            elif has.limit < size.limit and _may_resize(seen, status, now):
+            elif has.limit < (size.limit or 0) and _may_resize(seen, status, now):
                 yield Action("resize", seen, limit, size)
     if evictions and _may_evict(workload, pods, evictions, now):
         yield evictions[0]

@@ -51,6 +51,9 @@ class SeenPod(NamedTuple):
         )
 
 
+SeenPods = Mapping[WorkloadRef, Sequence[SeenPod]]
+
+
 def is_short_run(raw: Raw, pod: StoredPod, now: float) -> bool:
     """Whether it is a Job's pod with no limit, that may well end between two passes."""
     limits = ((each.resources and each.resources.limits) or {} for each, _ in pod.all_containers())
@@ -94,9 +97,7 @@ class NamespaceInventory(LiveInventory):
             pod.metadata = msgspec.structs.replace(pod.metadata, deletion_timestamp=pod.created)
             yield pod
 
-    def by_workload(
-        self, controllers: Mapping[WorkloadRef, OwnerReference]
-    ) -> Mapping[WorkloadRef, list[SeenPod]]:
+    def by_workload(self, controllers: Mapping[WorkloadRef, OwnerReference]) -> SeenPods:
         """The pods that have not finished, oldest first."""
         found: defaultdict[WorkloadRef, list[SeenPod]] = defaultdict(list)
         for raw in self._listed:

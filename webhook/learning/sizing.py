@@ -1,9 +1,7 @@
 """Sizing: each need that the rule gives, held to the bounds that keep it from running away."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import date
 from functools import cache
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,15 +16,14 @@ from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod import Pod
 from webhook.kube.resources import CPU, MEMORY, STORAGE
 from webhook.kube.workloads import POD, WorkloadKind
-from webhook.learning.look import SeenPod
-from webhook.policy.policy import Policy
+from webhook.learning.look import SeenPod, SeenPods
 from webhook.recommend.amounts import room_for_empty_dirs, round_amount
 from webhook.text import printable
 from webhook.usage.need import need_of
 from webhook.usage.sizes import POD_STORAGE, SizeKey
 from webhook.workloads.decisions import QuotaUse, quota_use
 from webhook.workloads.quota_risks import quota_risks
-from webhook.workloads.report import NamespaceResult
+from webhook.workloads.report import AuditReport, NamespaceResult
 from webhook.workloads.workload import Workload
 
 _REFUSED = "the policy or a LimitRange would refuse the pod"
@@ -35,33 +32,31 @@ _Decider = Callable[[Learned], Decision]
 """The decision on a workload's next pod, if it had these sizes."""
 
 
-class Room(NamedTuple):
-    nodes: Mapping[str, NodeAllocation]
-    spare_memory: int
-    """The bytes that this namespace's raises may take in all."""
-
-
 class ClusterRaises:
     """Shares a quarter of the cluster's memory among the namespaces' raises."""
 
-    def __init__(self) -> None:
+    def __init__(self, report: AuditReport | None = None) -> None:
+        """`report` is of the whole cluster."""
+        self.nodes: Mapping[str, NodeAllocation] = report.node_allocations if report else {}
         self._taken: dict[str, tuple[int, bool]] = {}
+        for group in report.namespaces if report else ():
+            self.set(group, group.store)
 
     def set(self, group: NamespaceResult, store: NamespaceStore) -> None:
         self._taken[store.namespace] = raised_memory(store, group.workloads), group.is_enforced
 
-    def room_for(self, group: NamespaceResult, nodes: Mapping[str, NodeAllocation]) -> Room:
-        """Sizes that no pod gets yet must not keep a kill from being healed."""
+    def room_for(self, group: NamespaceResult) -> int:
+        """In bytes. Sizes that no pod gets yet must not keep a kill from being healed."""
         taken = (
             amount
             for name, (amount, is_supplied) in self._taken.items()
             if name != group.namespace.name and (is_supplied or not group.is_enforced)
         )
-        left = sum(each.allocatable[MEMORY] for each in nodes.values()) // 4000
+        left = sum(each.allocatable[MEMORY] for each in self.nodes.values()) // 4000
         # A tenant can pass its share by adding replicas, which must cost the others nothing.
         for amount in sorted(taken, reverse=True):
             left -= min(amount, _share_of(left))
-        return Room(nodes, _share_of(left))
+        return _share_of(left)
 
 
 def _share_of(left: int) -> int:
@@ -118,17 +113,22 @@ def _kept_need(workload: Workload, entry: LearnedWorkload, key: SizeKey) -> int:
 class NamespaceSizer:
     """It does no I/O. Each raise counts against those that come after it."""
 
-    def __init__(
-        self, group: NamespaceResult, store: NamespaceStore, policy: Policy, today: date, room: Room
-    ) -> None:
-        self._group = group
-        self._policy = policy
-        self._today = today
-        self._nodes = room.nodes
-        self._spare_memory = room.spare_memory - raised_memory(store, group.workloads)
+    def __init__(self, report: AuditReport, store: NamespaceStore, raises: ClusterRaises) -> None:
+        """`report` is of that one namespace."""
+        (self._group,), self._store = report.namespaces, store
+        self._policy, self._today, self._nodes = report.policy, report.options.today, raises.nodes
+        taken = raised_memory(store, self._group.workloads)
+        self._spare_memory = raises.room_for(self._group) - taken
         self._resized: dict[WorkloadRef, QuotaUse] = {}
 
-    def size(
+    def size_all(self, pods: SeenPods, now: int) -> None:
+        """Changes the store's entries."""
+        entries = self._store.workloads
+        for each in sorted(self._group.workloads, key=lambda each: each.ref):
+            if is_unsettled(each, entries.get(each.ref)):
+                entries[each.ref] = self._size(each, entries[each.ref], pods.get(each.ref, ()), now)
+
+    def _size(
         self, workload: Workload, entry: LearnedWorkload, pods: Sequence[SeenPod], now: int
     ) -> LearnedWorkload:
         decided = self._decider(*_next_pod(workload, pods))
@@ -178,9 +178,8 @@ class NamespaceSizer:
 
     def _decider(self, pod: Pod, kind: WorkloadKind) -> _Decider:
         context = Context.of(pod, kind, self._policy, self._group.states.with_quotas, self._today)
-        return cache(
-            lambda sizes: decide(pod, replace(context, learned=sizes, origin="controller"))
-        )
+        context = replace(context, origin="controller")
+        return cache(lambda sizes: decide(pod, replace(context, learned=sizes)))
 
     def _quota_use(self, workload: Workload, raised: Decision, decided: _Decider) -> QuotaUse:
         """That of its template, although the pod that was decided may have injected containers."""

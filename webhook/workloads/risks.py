@@ -48,8 +48,7 @@ def _limit_risks(workload: Workload, *, live: bool) -> Iterable[Risk]:
     sizes, running = workload.next_sizes(live=live), running_limits(workload)
     ran_under = _limits(workload.finished_with) | running
     by_key = dict(_killed(workload, running, live=live))
-    current = (size for decisions, _ in workload.running for size in decisions.current)
-    for size in dict.fromkeys(each for each in (*sizes.values(), *current) if each.is_ours):
+    for size in dict.fromkeys(s for s in (*sizes.values(), *workload.running_sizes) if s.is_ours):
         need = need_of(workload.usage, size.key)
         if risk := _against_use(workload, size, need, sizes.get(size.key), ran_under):
             known = by_key.get(size.key, risk)
@@ -62,7 +61,7 @@ def _limit_risks(workload: Workload, *, live: bool) -> Iterable[Risk]:
 
 
 def running_limits(workload: Workload) -> Limits:
-    return _limits(size for decisions, _ in workload.running for size in decisions.current)
+    return _limits(workload.running_sizes)
 
 
 def beside_use(size: Size, need: Need, *, is_in_force: bool) -> str:

@@ -187,6 +187,10 @@ class Workload(Struct, gc=False):
         return tuple(s for each in self.decisions[:1] for s in each.audited.sizes if not s.is_ours)
 
     @property
+    def running_sizes(self) -> list[Size]:
+        return [size for decisions, _ in self.running for size in decisions.current]
+
+    @property
     def pods(self) -> int:
         return sum(count for _, count in self.running)
 
