@@ -66,11 +66,14 @@ MEMORY_PEAK = f"max by ({_LABELS}, id, name, cluster) (max_over_time({_MEMORY}[$
 MARK = f"max {_BY} (max_over_time(container_memory_max_usage_bytes{_CONTAINERS}[$window]))"
 LAYER_PEAK = f"max {_BY} (max_over_time(container_fs_usage_bytes{_CONTAINERS}[$window]))"
 CPU_PERCENTILE = f"quantile_over_time(0.95, (max {_BY} (rate({_CPU}[{STEP}s]))){_STEPS})"
-# Aggregating inside a subquery doubles its cost. The clamp leaves 1 of a sound sample.
+# Each operation inside a subquery costs nearly as much again as reading its samples.
 RECORDED_STEPS = (
     f"max by ({_LABELS}, id, name, job, metrics_path) (count_over_time(({_MEMORY} > 0){_STEPS}))"
 )
-LAST_RECORDED = f"max {_BY} (max_over_time((clamp_max({_MEMORY}, 1) * time()){_STEPS})) > 0"
+LAST_RECORDED = (
+    f"max {_BY} (max_over_time(clamp_max({_MEMORY}, time() / {1 << 32}){_STEPS})) * {1 << 32} > 0"
+)
+"""Scaled to under a byte, the time is what the clamp leaves of a sound sample."""
 _EXIT_137 = _of_any_container(
     "max_over_time(METRIC{$pods}[$window]) == 137", "status_last_terminated_exitcode"
 )
