@@ -11,6 +11,8 @@ from webhook.cli.options import FILE, together
 from webhook.usage.sources import HEADER_VARIABLE, TOKEN_VARIABLE, PrometheusOptions, UsageOptions
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_MAX_DAYS = 100
+"""Prometheus reserves memory for every step of a query, whether or not it has samples."""
 _URL = re.compile(r"https?://[^\s/?#@]+(/[^\s?#@]*)?")
 _LABEL = re.compile(r"""([a-zA-Z_]\w*)=(["']?)(.+)\2""", re.ASCII)
 
@@ -90,6 +92,8 @@ def _seconds(text: str) -> int:
     parts = re.findall(r"([0-9]+)(.)", text) if is_valid else ()
     if not (seconds := sum(int(number) * _SECONDS[unit] for number, unit in parts)):
         raise click.UsageError("--history takes a length of time, such as 14d, 2w or 36h")
+    if seconds > _MAX_DAYS * _SECONDS["d"]:
+        raise click.UsageError(f"--history may be at most {_MAX_DAYS}d")
     return seconds
 
 
