@@ -7,8 +7,8 @@ from unittest.mock import patch
 import pytest
 import yaml
 
-from tests.capacity.clusters import plimsoll, within
-from tests.support.objects import STORAGE, container
+from tests.capacity.clusters import plimsoll, within, written
+from tests.support.objects import STORAGE, container, policy_document
 from tests.support.programs import require
 from tests.usage.measured import recommend, stats, workload
 
@@ -216,3 +216,15 @@ def test_room_is_counted_only_for_the_workloads_in_the_files(tmp_path):
     done = recommend(tmp_path, objects, readings, "--fix", "--format=json", file)
     assert (done.exit_code, file.read_text()) == (0, SIZED)
     assert json.loads(done.stdout)["totals"]["memory"]["recommended"] == "1120Mi"
+
+
+def test_a_file_that_is_far_from_the_cluster_is_fixed_in_one_run(tmp_path):
+    """The CPU limit that the webhook derives from each new request leaves room for a higher one."""
+    spec = "containers: {cpu: {maxRatio: 2, limit: {default: 1}}}"
+    policy = "--policy", written(tmp_path, policy_document(spec), "policy.json")
+    objects = workload("api", container(cpu="500m/1"))
+    file = written(tmp_path, workload("api", container(cpu="10m/"))[0], "api.json")
+    readings = [stats("api-0", app=(30, 900, 1))]
+    recommend(tmp_path, objects, readings, *policy, "--fix", file)
+    assert written_resources(file.read_text()) == [{"requests": {"cpu": "900m"}}]
+    assert recommend(tmp_path, objects, readings, *policy, "--diff", file).stdout == ""

@@ -124,6 +124,14 @@ def test_what_the_next_pod_would_get_is_a_floor(tmp_path, kind, differs):
     assert limits_in(file) == {"memory": "3Gi"}
 
 
+def test_no_limit_is_pinned_below_a_default_that_was_not_read(tmp_path):
+    objects = [*workload("api", nodes=()), store(0, nearLimit=600 * MI)]
+    file = written(tmp_path, objects[0])
+    refused = {"/api/v1/namespaces/shop/limitranges": 403}
+    done = installed(tmp_path, objects, [], "--fix", file, refused=refused)
+    assert (done.exit_code, limits_in(file)) == (1, {})
+
+
 def chart_with(tmp_path, **values):
     require("helm", "install it from conda-forge")
     chart = tmp_path / "top/shop/chart"

@@ -332,3 +332,19 @@ def test_the_text_shows_now_peak_and_recommended(tmp_path):
         "cpu -/- 50m as is",
     ]
     assert "memory 128Mi 0% 128Mi 0% 608Mi 1% 32Gi" in lines
+
+
+def test_a_raise_on_one_reading_keeps_a_pod_guaranteed(run):
+    objects = workload("api", container(cpu="1/1", memory="400Mi/400Mi"))
+    done = run(objects, [stats("api-0", app=390, hours=1)], "extends: none")
+    assert sizes(by_name(done)["api"]) == {"cpu": "1/1", "memory": "512Mi/512Mi"}
+
+
+def test_a_raise_needs_no_reason_for_not_lowering(run):
+    result = by_name(run(workload("api"), [stats("api-0", app=(760, 400, 1))], None, "--lower"))
+    assert (sizes(result["api"])["memory"], result["api"]["notes"]) == ("1536Mi/1536Mi", [])
+
+
+def test_a_history_that_could_exhaust_prometheus_is_refused(run):
+    done = run(workload("api"), [], None, "--prometheus=http://127.0.0.1:1", "--history=52w")
+    assert (done.exit_code, "at most 100d" in done.stderr) == (2, True)

@@ -1,5 +1,7 @@
 """`plimsoll recommend`: sizes from what workloads use, shown or written into their files."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -60,18 +62,22 @@ def command(
     from webhook.errors import ClusterError
     from webhook.manifests.reader import STDIN
     from webhook.recommend import as_json, as_text
-    from webhook.recommend.files import fix_files
     from webhook.recommend.report import recommend
     from webhook.workloads.auditor import audit
     from webhook.workloads.report import AuditOptions
 
+    atexit.register(gc.freeze)  # A last collection would only delay the exit.
     files = open_files(paths, values, release) if paths else None
     inventory = open_inventory(saved, kubeconfig, context)
     audit_options = AuditOptions(today(), policy, namespace, usage=usage, for_sizing=True)
     if (report := recommend(audit(inventory, audit_options), lower=lower)) is None:
         raise ClusterError("permission refused: sizing needs to list horizontalpodautoscalers")
-    fixed = fix_files(report, files, namespace or "default", write=fix) if files else None
-    report = fixed.report if fixed else report
+    fixed = None
+    if files:
+        from webhook.recommend.files import fix_files
+
+        fixed = fix_files(report, files, namespace or "default", write=fix)
+        report = fixed.report
     if fixed and diff:
         output.print_diff("".join(file.diff() for file in fixed.edited))
     if files and prints_manifest:

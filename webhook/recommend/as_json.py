@@ -4,9 +4,8 @@ from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod_resources import ResourceRequirements
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, MEMORY, STORAGE
-from webhook.recommend.files import FixReport
 from webhook.recommend.recommendation import Recommendation
-from webhook.recommend.report import RecommendReport, Reservation
+from webhook.recommend.report import FixReport, RecommendReport, Reservation
 from webhook.reports.amounts import Json, exact, quantities
 from webhook.usage.need import need_of
 from webhook.usage.sizes import POD_STORAGE

@@ -8,9 +8,8 @@ from webhook.capacity.pod_allocation import Totals
 from webhook.kube.pod_resources import ResourceRequirements
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, MEMORY, STORAGE
-from webhook.recommend.files import FixReport
 from webhook.recommend.recommendation import Recommendation
-from webhook.recommend.report import RecommendReport, Reservation
+from webhook.recommend.report import FixReport, RecommendReport, Reservation
 from webhook.reports import tables
 from webhook.reports.amounts import amount, label, with_percent
 from webhook.reports.tables import Column, bold, table, wrapped
@@ -131,7 +130,7 @@ def _summary(report: RecommendReport, results: list[Recommendation], fix: FixRep
     summary += f" Use was read from {sources}." if sources else " No use was read."
     if totals := {each.resource: each.reclaimable for each in report.totals if each.reclaimable}:
         summary += f" In all, {_reclaim(totals, report.lower)}."
-    if not report.audited.has_history:
+    if not report.audited.options.usage.prometheus:
         summary += " To see what could be lowered, give --prometheus URL."
     if fix and fix.checked.fixed:
         summary += f" Fixed {listed([*map(printable, fix.checked.fixed)])}."

@@ -2,50 +2,35 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
-from msgspec import Struct
+from msgspec import convert
 from msgspec.structs import replace
 
-from webhook.check.edited_files import EditedFile
 from webhook.check.files import ManifestFiles
 from webhook.check.fix import fix_and_check
 from webhook.check.inputs import Inputs
 from webhook.check.report import CheckReport
+from webhook.engine.findings import Change
 from webhook.errors import InputError
 from webhook.kube.namespace import LearnedSizes, Namespace
 from webhook.kube.owners import WorkloadRef
+from webhook.kube.pod import Pod
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import MEMORY, STORAGE
+from webhook.manifests.editor import apply_edits
 from webhook.manifests.objects import SourceEdits
 from webhook.recommend.recommendation import Recommendation, recommend_for
-from webhook.recommend.report import RecommendReport, report_of
+from webhook.recommend.report import FixReport, RecommendReport, report_of
 from webhook.text import listed
 
+_MAX_ROUNDS = 20
 _ANY_SIZE = Quantity.parse("1Pi")
 _NOT_NAMED = (
     "in a build that was not named, a limit that Plimsoll supplies counts as the most that it may "
     "grow to; name this cluster's own overlay or values file"
 )
-
-
-class FixReport(Struct):
-    results: list[tuple[str, Recommendation]]
-    """For each workload that was matched, with its file, overlay or chart."""
-    not_in_cluster: list[tuple[str, WorkloadRef]]
-    not_in_files: list[WorkloadRef]
-    """Those that have a change to make."""
-    edited: list[EditedFile]
-    checked: CheckReport
-    report: RecommendReport
-    """Of the matched workloads alone, since the others keep their sizes."""
-
-    @property
-    def exit_code(self) -> int:
-        if self.checked.errors or self.report.errors:
-            return 2
-        has_problems = any(sized.problems for _, sized in self.results)
-        return 1 if self.checked.unfixed or has_problems or self.report.without_room else 0
 
 
 class _Computed(dict[Any, Any]):
@@ -71,6 +56,25 @@ def _with_largest_sizes(known: Mapping[str, Namespace], inputs: Inputs) -> Mappi
     largest = tuple((name, r, _ANY_SIZE) for name in sorted(names) for r in (MEMORY, STORAGE))
     learned = LearnedSizes(_Computed(lambda _: largest))
     return _Computed(lambda n: replace(known.get(n) or Namespace.named(n), learned=learned))
+
+
+def settled(pod: Pod, size: Callable[[Pod], Recommendation]) -> Recommendation:
+    """Sizes it until nothing changes, so that a second `--fix` has nothing to do.
+
+    In a file that is far from the cluster, one value may move the default or bound of another.
+    """
+    first = last = size(pod)
+    changes: dict[object, Change] = {}
+    for _ in range(_MAX_ROUNDS):
+        if not last.changes:
+            break
+        for change in last.changes:
+            earlier = changes.get((change.path, change.field), change)
+            changes[change.path, change.field] = replace(change, was=earlier.was)
+        pod = convert(apply_edits(pod, last.edits), Pod)
+        last = size(pod)
+    made = [each for each in changes.values() if each.value != each.was]
+    return replace(first, changes=made, problems=last.problems)
 
 
 def fix_files(
@@ -105,14 +109,15 @@ def fix_files(
                 for place, match in zip(places, matches, strict=True):
                     written, (live,) = match.workload, measured[ref]
                     learned = labelled[ref.namespace].learned.sizes.get(live.workload.ref, ())
-                    sized = recommend_for(
-                        written.pod,
-                        replace(match.decision.context, learned=learned),
-                        live.workload,
-                        audited.largest_node,
-                        live.supplied,
+                    size = partial(
+                        recommend_for,
+                        context=replace(match.decision.context, learned=learned),
+                        workload=live.workload,
+                        largest_node=audited.largest_node,
+                        supplied=live.supplied,
                         lower=report.lower,
                     )
+                    sized = settled(written.pod, size)
                     results.append((place, sized))
                     if edits := [edit.under(written.kind.template_path) for edit in sized.edits]:
                         yield written.source, edits

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -17,6 +18,10 @@ from webhook.usage.need import need_of
 from webhook.usage.sizes import POD_STORAGE
 from webhook.workloads.quota_risks import quota_needs, quota_risks
 from webhook.workloads.report import AuditReport, NamespaceResult
+
+if TYPE_CHECKING:
+    from webhook.check.edited_files import EditedFile
+    from webhook.check.report import CheckReport
 
 
 class Reservation(Struct):
@@ -51,6 +56,25 @@ class RecommendReport(Struct):
         if self.errors:
             return 2
         return 1 if self.without_room or any(each.problems for each in self.results) else 0
+
+
+class FixReport(Struct):
+    results: list[tuple[str, Recommendation]]
+    """For each workload that was matched, with its file, overlay or chart."""
+    not_in_cluster: list[tuple[str, WorkloadRef]]
+    not_in_files: list[WorkloadRef]
+    """Those that have a change to make."""
+    edited: "list[EditedFile]"
+    checked: "CheckReport"
+    report: RecommendReport
+    """Of the matched workloads alone, since the others keep their sizes."""
+
+    @property
+    def exit_code(self) -> int:
+        if self.checked.errors or self.report.errors:
+            return 2
+        has_problems = any(sized.problems for _, sized in self.results)
+        return 1 if self.checked.unfixed or has_problems or self.report.without_room else 0
 
 
 def recommend(audited: AuditReport, *, lower: bool = False) -> RecommendReport | None:

@@ -191,7 +191,6 @@ class Sizer:
             # Its runtime grows the heap to that size before it collects in earnest.
             for_heap = limit_for_heap(container.heap)
             need = highest(need, min(for_heap, limit) if limit else for_heap)
-        may_lower = self._may_lower(container, MEMORY)
         amounts: dict[Side, Quantity] = {}
         for side in SIDES if limit or self._needs_limit(index, MEMORY) else SIDES[:1]:
             bounds = bounds_of(self._admitted, index, MEMORY, side)
@@ -199,7 +198,7 @@ class Sizer:
             amounts[side] = highest(today, container.on(side).get(MEMORY))
             if amounts[side] < need:
                 amounts[side] = bounds.fit(MEMORY, need)
-            elif may_lower:
+            elif self._may_lower(container, MEMORY):
                 amounts[side] = min(amounts[side], bounds.fit(MEMORY, highest(need, measured.peak)))
         if "limit" in amounts:
             if limit and limit >= need:  # Rounding a request up is no reason to raise its limit.
@@ -239,6 +238,8 @@ class Sizer:
                 f"{container.subject}: it needs {need} of memory, and the policy would raise its "
                 "request with its limit; set both, and adjust the autoscaler's target"
             )
+        elif not is_held and container.requests.get(MEMORY) == container.limits.get(MEMORY):
+            self._write(index, container, MEMORY, dict.fromkeys(SIDES, limit))  # Keeps its QoS.
         else:
             self._raise_limit(index, container, MEMORY, limit)
 

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.cluster.inventory.base import LEARNED_SIZES, LIVE_POLICY, StoreCopy
+from webhook.cluster.inventory.base import LEARNED_SIZES, LIMIT_RANGE, LIVE_POLICY, StoreCopy
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU
 from webhook.usage.model import DAY
 from webhook.usage.sizes import Size, SizeKey, Sizes
 from webhook.workloads.report import AuditReport, NamespaceResult
 from webhook.workloads.workload import Workload
+
+_DEFAULTS = {LIVE_POLICY, LIMIT_RANGE.resource}
 
 
 class Supplied(Struct, frozen=True, gc=False):
@@ -50,12 +52,12 @@ def supplied_to(
     for size in [each for each in sizes if each.scope == "container" and each.resource != CPU]:
         given = max((s.limit or 0 for s in _given(workload) if s.key == size.key), default=0)
         why = unread
-        if not audited.live_digest:  # Its default and its bounds may be above those assumed.
-            learned = workload.learned_limit(size.key)
-            if stored := max(learned.size, learned.default):
-                sizes.add(replace(size, limit=Quantity.of(stored * 1000, "binary")))
-            elif LIVE_POLICY in audited.refused and not given:
-                why = why or "permission to read the live policy was refused"
+        learned = workload.learned_limit(size.key)
+        stored = max(learned.size, learned.default)
+        if stored and not audited.live_digest:  # Its bounds may be above those assumed.
+            sizes.add(replace(size, limit=Quantity.of(stored * 1000, "binary")))
+        if not (stored or given or workload.running) and audited.refused & _DEFAULTS:
+            why = why or "no pod shows its default, and permission to read that was refused"
         if given > max(each.limit or 0 for each in sizes if each.key == size.key):
             why = why or f"a pod was given {given}, which is more than was found"
         if why:
