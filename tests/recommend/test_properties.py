@@ -16,6 +16,7 @@ from webhook.kube.owners import WorkloadRef
 from webhook.kube.quantity import Quantity
 from webhook.kube.resources import CPU, MEMORY, SIDES, STANDARD, STORAGE
 from webhook.recommend.recommendation import recommend_for
+from webhook.recommend.today import Today
 from webhook.usage.model import DAY, Kill, WorkloadUsage
 from webhook.usage.need import need_of
 from webhook.workloads.workload import Workload
@@ -61,7 +62,7 @@ def test_sizes_pass_take_nothing_away_and_then_stay(spec, history, lower):
         workload = Workload(REF, OwnerReference(), usage=usage, packed_pod=Workload.pack(pod))
         workload.is_enforced = True
 
-        result = recommend_for(pod, context, workload, {}, lower=lower)
+        result = recommend_for(pod, context, Today(workload), lower=lower)
 
         assert (CPU, "limit", None) not in {(c.resource, c.side, c.was) for c in result.changes}
         if result.problems:
@@ -81,7 +82,7 @@ def test_sizes_pass_take_nothing_away_and_then_stay(spec, history, lower):
                     assert after >= need.amount, written
         pod, context = in_context(fixed, governing, namespace=namespace)
         workload.packed_pod = Workload.pack(pod)
-        assert recommend_for(pod, context, workload, {}, lower=lower).changes == [], written
+        assert recommend_for(pod, context, Today(workload), lower=lower).changes == [], written
     assert passed > 10
     assert bool(lowered) == bool(lower and history)
 
@@ -102,7 +103,7 @@ def test_nothing_is_lowered_after_a_kill(kill, why):
         workload.usage.add_kill(kill)
 
     kept, lowered = (
-        recommend_for(pod, context, workload, {}, lower=each) for each in (False, True)
+        recommend_for(pod, context, Today(workload), lower=each) for each in (False, True)
     )
 
     limit = lowered.recommended(lowered.written.containers[0]).limits[MEMORY]

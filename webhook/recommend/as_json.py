@@ -1,5 +1,7 @@
 """Recommendations for scripts. docs/recommend.md describes the fields."""
 
+from msgspec import to_builtins
+
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod_resources import ResourceRequirements
 from webhook.kube.quantity import Quantity
@@ -73,11 +75,6 @@ def _amounts(amounts: dict[str, Quantity | None]) -> dict[str, str]:
 
 
 def _total(total: Reservation) -> Json:
-    amounts = {
-        "allocatable": total.allocatable,
-        "now": total.now,
-        "withDefaults": total.with_defaults,
-        "recommended": total.recommended,
-        "reclaimable": total.reclaimable,
-    }
-    return {k: None if v is None else exact(total.resource, v) for k, v in amounts.items()}
+    amounts = to_builtins(total, enc_hook=int)
+    resource = amounts.pop("resource")
+    return {k: None if v is None else exact(resource, v) for k, v in amounts.items()}

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from typing import Any
 
 from msgspec import convert
@@ -12,6 +11,7 @@ from webhook.check.files import ManifestFiles
 from webhook.check.fix import fix_and_check
 from webhook.check.inputs import Inputs
 from webhook.check.report import CheckReport
+from webhook.engine.context import Context
 from webhook.engine.findings import Change
 from webhook.errors import InputError
 from webhook.kube.namespace import LearnedSizes, Namespace
@@ -23,6 +23,7 @@ from webhook.manifests.editor import apply_edits
 from webhook.manifests.objects import SourceEdits
 from webhook.recommend.recommendation import Recommendation, recommend_for
 from webhook.recommend.report import FixReport, RecommendReport, report_of
+from webhook.recommend.today import Today
 from webhook.text import listed
 
 _MAX_ROUNDS = 20
@@ -58,12 +59,12 @@ def _with_largest_sizes(known: Mapping[str, Namespace], inputs: Inputs) -> Mappi
     return _Computed(lambda n: replace(known.get(n) or Namespace.named(n), learned=learned))
 
 
-def settled(pod: Pod, size: Callable[[Pod], Recommendation]) -> Recommendation:
+def _settled(pod: Pod, context: Context, today: Today, *, lower: bool) -> Recommendation:
     """Sizes it until nothing changes, so that a second `--fix` has nothing to do.
 
     In a file that is far from the cluster, one value may move the default or bound of another.
     """
-    first = last = size(pod)
+    first = last = recommend_for(pod, context, today, lower=lower)
     changes: dict[object, Change] = {}
     for _ in range(_MAX_ROUNDS):
         if not last.changes:
@@ -72,7 +73,7 @@ def settled(pod: Pod, size: Callable[[Pod], Recommendation]) -> Recommendation:
             earlier = changes.get((change.path, change.field), change)
             changes[change.path, change.field] = replace(change, was=earlier.was)
         pod = convert(apply_edits(pod, last.edits), Pod)
-        last = size(pod)
+        last = recommend_for(pod, context, today, lower=lower)
     made = [each for each in changes.values() if each.value != each.was]
     return replace(first, changes=made, problems=last.problems)
 
@@ -109,15 +110,8 @@ def fix_files(
                 for place, match in zip(places, matches, strict=True):
                     written, (live,) = match.workload, measured[ref]
                     learned = labelled[ref.namespace].learned.sizes.get(live.workload.ref, ())
-                    size = partial(
-                        recommend_for,
-                        context=replace(match.decision.context, learned=learned),
-                        workload=live.workload,
-                        largest_node=audited.largest_node,
-                        supplied=live.supplied,
-                        lower=report.lower,
-                    )
-                    sized = settled(written.pod, size)
+                    context = replace(match.decision.context, learned=learned)
+                    sized = _settled(written.pod, context, live.today, lower=report.lower)
                     results.append((place, sized))
                     if edits := [edit.under(written.kind.template_path) for edit in sized.edits]:
                         yield written.source, edits

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,7 +18,7 @@ from webhook.kube.resources import COMPUTE, CPU, MEMORY, STANDARD, STORAGE
 from webhook.kube.totals import effective_total
 from webhook.recommend.draft import Draft
 from webhook.recommend.sizer import Sizer, container_key
-from webhook.recommend.supplied import NONE_SUPPLIED, Supplied
+from webhook.recommend.today import Today
 from webhook.text import quoted
 from webhook.usage.need import Need, doubts_about, duration, need_of
 from webhook.usage.sizes import subject_of
@@ -28,8 +27,7 @@ from webhook.workloads.workload import Workload
 
 
 class Recommendation(Struct):
-    workload: Workload
-    supplied: Supplied
+    today: Today
     written: PodResources
     changes: list[Change]
     requests: Totals
@@ -43,6 +41,10 @@ class Recommendation(Struct):
     """What is left alone, and why."""
     problems: list[str] = []
     """Why no sizes both cover its need and pass."""
+
+    @property
+    def workload(self) -> Workload:
+        return self.today.workload
 
     @property
     def edits(self) -> list[Edit]:
@@ -74,23 +76,13 @@ class Recommendation(Struct):
         return after
 
 
-def recommend_for(
-    pod: Pod,
-    context: Context,
-    workload: Workload,
-    largest_node: Mapping[str, int],
-    supplied: Supplied = NONE_SUPPLIED,
-    *,
-    lower: bool = False,
-) -> Recommendation:
+def recommend_for(pod: Pod, context: Context, today: Today, *, lower: bool) -> Recommendation:
     """`pod` is the workload's template in the cluster, or in a file."""
-    size = partial(_size, pod, context, workload, largest_node, supplied)
-    kept = size(lower=False)
-    usage = workload.usage
+    kept, usage = _size(pod, context, today, lower=False), today.workload.usage
     doubts = (doubts_about(usage, c.name, r) for c in kept.written.containers for r in COMPUTE)
     if not lower and all(doubts):
         return kept
-    lowered = size(lower=True)
+    lowered = _size(pod, context, today, lower=True)
     if len(lowered.problems) > len(kept.problems):
         kept.notes += ["nothing is lowered, since the lower sizes would not pass"] if lower else []
         return kept
@@ -99,29 +91,21 @@ def recommend_for(
     return chosen
 
 
-def _size(
-    pod: Pod,
-    context: Context,
-    workload: Workload,
-    largest_node: Mapping[str, int],
-    supplied: Supplied,
-    *,
-    lower: bool,
-) -> Recommendation:
-    draft = Draft(pod, _as_enforced(context))
+def _size(pod: Pod, context: Context, today: Today, *, lower: bool) -> Recommendation:
+    draft, workload = Draft(pod, _as_enforced(context)), today.workload
     before = draft.decide()
 
     def recommendation(decision: Decision) -> Recommendation:
         requests = scheduled_requests(decision.pod)
         has_limit = any(STORAGE in each.limits for each in decision.pod.containers)
-        return Recommendation(workload, supplied, draft.written, draft.changes, requests, has_limit)
+        return Recommendation(today, draft.written, draft.changes, requests, has_limit)
 
     unchanged = recommendation(before)
-    sizer = Sizer(draft, pod, workload, supplied, lower=lower)
+    sizer = Sizer(draft, pod, today, lower=lower)
     sizer.run()
     after = _corrected(draft, workload)
     obstacles = [str(v) for v in after.denials if _is_ours(v, before, draft.changes)]
-    obstacles += _too_large_for_nodes(before.pod, after.pod, largest_node)
+    obstacles += _too_large_for_nodes(before.pod, after.pod, today.largest_node)
     if obstacles:
         unchanged.notes = sizer.notes
         unchanged.problems = sizer.problems + [

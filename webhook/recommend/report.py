@@ -12,7 +12,7 @@ from webhook.kube.owners import WorkloadRef
 from webhook.kube.quota_fit import QuotaKey
 from webhook.kube.resources import STANDARD
 from webhook.recommend.recommendation import Recommendation, recommend_for
-from webhook.recommend.supplied import Supplied, supplied_to, why_sizes_are_unread
+from webhook.recommend.today import today_of, why_sizes_are_unread
 from webhook.text import counted
 from webhook.usage.need import need_of
 from webhook.usage.sizes import POD_STORAGE
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from webhook.check.report import CheckReport
 
 
-class Reservation(Struct):
+class Reservation(Struct, rename="camel"):
     """The total of the requests for one resource, in thousandths."""
 
     resource: str
@@ -92,17 +92,15 @@ def recommend(audited: AuditReport, *, lower: bool = False) -> RecommendReport |
                 cause = workload.error or f"it depends on {group.unreadable[0]}, which was not read"
                 errors.append(f"{workload.ref}: {cause}")
                 continue
-            pod, namespace, today = workload.pod, group.states.with_quotas, audited.options.today
+            pod, namespace, day = workload.pod, group.states.with_quotas, audited.options.today
             context = Context.of(
-                pod, workload.pod_kind, audited.policy, namespace, today, None, workload.ref
+                pod, workload.pod_kind, audited.policy, namespace, day, None, workload.ref
             )
-            supplied = supplied_to(workload, audited, group, unread)
+            today = today_of(workload, audited, group, unread)
             is_live = audited.policy.digest == audited.live_digest
             if is_live and all(each.patch != "controllers" for each in context.policies):
-                supplied = Supplied(supplied.sizes)  # No size is learned under this policy.
-            results.append(
-                recommend_for(pod, context, workload, audited.largest_node, supplied, lower=lower)
-            )
+                today.unknown.clear()  # No size is learned under this policy.
+            results.append(recommend_for(pod, context, today, lower=lower))
     return report_of(audited, results, errors, lower=lower)
 
 

@@ -7,16 +7,15 @@ from webhook.engine.findings import POD_LEVEL
 from webhook.kube.defaulting import with_defaults
 from webhook.kube.heap import heap_share
 from webhook.kube.pod import Pod
-from webhook.kube.pod_resources import PodResources, ResourceRequirements
+from webhook.kube.pod_resources import ResourceRequirements
 from webhook.kube.quantity import ZERO, Quantity
 from webhook.kube.resources import CPU, MEMORY, SIDES, STORAGE, Side
 from webhook.policy.effective import UNCONSTRAINED
 from webhook.recommend.amounts import Range, bounds_of, highest, least_request, room_for_empty_dirs
 from webhook.recommend.draft import Draft
-from webhook.recommend.supplied import Supplied
+from webhook.recommend.today import Today
 from webhook.usage.need import Need, doubts_about, need_of
 from webhook.usage.sizes import POD_MEMORY, POD_STORAGE, SizeKey, sizes_of
-from webhook.workloads.workload import Workload
 
 
 def container_key(container: ResourceRequirements, resource: str) -> SizeKey:
@@ -27,20 +26,19 @@ def container_key(container: ResourceRequirements, resource: str) -> SizeKey:
 class Sizer:
     """Writes into the draft. Unless it is to `lower`, all it gets today is a floor."""
 
-    def __init__(
-        self, draft: Draft, pod: Pod, workload: Workload, supplied: Supplied, *, lower: bool
-    ) -> None:
+    def __init__(self, draft: Draft, pod: Pod, today: Today, *, lower: bool) -> None:
         self._draft = draft
-        self._workload = workload
+        self._workload = workload = today.workload
         self._usage = workload.usage
         self._lower = lower
         self._admitted = draft.simulate()
+        ranges = self._admitted.limit_ranges
         # A file may be behind the cluster, and neither's values may be lowered on little evidence.
-        self._in_force = [self._with_api_defaults(each) for each in (pod, workload.pod)]
+        self._in_force = [with_defaults(each, ranges) for each in (pod, workload.pod)]
         self._sizes_today = [size for each in self._in_force for size in sizes_of(each)]
         self._sizes_today += (size for each, _ in workload.running for size in each.current)
-        self._sizes_today += supplied.sizes
-        self._unknown = supplied.unknown
+        self._sizes_today += today.supplied
+        self._unknown = today.unknown
         self._heap_shares = {c.name: heap_share(c) for c, _ in pod.all_containers() if lower}
         self.notes: list[str] = []
         self.problems: list[str] = []
@@ -77,9 +75,6 @@ class Sizer:
     def _is_shared(self, resource: str) -> bool:
         """A pod-level value that the API server sums from the containers follows their sizes."""
         return resource in self._admitted.shared and self._draft.written.sets_at_pod_level(resource)
-
-    def _with_api_defaults(self, pod: Pod) -> PodResources:
-        return with_defaults(pod, self._admitted.limit_ranges)
 
     def _written(self, name: str, resource: str, side: Side) -> Quantity | None:
         """By the author, or by a LimitRange."""
@@ -317,7 +312,8 @@ class Sizer:
 
         Where the webhook adds no defaults, as in the baseline, that one limit would be the total.
         """
-        admitted, written = self._draft.simulate().pod, self._with_api_defaults(self._draft.pod)
+        admitted = self._draft.simulate().pod
+        written = with_defaults(self._draft.pod, self._admitted.limit_ranges)
         for index, _ in self._containers():
             container = admitted.containers[index]
             is_default = STORAGE not in written.containers[index].limits

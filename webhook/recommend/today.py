@@ -1,7 +1,7 @@
-"""The limits that Plimsoll supplies to a workload today, and which of them could not be told."""
+"""What a workload gets today, and which of the limits that Plimsoll supplies could not be told."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,14 +17,13 @@ from webhook.workloads.workload import Workload
 _DEFAULTS = {LIVE_POLICY, LIMIT_RANGE.resource}
 
 
-class Supplied(Struct, frozen=True, gc=False):
-    sizes: Sizes = ()
+class Today(Struct, frozen=True, gc=False):
+    workload: Workload
+    largest_node: Mapping[str, int] = {}
+    supplied: Sizes = ()
     """What its next pod gets, whether or not one runs now."""
     unknown: dict[SizeKey, str] = {}
     """Why a limit may be higher than that. Writing it might take a learned size away."""
-
-
-NONE_SUPPLIED = Supplied()
 
 
 def why_sizes_are_unread(audited: AuditReport, group: NamespaceResult) -> str | None:
@@ -41,9 +40,9 @@ def why_sizes_are_unread(audited: AuditReport, group: NamespaceResult) -> str | 
     return None
 
 
-def supplied_to(
+def today_of(
     workload: Workload, audited: AuditReport, group: NamespaceResult, unread: str | None
-) -> Supplied:
+) -> Today:
     """`unread` is from `why_sizes_are_unread`."""
     sizes = {s for each in workload.decisions for s in each.under(live=True).sizes if s.is_ours}
     if group.store.damaged and not workload.learned:
@@ -62,7 +61,7 @@ def supplied_to(
             why = why or f"a pod was given {given}, which is more than was found"
         if why:
             unknown[size.key] = f"what was learned of it was not read ({why})"
-    return Supplied(tuple(sizes), unknown)
+    return Today(workload, audited.largest_node, tuple(sizes), unknown)
 
 
 def _given(workload: Workload) -> Iterator[Size]:
