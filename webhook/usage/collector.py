@@ -18,9 +18,7 @@ from webhook.usage.metrics_api import MetricsApi
 from webhook.usage.model import WorkloadUsage
 from webhook.usage.prometheus.source import PrometheusSource
 from webhook.usage.sizes import SizeKey, Sizes
-from webhook.usage.sources import PodReading, ReadRequest, UsageOptions
-
-UsageSource = Kubelets | MetricsApi | PrometheusSource
+from webhook.usage.sources import PodReading, ReadRequest, UsageOptions, UsageSource
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(PodReading).decode
@@ -28,8 +26,9 @@ _decode = msgspec.msgpack.Decoder(PodReading).decode
 
 def usage_sources(client: Client | None, options: UsageOptions) -> list[UsageSource]:
     """The best comes first. `client` is None for a cluster that was saved in files."""
-    sources: list[UsageSource] = []
-    sources += [Kubelets(client, options.direct)] if client and options.kubelets else []
+    sources: list[UsageSource] = (
+        [Kubelets(client, options.direct)] if client and options.kubelets else []
+    )
     sources += [MetricsApi(client)] if client and options.metrics_api else []
     return sources + ([PrometheusSource(options.prometheus)] if options.prometheus else [])
 
@@ -38,8 +37,8 @@ class UsageCollector:
     """Call `read_current`, then `add_pod` for each pod, then `read_history`."""
 
     def __init__(self, sources: list[UsageSource], request: ReadRequest) -> None:
-        self._current = [each for each in sources if not isinstance(each, PrometheusSource)]
-        self._histories = [each for each in sources if isinstance(each, PrometheusSource)]
+        self._current = [each for each in sources if not each.has_history]
+        self._histories = [each for each in sources if each.has_history]
         self._request = request
         self._started = time.time()
         self._readings: dict[str, bytes] = {}
@@ -84,7 +83,7 @@ class UsageCollector:
         sizes.update({name: len(self._present[name]) for name in sizes})
         for source in self._histories if sizes else ():
             history = History(workloads, self._present)
-            source.read(self._request, sizes, history.add)
+            self.notes += source.read(replace(self._request, namespace_sizes=sizes), history.add)
             self.notes += history.notes(source.name)
             self.past_containers = history.past_containers
             if history.found_use or history.past_containers:

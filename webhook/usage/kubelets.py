@@ -71,6 +71,7 @@ _decode = msgspec.json.Decoder(_Summary).decode
 
 class Kubelets:
     name = "kubelets"
+    has_history = False
 
     def __init__(self, client: Client, direct: KubeletClient | None) -> None:
         self._client = client
@@ -80,7 +81,6 @@ class Kubelets:
         """The nodes that were not read, by cause."""
 
     def read(self, request: ReadRequest, deliver: Deliver) -> list[str]:
-        """Returns what it could not read, and why."""
         deadline = time.monotonic() + MAX_SECONDS
 
         def read_node(node: str) -> None:

@@ -29,6 +29,7 @@ class _PodMetrics(Struct, gc=False):
 
 class MetricsApi:
     name = "metrics.k8s.io"
+    has_history = False
 
     def __init__(self, client: Client) -> None:
         self._client = client

@@ -1,7 +1,7 @@
 """The sources of use: which to read, and the readings of pods that each gives, with their times."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Protocol
 
 from msgspec import Meta, Struct
 
@@ -100,7 +100,18 @@ class ReadRequest(Struct):
     nodes: Mapping[str, str]
     """The address of each one's kubelet."""
     find_controller: FindController
+    namespace_sizes: Mapping[str, int] = {}
+    """How many pods and workloads each has. Only a history is given these."""
 
 
 Deliver = Callable[[list[PodReading]], None]
 """Any thread may call it. A history delivers each namespace in one call."""
+
+
+class UsageSource(Protocol):
+    name: str
+    has_history: bool
+    """It knows pods that are gone, and so is read once the workloads are known."""
+
+    def read(self, request: ReadRequest, deliver: Deliver) -> list[str]:
+        """Returns what it could not read, and why."""

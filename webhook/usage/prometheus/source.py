@@ -26,13 +26,13 @@ _KINDS = {kind.lower(): kind for kind in OWNERS}
 
 class PrometheusSource:
     name = "Prometheus"
+    has_history = True
 
     def __init__(self, options: PrometheusOptions) -> None:
         self._options = options
 
-    def read(self, request: ReadRequest, sizes: Mapping[str, int], deliver: Deliver) -> None:
-        """`sizes` says how many pods and workloads each namespace has."""
-        batches = list(_batches(sizes))
+    def read(self, request: ReadRequest, deliver: Deliver) -> list[str]:
+        batches = list(_batches(request.namespace_sizes))
         with (
             closing(Prometheus(self._options)) as prometheus,
             # Unlike an executor's, its threads are not waited for after Ctrl-C or an error.
@@ -51,6 +51,7 @@ class PrometheusSource:
                 _add_workloads(pods, results, request.find_controller)
                 deliver(list(pods.values()))
                 bar.advance()
+        return []
 
     def _require_one_cluster(self, samples: Iterable[Sample]) -> None:
         """Another cluster's history must not pass for this one's."""
