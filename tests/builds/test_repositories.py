@@ -625,6 +625,16 @@ def test_since_a_bump_of_a_dependency_leaves_the_repositorys_own_violations_old(
     assert [each["name"] for each in report["results"] if not each["allowed"]] == denied
 
 
+def test_since_a_lock_that_git_does_not_hold_is_no_change(tree):
+    tree.write({".gitignore": "*.tgz\nChart.lock\n"})
+    _with_dependency(tree, "1.0.0", {}, {"version": "1.x"})
+    tree.write({"app/Chart.lock": {"dependencies": [{"name": "shop", "version": "1.0.0"}]}})
+    git("add", ".")
+    git("commit", "-m", "old")
+
+    assert (check(".").exit_code, check(".", "--since=HEAD").exit_code) == (1, 0)
+
+
 def test_since_a_dependency_may_be_replaced_by_another(tree):
     tree.write({".gitignore": "*.tgz"} | OWN_TEMPLATE)
     _with_dependency(tree, "1.0.0", SOUND_SHOP, {"name": "gone"})

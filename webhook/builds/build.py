@@ -7,10 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from webhook.builds.fields import field_at, substituted, text_at
+from webhook.builds.fields import substituted, text_at
 from webhook.builds.snippets import Snippet
 from webhook.builds.sources import SourceFiles
 from webhook.errors import InputError
+from webhook.kube.decoding import value_at
 from webhook.kube.edit import Edit
 from webhook.manifests.objects import (
     Object,
@@ -189,7 +190,7 @@ class PlainFiles(Build):
 
 
 def before_substitution(found: Object) -> Any:
-    return field_at(found.place.document.value, found.place.path)
+    return value_at(found.place.document.value, found.place.path)
 
 
 def describe(found: Object, field: FieldPath = ()) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from webhook.kube.decoding import value_at
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.kube.resources import STANDARD
 from webhook.text import FieldPath
@@ -13,30 +14,18 @@ SIDE_KEYS = ("requests", "limits")
 _VARIABLE = re.compile(r"(?<!\$)\$\{(\w+)(?::?[=-]([^{}]*))?\}")
 
 
-def field_at(value: Any, path: FieldPath) -> Any:
-    """None if there is no such field."""
-    for step in path:
-        if isinstance(value, dict):
-            value = value.get(step)
-        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
-            value = value[step]
-        else:
-            return None
-    return value
-
-
 def mapping_at(value: Any, *path: str | int) -> dict[str, Any]:
-    found = field_at(value, path)
+    found = value_at(value, path)
     return found if isinstance(found, dict) else {}
 
 
 def list_at(value: Any, *path: str | int) -> list[Any]:
-    found = field_at(value, path)
+    found = value_at(value, path)
     return found if isinstance(found, list) else []
 
 
 def text_at(value: Any, *path: str | int) -> str:
-    found = field_at(value, path)
+    found = value_at(value, path)
     return found if isinstance(found, str) else ""
 
 
@@ -64,14 +53,14 @@ def same_field_in(other: Any, value: Any, path: FieldPath) -> FieldPath | None:
     """
     steps: list[str | int] = []
     for step in path:
-        value = field_at(value, (step,))
+        value = value_at(value, (step,))
         if isinstance(step, int) and (name := text_at(value, "name")):
             names = [text_at(item, "name") for item in list_at(other)]
             if name not in names:
                 return None
             step = names.index(name)
         steps.append(step)
-        other = field_at(other, (step,))
+        other = value_at(other, (step,))
     return tuple(steps)
 
 
@@ -83,7 +72,7 @@ def differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath]
         if not (old or new or "resources" in path):
             yield path  # `emptyDir: {}` is not the same as no emptyDir.
         for key in {**(old or {}), **(new or {})}:
-            yield from differences(field_at(old, (key,)), field_at(new, (key,)), (*path, key))
+            yield from differences(value_at(old, (key,)), value_at(new, (key,)), (*path, key))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, (old_item, new_item) in enumerate(zip(old, new, strict=True)):
             yield from differences(old_item, new_item, (*path, index))

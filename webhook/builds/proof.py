@@ -9,7 +9,6 @@ from webhook.builds.build import Build, FieldChange, Relocate, Rendering, descri
 from webhook.builds.copies import copy_of
 from webhook.builds.fields import (
     differences,
-    field_at,
     has_variable,
     is_amount,
     request_and_limit,
@@ -17,6 +16,7 @@ from webhook.builds.fields import (
 )
 from webhook.builds.programs import in_parallel
 from webhook.errors import InputError
+from webhook.kube.decoding import value_at
 from webhook.manifests.objects import Object
 from webhook.text import FieldPath
 
@@ -63,7 +63,7 @@ class Proof:
         new = dict(zip(before.objects, after.objects.values(), strict=True))
         own = [change for change in changes if change.rendering is before]
         for change in own:
-            if not same_amount(field_at(new[change.found.place].value, change.field), change.value):
+            if not same_amount(value_at(new[change.found.place].value, change.field), change.value):
                 return f"{describe(change.found, change.field)} is set somewhere else"
 
         intended = {(change.found.place, change.field) for change in own}
@@ -72,15 +72,15 @@ class Proof:
         inherited = [] if before.build in self._in_run else written
         unexpected = []
         for index, old, field in _differences(before, after):
-            value = field_at(new[old.place].value, field)
+            value = value_at(new[old.place].value, field)
             if is_amount(field) and any(
-                has_variable(field_at(old.value, each)) for each in request_and_limit(field)
+                has_variable(value_at(old.value, each)) for each in request_and_limit(field)
             ):
                 return f"{describe(old, field)} would change beside a variable that is not known"
             if not (
                 (old.place, field) in intended
                 or any(end == field[-2:] and same_amount(value, each) for end, each in inherited)
-                or _is_checksum(field, field_at(old.value, field), value)
+                or _is_checksum(field, value_at(old.value, field), value)
             ):
                 unexpected.append((index, old, field))
         random = _random_fields(before) if unexpected else set()
@@ -110,8 +110,7 @@ def _differences(one: Rendering, other: Rendering) -> list[tuple[int, Object, Fi
 def _random_fields(before: Rendering) -> set[tuple[int, FieldPath]]:
     """What differs with no edit at all: passwords, certificates and times."""
     with suppress(InputError):
-        again = before.build.render()
-        return {(index, field) for index, _, field in _differences(before, again)}
+        return {(index, field) for index, _, field in _differences(before, before.build.render())}
     return set()
 
 

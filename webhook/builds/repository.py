@@ -183,11 +183,8 @@ class Repository:
             return "Git ignores it"
         named = filter(self.is_excluded, (*self.paths, *map(os.path.realpath, given)))
         if self.is_excluded(path) and not any(is_within(path, each) for each in named):
-            return (
-                "Git does not track it"
-                if path in self.uncommitted
-                else f"{CONFIG_FILE} excludes it"
-            )
+            excluded = f"{CONFIG_FILE} excludes it"
+            return "Git does not track it" if path in self.uncommitted else excluded
         if re.search(_SOPS, data):
             return "an edit would break its SOPS checksum; change it with `sops edit`"
         header = re.match(HEADER, as_utf8(data))

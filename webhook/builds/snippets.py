@@ -5,8 +5,9 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.builds.fields import field_at, text_at
+from webhook.builds.fields import text_at
 from webhook.builds.sources import SourceFiles, readable_documents
+from webhook.kube.decoding import value_at
 from webhook.manifests.objects import Locator, Position, SourceLocation, locate_in_place
 from webhook.manifests.reader import Document
 from webhook.text import FieldPath
@@ -28,7 +29,7 @@ class Snippet(Struct, eq=False):
 
     def at(self, *path: str | int) -> Self:
         place = SourceLocation(self.place.document, (*self.place.path, *path))
-        return replace(self, place=place, value=field_at(self.value, path))
+        return replace(self, place=place, value=value_at(self.value, path))
 
     def position(self, path: FieldPath, precedence: int) -> Position:
         at = self.locate(self.place, () if self.inline else path)

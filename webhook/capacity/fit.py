@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Mapping
 import msgspec
 from msgspec import Struct
 
-from webhook.builds.fields import field_at
 from webhook.capacity.allocation import NodeAllocation, sorted_resources
 from webhook.capacity.placement import Placement
 from webhook.capacity.pod_allocation import Totals, scheduled_requests
 from webhook.engine.decide import decide_repaired
 from webhook.engine.decision import Decision
 from webhook.engine.findings import Violation
+from webhook.kube.decoding import value_at
 from webhook.kube.node import DeviceClass, RuntimeClass
 from webhook.kube.pod import Pod
 from webhook.manifests.objects import SourceLocation
@@ -132,6 +132,6 @@ def _placement(source: SourceLocation, spec_path: FieldPath) -> Placement:
     document = source.document
     whole = read_documents(document.text.encode(), document.name)[0].value
     try:
-        return msgspec.convert(field_at(whole, (*source.path, *spec_path)), Placement)
+        return msgspec.convert(value_at(whole, (*source.path, *spec_path)), Placement)
     except msgspec.ValidationError as error:
         raise source.error(spec_path, str(error)) from error

@@ -15,13 +15,14 @@ from webhook.builds.build import (
     describe,
 )
 from webhook.builds.discovery import Discovery
-from webhook.builds.fields import differences, field_at, has_variable, request_and_limit
+from webhook.builds.fields import differences, has_variable, request_and_limit
 from webhook.builds.proof import Proof
 from webhook.check.edited_files import EditedFile, edit_files
 from webhook.check.inputs import Inputs
 from webhook.check.report import check_workloads
 from webhook.engine.decision import Decision
 from webhook.errors import InputError
+from webhook.kube.decoding import value_at
 from webhook.kube.edit import Edit
 from webhook.kube.namespace import Namespace
 from webhook.kube.resources import SIDES
@@ -85,7 +86,7 @@ class BuildFixer:
             by_kind: dict[type[Build], list[FieldChange]] = defaultdict(list)
             for change in self._changes(rendered):
                 found, fields = change.found, request_and_limit(change.field)
-                if any(has_variable(field_at(before_substitution(found), at)) for at in fields):
+                if any(has_variable(value_at(before_substitution(found), at)) for at in fields):
                     at = change.rendering.locate(found.place, change.field)
                     cause = f"{describe(found, change.field)} depends on a variable; fix it by hand"
                     plan.unfixed.append(InputError(cause, at.file, at.line))
@@ -107,7 +108,7 @@ class BuildFixer:
             found = rendering.objects[place]
             new = apply_edits(found.value, edits)
             for field in differences(found.value, new):
-                yield FieldChange(rendering, found, field, field_at(new, field))
+                yield FieldChange(rendering, found, field, value_at(new, field))
 
     def _why_not_edited(self, document: Document) -> str | None:
         if document in self._owners:

@@ -9,10 +9,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from webhook.builds.fields import SIDE_KEYS, field_at, leaves, mapping_at, resources_in, text_at
+from webhook.builds.fields import SIDE_KEYS, leaves, mapping_at, resources_in, text_at
 from webhook.builds.sources import readable_documents
 from webhook.engine.decision import Decision
 from webhook.engine.findings import Violation
+from webhook.kube.decoding import value_at
 from webhook.kube.edit import Edit
 from webhook.kube.pod import Pod
 from webhook.kube.pod_resources import read_resources
@@ -50,7 +51,7 @@ def fragments_in(found: Object) -> Iterator[tuple[FieldPath, Pod | None]]:
             if any(each for name, each in mapping_at(block, side).items() if name not in known):
                 yield (*path, side), None
         if any(written.values()):
-            holder = field_at(found.value, path[:-1])
+            holder = value_at(found.value, path[:-1])
             key = next(step for step in reversed(path[:-1]) if isinstance(step, str))
             name = text_at(holder, "name") or (found.kind.lower() if key == "spec" else key)
             container = {"name": name, "image": text_at(holder, "image"), "resources": written}

@@ -32,9 +32,9 @@ class NamespaceSettings:
             labels = {key: value or "" for key, value in (metadata.labels or {}).items()}
             self._labels.setdefault(name, {}).update(labels)
         elif found.kind == "RuntimeClass":
-            self._overheads[name] = _validated_overhead(
-                decode_object(found.value, RuntimeClass, found.kind)
-            )
+            overhead = decode_object(found.value, RuntimeClass, found.kind).overhead
+            amounts = read_amounts_of(found.kind, overhead.pod_fixed if overhead else None)
+            self._overheads[name] = {key: str(amount) for key, amount in amounts.items()}
         elif found.kind == "ResourceQuota":
             self._quotas.setdefault(namespace, {})[name] = read_quota(found.value)
         else:
@@ -59,8 +59,3 @@ class NamespaceSettings:
             fail_open=base.fail_open,
         )
         return replace(namespace, learned=base.learned)
-
-
-def _validated_overhead(runtime_class: RuntimeClass) -> dict[str, str]:
-    written = runtime_class.overhead.pod_fixed if runtime_class.overhead else None
-    return {name: str(amount) for name, amount in read_amounts_of("RuntimeClass", written).items()}

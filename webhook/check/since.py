@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 from msgspec.structs import replace
 
-from webhook.builds.fields import field_at, text_at
+from webhook.builds.fields import text_at
 from webhook.builds.helm.chart import RenderedChart
 from webhook.builds.helm.templates import template_of
 from webhook.builds.helm.values import DEPENDENCY_FILES, dependencies, metadata_of
@@ -46,6 +46,9 @@ class Revision:
         if tree is None:
             raise InputError(f"git cannot find {quoted(name)}; in a shallow clone, fetch it first")
         self._tree = tree.strip()
+        self._notes: list[str] = []
+        self._newer: set[tuple[str, str]] = set()
+        """The chart's folder and the name of each dependency for which another stands in."""
 
     def allow_old(self, report: CheckReport, inputs: Inputs, live: Mapping[str, Namespace]) -> None:
         """Both revisions are checked with today's policy and `.plimsoll.yaml`."""
@@ -53,8 +56,7 @@ class Revision:
             return
         with TemporaryDirectory(prefix="plimsoll-") as folder:
             top = os.path.join(os.path.realpath(folder), "top")
-            copy = _Copy(self._name, report.notes)
-            if not copy.check_out(self._top, self._tree, top):
+            if not self._check_out(self._top, self._tree, top):
                 raise InputError(f"git cannot check out {quoted(self._name)}")
             cwd = os.getcwd() if is_within(os.getcwd(), self._top) else self._top
             os.makedirs(cwd_in_copy := top + cwd.removeprefix(self._top), exist_ok=True)
@@ -66,8 +68,9 @@ class Revision:
                 files = self._files.in_copy(moved)
                 old = files.load(inputs.policy, inputs.default_namespace)
                 results = check_workloads(old, live, strict=report.strict).results
-                for result in results if copy.newer else ():
-                    copy.keep_certain(result, old)
+                for result in results if self._newer else ():
+                    self._keep_certain(result, old)
+        report.notes += self._notes
         here = partial(_place, top=self._top, cwd=os.getcwd())
         now = {(_identity(each.workload), here(each.workload)) for each in report.results}
         earlier: dict[object, list[CheckResult]] = defaultdict(list)
@@ -93,16 +96,7 @@ class Revision:
         in_copy = top + real.removeprefix(self._top)
         return in_copy if os.path.isabs(path) else os.path.relpath(real, cwd)
 
-
-class _Copy:
-    """An earlier revision on disk."""
-
-    def __init__(self, name: str, notes: list[str]) -> None:
-        self._name, self._notes = name, notes
-        self.newer: set[tuple[str, str]] = set()
-        """The chart's folder and the name of each dependency for which another stands in."""
-
-    def check_out(self, repository: str, revision: str, top: str) -> bool:
+    def _check_out(self, repository: str, revision: str, top: str) -> bool:
         """With submodules, and through an index of its own, so that the repository is unchanged."""
         os.makedirs(os.path.join(top, ".git"))
         run = partial(git, repository, GIT_INDEX_FILE=os.path.join(top, ".git", "index"))
@@ -111,7 +105,7 @@ class _Copy:
                 return False
         for commit, name in re.findall(_SUBMODULE, run("ls-files", "--stage", "-z") or ""):
             submodule, copy = os.path.join(repository, name), os.path.join(top, name)
-            if is_repository(submodule) and not self.check_out(submodule, commit, copy):
+            if is_repository(submodule) and not self._check_out(submodule, commit, copy):
                 self._note(submodule, "this submodule's commit", "all in it is new")
         fetched = defaultdict(list)
         for path in sorted(ignored_in(repository) | listed_by_git(repository, "*charts/*.tgz")):
@@ -126,26 +120,29 @@ class _Copy:
 
     def _lend(self, fetched: list[str], chart: str, earlier: str) -> None:
         """Git does not have the dependencies of a chart, so today's stand in."""
-        changed = {name for name, _, _ in _fetched(chart) ^ _fetched(earlier)}
-        if changed and glob("charts/*.tgz", root_dir=earlier):
-            return  # It has them after all.
-        if changed:
-            self.newer |= {(earlier, name) for name in changed}
+        now, was = _fetched(chart), _fetched(earlier)
+        differing = now ^ was
+        if locked := _fetched(earlier, locked=True):
+            differing |= locked ^ _fetched(chart, locked=True)
+        if changed := {each[0] for each in differing}:
+            if glob("charts/*.tgz", root_dir=earlier):
+                return  # It has them after all.
+            self._newer |= {(earlier, name) for name in changed}
             self._note(chart, "what this chart depended on", "all that it may set is new")
-            _unpin(earlier, changed, kept={name for name, _, _ in _fetched(chart)})
+            _unpin(earlier, changed, kept={each[0] for each in now})
         for path in fetched:
             copy = earlier + path.removeprefix(chart)
             with suppress(OSError):
                 os.makedirs(os.path.dirname(copy), exist_ok=True)
                 os.symlink(path, copy)
 
-    def keep_certain(self, result: CheckResult, inputs: Inputs) -> None:
+    def _keep_certain(self, result: CheckResult, inputs: Inputs) -> None:
         """Drops each violation that the real dependencies may not have had."""
         workload, decision = result.workload, result.decision
         chart = inputs.renderings.get(workload.build or "")
         if not isinstance(chart, RenderedChart):
             return
-        depends = partial(chart.may_depend_on, self.newer, workload.source)
+        depends = partial(chart.may_depend_on, self._newer, workload.source)
         certain = [
             violation
             for violation in decision.violations
@@ -158,12 +155,11 @@ class _Copy:
         self._notes.append(printable(f"{os.path.relpath(folder)}: {cause}"))
 
 
-def _fetched(chart: str) -> set[tuple[str, ...]]:
+def _fetched(chart: str, *, locked: bool = False) -> set[tuple[str, ...]]:
     """The name, version and repository of each dependency that helm fetches."""
-    sources = SourceFiles(relative_names=False)
     return {
-        tuple(str(field_at(each, (key,))) for key in ("name", "version", "repository"))
-        for each in dependencies(chart, sources) + dependencies(chart, sources, locked=True)
+        tuple(str(each.get(key)) for key in ("name", "version", "repository"))
+        for each in dependencies(chart, SourceFiles(relative_names=False), locked=locked)
         if not text_at(each, "repository").startswith("file://")
     }
 

@@ -75,7 +75,12 @@ def _count_values(json: Raw) -> int:
 
 
 def value_at(value: Any, path: Iterable[str | int]) -> Any:
-    """What these keys lead to in nested mappings, or None."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
+    """What these keys and indexes lead to, or None."""
+    for step in path:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return None
     return value

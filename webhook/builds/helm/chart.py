@@ -12,7 +12,7 @@ import msgspec
 
 from webhook.builds import programs
 from webhook.builds.build import Build, NeedsSetupError, Relocate, Rendering
-from webhook.builds.fields import field_at, is_request_or_limit
+from webhook.builds.fields import is_request_or_limit
 from webhook.builds.helm import templates
 from webhook.builds.helm.edits import plan_chart_edits
 from webhook.builds.helm.markers import ChartKeys, RenderedField, find_keys
@@ -30,6 +30,7 @@ from webhook.builds.sources import (
     path_in,
 )
 from webhook.errors import InputError
+from webhook.kube.decoding import value_at
 from webhook.manifests.objects import Object, Position, SourceLocation
 from webhook.manifests.reader import Document, as_utf8
 from webhook.text import FieldPath
@@ -202,12 +203,12 @@ class RenderedChart(Rendering):
             return position
         end = field.index("resources") + 1 if "resources" in field else 0
         block = self._blocks.get(RenderedField(found.place, field[:end]))
-        is_set = is_request_or_limit(field) and field_at(found.value, field) is not None
+        is_set = is_request_or_limit(field) and value_at(found.value, field) is not None
         if block is None or (is_set and not key):
             return None
         # In Bitnami's charts, a preset stands in for resources that are empty.
         preset = (*block[:-1], f"{block[-1]}Preset")
-        if is_set and field_at(self.values.merged, key.path if key else ()) is None:
+        if is_set and value_at(self.values.merged, key.path if key else ()) is None:
             return self.values.position(preset)
         return self.values.position((*block, *field[end:])) or self.values.position(block)
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from webhook.builds.build import FieldChange, Planning, describe
-from webhook.builds.fields import field_at, is_amount, request_and_limit, same_amount
+from webhook.builds.fields import is_amount, request_and_limit, same_amount
 from webhook.builds.helm.markers import KeysByField, RenderedField, ValuesKey, resources_of
 from webhook.builds.helm.values import overrides
 from webhook.builds.programs import in_parallel
 from webhook.errors import InputError
+from webhook.kube.decoding import value_at
 from webhook.kube.edit import Edit
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.manifests.editor import NULL, apply_edits
@@ -34,7 +35,7 @@ def plan_chart_edits(plan: Planning, changes: Sequence[FieldChange]) -> None:
         if values.has_only_defaults:
             shared += edits
         else:  # What it will inherit need not be written twice.
-            edits = [e for e in edits if e not in shared or field_at(values.given, e.path)]
+            edits = [e for e in edits if e not in shared or value_at(values.given, e.path)]
         plan.edits += [(values.target.place, [edit]) for edit in edits]
 
 
@@ -98,7 +99,7 @@ class _Attempt:
         written = {at: key for change in self._changes for at, key in self._writes(change).items()}
         edits = [Edit(key.path, self._as_written(at, key)) for at, key in written.items()]
         for edit in overrides(self._values.merged, apply_edits(self._values.merged, edits)):
-            if edit.value is None and field_at(self._values.inherited, edit.path) is not None:
+            if edit.value is None and value_at(self._values.inherited, edit.path) is not None:
                 edit.value = NULL  # Only an explicit null removes a value that is inherited.
             yield edit
 
@@ -130,7 +131,7 @@ class _Attempt:
     def _why_not_written(self, at: RenderedField, key: ValuesKey) -> str | None:
         amount = self._wanted(at)
         values = self._values
-        is_in_subchart = key.path[:1] in values.charts and field_at(values.inherited, key.path)
+        is_in_subchart = key.path[:1] in values.charts and value_at(values.inherited, key.path)
         if amount is None and is_in_subchart and values.has_only_defaults:
             return "is set by a subchart, and Helm 4 removes it only for a null in a --values file"
         if amount is not None and self._as_written(at, key) is None:
@@ -142,13 +143,13 @@ class _Attempt:
         return None
 
     def _is_in_empty_block(self, at: RenderedField, key: ValuesKey) -> bool:
-        return key.path[-2:] == at.path[-2:] and not field_at(self._values.merged, key.path[:-2])
+        return key.path[-2:] == at.path[-2:] and not value_at(self._values.merged, key.path[:-2])
 
     def _wanted(self, at: RenderedField) -> Any:
         """The value that the field should have after the fix, whether or not it changes."""
         if at in self._changes:
             return self._changes[at].value
-        return field_at(self._objects[at.place].value, at.path)
+        return value_at(self._objects[at.place].value, at.path)
 
     def _as_written(self, at: RenderedField, key: ValuesKey) -> Any:
         """The value that makes the template print the wanted amount, or None if there is none."""
@@ -161,7 +162,7 @@ class _Attempt:
             return None
         if rest:
             return None
-        return str(number) if isinstance(field_at(self._values.merged, key.path), str) else number
+        return str(number) if isinstance(value_at(self._values.merged, key.path), str) else number
 
     def _describe(self, at: RenderedField) -> str:
         return describe(self._objects[at.place], at.path)

@@ -10,10 +10,11 @@ import msgspec
 from msgspec import Struct
 
 from webhook.builds.build import Rendering
-from webhook.builds.fields import SIDE_KEYS, children, field_at, is_amount, leaves, same_field_in
+from webhook.builds.fields import SIDE_KEYS, children, is_amount, leaves, same_field_in
 from webhook.builds.helm.templates import template_of
 from webhook.builds.helm.values import ChartValues, overrides
 from webhook.errors import InputError
+from webhook.kube.decoding import value_at
 from webhook.kube.edit import Edit
 from webhook.kube.resources import STANDARD
 from webhook.manifests.editor import apply_edits
@@ -67,7 +68,7 @@ def find_keys(rendering: Rendering, values: ChartValues, render_with: RenderWith
     """Usually takes one or two renders."""
     merged = values.merged
     blocks = list(_resource_blocks(merged))
-    filled = [key for key in blocks if any(leaves(field_at(merged, key) or {}))]
+    filled = [key for key in blocks if any(leaves(value_at(merged, key) or {}))]
     # Ever wider sets of keys to mark: those with a value, the empty ones too, and absent ones too.
     in_use = [*_keys_in(filled, merged), *_other_amounts(merged)]
     declared = [*in_use, *_keys_in(blocks, merged)]
@@ -129,7 +130,7 @@ def _keys_in(blocks: list[FieldPath], values: Any) -> Iterator[FieldPath]:
     """The key of each request and limit that these blocks have, or could have."""
     for block in blocks:
         for side in SIDE_KEYS:
-            written = field_at(values, (*block, side)) or {}
+            written = value_at(values, (*block, side)) or {}
             for name in (*STANDARD, *written):
                 if not isinstance(written.get(name), dict | list):
                     yield (*block, side, name)
@@ -150,7 +151,7 @@ def _markers(keys: list[FieldPath], values: Any) -> dict[FieldPath, int | str]:
     """A unique value for each key. It keeps the old type and unit, so templates still work."""
     markers: dict[FieldPath, int | str] = {}
     for number, key in enumerate(dict.fromkeys(keys), _FIRST_MARKER):
-        old = field_at(values, key)
+        old = value_at(values, key)
         if amount := _AMOUNT.fullmatch(str(old)):
             markers[key] = f"{number}{amount[1]}" if isinstance(old, str) else number
         else:
@@ -171,7 +172,7 @@ def _read_markers(
             if not (marker and (key := keys.get(int(marker[1])))):
                 continue
             field = same_field_in(original.value, found.value, path)
-            if field and field_at(original.value, field) != value:
+            if field and value_at(original.value, field) != value:
                 unit = marker[0].removeprefix(str(markers[key])) if is_amount(field) else ""
                 yield RenderedField(original.place, field), ValuesKey(key, unit)
 

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from webhook.builds.fields import field_at, list_at, mapping_at, text_at
+from webhook.builds.fields import list_at, mapping_at, text_at
 from webhook.builds.snippets import Snippet
 from webhook.builds.sources import CHART_FILE, SourceFiles, is_chart, names_in, path_in
 from webhook.errors import InputError
+from webhook.kube.decoding import value_at
 from webhook.kube.edit import Edit
 from webhook.manifests.objects import Position
 from webhook.manifests.parser import MAX_BYTES
@@ -106,7 +107,7 @@ class ChartValues:
             if path and key[: len(file.prefix)] == file.prefix and file.is_on_disk:
                 holder = mapping_at(file.snippet.value, *path[:-1])
                 is_ignored = file.is_default and holder.get(str(path[-1])) is None
-                if path[-1] in holder and not (is_ignored and field_at(self.merged, key)):
+                if path[-1] in holder and not (is_ignored and value_at(self.merged, key)):
                     return file.snippet.position(path, precedence)
         return None
 
@@ -140,7 +141,8 @@ def dependencies(folder: str, sources: SourceFiles, *, locked: bool = False) -> 
     """A chart with `apiVersion: v1` lists them in requirements.yaml."""
     names = ("Chart.lock", "requirements.lock") if locked else DEPENDENCY_FILES
     documents = (sources.first_document(os.path.join(folder, name)) for name in names)
-    return next(filter(None, (list_at(each.value, "dependencies") for each in documents)), [])
+    lists = (list_at(each.value, "dependencies") for each in documents)
+    return [mapping_at(each) for each in next(filter(None, lists), [])]
 
 
 def local_dependencies(folder: str, sources: SourceFiles) -> dict[str, str]:

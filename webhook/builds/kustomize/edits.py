@@ -13,10 +13,11 @@ from typing import Any, cast
 import yaml
 
 from webhook.builds.build import FieldChange, Planning, describe
-from webhook.builds.fields import field_at, list_at, request_and_limit, text_at
+from webhook.builds.fields import list_at, request_and_limit, text_at
 from webhook.builds.kustomize.layers import KustomizeLayer, RenderedOverlay, fields_in
 from webhook.builds.snippets import Snippet
 from webhook.errors import InputError
+from webhook.kube.decoding import value_at
 from webhook.kube.edit import Edit, json_patch, json_pointer
 from webhook.kube.workloads import BUILT_IN
 from webhook.manifests.editor import APPEND, NULL, apply_edits
@@ -137,7 +138,7 @@ def _sites(found: Object, layers: list[KustomizeLayer], field: FieldPath) -> Ite
         elif (
             layer.pointer
             and layer.pointer[: len(field) - 2] == field[:-2]
-            and field_at(found.value, field[:-1]) is not None
+            and value_at(found.value, field[:-1]) is not None
         ):
             yield _Site(layer.snippet, field, index, is_new_operation=True)
 
@@ -237,7 +238,7 @@ def _json_patch(
     ]
     new = apply_edits(found.value, [Edit(change.field, change.value) for change in changes])
     paths = dict.fromkeys(_first_missing(found.value, change.field) for change in changes)
-    return tests + json_patch(Edit(path, field_at(new, path)) for path in paths)
+    return tests + json_patch(Edit(path, value_at(new, path)) for path in paths)
 
 
 def _item(field: FieldPath) -> FieldPath:
@@ -249,4 +250,4 @@ def _item(field: FieldPath) -> FieldPath:
 def _first_missing(value: Any, field: FieldPath) -> FieldPath:
     """The first missing parent, or else the field: a JSON patch adds only to what exists."""
     paths = (field[:depth] for depth in range(1, len(field)))
-    return next((path for path in paths if field_at(value, path) is None), field)
+    return next((path for path in paths if value_at(value, path) is None), field)

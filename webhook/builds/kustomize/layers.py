@@ -12,9 +12,10 @@ from typing import Any
 from msgspec import Struct
 
 from webhook.builds.build import Build, Rendering, before_substitution
-from webhook.builds.fields import field_at, list_at, mapping_at, same_amount, same_field_in, text_at
+from webhook.builds.fields import list_at, mapping_at, same_amount, same_field_in, text_at
 from webhook.builds.kustomize.kustomization import Kustomization, Patch
 from webhook.builds.snippets import Snippet
+from webhook.kube.decoding import value_at
 from webhook.manifests.objects import Object, Position, SourceLocation, objects_in
 from webhook.text import FieldPath
 
@@ -45,13 +46,13 @@ class KustomizeLayer(Struct, eq=False):
         start = self._start_in(built)
         if field[: len(start)] != start:
             return None
-        content = field_at(self.snippet.value, self.path)
-        path = same_field_in(content, field_at(built, start), field[len(start) :])
+        content = value_at(self.snippet.value, self.path)
+        path = same_field_in(content, value_at(built, start), field[len(start) :])
         if path is None:
             return None
         is_written = not path or path[-1] in mapping_at(content, *path[:-1])
         overrides = is_written or self.pointer is not None
-        return LayerField((*self.path, *path), field_at(content, path), overrides)
+        return LayerField((*self.path, *path), value_at(content, path), overrides)
 
     def _start_in(self, built: Any) -> FieldPath:
         """The field of the built object that the layer's content stands for."""
@@ -101,7 +102,7 @@ class RenderedOverlay(Rendering):
 
     def locate(self, place: SourceLocation, field: FieldPath) -> Position:
         found = self.objects[place]
-        value = field_at(before_substitution(found), field)
+        value = value_at(before_substitution(found), field)
         layers = self.layers(found)
         by_index = fields_in(layers, found, field)
         if value is None:
