@@ -141,6 +141,22 @@ def test_a_chain_of_kustomizations_ends_and_its_patches_count(tree):
     assert tree.report("apps/api.yaml")["unchecked"] == []
 
 
+def test_no_fix_gives_one_kustomization_a_copy_of_a_patch_that_all_inherit(tree):
+    remote = named("helm.toolkit.fluxcd.io/v2", "HelmRelease", "a", spec={"interval": "1h"})
+    inherited = flux("a", "./app", patches=[{"patch": text(remote)}])
+    inherited["spec"] = {"patches": inherited["spec"]["patches"]}
+    patches = [{"patch": text(inherited), "target": {"kind": "Kustomization"}}]
+    tree.write({"root.yaml": flux("root", "./all", patches=patches)})
+    tree.write({"all/a.yaml": flux("a", "./app"), "all/b.yaml": flux("b", "./other")})
+    denied = remote | {"spec": {"values": {"resources": UNEQUAL}}}
+    tree.write({"app/a.yaml": "# DO NOT EDIT\n" + text(denied), "other/a.yaml": remote})
+
+    done, changed = tree.fix(".")
+
+    assert (done.exit_code, changed) == (1, set())
+    assert "a copy of a patch that it inherits" in done.stdout
+
+
 def test_variables_come_from_a_config_map_and_are_never_written_over(tree):
     resources = {"requests": {"memory": "1Gi"}, "limits": {"memory": "${S}"}}
     post_build = {"substituteFrom": [{"kind": "ConfigMap", "name": "sizes"}]}

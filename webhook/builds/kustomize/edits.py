@@ -176,7 +176,10 @@ def _add_patch(plan: Planning, changes: list[FieldChange]) -> None:
     # A deployer's patches come last, and reach no other environment.
     if kustomization.deployer and (has_failed or kustomization.document.value is None):
         place = kustomization.deployer.place
-    if obstacle := plan.why_not_edited(place.document):
+    obstacle = plan.why_not_edited(place.document)
+    if any(change.field[-1] == "patch" for change in changes):
+        obstacle = "that would be a copy of a patch that it inherits; fix it by hand"
+    if obstacle:
         position = overlay.locate(found.place, changes[0].field)
         cause = f"{describe(found)} needs a patch in {overlay.build.name}, but {obstacle}"
         plan.unfixed.append(InputError(cause, position.file, position.line))
