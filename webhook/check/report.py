@@ -10,7 +10,7 @@ from webhook.check.contents import WorkloadManifest
 from webhook.check.fragments import corrections, of_written_values
 from webhook.check.inputs import Inputs, unchecked_notes
 from webhook.check.parallel import MIN_ITEMS, spread
-from webhook.check.side_effects import autoscaler_warnings, quota_warnings
+from webhook.check.side_effects import add_autoscaler_warnings, add_quota_warnings
 from webhook.engine.cache import DecisionCache
 from webhook.engine.clock import today
 from webhook.engine.context import Context
@@ -32,6 +32,7 @@ _Verdict = tuple[Decision, Outage] | InputError
 
 class CheckResult(Struct, gc=False):
     workload: WorkloadManifest
+    namespace: Namespace
     decision: Decision
     outage: Outage
     warnings: tuple[PodWarning, ...] = ()
@@ -101,7 +102,7 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
             outage = outages.case(pod, workload.kind, namespace, namespace.quotas).of(decision)
             yield of_written_values(decision, pod) if workload.fragment else decision, outage
 
-    results, errors, unknown_overheads = [], list(inputs.errors), set[str]()
+    results, errors = [], list(inputs.errors)
     cores = inputs.cores if len(namespaces) >= MIN_ITEMS else 1
     placed = zip(inputs.workloads, namespaces, strict=True)
     for (workload, namespace), [verdict] in spread(judge, placed, cores):
@@ -109,21 +110,16 @@ def check_workloads(inputs: Inputs, live: Mapping[str, Namespace], *, strict: bo
             position = workload.position()
             errors.append(type(verdict)(verdict.cause, position.file, position.line))
         else:
-            results.append(CheckResult(workload, *verdict))
-            unknown_overheads.update(_unknown_overhead(results[-1], namespace))
-    decided = [(result.workload, result.decision) for result in results]
-    for index, warning in (*quota_warnings(decided), *autoscaler_warnings(inputs, decided)):
-        results[index].warnings += (warning,)
+            results.append(CheckResult(workload, namespace, *verdict))
+    add_quota_warnings(results)
+    add_autoscaler_warnings(results, inputs)
     unchecked = list({str(each): each for each in inputs.unchecked}.values())
-    notes = (
-        list(dict.fromkeys(inputs.notes))
-        + unchecked_notes(unchecked)
-        + [
-            f"the webhooks exclude namespace {printable(name)}, so everything in it is allowed"
-            for name in sorted({each.name for each in namespaces if each.excluded})
-        ]
-    )
-    notes += sorted(unknown_overheads)
+    notes = [*dict.fromkeys(inputs.notes), *unchecked_notes(unchecked)]
+    notes += [
+        f"the webhooks exclude namespace {printable(name)}, so everything in it is allowed"
+        for name in sorted({each.name for each in namespaces if each.excluded})
+    ]
+    notes += sorted({note for result in results for note in _unknown_overhead(result)})
     # Each process would find the lines of a whole List again, or render a chart to find its own.
     if inputs.renderings or any(each.source.path for each in inputs.workloads):
         cores = 1
@@ -153,12 +149,12 @@ def planned_fixes(report: CheckReport) -> Iterator[tuple[int, SourceEdits, list[
             needs_no_edit.add(context)
 
 
-def _unknown_overhead(result: CheckResult, namespace: Namespace) -> Iterator[str]:
+def _unknown_overhead(result: CheckResult) -> Iterator[str]:
     """Overhead matters only where the pod's total is bounded, by the policy or by a quota."""
     spec, context = result.workload.pod.spec, result.decision.context
     name = spec and not spec.overhead and spec.runtime_class_name
     is_bounded = context.quotas or context.policies[POD_LEVEL].pod
-    if name and name not in namespace.runtime_overheads and is_bounded:
+    if name and name not in result.namespace.runtime_overheads and is_bounded:
         yield (
             f"RuntimeClass {quoted(name)} is not known, so its overhead is not counted; "
             "add it to the input"

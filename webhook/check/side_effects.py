@@ -1,53 +1,50 @@
 """Warnings of what workloads do to the quotas and the autoscalers beside them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from webhook.check.contents import WorkloadManifest
 from webhook.check.inputs import Inputs
-from webhook.engine.decision import Decision
 from webhook.engine.findings import PodWarning
 from webhook.engine.simulate import plan_fixes
 from webhook.kube.autoscalers import AutoscalerIndex, requests_of
 from webhook.kube.defaulting import with_defaults
-from webhook.kube.quota import ResourceQuota
 from webhook.kube.quota_fit import Demand, quota_amounts, shortfalls
 
-_Decided = Sequence[tuple[WorkloadManifest, Decision]]
+if TYPE_CHECKING:
+    from webhook.check.report import CheckResult
 
 
-def quota_warnings(decided: _Decided) -> Iterator[tuple[int, PodWarning]]:
-    """Each with the index of its workload."""
+def add_quota_warnings(results: "list[CheckResult]") -> None:
     # Two builds may be alternatives, as dev and prod are, so they do not add up.
-    by_build: defaultdict[str | None, dict[int, Demand]] = defaultdict(dict)
-    # Quotas are equal only if identical, and a decision from another process has copies of them.
-    known: dict[object, ResourceQuota] = {}
-    for index, (workload, decision) in enumerate(decided):
+    by_build: defaultdict[str | None, list[tuple[CheckResult, Demand]]] = defaultdict(list)
+    for result in results:
+        workload, decision = result.workload, result.decision
         if decision.context.quotas and not any(each.rule == "quota" for each in decision.denials):
-            place = workload.build, workload.namespace
-            quotas = [known.setdefault((place, q.name), q) for q in decision.context.quotas]
+            # Those in the decision may be another process's copies, which would not add up.
+            quotas = (each for each in result.namespace.quotas if each.covers_spec(workload.pod))
             per_pod = quota_amounts(quotas, decision.pod)
             demand = Demand.of(workload.kind.kind, workload.replicas, 0, per_pod)
             demand.is_patched = bool(decision.changes)
-            by_build[workload.build][index] = demand
-    for demands in by_build.values():
-        used = {(q, key): q.used.get(key, 0) for d in demands.values() for q, key in d.per_pod}
-        for index, short in zip(demands, shortfalls([*demands.values()], used), strict=True):
-            yield from ((index, PodWarning("quota", each.message)) for each in short)
+            by_build[workload.build].append((result, demand))
+    for found in by_build.values():
+        counted, demands = zip(*found, strict=True)
+        used = {(q, key): q.used.get(key, 0) for each in demands for q, key in each.per_pod}
+        for result, short in zip(counted, shortfalls(demands, used), strict=True):
+            result.warnings += tuple(PodWarning("quota", each.message) for each in short)
 
 
-def autoscaler_warnings(inputs: Inputs, decided: _Decided) -> Iterator[tuple[int, PodWarning]]:
-    """Each with the index of its workload."""
+def add_autoscaler_warnings(results: "list[CheckResult]", inputs: Inputs) -> None:
     indexes = {build: AutoscalerIndex(found) for build, found in inputs.autoscalers.items()}
     # Builds with workloads may be alternatives, as dev and prod are, so each keeps its own.
-    shared = indexes.keys() - {workload.build for workload, _ in decided if workload.build}
-    for index, (workload, decision) in enumerate(decided if indexes else ()):
+    shared = indexes.keys() - {each.workload.build for each in results if each.workload.build}
+    for result in results if indexes else ():
+        workload, context = result.workload, result.decision.context
         refs = workload.ref, *inputs.scaled_with.get(workload.ref, ())
         builds = sorted(indexes.keys() & {*shared, workload.build}, key=str)
         targets = dict.fromkeys(t for build in builds for t in indexes[build].of(*refs).targets)
         if not targets:
             continue
-        before = with_defaults(workload.pod, decision.context.pending_limit_ranges)
-        after = plan_fixes(workload.pod, decision.context, with_defaults=not workload.fragment).pod
-        for effect in filter(None, (each.effect(before, requests_of(after)) for each in targets)):
-            yield index, PodWarning("autoscaler", effect)
+        before = with_defaults(workload.pod, context.pending_limit_ranges)
+        after = plan_fixes(workload.pod, context, with_defaults=not workload.fragment).pod
+        effects = (each.effect(before, requests_of(after)) for each in targets)
+        result.warnings += tuple(PodWarning("autoscaler", each) for each in effects if each)
