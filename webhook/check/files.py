@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 _PARALLEL_BYTES = 256 << 10
 _SHARED_FILE_BYTES = 8 << 10
-_BATCH_BYTES = 32 << 10
+_BATCH_BYTES = 64 << 10
 
 
 class ManifestFiles:

@@ -1,5 +1,6 @@
 """Shares the work on a large input among forked processes, which inherit all that they need."""
 
+import copyreg
 import os
 import signal
 import sys
@@ -18,6 +19,8 @@ _MAX_PROCESSES = 4
 _PIPE_BYTES = 1 << 20
 """Lets a worker run ahead, so that neither side waits for the other's slow batch."""
 
+copyreg.pickle(memoryview, lambda view: (memoryview, (bytes(view),)))  # A Document's text is one.
+
 
 def usable_cores() -> int:
     if sys.platform == "linux":
@@ -26,7 +29,7 @@ def usable_cores() -> int:
 
 
 def spread(
-    work: Callable[[T], Iterable[R]], items: Iterable[T], cores: int, batch_size: int = 32
+    work: Callable[[T], Iterable[R]], items: Iterable[T], cores: int, batch_size: int = 64
 ) -> Iterator[tuple[T, Iterable[R]]]:
     """Each item in order, with what `work` yields for it, or with a copy of that.
 

@@ -72,8 +72,7 @@ def _in_pod_spec(spec: dict[str, Any], path: FieldPath, kind: WorkloadKind) -> I
 
 def _suspect_keys(mapping: Any, path: FieldPath, known: tuple[str, ...]) -> list[FieldError]:
     """For a mapping that may have other keys than `known`: only those that look like mistakes."""
-    causes = ((key, _typo(key, known)) for key in mapping if key not in known)
-    return [((*path, key), cause) for key, cause in causes if cause]
+    return [((*path, k), cause) for k in mapping if k not in known and (cause := _typo(k, known))]
 
 
 def _unknown_keys(mapping: Any, path: FieldPath, known: tuple[str, ...]) -> Iterator[FieldError]:

@@ -61,12 +61,6 @@ class Document:
         self.value: Any = None
         """Plain data. Parts that come from one YAML anchor are one object, so do not change it."""
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"source": bytes(self.source)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, source=memoryview(state["source"]))
-
     @property
     def text(self) -> str:
         return str(self.source, "utf-8", "replace")
