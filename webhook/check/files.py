@@ -22,7 +22,7 @@ from webhook.check.parallel import spread, usable_cores
 from webhook.errors import InputError
 from webhook.manifests.objects import Locator, locate_in_place
 from webhook.manifests.parser import ParseCache, parse
-from webhook.manifests.reader import STDIN, Part, display_name, parts, read_file
+from webhook.manifests.reader import STDIN, display_name, parts, read_file
 from webhook.policy.policy import Policy
 from webhook.text import printable, some_of
 
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from webhook.builds.discovery import Discovery
 
 _PARALLEL_BYTES = 256 << 10
-_SHARED_FILE_BYTES = 8 << 10
 _BATCH_BYTES = 64 << 10
 
 
@@ -171,18 +170,14 @@ class ManifestFiles:
         size = sum(map(len, contents.values()))
         is_shared = size >= _PARALLEL_BYTES and not self.cache
         parse_one = self.cache.parse if self.cache else parse
-
-        def named_parts() -> Iterator[tuple[str, Part]]:
-            for name, data in contents.items():
-                found = parts(data, name, parse_one, split_lists=not self.paths)
-                if len(data) < _SHARED_FILE_BYTES:  # Then only one process need look into it.
-                    yield name, chain.from_iterable(found)
-                else:
-                    yield from ((name, part) for part in found)
-
+        named_parts = (
+            (name, part)
+            for name, data in contents.items()
+            for part in parts(data, name, parse_one, split_lists=not self.paths)
+        )
         done = spread(
             lambda each: inputs.read(each[1], locators[each[0]]),
-            named_parts(),
+            named_parts,
             inputs.cores if is_shared else 1,
             _BATCH_BYTES * self.estimate_documents() // (size + 1) + 1,
         )
