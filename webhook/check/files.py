@@ -101,17 +101,14 @@ class ManifestFiles:
     def why_not_edited(self, names: Sequence[str]) -> dict[str, str]:
         """Of some plain files, those that must stay as they are."""
         on_disk = [name for name in names if name != STDIN]
-        found = ((name, self._why_not_edited(name)) for name in on_disk)
+        if self.discovery:
+            return {n: cause for n in on_disk if (cause := self.discovery.why_not_edited(n))}
+        found = ((n, self.repository.why_not_edited(n, self.contents[n])) for n in on_disk)
         causes = {name: cause for name, cause in found if cause}
-        if on_disk and self.repository.tops and not self.discovery:
+        if on_disk and self.repository.tops:
             cause = "a build in another folder reads it, so it may be a patch; check that folder"
             causes |= dict.fromkeys(self.discover().claimed.intersection(on_disk), cause)
         return causes
-
-    def _why_not_edited(self, name: str) -> str | None:
-        if self.discovery:
-            return self.discovery.why_not_edited(name)
-        return self.repository.why_not_edited(name, self.contents[name])
 
     def load(
         self, policy: Policy, default_namespace: str, progress: Callable[[], None] = lambda: None

@@ -2,16 +2,11 @@
 
 from collections.abc import Iterator
 from io import BytesIO, TextIOWrapper
-from typing import Any, NamedTuple
+from typing import Any
 
 from webhook.errors import InputError
 from webhook.manifests.outline import Node, Outline, Style
 from webhook.manifests.parser import parse
-
-
-class ListItems(NamedTuple):
-    implied: dict[str, Any]
-    nodes: list[Node]
 
 
 def implied_type(list_object: dict[str, Any]) -> dict[str, Any]:
@@ -20,8 +15,8 @@ def implied_type(list_object: dict[str, Any]) -> dict[str, Any]:
     return {"apiVersion": list_object.get("apiVersion"), "kind": kind}
 
 
-def find_items(source: memoryview) -> ListItems | None:
-    """None unless this is one valid List, whose items can each be read without the others."""
+def find_items(source: memoryview) -> tuple[dict[str, Any], list[Node]] | None:
+    """The items' implied type and places, if this is a valid List and each can be read alone."""
 
     def keep_position(item: Any, outline: Outline) -> Node | None:
         node = outline.latest()
@@ -38,7 +33,7 @@ def find_items(source: memoryview) -> ListItems | None:
         return None
     nodes = value.get("items")
     if nodes and isinstance(nodes, list) and all(isinstance(each, Node) for each in nodes):
-        return ListItems(implied_type(value), nodes)
+        return implied_type(value), nodes
     return None
 
 

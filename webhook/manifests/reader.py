@@ -243,11 +243,12 @@ def _split_list(document: Document, *, is_json: bool) -> Part | None:
     found = lists.find_items(memoryview(b"".join(pieces)) if is_json else source)
     if found is None:
         return None
+    implied, nodes = found
     items = [
         Document(name, memoryview(text.encode()), document.start + at, document.first_line + lines)
-        for at, lines, text in lists.item_texts(source, found.nodes)
+        for at, lines, text in lists.item_texts(source, nodes)
     ]
-    return _parsed_items(items, found.implied, is_json)
+    return _parsed_items(items, implied, is_json)
 
 
 def _parsed_items(items: list[Document], implied: dict[str, Any], is_json: bool) -> Part:

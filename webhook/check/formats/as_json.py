@@ -210,10 +210,8 @@ def _result(result: CheckResult) -> JsonResult:
     )
 
 
-def _exception(exception: PolicyException | None) -> JsonException | UnsetType:
-    return (
-        JsonException(exception.name, exception.reason, exception.expires) if exception else UNSET
-    )
+def _exception(found: PolicyException | None) -> JsonException | UnsetType:
+    return JsonException(found.name, found.reason, found.expires) if found else UNSET
 
 
 def _warning(warning: PodWarning, result: CheckResult) -> JsonWarning:

@@ -72,10 +72,8 @@ class TextWriter:
             by_file.setdefault(position.file, []).append((position, field[-1]))
         for file, keys in by_file.items():
             if file != first.file:
-                yield (
-                    self._styled("frame", "    :::") + f" {printable(file)}:{keys[0][0].line}",
-                    None,
-                )
+                place = f"{printable(file)}:{keys[0][0].line}"
+                yield f"{self._styled('frame', '    :::')} {place}", None
             yield self._source(level, keys)
         yield self._styled("frame", "      =") + f" help: {printable(violation.remedy)}\n", None
 
