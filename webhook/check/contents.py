@@ -12,7 +12,7 @@ from webhook.builds.fields import has_variable, is_amount, leaves, text_at
 from webhook.check import settings, typos
 from webhook.check.fragments import RESOURCES, fragments_in
 from webhook.check.other_kinds import DEPLOYING_KINDS, unchecked_cause
-from webhook.check.settings import NamespaceSettings
+from webhook.check.settings import Setting
 from webhook.check.typos import MAX_ERRORS_PER_OBJECT
 from webhook.errors import InputError
 from webhook.kube.autoscaler_objects import HORIZONTAL, SCALED_OBJECT, read_autoscaler
@@ -95,7 +95,7 @@ class Contents(Struct, gc=False):
 
     object_count: int = 0
     workloads: list[WorkloadManifest] = []
-    settings: list[tuple[Object, ObjectMeta, str, str]] = []
+    settings: list[Setting] = []
     policies: list[Object] = []
     autoscalers: list[Aimed] = []
     scaled_with: list[tuple[WorkloadRef, WorkloadRef]] = []
@@ -198,11 +198,10 @@ class Sorter:
                 )
             return errors
         try:
-            mistakes = list(NamespaceSettings().add(found, metadata, name, namespace))
+            self._contents.settings.append(settings.read(found, metadata, name, namespace))
         except InputError as error:
             return [((), error.cause)]
-        self._contents.settings.append((found, metadata, name, namespace))
-        return mistakes
+        return typos.in_limit_range(found.value) if found.kind == "LimitRange" else ()
 
     def _add_autoscaler(self, found: Object) -> None:
         try:
