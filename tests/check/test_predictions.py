@@ -155,6 +155,15 @@ def test_containers_outside_a_template_are_named_but_not_schemas_or_text():
     assert "only its pods are checked, at admission" in note
 
 
+def test_an_image_may_mean_pods_to_an_operator_but_not_to_flux():
+    scan = kube("image.toolkit.fluxcd.io/v1", "ImageRepository", spec={"image": "web"})
+    cache = kube("example.com/v1", "Cache", spec={"image": "cache"})
+
+    (note,) = json_report([scan, cache, pod()])["notes"]
+
+    assert "this Cache may make pods" in note
+
+
 def test_sarif_rules_have_a_full_description():
     sarif = json.loads(check("-", "--format=sarif", input=json.dumps(pod())).stdout)
     rules = sarif["runs"][0]["tool"]["driver"]["rules"]

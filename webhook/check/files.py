@@ -201,7 +201,7 @@ class ManifestFiles:
                 if may_make_pods(file, read_file(file)):
                     inputs.unchecked.append(InputError("it is hidden; name it to check it", file))
         if self._left_out:
-            cause = f"left out, as Git ignores them or {CONFIG_FILE} excludes them"
+            cause = f"left out, as Git does not track them or {CONFIG_FILE} excludes them"
             inputs.notes.append(f"{printable(some_of(self._left_out, 3))}: {cause}")
 
     def _report_unused(self, inputs: Inputs, claimed: set[str]) -> None:

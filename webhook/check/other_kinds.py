@@ -27,6 +27,7 @@ DEPLOYING_KINDS = (
     ("fluxcd.controlplane.io", "ResourceSet"),
 )
 _OPERATOR_KEYS = {"image", "imageName", "replicas", "instances"}
+_NOT_OPERATORS = (".k8s.io", ".toolkit.fluxcd.io")
 _PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z0-9]{0,62}")
 
 
@@ -46,7 +47,7 @@ def unchecked_cause(found: Object, *, has_fragments: bool) -> str | None:
         return None
     holders = set(_container_holders(found.value, ()))
     if not holders:
-        is_custom = "." in found.group and not found.group.endswith(".k8s.io")
+        is_custom = "." in found.group and not found.group.endswith(_NOT_OPERATORS)
         if (
             is_custom
             and not has_fragments
