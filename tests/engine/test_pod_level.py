@@ -5,12 +5,16 @@ import random
 
 import jsonpatch
 import pytest
+from msgspec.structs import replace
 
 from tests.support.generated import random_pod
-from tests.support.objects import DEPLOYMENT, amounts, container, decision, owned, pod
+from tests.support.objects import DEPLOYMENT, SHOP, amounts, container, decision, owned, pod
 from webhook.engine.annotation import PATCHED
 from webhook.kube.edit import json_patch
+from webhook.kube.namespace import LearnedSizes
+from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod_resources import read_resources
+from webhook.kube.quantity import Quantity
 from webhook.kube.totals import containers_total
 from webhook.kube.workloads import POD
 
@@ -117,3 +121,23 @@ def test_a_pod_level_limit_follows_an_injected_container_only_as_a_repair():
     assert decided.allowed
     assert amounts(decided, "")["memory"] == "1Gi/1Gi"
     assert not decision(written, webhook="mutate").allowed
+
+
+@pytest.mark.parametrize("webhook", [None, "mutate"])
+@pytest.mark.parametrize(
+    ("spec", "pod_level"),
+    [("extends: default", "limits"), ("extends: guaranteed", "requests")],
+)
+@pytest.mark.parametrize(
+    ("others", "total"), [([], "3Gi/"), ([container("proxy", memory="1Gi/1Gi")], "4Gi/")]
+)
+def test_a_sum_follows_a_learned_size(webhook, spec, pod_level, others, total):
+    learned = (("app", "memory", Quantity.parse("3Gi")),)
+    sizes = LearnedSizes({WorkloadRef("shop", "Operator", "a", "example.com"): learned})
+    written = owned(pod(container(), *others, resources={pod_level: {"cpu": "2"}}))
+
+    decided = decision(written, spec, namespace=replace(SHOP, learned=sizes), webhook=webhook)
+
+    assert decided.allowed
+    assert amounts(decided)["memory"] == "3Gi/3Gi"
+    assert amounts(decided, "")["memory"] == total

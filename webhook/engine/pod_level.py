@@ -23,8 +23,12 @@ def shared_resources(simulated: SimulatedPod) -> list[str]:
 def update_sums(simulated: SimulatedPod) -> None:
     """Raise each sum to the containers' new total, or the API server would refuse the pod."""
     pod = simulated.pod
+    if pod.pod_level is None:
+        return
+    # A sum of the limits that we supplied looks like a value for the containers to share.
+    learned = {each.resource for each in simulated.changes.values() if each.is_learned}
     for resource in COMPUTE:
-        if pod.pod_level is None or resource in simulated.shared:
+        if resource in simulated.shared and resource not in learned:
             continue
         for side in SIDES:
             old = pod.pod_level.on(side).get(resource)
