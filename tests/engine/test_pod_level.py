@@ -141,3 +141,14 @@ def test_a_sum_follows_a_learned_size(webhook, spec, pod_level, others, total):
     assert decided.allowed
     assert amounts(decided)["memory"] == "3Gi/3Gi"
     assert amounts(decided, "")["memory"] == total
+
+
+def test_a_template_is_predicted_with_a_repair_that_the_sum_hides():
+    setup = container("setup", memory="64Mi/128Mi")
+    written = pod(initContainers=[setup], resources={"limits": {"cpu": "2"}})
+
+    predicted = decision(written, kind=DEPLOYMENT)
+
+    assert predicted.allowed
+    assert amounts(predicted, "setup")["memory"] == "128Mi/128Mi"
+    assert predicted.changes == decision(owned(written), webhook="mutate").changes

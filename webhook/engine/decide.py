@@ -15,6 +15,7 @@ from webhook.engine.findings import Change, Violation
 from webhook.engine.modes import apply_modes
 from webhook.engine.simulate import lost_changes, simulate_admission
 from webhook.kube.pod import Pod
+from webhook.kube.resources import COMPUTE
 
 
 def decide(pod: Pod, context: Context) -> Decision:
@@ -22,6 +23,15 @@ def decide(pod: Pod, context: Context) -> Decision:
     decision = _decide(pod, context)
     if context.origin in ("owned-workload", "annotated-workload") and decision.violations:
         return allow_repaired(decision, decide_repaired(pod, context))
+    # Our defaults can complete a pod-level sum, which is then evaluated in place of the containers.
+    # That hides a violation which the template's pods have had repaired by then.
+    if (
+        decision.pod.pod_level
+        and context.kind.template_path
+        and not decision.violations
+        and any(each.resource in COMPUTE for each in decision.changes)
+    ):
+        return replace(decide_repaired(pod, context), context=context)
     return decision
 
 
