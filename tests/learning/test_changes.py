@@ -3,7 +3,8 @@
 import pytest
 
 from tests.learning.rounds import app, healthy, killed
-from tests.support.objects import STORAGE, container
+from tests.learning.test_supply import replica
+from tests.support.objects import STORAGE, container, decision
 from tests.usage.measured import stats
 from webhook.learning.sizing import raised_memory
 
@@ -86,3 +87,74 @@ def test_one_of_several_containers_passes_its_size_to_no_other(cluster):
     for names in (["exporter"], ["server", "exporter"]):
         cluster.learn(objects := named(app(), *names))
         assert set(next_limits(cluster, objects)) == {"512Mi"}
+
+
+def test_use_under_a_forgotten_size_does_not_bring_it_back(cluster):
+    """As in a pod that was made between the annotation and the next pass."""
+    objects = app(healthy(), limit="2Gi")
+
+    for _ in range(2):
+        cluster.learn(objects, [stats("web-0", app=1500, cache=1400)])
+
+    assert next_limits(cluster, objects) == ["512Mi"]
+
+
+def test_an_author_can_lower_a_heap(cluster):
+    def java(heap):
+        return container(command=["java", f"-Xmx{heap}"])
+
+    cluster.learn(app(healthy(), own=java("4g"), limit="5504Mi"), [stats("web-0", app=4000)])
+
+    cluster.learn(objects := app(own=java("512m")))
+
+    assert (next_limits(cluster, objects), cluster.limit().withheld) == (["768Mi"], "")
+
+
+def test_a_limit_that_is_forced_lower_is_no_withheld_raise(cluster):
+    cluster.learn(app(healthy()), [stats("web-0", app=200)])
+
+    cluster.policy = "containers: {memory: {limit: {default: 256Mi, growUpTo: 320Mi}}}"
+    cluster.learn(app())
+
+    assert (cluster.size(), cluster.limit().withheld) == (320, "")
+
+
+def test_a_policy_that_learns_nothing_stores_no_need(cluster):
+    cluster.policy = "patch: defaults"
+
+    cluster.learn(app(healthy()), [stats("web-0", app=200)])
+
+    assert not cluster.store.workloads
+
+
+def test_page_cache_makes_no_size_climb_after_a_lower_default(cluster):
+    cluster.learn(app(healthy()), [stats("web-0", app=500, cache=450)])
+    cluster.policy = "containers: {memory: {limit: {default: 256Mi}}}"
+    cluster.learn(app())
+    before = cluster.data
+
+    for _ in range(3):
+        group = cluster.learn(app(healthy()), [stats("web-0", app=511, cache=460)]).group
+
+    assert (cluster.size(), cluster.data, group.state) == (512, before, "ready")
+
+
+@pytest.mark.parametrize(
+    ("names", "limits"),
+    [
+        (["server", "proxy"], ["2Gi", "512Mi"]),
+        (["proxy", "server"], ["512Mi", "2Gi"]),
+        (["server", "other"], ["512Mi", "512Mi"]),
+    ],
+)
+def test_a_renamed_container_keeps_its_size_beside_an_injected_one(cluster, names, limits):
+    objects = app(killed(), limit="1Gi")
+    objects[1]["spec"]["containers"].append(container("proxy"))
+    cluster.learn(objects)
+    namespace = cluster.audit(objects).namespaces[0].namespace
+
+    new = replica(*map(container, names))
+    admitted = decision(new, namespace=namespace, webhook="mutate").pod.containers
+
+    assert [str(each.limits["memory"]) for each in admitted] == limits
+    assert next_limits(cluster, named(app(), "server")) == ["2Gi"]

@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 from webhook.kube.config_map import ConfigMap
 from webhook.kube.decoding import DECODE_ERRORS
 from webhook.kube.meta import OwnerReference
-from webhook.kube.namespace import ONLY_CONTAINER, Learned, LearnedSizes
+from webhook.kube.namespace import Learned, LearnedSizes
 from webhook.kube.owners import INTERMEDIATE, WorkloadRef
 from webhook.kube.quantity import Quantity
 
@@ -75,17 +75,12 @@ class LearnedWorkload(Struct, rename="camel", omit_defaults=True, frozen=True, g
     """The kind and name of each Job or ReplicaSet whose pods do not show that they are its own."""
     only_container: str = ""
     """Its name, if the template has just one, not counting init containers."""
+    beside_it: tuple[str, ...] = ()
+    """The other containers that its pods then have, such as injected ones."""
 
     @property
     def sizes(self) -> Learned:
         return sizes_in(self.limits)
-
-    @property
-    def supplied(self) -> Learned:
-        """The first pod after a rename comes before the audit pod can know of it."""
-        sizes = self.sizes
-        only = (each[1:] for each in sizes if each[0] == self.only_container)
-        return (*sizes, *((ONLY_CONTAINER, *each) for each in only))
 
 
 def sizes_in(limits: Iterable[LearnedLimit]) -> Learned:
@@ -132,7 +127,7 @@ class NamespaceStore(Struct):
     def learned(self) -> LearnedSizes:
         """All that admission needs of it."""
         groups = {kind: group for group, kind in INTERMEDIATE}
-        sizes = {ref: sizes for ref, each in self.workloads.items() if (sizes := each.supplied)}
+        sizes = {ref: sizes for ref, each in self.workloads.items() if (sizes := each.sizes)}
         controllers: Mapping[WorkloadRef, OwnerReference] = {
             WorkloadRef(ref.namespace, kind, name, groups.get(kind, "")): OwnerReference(
                 f"{ref.group}/v1", ref.kind, ref.name
@@ -140,7 +135,9 @@ class NamespaceStore(Struct):
             for ref in sizes
             for kind, name in self.workloads[ref].children
         }
-        return LearnedSizes(sizes, controllers)
+        entries = ((ref, self.workloads[ref]) for ref in sizes)
+        only = {ref: (e.only_container, e.beside_it) for ref, e in entries if e.only_container}
+        return LearnedSizes(sizes, controllers, only)
 
 
 def _key(ref: WorkloadRef) -> str:

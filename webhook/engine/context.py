@@ -79,7 +79,7 @@ class Context(Struct, frozen=True, gc=False):
             if workload is None:
                 owner = workload_of(pod, namespace.learned.controllers.get, namespace.name)
                 workload = WorkloadRef.of(namespace.name, owner)
-            learned = namespace.learned.sizes.get(workload, ())
+            learned = namespace.learned.of(workload, pod)
         may_outgrow_pod_level = bool(pod.spec and pod.spec.resources and PATCHED in pod.annotations)
         first_patch: tuple[RecordedChange, ...] = ()
         if learned and webhook == "mutate" and (text := pod.annotations.get(PATCHED)):

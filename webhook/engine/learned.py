@@ -9,7 +9,6 @@ from webhook.engine.pod_level import update_sums
 from webhook.engine.rules import RULES, quota
 from webhook.engine.rules.rule import RuleInput
 from webhook.engine.simulated_pod import SimulatedPod
-from webhook.kube.namespace import ONLY_CONTAINER
 from webhook.kube.quantity import Quantity, QuantityError
 from webhook.policy.effective import EffectivePolicy
 
@@ -26,9 +25,6 @@ def supply_learned(
     Returns the resources whose sizes have broken a rule, such as the maximum of a whole pod.
     """
     indexes = {each.name: index for index, each in enumerate(simulated.pod.containers)}
-    apps = [index for index, each in enumerate(simulated.pod.containers) if each.role == "app"]
-    if len(apps) == 1:
-        indexes[ONLY_CONTAINER] = apps[0]
     broken = {each.key for each in broken_bounds(simulated)}
     raised = {
         resource

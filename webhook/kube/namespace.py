@@ -9,6 +9,7 @@ from msgspec import Struct
 from webhook.kube.limit_range import LimitRange
 from webhook.kube.meta import Labels, OwnerReference
 from webhook.kube.owners import WorkloadRef
+from webhook.kube.pod import Pod
 from webhook.kube.quantity import Quantity
 from webhook.kube.quota import ResourceQuota
 
@@ -29,14 +30,24 @@ FailOpen = Literal["daemon-sets", "controllers", "everything"]
 
 Learned = tuple[tuple[str, str, Quantity], ...]
 """The name of a container, a resource, and the size that was learned for its limit."""
-ONLY_CONTAINER = ""
-"""In place of a name: a pod's one app container, whatever it is called."""
 
 
 class LearnedSizes(NamedTuple):
     sizes: Mapping[WorkloadRef, Learned] = {}
     controllers: Mapping[WorkloadRef, OwnerReference] = {}
     """Of the Jobs and ReplicaSets whose pods do not show their workload."""
+    only_containers: Mapping[WorkloadRef, tuple[str, tuple[str, ...]]] = {}
+    """The name of a template's only container, and those of the others that its pods have."""
+
+    def of(self, workload: WorkloadRef, pod: Pod) -> Learned:
+        """The first pod after a rename comes before the audit pod can know of it."""
+        sizes = self.sizes.get(workload, ())
+        only, others = self.only_containers.get(workload, ("", ()))
+        apps = pod.spec.containers if only and pod.spec else None
+        own = [each.name or "" for each in apps or () if each.name not in others]
+        if len(own) != 1 or own[0] == only:
+            return sizes
+        return (*sizes, *((own[0], r, size) for name, r, size in sizes if name == only))
 
 
 class Namespace(Struct, frozen=True, eq=False, weakref=True):

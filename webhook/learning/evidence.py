@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from webhook.cluster.sizes import LearnedLimit, LearnedWorkload, NamespaceStore
+from webhook.engine.defaults import default_amounts
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.resources import STORAGE
 from webhook.usage.model import DAY, HOUR, WHOLE_RUN, Measurement
@@ -76,13 +77,16 @@ class Evidence:
         is_new = is_passing and not known.limits and now - workload.first_pod < self._step
         if not limits or (is_new and not workload.needs_more):
             return None
-        has_pods = keys and _has_pods(workload, now)
+        has_pods, only = keys and _has_pods(workload, now), workload.only_container
+        pods = ({s.name for s in d.current if s.scope == "container"} for d, _ in workload.running)
+        beside = [names - {only} for names in pods if only in names]
         return replace(
             known,
             limits=tuple(limits.values()),
             last_pod_day=now // DAY if has_pods or not known.last_pod_day else known.last_pod_day,
             children=tuple(sorted(workload.children)) or known.children,
-            only_container=workload.only_container if workload.template else known.only_container,
+            only_container=only if workload.template else known.only_container,
+            beside_it=tuple(sorted(set().union(*beside))) if beside else known.beside_it,
         )
 
     def _was_read_to_its_end(self, workload: Workload, now: int) -> bool:
@@ -141,15 +145,14 @@ def _under_present_names(
 
 
 def _needs_within_default(workload: Workload) -> Iterator[tuple[SizeKey, int]]:
-    """Never above the limit that its pods have, so it cannot feed on itself."""
-    running = sorted(workload.running_sizes, key=lambda each: each.limit or 0)
-    given = {each.key: each.limit for each in running if each.is_ours}
-    for key in given.keys() & workload.default_keys if given and workload.ref.kind != "Pod" else ():
+    """Never above the policy's default, so it raises nothing until that falls."""
+    for key, policy in workload.defaulted_by.items() if workload.ref.kind != "Pod" else ():
         # Its emptyDirs count against the total of its containers' limits.
         held = (key, POD_STORAGE) if key[2] == STORAGE else (key,)
         needs = (need_of(workload.usage, k).amount for k in held if workload.usage[k].limit)
-        need, limit = max(filter(None, needs), default=0), given[key] or 0
-        yield key, min(round_up(need, max(limit // _PARTS_OF_A_LIMIT, 1)), limit) // 1000
+        need = max(filter(None, needs), default=0)
+        if default := default_amounts(key[2], policy.containers[key[2]], None)[1]:
+            yield key, min(round_up(need, max(default // _PARTS_OF_A_LIMIT, 1)), default) // 1000
 
 
 def _has_pods(workload: Workload, now: int) -> bool:

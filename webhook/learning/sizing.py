@@ -106,8 +106,10 @@ def _need(workload: Workload, entry: LearnedWorkload, key: SizeKey) -> tuple[int
 
 
 def _kept_need(workload: Workload, entry: LearnedWorkload, key: SizeKey) -> int:
+    """A default that is lowered with its ceiling is meant to take something away."""
     kept = sum(each.need_within_default for each in entry.limits if each.key == key)
-    return kept if kept and key in workload.default_keys else 0
+    policy = workload.defaulted_by.get(key) if kept else None
+    return min(kept, (policy.largest_learned(key[2]) or 0) // 1000) if policy else 0
 
 
 class NamespaceSizer:
@@ -131,7 +133,9 @@ class NamespaceSizer:
     def _size(
         self, workload: Workload, entry: LearnedWorkload, pods: Sequence[SeenPod], now: int
     ) -> LearnedWorkload:
-        decided = self._decider(*_next_pod(workload, pods))
+        pod, kind = _next_pod(workload, pods)
+        decided = self._decider(pod, kind)
+        given = self._group.namespace.learned.of(workload.ref, pod)
         plain, supplied = decided(()), decided(entry.sizes).pod.containers
         stored = {each.key: each for each in entry.limits}
         limits = {key: self._kept(limit, plain) for key, limit in stored.items()}
@@ -156,7 +160,7 @@ class NamespaceSizer:
                 raised = replace(known, size=size, default=default)
                 trial = replace(entry, limits=tuple((limits | {key: raised}).values()))
                 decision = decided(trial.sizes)
-                use = self._quota_use(workload, decision, decided)
+                use = _quota_use(workload, decision, decided(given))
                 left = spare - _raised(trial, workload, replicas)
                 if obstacle := self._obstacle(workload, raised, decision, use, pods, left):
                     withheld = obstacle
@@ -180,14 +184,6 @@ class NamespaceSizer:
         context = Context.of(pod, kind, self._policy, self._group.states.with_quotas, self._today)
         context = replace(context, origin="controller")
         return cache(lambda sizes: decide(pod, replace(context, learned=sizes)))
-
-    def _quota_use(self, workload: Workload, raised: Decision, decided: _Decider) -> QuotaUse:
-        """That of its template, although the pod that was decided may have injected containers."""
-        use, template = quota_use(raised), workload.decisions[0].audited.quota
-        if not template:
-            return use
-        before = quota_use(decided(workload.learned.supplied if workload.learned else ()))
-        return replace(use, amounts=template.amounts + use.amounts - before.amounts)
 
     def _kept(self, limit: LearnedLimit, plain: Decision) -> LearnedLimit:
         """What holds of it before any raise. Until a size is supplied, it follows its need."""
@@ -294,3 +290,11 @@ def _needs(
         holders = (index for index, resource in learnable if resource == STORAGE)
         if room := room_for_empty_dirs(decided(sizes_in(limits.values())).pod, holders, need):
             yield room[0], STORAGE, room[1], basis
+
+
+def _quota_use(workload: Workload, raised: Decision, before: Decision) -> QuotaUse:
+    """That of its template, although the pod that was decided may have injected containers."""
+    use, template = quota_use(raised), workload.decisions[0].audited.quota
+    if not template:
+        return use
+    return replace(use, amounts=template.amounts + use.amounts - quota_use(before).amounts)

@@ -109,7 +109,7 @@ def fix_files(
             else:
                 for place, match in zip(places, matches, strict=True):
                     written, (live,) = match.workload, measured[ref]
-                    learned = labelled[ref.namespace].learned.sizes.get(live.workload.ref, ())
+                    learned = labelled[ref.namespace].learned.of(live.workload.ref, written.pod)
                     context = replace(match.decision.context, learned=learned)
                     sized = _settled(written.pod, context, live.today, lower=report.lower)
                     results.append((place, sized))

@@ -205,7 +205,7 @@ class _Auditor:
         ]
         for workload, holder in zip(borrowers, holders, strict=True):
             if holder and holder.template and not holder.running:
-                workload.template = holder.template
+                workload.template, workload.only_container = holder.template, holder.only_container
                 workload.packed_pod, workload.pod_kind = holder.packed_pod, holder.pod_kind
                 self._workloads.pop(holder.ref, None)
 

@@ -21,6 +21,7 @@ from webhook.kube.pod_resources import PodResources
 from webhook.kube.quota import ResourceQuota
 from webhook.kube.quota_fit import QuotaKey, quota_amounts
 from webhook.kube.workloads import WorkloadKind
+from webhook.policy.effective import EffectivePolicy
 from webhook.policy.policy import Policy
 from webhook.usage.sizes import Sizes, added_limits, sizes_of
 
@@ -39,8 +40,7 @@ class DecisionSummary(Struct, frozen=True, gc=False):
     """The parts of a decision that an audit keeps. Whole ones would take too much memory."""
 
     allowed: bool
-    enforced: bool
-    """Whether every part of the pod is in the mode `enforce`."""
+    policies: tuple[EffectivePolicy, ...]
     violations: tuple[Violation, ...]
     changes: tuple[Change, ...]
     unenforced_changes: Sequence[Change]
@@ -50,6 +50,10 @@ class DecisionSummary(Struct, frozen=True, gc=False):
     sizes: Sizes
     quota: QuotaUse | None = None
     """These three are what it gets once its namespace has the label."""
+
+    @property
+    def enforced(self) -> bool:
+        return all(policy.mode == "enforce" for policy in self.policies)
 
 
 class PodDecisions(Struct, gc=False):
@@ -76,7 +80,7 @@ def quota_use(decision: Decision) -> QuotaUse:
 def _summarize(decision: Decision, outage: OutageCase) -> DecisionSummary:
     return DecisionSummary(
         decision.allowed,
-        all(policy.mode == "enforce" for policy in decision.context.policies),
+        decision.context.policies,
         tuple(decision.violations),
         tuple(decision.changes),
         decision.unenforced_changes or (),

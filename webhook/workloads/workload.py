@@ -18,6 +18,7 @@ from webhook.kube.quantity import Quantity
 from webhook.kube.quota_fit import Replicas
 from webhook.kube.resources import CPU, MEMORY, STORAGE
 from webhook.kube.workloads import POD, WorkloadKind
+from webhook.policy.effective import EffectivePolicy
 from webhook.usage.model import WorkloadUsage
 from webhook.usage.need import Need, need_of
 from webhook.usage.sizes import POD_STORAGE, Size, SizeKey, Sizes, key_of
@@ -155,15 +156,16 @@ class Workload(Struct, gc=False):
         return [*keys, *(("volume", each, STORAGE) for each in volumes)]
 
     @property
-    def default_keys(self) -> set[SizeKey]:
-        """The containers' limits that follow the policy's default, not an author's request."""
-        supplied, copied = set[SizeKey](), set[SizeKey]()
-        for summary in (each.under(live=True) for each in self.decisions):
+    def defaulted_by(self) -> dict[SizeKey, EffectivePolicy]:
+        """The policy of each limit that may be learned, and is no copy of an author's request."""
+        found: dict[SizeKey, EffectivePolicy | None] = {}
+        for summary in (each.under(live=True) for each in reversed(self.decisions)):
             requested = {key_of(each) for each in summary.changes if each.side == "request"}
-            for size in (s for s in summary.sizes if s.is_ours and s.scope == "container"):
-                is_copy = size.request == size.limit and size.key not in requested
-                (copied if is_copy else supplied).add(size.key)
-        return supplied - copied
+            copied = {s.key for s in summary.sizes if s.request == s.limit} - requested
+            for change in (c for c in summary.changes if c.name and c.side == "limit"):
+                is_default = change.was is None and key_of(change) not in copied
+                found[key_of(change)] = summary.policies[change.index] if is_default else None
+        return {key: each for key, each in found.items() if each and each.largest_learned(key[2])}
 
     @property
     def needs_more(self) -> bool:
