@@ -2,15 +2,25 @@
 
 import json
 import time
+from unittest.mock import patch
 
 import pytest
 import yaml
 
-from tests.capacity.clusters import installation, namespace, on_saved, within, written
+from tests.capacity.clusters import (
+    as_list,
+    installation,
+    namespace,
+    on_saved,
+    plimsoll,
+    within,
+    written,
+)
 from tests.support.objects import STORAGE, container, policy_document
 from tests.support.programs import require
-from tests.usage.measured import MI, recommend, stats, workload
+from tests.usage.measured import MI, oom_killed, recommend, stats, workload
 from webhook.cluster.sizes import LABEL, VERSION
+from webhook.usage.collector import UsageCollector
 from webhook.usage.model import DAY
 
 WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/plimsoll"
@@ -45,10 +55,10 @@ def installed(tmp_path, objects, readings, *arguments, refused=None, spec=None):
     return recommend(tmp_path, objects, readings, "-n", "shop", *arguments, paths=paths)
 
 
-def limits_in(file):
+def limits_in(file, side="limits"):
     spec = json.loads(file.read_text())["spec"]
     (app,) = spec.get("jobTemplate", {"spec": spec})["spec"]["template"]["spec"]["containers"]
-    return app.get("resources", {}).get("limits", {})
+    return app.get("resources", {}).get(side, {})
 
 
 @pytest.mark.parametrize(
@@ -104,13 +114,58 @@ def test_a_copy_is_stale_if_the_last_run_was_given_more(tmp_path):
 
 @pytest.mark.parametrize("is_saved", [False, True])
 def test_a_saved_cluster_needs_its_sizes_saved_too(tmp_path, is_saved):
-    ended = {"name": "app", "lastState": {"terminated": {"reason": "OOMKilled"}}}
-    objects = supplied(status={"containerStatuses": [ended]})
+    objects = supplied(status=oom_killed())
     file = written(tmp_path, objects[0])
     objects += [namespace("shop"), *installation(), *[store(2048)] * is_saved]
     done = on_saved(objects, "recommend", "--fix", file)
     assert done.exit_code == (0 if is_saved else 1)
     assert limits_in(file) == ({"memory": "2Gi"} if is_saved else {})
+
+
+@pytest.mark.parametrize("has_other_sizes", [False, True])
+def test_a_saved_cluster_may_have_learned_nothing_in_a_namespace(tmp_path, has_other_sizes):
+    objects = supplied(status=oom_killed())
+    file = written(tmp_path, objects[0])
+    other = store(2048)
+    other["metadata"]["name"] = "plimsoll-sizes-other"
+    saved = [
+        written(tmp_path, as_list([namespace("shop"), *objects]), "cluster.json"),
+        written(tmp_path, as_list(installation()), "plimsoll.json"),
+        written(tmp_path, as_list([other] * has_other_sizes), "sizes.json"),
+    ]
+    done = plimsoll("recommend", *(f"--from={each}" for each in saved), "--fix", file)
+    assert (done.exit_code, limits_in(file)) == (0, {"memory": "1Gi"})
+
+
+@pytest.mark.parametrize("refused", [{}, NO_POLICY], ids=["admin", "team"])
+def test_sizes_are_written_where_nothing_shows_that_plimsoll_is_installed(tmp_path, refused):
+    objects = workload("api")
+    file = written(tmp_path, objects[0])
+    readings = [stats("api-0", app=1000)]
+    done = recommend(tmp_path, objects, readings, "-n", "shop", "--fix", file, paths=refused)
+    assert (done.exit_code, limits_in(file)) == (0, {"memory": "2Gi"})
+
+
+def test_a_pod_from_before_a_lower_default_casts_no_doubt_on_the_store(tmp_path):
+    file = written(tmp_path, supplied()[0])
+    spec = "containers: {memory: {limit: {default: 256Mi}}}"
+    done = installed(tmp_path, supplied(), NEAR_LIMIT, "--fix", file, spec=spec)
+    assert (done.exit_code, limits_in(file)["memory"]) == (0, "656Mi")
+
+
+@pytest.mark.parametrize(("has_run", "cpu"), [(False, None), (True, "500m")])
+def test_no_cpu_request_is_written_below_a_default_that_was_not_read(tmp_path, has_run, cpu):
+    template, pod = supplied(kind="CronJob", status={"phase": "Succeeded"})
+    pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "500m"
+    file = written(tmp_path, template)
+
+    def add_history(_, workloads, namespaces):
+        for usage, _ in workloads.values():
+            usage.add_cpu("app", 200)
+
+    with patch.object(UsageCollector, "read_history", add_history):
+        installed(tmp_path, [template, *[pod] * has_run], [], "--fix", file, refused=NO_POLICY)
+    assert limits_in(file, "requests").get("cpu") == cpu
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "CronJob"])

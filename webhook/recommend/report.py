@@ -97,9 +97,6 @@ def recommend(audited: AuditReport, *, lower: bool = False) -> RecommendReport |
                 pod, workload.pod_kind, audited.policy, namespace, day, None, workload.ref
             )
             today = today_of(workload, audited, group, unread)
-            is_live = audited.policy.digest == audited.live_digest
-            if is_live and all(each.patch != "controllers" for each in context.policies):
-                today.unknown.clear()  # No size is learned under this policy.
             results.append(recommend_for(pod, context, today, lower=lower))
     return report_of(audited, results, errors, lower=lower)
 

@@ -36,8 +36,7 @@ class Sizer:
         # A file may be behind the cluster, and neither's values may be lowered on little evidence.
         self._in_force = [with_defaults(each, ranges) for each in (pod, workload.pod)]
         self._sizes_today = [size for each in self._in_force for size in sizes_of(each)]
-        self._sizes_today += (size for each, _ in workload.running for size in each.current)
-        self._sizes_today += today.supplied
+        self._sizes_today += (*workload.running_sizes, *today.supplied)
         self._unknown = today.unknown
         self._heap_shares = {c.name: heap_share(c) for c, _ in pod.all_containers() if lower}
         self.notes: list[str] = []
@@ -167,7 +166,9 @@ class Sizer:
         today = highest(self._today(container_key(container, CPU), "request"), request)
         if not (need <= amount < today and self._may_lower(container, CPU)):
             amount = today if today >= need and today else highest(amount, today)
-        if amount != request or for_target:
+        if why := self._unknown.get(container_key(container, CPU)):
+            self._note(container, f"its cpu request is not written, since {why}")
+        elif amount != request or for_target:
             self._draft.set(index, CPU, "request", amount)
 
     def _size_memory(self, index: int, container: ResourceRequirements) -> None:

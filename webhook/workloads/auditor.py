@@ -325,6 +325,7 @@ class _Auditor:
             refused=frozenset(self._inventory.refused),
             live_digest=self._live.digest if self._live else None,
             from_files=self._inventory.from_files,
+            lacks_sizes=self._inventory.lacks_sizes,
             namespaces=audited,
             excluded=[name for name, each in namespaces.items() if each.namespace.excluded],
             skipped=dict(self._skipped),

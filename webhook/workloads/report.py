@@ -130,6 +130,7 @@ class AuditReport(Struct, kw_only=True):
     refused: frozenset[str]
     """What the caller was not permitted to read."""
     from_files: bool
+    lacks_sizes: bool
     namespaces: list[NamespaceResult]
     excluded: list[str]
     """The namespaces that the webhooks are never called for."""

@@ -84,6 +84,8 @@ class Inventory(ABC):
     name: str
     """What a report calls the cluster."""
     from_files = False
+    lacks_sizes = False
+    """It was saved without the learned sizes."""
     client: "Client | None" = None
 
     def __init__(self) -> None:

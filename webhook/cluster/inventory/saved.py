@@ -13,6 +13,7 @@ from webhook.cluster.installation import (
 from webhook.cluster.inventory.base import Decode, Inventory, Listable, T
 from webhook.cluster.inventory.dump import Saved, read_dump
 from webhook.cluster.objects import NAME
+from webhook.cluster.sizes import PREFIX
 from webhook.errors import ClusterError, InputError
 from webhook.kube.decoding import DECODE_ERRORS
 from webhook.kube.meta import KubeObject, ObjectMeta
@@ -39,6 +40,7 @@ class SavedInventory(Inventory):
         super().__init__()
         self.name = f"the cluster saved in {', '.join(map(display_name, paths))}"
         self._kinds: defaultdict[tuple[str, str], dict[tuple[str, str], Saved]] = defaultdict(dict)
+        has_empty_list = False  # As `kubectl get` writes for the sizes, if none was learned.
         for path in paths:
             is_empty = True
             with Progress(f"Reading {printable(display_name(path))}") as bar:
@@ -49,6 +51,9 @@ class SavedInventory(Inventory):
                     is_empty = False
             if is_empty and len(paths) == 1:
                 raise InputError("it holds no Kubernetes objects", display_name(path))
+            has_empty_list |= is_empty
+        has_store = any(name.startswith(PREFIX) for _, name in self._kinds["", "ConfigMap"])
+        self.lacks_sizes = not (has_store or has_empty_list)
 
     @property
     def notes(self) -> list[str]:
