@@ -216,6 +216,7 @@ def test_no_limit_is_pinned_in_a_build_that_was_not_named(tmp_path, own, is_fixe
         not is_fixed,
         is_fixed,
     )
+    assert ("memory limit pinned at 656Mi" in " ".join(done.output.split())) != is_fixed
 
 
 def test_a_limit_is_pinned_in_the_values_that_were_named(tmp_path):

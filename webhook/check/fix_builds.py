@@ -167,6 +167,8 @@ def _find_regression(
         cause = _new_violation(was.decision, now.decision)
         if not cause and not is_in_run:
             cause = _lowered_amount(was.decision, now.decision)
+        if not cause and not is_in_run and live:
+            cause = _pinned_limit(was.decision, now.decision)
         if cause:
             return f"{was.workload.kind.kind} {was.workload.name} {cause}"
     return None
@@ -189,3 +191,20 @@ def _lowered_amount(was: Decision, now: Decision) -> str | None:
                 if (lowered := new.on(side).get(resource, amount)) < amount:
                     return f"would have its {resource} {side} cut from {amount} to {lowered}"
     return None
+
+
+def _pinned_limit(was: Decision, now: Decision) -> str | None:
+    """The build may be for another namespace or cluster, whose learned sizes were not read."""
+    for index, resource in sorted(_supplied_limits(was) - _supplied_limits(now)):
+        most = was.context.policies[index].largest_learned(resource)
+        if most and (pinned := now.pod.containers[index].limits.get(resource, most)) < most:
+            return (
+                f"would have its {resource} limit pinned at {pinned}, where Plimsoll may have "
+                "learned more; name this cluster's own overlay or values file"
+            )
+    return None
+
+
+def _supplied_limits(decision: Decision) -> set[tuple[int, str]]:
+    added = (c for c in decision.changes if c.name and c.side == "limit" and c.was is None)
+    return {(each.index, each.resource or "") for each in added}

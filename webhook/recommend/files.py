@@ -1,24 +1,19 @@
 """Writes the sizes into manifests, matching each workload by its identity."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from msgspec import convert
 from msgspec.structs import replace
 
 from webhook.check.files import ManifestFiles
 from webhook.check.fix import fix_and_check
-from webhook.check.inputs import Inputs
 from webhook.check.report import CheckReport
 from webhook.engine.context import Context
 from webhook.engine.findings import Change
 from webhook.errors import InputError
-from webhook.kube.namespace import LearnedSizes, Namespace
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod import Pod
-from webhook.kube.quantity import Quantity
-from webhook.kube.resources import MEMORY, STORAGE
 from webhook.manifests.editor import apply_edits
 from webhook.manifests.objects import SourceEdits
 from webhook.recommend.recommendation import Recommendation, recommend_for
@@ -27,36 +22,6 @@ from webhook.recommend.today import Today
 from webhook.text import listed
 
 _MAX_ROUNDS = 20
-_ANY_SIZE = Quantity.parse("1Pi")
-_NOT_NAMED = (
-    "in a build that was not named, a limit that Plimsoll supplies counts as the most that it may "
-    "grow to; name this cluster's own overlay or values file"
-)
-
-
-class _Computed(dict[Any, Any]):
-    """A mapping that has a value for every key."""
-
-    def __init__(self, value_for: Callable[[Any], Any]) -> None:
-        self._value_for = value_for
-
-    def __bool__(self) -> bool:
-        return True
-
-    def get(self, key: Any, _: Any = None, /) -> Any:
-        return self._value_for(key)
-
-
-def _with_largest_sizes(known: Mapping[str, Namespace], inputs: Inputs) -> Mapping[str, Namespace]:
-    """Every namespace, as if each container had learned all that the policy allows.
-
-    A build that inherits from an edited file may be for another namespace or cluster. Its sizes
-    were not read, so the proof must count a limit that takes the place of a supplied one as a cut.
-    """
-    names = {c.name or "" for each in inputs.workloads for c, _ in each.pod.all_containers()}
-    largest = tuple((name, r, _ANY_SIZE) for name in sorted(names) for r in (MEMORY, STORAGE))
-    learned = LearnedSizes(_Computed(lambda _: largest))
-    return _Computed(lambda n: replace(known.get(n) or Namespace.named(n), learned=learned))
 
 
 def _settled(pod: Pod, context: Context, today: Today, *, lower: bool) -> Recommendation:
@@ -118,10 +83,7 @@ def fix_files(
 
     inputs = files.load(audited.policy, default_namespace)
     labelled = {group.namespace.name: group.states.labelled for group in audited.namespaces}
-    elsewhere = _with_largest_sizes(labelled, inputs) if inputs.renderings else labelled
-    checked, edited = fix_and_check(files, inputs, elsewhere, plan, strict=False, write=write)
-    if any(" cut from " in each.cause for each in checked.unfixed):
-        checked.notes.append(_NOT_NAMED)
+    checked, edited = fix_and_check(files, inputs, labelled, plan, strict=False, write=write)
     checked.unfixed += map(InputError, ambiguous.values())
     matched = {sized.workload.ref for _, sized in results}
     own = [each for each in report.results if each.workload.ref in matched]
