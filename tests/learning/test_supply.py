@@ -159,3 +159,21 @@ def test_a_size_gives_way_alike_to_a_container_injected_between_our_two_calls(me
         for each in pods:
             undo_patch(each)
         assert pods[0].spec == pods[1].spec
+
+
+@pytest.mark.parametrize(
+    ("name", "memory", "spec"),
+    [
+        pytest.param("app", "6Gi", "pod: {memory: {limit: {max: 3Gi}}}", id="above-its-size"),
+        pytest.param("other", "2Gi", "pod: {memory: {limit: {max: 1Gi}}}", id="has-no-size"),
+        pytest.param("app", "2Gi", "containers: {memory: {limit: {max: 1Gi}}}", id="own-maximum"),
+    ],
+)
+def test_a_copied_annotation_does_not_make_a_written_limit_ours(name, memory, spec):
+    written = replica(container(name, memory=f"{memory}/{memory}"))
+    text = f"{name}: requests.memory={memory}, limits.memory={memory}, memory learned"
+    written["metadata"]["annotations"] = {PATCHED: text}
+
+    decided = decision(written, spec, namespace=shop(), webhook="mutate")
+
+    assert str(decided.pod.containers[0].limits["memory"]) == memory

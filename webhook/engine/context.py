@@ -19,6 +19,8 @@ from webhook.policy.policy import Policy
 
 MAX_CONTAINERS = 1000
 MAX_RESOURCES_BYTES = 256 << 10
+_MAX_PATCH_LENGTH = 4096
+"""Contexts are cached, and an annotation may have 256 KiB."""
 
 Webhook = Literal["mutate", "validate"]
 
@@ -44,7 +46,7 @@ class Context(Struct, frozen=True, gc=False):
     may_outgrow_pod_level: bool = False
     """Whether it has pod-level resources, and we have patched it before."""
     first_patch: tuple[RecordedChange, ...] = ()
-    """At our second call, what the first did to the resources that have learned sizes."""
+    """At our second call, what the first did to a pod that has learned sizes."""
 
     @classmethod
     def of(
@@ -81,10 +83,8 @@ class Context(Struct, frozen=True, gc=False):
                 workload = WorkloadRef.of(namespace.name, owner)
             learned = namespace.learned.of(workload, pod)
         may_outgrow_pod_level = bool(pod.spec and pod.spec.resources and PATCHED in pod.annotations)
-        first_patch: tuple[RecordedChange, ...] = ()
-        if learned and webhook == "mutate" and (text := pod.annotations.get(PATCHED)):
-            resources = {resource for _, resource, _ in learned}
-            first_patch = tuple(e for e in parse_annotation(text) if e.resource in resources)
+        text = pod.annotations.get(PATCHED) if learned and webhook == "mutate" else None
+        first_patch = parse_annotation(text[:_MAX_PATCH_LENGTH]) if text else ()
         return cls(
             key, kind, webhook, policies,
             namespace.limit_ranges, quotas, tuple(overhead.items()), baseline, origin, learned,

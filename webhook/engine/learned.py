@@ -40,21 +40,25 @@ def supply_learned(
 
 
 def take_back(simulated: SimulatedPod) -> None:
-    """Takes off the limits that our first call supplied, and the requests that came with them."""
+    """Takes off the sizes that our first call supplied, and the requests that came with them.
+
+    Anyone can write the annotation, so a limit stays unless the store has a size to match.
+    """
     first = {(each.name, each.resource, each.field): each for each in simulated.context.first_patch}
-    for index, container in enumerate(simulated.pod.containers):
-        for resource, has in list(container.limits.items()) if simulated.is_patched[index] else ():
-            limit = first.get((container.name, resource, "limits"))
-            request = first.get((container.name, resource, "requests"))
-            with suppress(QuantityError):
-                if not limit or limit.was or Quantity.parse(limit.value) != has:
-                    continue
-                if request and request.was:
-                    was = Quantity.parse(request.was)
-                    simulated.write(index, resource, "request", was, "required")
-                elif request:
-                    container.requests.pop(resource, None)
-                del container.limits[resource]
+    indexes = {c.name: i for i, c in enumerate(simulated.pod.containers) if simulated.is_patched[i]}
+    for name, resource, size in (each for each in simulated.context.learned if each[0] in indexes):
+        container = simulated.pod.containers[indexes[name]]
+        limit, request = (first.get((name, resource, field)) for field in ("limits", "requests"))
+        has = container.limits.get(resource)
+        with suppress(QuantityError):
+            if not (limit and has) or limit.was or has > size or Quantity.parse(limit.value) != has:
+                continue
+            if request and request.was:
+                was = Quantity.parse(request.was)
+                simulated.write(indexes[name], resource, "request", was, "required")
+            elif request:
+                container.requests.pop(resource, None)
+            del container.limits[resource]
 
 
 def broken_bounds(simulated: SimulatedPod) -> list[Violation]:

@@ -64,7 +64,7 @@ def simulate_admission(
 
     simulated = simulate(anew=False)
     # A container that was injected since our first call may have taken the room of a size.
-    if context.first_patch and broken_bounds(simulated):
+    if context.first_patch and any(each.index == POD_LEVEL for each in broken_bounds(simulated)):
         simulated = min(simulated, simulate(anew=True), key=lambda each: len(broken_bounds(each)))
     # This comes last, or a LimitRange's limit would pass for one of ours, and be raised.
     if simulated.limit_ranges and context.webhook == "mutate":
