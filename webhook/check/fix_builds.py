@@ -21,6 +21,7 @@ from webhook.check.edited_files import EditedFile, edit_files
 from webhook.check.inputs import Inputs
 from webhook.check.report import check_workloads
 from webhook.engine.decision import Decision
+from webhook.engine.learned import learnable
 from webhook.errors import InputError
 from webhook.kube.decoding import value_at
 from webhook.kube.edit import Edit
@@ -195,16 +196,12 @@ def _lowered_amount(was: Decision, now: Decision) -> str | None:
 
 def _pinned_limit(was: Decision, now: Decision) -> str | None:
     """The build may be for another namespace or cluster, whose learned sizes were not read."""
-    for index, resource in sorted(_supplied_limits(was) - _supplied_limits(now)):
-        most = was.context.policies[index].largest_learned(resource)
-        if most and (pinned := now.pod.containers[index].limits.get(resource, most)) < most:
+    before, after = (learnable(each.changes, each.context.policies) for each in (was, now))
+    for (index, resource), most in before.items():
+        pinned = now.pod.containers[index].limits.get(resource, most)
+        if pinned < most and (index, resource) not in after:
             return (
                 f"would have its {resource} limit pinned at {pinned}, where Plimsoll may have "
                 "learned more; name this cluster's own overlay or values file"
             )
     return None
-
-
-def _supplied_limits(decision: Decision) -> set[tuple[int, str]]:
-    added = (c for c in decision.changes if c.name and c.side == "limit" and c.was is None)
-    return {(each.index, each.resource or "") for each in added}

@@ -5,7 +5,7 @@ times in seconds since 1970.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from hashlib import sha256
 from typing import Annotated, Literal, Self
 
@@ -80,12 +80,8 @@ class LearnedWorkload(Struct, rename="camel", omit_defaults=True, frozen=True, g
 
     @property
     def sizes(self) -> Learned:
-        return sizes_in(self.limits)
-
-
-def sizes_in(limits: Iterable[LearnedLimit]) -> Learned:
-    sized = (each for each in limits if each.size and each.scope == "container")
-    return tuple((s.name, s.resource, Quantity.of(s.size * 1000, "binary")) for s in sized)
+        sized = (each for each in self.limits if each.size and each.scope == "container")
+        return tuple((s.name, s.resource, Quantity.of(s.size * 1000, "binary")) for s in sized)
 
 
 _decode = msgspec.json.Decoder(LearnedWorkload).decode

@@ -1,10 +1,10 @@
 """Raising each limit that we supply to the size that was learned for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from webhook.engine.constraints import adjust_constraints
-from webhook.engine.findings import Violation
+from webhook.engine.findings import Change, Violation
 from webhook.engine.pod_level import update_sums
 from webhook.engine.rules import RULES, quota
 from webhook.engine.rules.rule import RuleInput
@@ -37,6 +37,15 @@ def supply_learned(
     adjust_constraints(simulated)
     blamed = {each.resource for each in broken_bounds(simulated) if each.key not in broken}
     return {each for each in raised if each in blamed} or (raised if blamed else set())
+
+
+def learnable(
+    changes: Iterable[Change], policies: Sequence[EffectivePolicy]
+) -> dict[tuple[int, str], Quantity]:
+    """The most that each limit which this patch supplies may grow to, by container and resource."""
+    added = (c for c in changes if c.name and c.side == "limit" and c.was is None)
+    keys = ((each.index, each.resource or "") for each in added)
+    return {(i, r): most for i, r in keys if (most := policies[i].largest_learned(r))}
 
 
 def take_back(simulated: SimulatedPod) -> None:

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from webhook.capacity.allocation import NodeAllocation
 from webhook.capacity.pod_allocation import scheduled_requests
-from webhook.cluster.sizes import LearnedLimit, LearnedWorkload, NamespaceStore, sizes_in
+from webhook.cluster.sizes import LearnedLimit, LearnedWorkload, NamespaceStore
 from webhook.engine.context import Context
 from webhook.engine.decide import decide
 from webhook.engine.decision import Decision
+from webhook.engine.learned import learnable
 from webhook.kube.namespace import Learned
 from webhook.kube.owners import WorkloadRef
 from webhook.kube.pod import Pod
@@ -269,26 +270,20 @@ def _needs(
 ) -> Iterator[tuple[int, str, int, str]]:
     """Each supplied limit that is too low: its container's index, its resource, need and basis."""
     plain = decided(())
-    context = plain.context
-    learnable = [
-        (change.index, change.resource or "")
-        for change in plain.changes
-        if (change.side, change.was) == ("limit", None)
-        and change.name
-        and context.policies[change.index].largest_learned(change.resource or "")
-    ]
-    for index, resource in learnable:
+    supplied = learnable(plain.changes, plain.context.policies)
+    for index, resource in supplied:
         container = plain.pod.containers[index]
         key: SizeKey = "container", container.name, resource
         need, basis = _need(workload, entry, key)
         if need > container.limits[resource]:
-            default = context.policies[index].containers[resource].limit.default
+            default = plain.context.policies[index].containers[resource].limit.default
             least = default if workload.usage[key].killed_at else None
             yield index, resource, max(need, least or 0), basis
     need, basis = _need(workload, entry, POD_STORAGE)
     if need and POD_STORAGE in workload.learned_keys:
-        holders = (index for index, resource in learnable if resource == STORAGE)
-        if room := room_for_empty_dirs(decided(sizes_in(limits.values())).pod, holders, need):
+        holders = (index for index, resource in supplied if resource == STORAGE)
+        sized = decided(replace(entry, limits=tuple(limits.values())).sizes).pod
+        if room := room_for_empty_dirs(sized, holders, need):
             yield room[0], STORAGE, room[1], basis
 
 
