@@ -155,3 +155,21 @@ def test_the_audit_pod_can_write_no_config_map_but_the_store(site):
     eventually(lambda: may_create("plimsoll-sizes-shop") and not may_create("plimsoll-baseline"))
     policy = site.path("configmaps", "plimsoll-policy")
     assert not site.http.delete(policy, headers=as_audit).is_success
+
+
+def test_an_annotation_from_the_template_never_makes_a_written_limit_ours(site, start_audit):
+    site.install({"policy": {"pod": {"memory": {"limit": {"max": "1536Mi"}}}}})
+    web = App(site, "web")
+    start_audit({"heal": False})
+    set_status(site, web.new_pod(), oom_killed(ago(0), "state"))
+    eventually(lambda: web.gets() == "1Gi")
+    copied = web.new_pod("pods?dryRun=All")
+    assert "plimsoll.dev/patched" not in json.dumps(copied["metadata"]["managedFields"])
+    (own,) = copied["spec"]["containers"]
+    copied["spec"]["containers"].append(own | {"name": "proxy"})
+    for field in ("uid", "managedFields", "creationTimestamp"):
+        del copied["metadata"][field]
+
+    response = site.http.post(f"/api/v1/namespaces/{site.shop}/pods?dryRun=All", json=copied)
+
+    assert "1536Mi" in response.json().get("message", "")

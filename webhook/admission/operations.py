@@ -150,7 +150,11 @@ class PodReview(Struct, gc=False):
         kind, workload = self.kind, None
         if kind.template_path:
             workload = WorkloadRef(namespace.name, kind.kind, self.request.name or "", kind.group)
-        return Context.of(pod, kind, self.policy, namespace, today, self.webhook, workload)
+        context = Context.of(pod, kind, self.policy, namespace, today, self.webhook, workload)
+        # managedFields lists what the client sent, and not what our first call has added.
+        if context.first_patch and b'"f:plimsoll.dev/patched"' in bytes(self.request.object):
+            return replace(context, first_patch=())
+        return context
 
     def _with_repairs(
         self, pod: Pod, decision: Decision, is_excused: Callable[[Violation], bool]
