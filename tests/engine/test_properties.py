@@ -1,6 +1,7 @@
 """What must hold for every pod and policy, tried on thousands of seeded ones."""
 
 import random
+import sys
 from datetime import date
 
 import jsonpatch
@@ -20,6 +21,7 @@ from tests.support.objects import (
     policy,
 )
 from webhook.engine.cache import DecisionCache
+from webhook.engine.decide import decide
 from webhook.kube.edit import json_patch
 from webhook.kube.namespace import Namespace
 from webhook.kube.workloads import POD
@@ -59,6 +61,17 @@ def test_the_trials_cover_each_outcome(trials):
     outcomes = [(decided.allowed, bool(decided.changes)) for *_, decided in trials]
 
     assert min(outcomes.count((a, c)) for a in (True, False) for c in (True, False)) > 200
+
+
+def test_nothing_holds_a_pod_after_its_decision(trials):
+    """A reference cycle would keep a review of many MiB in memory beside the next."""
+    for written, governing, namespace, _ in trials[:500]:
+        read, context = in_context(written, governing, namespace=namespace)
+        before = sys.getrefcount(read)
+
+        decide(read, context)
+
+        assert sys.getrefcount(read) == before
 
 
 def test_patching_twice_changes_nothing(trials):

@@ -51,16 +51,19 @@ def simulate_admission(
     policies in saying how far a limit may grow.
     """
 
-    def simulate(*, anew: bool, cuts: tuple[str, ...] = ()) -> SimulatedPod:
-        simulated = _arriving(pod, context, as_if_enforced)
-        if anew:
-            take_back(simulated)
-        _patch(simulated, no_defaults)
-        if context.learned and simulated.changes:
-            refused = supply_learned(simulated, sized_by or context.policies, cuts)
-            if refused:  # Falling back to the default would kill what has grown into its size.
-                return simulate(anew=anew, cuts=(*cuts, *refused))
-        return simulated
+    def simulate(*, anew: bool) -> SimulatedPod:
+        cuts: tuple[str, ...] = ()
+        while True:
+            simulated = _arriving(pod, context, as_if_enforced)
+            if anew:
+                take_back(simulated)
+            _patch(simulated, no_defaults)
+            if not (context.learned and simulated.changes):
+                return simulated
+            if not (refused := supply_learned(simulated, sized_by or context.policies, cuts)):
+                return simulated
+            # Falling back to the default would kill what has grown into its size.
+            cuts = (*cuts, *refused)
 
     simulated = simulate(anew=False)
     # A container that was injected since our first call may have taken the room of a size.
