@@ -51,7 +51,11 @@ _WORKLOADS = (
 def example():
     """Its objects, and what its pods use."""
     names = {*BASELINE, *(each[0] for each in _WORKLOADS)}
-    objects = [*installation(POLICY, BASELINE), *map(namespace, sorted(names))]
+    objects = [
+        *installation(POLICY, BASELINE),
+        *map(namespace, sorted(names)),
+        store("blog", "web"),
+    ]
     objects += [
         node("node-a", "4", "8Gi"),
         node("node-b", "4", "8Gi"),

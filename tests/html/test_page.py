@@ -19,7 +19,7 @@ from tests.capacity.clusters import (
     within,
     written,
 )
-from tests.html.clusters import example, kubelets, page_of, reading
+from tests.html.clusters import example, kubelets, page_of, reading, store
 from tests.html.rows import names, open_all, opened
 from tests.support.objects import container, policy_document
 from webhook.cluster.inventory.saved import SavedInventory
@@ -227,7 +227,7 @@ def test_names_stay_text(show):
     pod = running(MARKUP, container(MARKUP), **place, **spec)
     invalid = within(MARKUP, workload("Deployment", "b", container(resources={"limits": labels})))
     objects = [*installation({"exceptions": [exception]}), namespace(MARKUP, labels), node(MARKUP)]
-    page = show(page_of([*objects, pod, invalid], [reading(pod, memory=700)]))
+    page = show(page_of([*objects, store("x", "a"), pod, invalid], [reading(pod, memory=700)]))
 
     open_all(page)
 
