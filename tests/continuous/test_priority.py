@@ -1,5 +1,6 @@
 """Nothing that the audit pod does in bulk may keep a kill waiting, and no kills may starve it."""
 
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -28,6 +29,16 @@ def test_readers_give_way_for_three_seconds_and_then_for_a_fifth_of_the_time(clo
             clock.now += 1
 
     assert waits == pytest.approx([3, 2.2, 1.4, 0.6, 0.2, 0.2, 3])
+
+
+def test_the_gil_is_demanded_sooner_only_while_work_is_urgent():
+    usual = sys.getswitchinterval()
+
+    with pytest.raises(OSError), priority.Priority().urgent():
+        assert sys.getswitchinterval() < 0.0001  # Less than a pass spends on one workload.
+        raise OSError
+
+    assert sys.getswitchinterval() == usual
 
 
 def test_the_pod_watch_takes_a_fresh_version_without_listing_every_pod_again(clock):

@@ -1,8 +1,9 @@
-"""Lets urgent work go before the reading of kubelets.
+"""Lets urgent work go before a pass.
 
 Threads take turns at the GIL, so beside dozens of readers a twentieth of a second takes several.
 """
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,9 @@ from threading import Event
 _MAX_SECONDS = 3
 _SHARE = 0.2
 """The readers wait for at most so long at a stretch, and for this share of the time in all."""
+_SWITCH_SECONDS = 0.00005
+"""A thread demands the GIL only after so long with no release. zlib releases and retakes it for
+each workload, so at Python's 5 ms a busy thread would keep it until it had done them all."""
 
 
 class Priority:
@@ -27,9 +31,12 @@ class Priority:
         self._repaid_at = max(self._repaid_at, started)
         self._until = started + _MAX_SECONDS - (self._repaid_at - started) * _SHARE
         self._is_done.clear()
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         try:
             yield
         finally:
+            sys.setswitchinterval(usual)
             self._is_done.set()
             self._repaid_at += (min(time.monotonic(), self._until) - started) / _SHARE
 
