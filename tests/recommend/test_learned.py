@@ -123,7 +123,9 @@ def test_a_saved_cluster_needs_its_sizes_saved_too(tmp_path, is_saved):
 
 
 @pytest.mark.parametrize("has_other_sizes", [False, True])
-def test_a_saved_cluster_may_have_learned_nothing_in_a_namespace(tmp_path, has_other_sizes):
+def test_only_some_saved_store_shows_that_a_namespace_has_learned_nothing(
+    tmp_path, has_other_sizes
+):
     objects = supplied(status=oom_killed())
     file = written(tmp_path, objects[0])
     other = store(2048)
@@ -134,7 +136,9 @@ def test_a_saved_cluster_may_have_learned_nothing_in_a_namespace(tmp_path, has_o
         written(tmp_path, as_list([other] * has_other_sizes), "sizes.json"),
     ]
     done = plimsoll("recommend", *(f"--from={each}" for each in saved), "--fix", file)
-    assert (done.exit_code, limits_in(file)) == (0, {"memory": "1Gi"})
+    # kubectl also writes an empty list when it is refused.
+    expected = (0, {"memory": "1Gi"}) if has_other_sizes else (1, {})
+    assert (done.exit_code, limits_in(file)) == expected
 
 
 @pytest.mark.parametrize("refused", [{}, NO_POLICY], ids=["admin", "team"])

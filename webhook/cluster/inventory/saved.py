@@ -40,20 +40,17 @@ class SavedInventory(Inventory):
         super().__init__()
         self.name = f"the cluster saved in {', '.join(map(display_name, paths))}"
         self._kinds: defaultdict[tuple[str, str], dict[tuple[str, str], Saved]] = defaultdict(dict)
-        has_empty_list = False  # As `kubectl get` writes for the sizes, if none was learned.
         for path in paths:
-            is_empty = True
             with Progress(f"Reading {printable(display_name(path))}") as bar:
                 for each in read_dump(path, bar.advance):
                     namespace = "" if each.kind in _CLUSTER_WIDE else each.namespace or "default"
                     # An object that was saved twice is still one object.
                     self._kinds[each.group, each.kind][namespace, each.name] = each
-                    is_empty = False
-            if is_empty and len(paths) == 1:
-                raise InputError("it holds no Kubernetes objects", display_name(path))
-            has_empty_list |= is_empty
+        if not self._kinds and len(paths) == 1:
+            raise InputError("it holds no Kubernetes objects", display_name(paths[0]))
+        # An empty list does not show that nothing was learned: kubectl writes one when refused.
         has_store = any(name.startswith(PREFIX) for _, name in self._kinds["", "ConfigMap"])
-        self.lacks_sizes = not (has_store or has_empty_list)
+        self.lacks_sizes = not has_store
 
     @property
     def notes(self) -> list[str]:
