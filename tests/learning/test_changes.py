@@ -1,11 +1,14 @@
 """A change to the policy or the template must not cost a kill that the evidence foretells."""
 
+import json
+
 import pytest
 
 from tests.learning.rounds import app, healthy, killed
 from tests.learning.test_supply import replica
 from tests.support.objects import STORAGE, container, decision
 from tests.usage.measured import stats
+from webhook.engine.annotation import PATCHED
 from webhook.learning.sizing import raised_memory
 
 LOWER = (
@@ -33,6 +36,48 @@ def test_a_lower_default_stops_at_the_need_and_raises_nothing(cluster, used, lim
 
     assert next_limits(cluster, objects) == [limit]
     assert raised_memory(cluster.store, group.workloads) == 0
+
+
+@pytest.mark.parametrize(
+    ("resource", "volume", "held", "used", "limit"),
+    [
+        ("memory", {"medium": "Memory", "sizeLimit": "256Mi"}, 10, 650, "768Mi"),
+        (STORAGE, {"sizeLimit": "1Gi"}, 900, (100, 50, 700), "2Gi"),
+    ],
+)
+def test_a_lower_default_keeps_what_is_used_of_the_room_for_an_empty_dir(
+    cluster, resource, volume, held, used, limit
+):
+    own = container(volumeMounts=[{"name": "tmp", "mountPath": "/tmp"}])
+    given, volumes = (
+        limit if resource == "memory" else "512Mi",
+        [{"name": "tmp", "emptyDir": volume}],
+    )
+    objects = app(healthy(), own=own, limit=given, volumes=volumes)
+    if resource == STORAGE:
+        objects = json.loads(json.dumps(objects).replace("1Gi", "2Gi"))
+        for spec in (objects[0]["spec"]["template"]["spec"], objects[1]["spec"]):
+            spec["volumes"] = volumes
+    cluster.learn(objects, [stats("web-0", {"tmp": held}, app=used)])
+    assert not any(each.sizes for each in cluster.store.workloads.values())
+
+    cluster.policy = LOWER
+    cluster.learn(objects)
+
+    assert next_limits(cluster, objects, resource) == [limit]
+
+
+def test_a_size_that_raised_a_lone_request_does_not_pass_for_a_default(cluster):
+    own, readings = container(memory="64Mi/"), [stats("web-0", app=60)]
+    for limit, request in [("64Mi", ""), ("80Mi", "requests.memory=80Mi (was 64Mi), ")]:
+        objects = app(healthy(), own=own, limit=limit)
+        notes = objects[1]["metadata"]["annotations"]
+        notes[PATCHED] = notes[PATCHED].replace(f"requests.memory={limit}, ", request)
+
+        cluster.learn(objects, readings)
+        cluster.learn(objects, readings)
+
+        assert next_limits(cluster, objects) == ["80Mi"]
 
 
 def test_a_lower_default_leaves_room_for_an_empty_dir(cluster):

@@ -145,14 +145,24 @@ def _under_present_names(
 
 
 def _needs_within_default(workload: Workload) -> Iterator[tuple[SizeKey, int]]:
-    """Never above the policy's default, so it raises nothing until that falls."""
+    """Never above what the policy's default gives, so it raises nothing until that falls."""
     for key, policy in workload.defaulted_by.items() if workload.ref.kind != "Pod" else ():
         # Its emptyDirs count against the total of its containers' limits.
         held = (key, POD_STORAGE) if key[2] == STORAGE else (key,)
         needs = (need_of(workload.usage, k).amount for k in held if workload.usage[k].limit)
         need = max(filter(None, needs), default=0)
         if default := default_amounts(key[2], policy.containers[key[2]], None)[1]:
-            yield key, min(round_up(need, max(default // _PARTS_OF_A_LIMIT, 1)), default) // 1000
+            most = default + (_room_for_volumes(workload, key, default) if need > default else 0)
+            yield key, min(round_up(need, max(default // _PARTS_OF_A_LIMIT, 1)), most) // 1000
+
+
+def _room_for_volumes(workload: Workload, key: SizeKey, default: int) -> int:
+    """What this limit is given above the default, for the size limits of emptyDirs."""
+    sizes, in_memory = workload.next_sizes(live=True), workload.usage.memory_volumes
+    volumes = (each for each in sizes.values() if each.scope == "volume")
+    room = sum(v.limit or 0 for v in volumes if key[2] == STORAGE or (key[1], v.name) in in_memory)
+    given = sizes[key].limit if key in sizes else None
+    return min(room, max((given or 0) - default, 0))
 
 
 def _has_pods(workload: Workload, now: int) -> bool:

@@ -160,7 +160,9 @@ class Workload(Struct, gc=False):
         """The policy of each limit that may be learned, and is no copy of an author's request."""
         found: dict[SizeKey, EffectivePolicy | None] = {}
         for summary in (each.under(live=True) for each in reversed(self.decisions)):
-            requested = {key_of(each) for each in summary.changes if each.side == "request"}
+            requested = {
+                key_of(c) for c in summary.changes if c.side == "request" and c.was is None
+            }
             copied = {s.key for s in summary.sizes if s.request == s.limit} - requested
             for change in (c for c in summary.changes if c.name and c.side == "limit"):
                 is_default = change.was is None and key_of(change) not in copied
