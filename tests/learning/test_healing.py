@@ -35,6 +35,7 @@ def test_a_running_pod_is_resized_and_one_killed_pod_is_evicted(cluster):
         pytest.param(app(healthy(), limit="1Gi"), id="has-its-size"),
         pytest.param(app(healthy(), limit="2Gi"), id="never-downward"),
         pytest.param(app(healthy(), priority=2_000_000_000), id="critical"),
+        pytest.param(app(healthy(), resources={"limits": {"cpu": "2"}}), id="pod-level"),
         pytest.param(app(healthy(), own=container(resizePolicy=RESTARTS)), id="would-restart"),
         pytest.param(
             changed(app(healthy()), "metadata", managedFields=RESIZED_BY_HAND),

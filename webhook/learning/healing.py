@@ -123,6 +123,7 @@ def _may_resize(seen: SeenPod, status: ContainerStatus, now: int) -> bool:
     return bool(
         is_settled
         and (not is_init or written.get("restartPolicy") == "Always")
+        and not pod.spec.resources  # Kubernetes resizes no container beyond its pod's total.
         and (pod.spec.priority or 0) < CRITICAL_PRIORITY
         and restart not in written.get("resizePolicy", ())
         and all(each.manager == RESIZER for each in pod.resizes)
